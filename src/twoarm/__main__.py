@@ -1,0 +1,3 @@
+from twoarm.cli.main import main
+
+main(prog_name="twoarm")

@@ -1,0 +1,1 @@
+"""A ledger or a table, reduced to one summary value."""

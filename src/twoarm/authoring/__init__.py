@@ -1,0 +1,1 @@
+"""Making studies: init, mining, strata, references and the demo."""

@@ -1,0 +1,23 @@
+"""The `twoarm` command. Commands import their work when called, so that `--help` stays quick."""
+
+from pathlib import Path
+
+import click
+
+from twoarm.version import __version__
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option(
+    "-C",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="The study, or a folder inside it. Default: the current folder.",
+)
+@click.version_option(__version__, prog_name="twoarm", message="%(prog)s %(version)s")
+@click.pass_context
+def main(context: click.Context, folder: Path) -> None:
+    """Find out, by a pre-registered paired trial, whether a change to a coding agent helps."""
+    context.obj = folder

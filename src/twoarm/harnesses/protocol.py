@@ -1,0 +1,126 @@
+"""What the rest of twoarm knows of an agent program. A harness starts no process itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars a million tokens."""
+
+    input: float
+    cached_input: float
+    output: float
+
+
+@dataclass(frozen=True)
+class Agent:
+    """One arm's agent, as declared. `command` is empty where the harness's own program is meant."""
+
+    harness: str
+    model: str | None = None
+    command: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+    prices: Mapping[str, Price] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Session:
+    """One invocation. `home` is shared by a job's sessions; `folder` is this session's own, empty and writable."""
+
+    prompt: str
+    cap_microusd: int | None
+    seed: int
+    workspace: Path
+    home: Path
+    folder: Path
+    sandboxed: bool
+    environment: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Four counts that do not overlap, named as in `economics-run/v1`."""
+
+    input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Everything so far, delegated work included. A cost of None is unknown, which is not zero."""
+
+    cost_microusd: int | None = None
+    tokens_by_model: Mapping[str, Tokens] = field(default_factory=dict)
+
+
+class Ending(StrEnum):
+    FINISHED = "success"
+    FAILED = "error"
+    CAP = "cap"
+    TIMEOUT = "timeout"
+    VOID = "void"
+    RATE_LIMITED = "rate_limited"
+
+
+@dataclass(frozen=True)
+class Report:
+    """How a session ended. `detail` is one short line in the harness's words, never the agent's: it is published."""
+
+    ending: Ending
+    usage: Usage
+    detail: str = ""
+    turns: int | None = None
+    version: str | None = None
+
+
+class Conversation(Protocol):
+    """One session, from its argv to its report."""
+
+    argv: Sequence[str]
+    environment: Mapping[str, str]  # laid over the session's
+    stdin: bytes
+
+    def hear(self, line: bytes) -> None:
+        """Take one line of standard output. Lines past 16 MB are not passed on."""
+
+    def usage(self) -> Usage:
+        """Asked about ten times a second, so that the caller can interrupt at the cap."""
+
+    def report(self, exit_code: int | None) -> Report:
+        """Asked once, when every process is dead.
+
+        `exit_code` is None if the caller stopped the agent (SIGINT, then SIGKILL). The caller then turns any ending
+        but VOID and RATE_LIMITED into its own reason, so an agent stopped while it waited out an outage is void.
+        """
+
+
+class Harness(Protocol):
+    # Variables that sessions inherit. The values of `credentials` are masked wherever they appear.
+    credentials: Sequence[str]
+    settings: Sequence[str]
+
+    def program(self, agent: Agent) -> Sequence[str]:
+        """The start of the argv."""
+
+    def version_argv(self, agent: Agent) -> Sequence[str] | None:
+        """A free command whose output holds the version number, if there is one."""
+
+    def install_hint(self) -> str:
+        """The remedy for a missing program."""
+
+    def unpriced(self, agent: Agent) -> str | None:
+        """Why this agent's cost could not be known, with the remedy. Needs no program or credentials."""
+
+    def lacks_credentials(self, environment: Mapping[str, str]) -> str | None:
+        """The remedy, if a session with this environment could not log in."""
+
+    def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
+        """For each of this arm's files that differ from the other arm's and that the agent would ignore: why."""
+
+    def begin(self, agent: Agent, session: Session) -> Conversation: ...

@@ -1,0 +1,1 @@
+"""The journal and the records: the only writer of runs/."""

@@ -1,0 +1,1 @@
+"""Digests, the run order, the seal and the stopping rule."""

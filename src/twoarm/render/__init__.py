@@ -1,0 +1,1 @@
+"""Summary values as terminal text, Markdown and HTML."""

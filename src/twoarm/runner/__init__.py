@@ -1,0 +1,1 @@
+"""Launches jobs by the plan, on this machine or a cluster."""

@@ -1,0 +1,1 @@
+"""The test, its interval and power: numbers in, numbers out."""

@@ -1,0 +1,1 @@
+"""Declarations, read into validated values or findings."""

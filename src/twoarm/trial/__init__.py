@@ -1,0 +1,1 @@
+"""One job: its workspace, sandbox, sessions and gates."""
