@@ -1,0 +1,40 @@
+"""Intervals for the mean of the tasks' differences, and their agreement with the test."""
+
+import math
+from collections.abc import Sequence
+
+Interval = tuple[float, float]
+
+# Where the test rejects and the t interval reaches zero, its near end is put at this share of the estimate.
+_PAST_ZERO = 0.01
+
+
+def t_interval(differences: Sequence[float], alpha: float) -> Interval:
+    from scipy.special import stdtrit
+
+    count = len(differences)
+    mean = math.fsum(differences) / count
+    largest = max(abs(each - mean) for each in differences) or 1.0
+    squares = math.fsum(((each - mean) / largest) ** 2 for each in differences)
+    # Rounded, since the last digits of the quantile differ between releases of scipy.
+    critical = float(f"{-stdtrit(count - 1, max(alpha, 1e-100) / 2):.7g}")
+    margin = critical * largest * math.sqrt(squares / (count - 1) / count)
+    return mean - margin, mean + margin
+
+
+def acceptance_interval(differences: Sequence[float], repetitions: float, alpha: float) -> Interval:
+    """Two pseudo-tasks, one won by each arm, keep the interval honest when few tasks differ."""
+    pseudo = 1 / math.sqrt(repetitions)
+    low, high = t_interval([*differences, pseudo, -pseudo], alpha)
+    return max(low, -1.0), min(high, 1.0)
+
+
+def agreeing(interval: Interval, estimate: float, rejected: bool) -> Interval:
+    """Move an end so that the interval holds the estimate, and excludes zero exactly when the test rejected."""
+    low, high = min(interval[0], estimate), max(interval[1], estimate)
+    if not rejected:
+        return min(low, 0.0), max(high, 0.0)
+    near = estimate * _PAST_ZERO or estimate
+    if estimate > 0:
+        return (low if low > 0 else near), high
+    return low, (high if high < 0 else near)
