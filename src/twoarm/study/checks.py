@@ -1,0 +1,160 @@
+"""What a model cannot see: a declaration against the files and the other declarations that it names."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from twoarm.study.document import Document, Place
+from twoarm.study.fields import MOST_JOBS, MOST_TASKS
+from twoarm.study.location import Location, declared_path, is_file_relative
+from twoarm.study.outcomes import BUILT_IN_GATES, BUILT_IN_OUTCOMES
+from twoarm.study.yaml_file import MOST_BYTES
+
+_KINDS = {"file": os.path.isfile, "folder": os.path.isdir, "file or folder": os.path.exists}
+
+
+def read_prompt(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig")
+
+
+def check_methodology(document: Document, location: Location) -> None:
+    for key, noun in (("variants", "variant"), ("success", "gate"), ("outcomes", "outcome")):
+        document.once_each("duplicate_id", document.texts(key, key="id"), noun)
+    for variant in document.entries("variants"):
+        _existing(document, location, (*variant, "files"), "folder")
+        for key in ("command", "args"):
+            _check_argv(document, location, (*variant, key))
+    for place, gate in document.texts("success", key="id"):
+        has_command = document.has(*place[:-1], "command")
+        if gate in BUILT_IN_GATES and has_command:
+            document.fault("invalid_gate", place, f"'{gate}' is built in. Give your own gate another id.")
+        elif gate not in BUILT_IN_GATES and not has_command:
+            message = f"The gate '{gate}' is not built in, so it needs a `command`."
+            document.unknown("invalid_gate", place, message, gate, BUILT_IN_GATES)
+    for place, outcome in document.texts("outcomes", key="id"):
+        if outcome in BUILT_IN_OUTCOMES:
+            document.fault("invalid_outcome", place, f"'{outcome}' is built in. Give your own outcome another id.")
+
+
+def check_task(document: Document, location: Location, folder_name: str) -> None:
+    _check_id(document, folder_name, "folder")
+    fixture = _existing(document, location, ("fixture",), "folder")
+    _existing(document, location, ("fixture", "git"), "folder")
+    _existing(document, location, ("setup",), "file")
+    secrets = {
+        "the hidden tests": _existing(document, location, ("acceptance",), "file or folder"),
+        "the reference": _existing(document, location, ("reference",), "file"),
+        "the study": str(location.folder),
+    }
+    for what, path in secrets.items():
+        if fixture and path and f"{path}/".startswith(f"{fixture.rstrip('/')}/"):
+            message = f"The fixture holds {what}, which the agent would read. Keep them apart, or use {{git, rev}}."
+            document.fault("fixture_leaks", ("fixture",), message)
+            break
+    for session in document.entries("sessions"):
+        _check_session(document, location, session)
+
+
+def _check_session(document: Document, location: Location, session: Place) -> None:
+    node = document.node(*session)
+    if node and isinstance(node.value, dict) and document.has(*session, "prompt") == document.has(*session, "text"):
+        document.fault("invalid_value", session, "A session needs either `prompt: FILE` or `text: ...`. Give one.")
+    place = (*session, "prompt")
+    if path := _existing(document, location, place, "file", beside=True):
+        try:
+            if os.path.getsize(path) > MOST_BYTES:
+                document.fault("too_large", place, "A prompt may hold 16 MB at most. Shorten it.")
+            elif "\0" in read_prompt(Path(path)):
+                raise UnicodeError
+        except UnicodeError:
+            document.fault("bad_encoding", place, f"'{document.text(*place)}' is not UTF-8 text. Save it as UTF-8.")
+        except OSError as error:
+            document.fault("unreadable_file", place, f"'{document.text(*place)}' cannot be read: {error.strerror}.")
+
+
+def check_suite(document: Document, location: Location, file_stem: str, methodology: Document | None) -> None:
+    _check_id(document, file_stem, "file")
+    registered = document.node("registration") is not None
+    if registered and not document.has("registration"):
+        document.fault("invalid_value", ("registration",), "registration is empty. Fill it in, or remove the key.")
+    if document.text("kind") == "context" and registered:
+        document.fault("invalid_value", ("registration",), "A context suite is not run. Remove its registration.")
+    if document.text("kind") != "live":
+        return
+    needed = {key: "A live suite needs it." for key in ("harness", "control", "treatment")}
+    if registered:
+        needed["max_budget_usd_per_session"] = "The ceiling cannot hold without a cap on each session."
+    else:
+        needed["tasks"] = "A suite with no registration lists its task ids there."
+    for key, why in needed.items():
+        if not document.has(key):
+            document.fault("missing_key", (key,), f"{key} is missing or empty. {why}")
+    _check_argv(document, location, ("command",))
+    if document.has("control") and document.text("control") == document.text("treatment"):
+        message = "The two arms name one variant. For an A/A trial, declare a second one and set identical_arms: true."
+        document.fault("same_variant", ("treatment",), message)
+    if methodology:
+        for arm in ("control", "treatment"):
+            _check_arm(document, methodology, arm)
+
+
+def _check_arm(document: Document, methodology: Document, arm: str) -> None:
+    variants = {name: place[:-1] for place, name in methodology.texts("variants", key="id")}
+    if (name := document.text(arm)) is None:
+        return
+    if name not in variants:
+        document.unknown("undeclared_variant", (arm,), f"The methodology has no variant '{name}'.", name, variants)
+        return
+    harness = methodology.text(*variants[name], "harness") or document.text("harness")
+    key = {"command": "command", "claude-code": "model", "codex": "model"}.get(harness or "")
+    inherited = key is not None and document.has(key) and (key == "model" or harness == document.text("harness"))
+    if key and not inherited and not methodology.has(*variants[name], key):
+        message = f"The {harness} harness needs a `{key}`. Add it here, or to the variant '{name}'."
+        document.fault("missing_key", ("harness",), message)
+
+
+def check_task_list(
+    document: Document, named: list[tuple[Place, str]], repetitions: object, declared: Collection[str], code: str
+) -> bool:
+    """Whether the suite is small enough for its tasks to be loaded."""
+    jobs = 2 * len(named) * (repetitions if isinstance(repetitions, int) else 1)
+    if len(named) > MOST_TASKS or jobs > MOST_JOBS:
+        message = (
+            f"A suite may have {MOST_TASKS:,} tasks and {MOST_JOBS:,} jobs at most. Use fewer tasks or repetitions."
+        )
+        document.fault("too_large", named[0][0], message)
+        return False
+    document.once_each(code, named, "task")
+    for place, task in named:
+        if task not in declared:
+            document.unknown(code, place, f"There is no tasks/{task[:100]}/task.yaml.", task, declared)
+    return True
+
+
+def _check_id(document: Document, expected: str, holder: str) -> None:
+    if (given := document.text("id")) not in (None, expected):
+        message = f"id is '{given}' but the {holder} is named '{expected}'. Make them the same."
+        document.fault("id_mismatch", ("id",), message)
+
+
+def _check_argv(document: Document, location: Location, place: Place) -> None:
+    for item, text in document.texts(*place):
+        if is_file_relative(text):
+            _existing(document, location, item, "file or folder")
+
+
+def _existing(document: Document, location: Location, place: Place, kind: str, *, beside: bool = False) -> str | None:
+    if not (text := document.text(*place)):
+        return None
+    name = declared_path(text, document.name, beside=beside)
+    path = os.path.normpath(os.path.join(location.root, name))
+    if _KINDS[kind](path):
+        return path
+    if "\\" in text:
+        remedy = "Separate folders with '/'."
+    elif beside or is_file_relative(text):
+        remedy = "This path is relative to the file that names it."
+    else:
+        remedy = "A path is relative to the study's root; start it with ./ for one beside this file."
+    document.fault("missing_file", place, f"There is no {kind} '{name[:300]}'. {remedy}")
+    return None

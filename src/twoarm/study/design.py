@@ -1,0 +1,169 @@
+"""A sound live suite, joined with the parts of the methodology and the tasks that it uses."""
+
+from dataclasses import dataclass, replace
+
+from twoarm.findings import Finding, Json, Refused, refuse_any
+from twoarm.money import to_micro
+from twoarm.study.load import Loaded, Study
+from twoarm.study.location import Location, declared_path, is_file_relative
+from twoarm.study.methodology import CustomOutcome, Gate, Methodology, Variant
+from twoarm.study.outcomes import BUILT_IN_OUTCOMES, Outcome
+from twoarm.study.suite import Suite
+from twoarm.study.task import GitFixture, Task
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    """An argv item that names a file of the study, by its path from the root."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A variant with the suite's settings filled in. Paths are from the root."""
+
+    variant: Variant
+    harness: str
+    harness_version: str | None
+    model: str | None
+    command: tuple[str | StudyFile, ...]
+    args: tuple[str | StudyFile, ...]
+    files: str | None
+
+    @property
+    def id(self) -> str:
+        return self.variant.id
+
+    @property
+    def inputs(self) -> list[str]:
+        named = [item.name for item in (*self.command, *self.args) if isinstance(item, StudyFile)]
+        return [*named, self.files] if self.files else named
+
+
+@dataclass(frozen=True)
+class PlacedTask:
+    """A task with its paths from the root. With a `rev`, `fixture` is a repository."""
+
+    declared: Task
+    fixture: str
+    rev: str | None
+    setup: str | None
+    acceptance: str
+    reference: str | None
+    prompts: tuple[str | StudyFile, ...]
+
+    @property
+    def inputs(self) -> list[str]:
+        prompts = [prompt.name for prompt in self.prompts if isinstance(prompt, StudyFile)]
+        paths = (None if self.rev else self.fixture, self.setup, self.acceptance, self.reference)
+        return [path for path in paths if path] + prompts
+
+
+@dataclass(frozen=True)
+class Design:
+    location: Location
+    methodology: Methodology
+    methodology_file: str
+    suite: Suite
+    suite_file: str
+    written_registration: Json | None
+    control: Arm
+    treatment: Arm
+    tasks: dict[str, PlacedTask]
+    task_files: dict[str, str]
+    gates: tuple[Gate, ...]
+    custom_outcomes: tuple[CustomOutcome, ...]
+
+    @property
+    def arms(self) -> tuple[Arm, Arm]:
+        return self.control, self.treatment
+
+    @property
+    def cap_microusd(self) -> int | None:
+        cap = self.suite.max_budget_usd_per_session
+        return None if cap is None else to_micro(cap)
+
+    @property
+    def freshness_inputs(self) -> list[str]:
+        return [declared_path(path, self.suite_file) for path in self.suite.freshness_inputs]
+
+    @property
+    def inputs(self) -> list[str]:
+        """Every file or folder that jobs read."""
+        return sorted({name for part in (*self.arms, *self.tasks.values()) for name in part.inputs})
+
+    def outcome(self, outcome_id: str, scale: str = "difference") -> Outcome:
+        custom = {each.id: Outcome(each.id, each.unit or each.id, each.better) for each in self.custom_outcomes}
+        return replace((BUILT_IN_OUTCOMES | custom)[outcome_id], scale=scale)
+
+
+def design_of(study: Study, suite_id: str) -> Design:
+    refuse_any(study.suite_findings(suite_id))
+    loaded, methodology = study.suite(suite_id), study.methodology.sound()
+    suite = loaded.sound()
+    if suite.kind != "live":
+        message = f"'{suite_id}' is a context suite, which is not run. See `twoarm summary {suite_id}`."
+        raise Refused(Finding("not_live", message, loaded.file))
+    gates, outcomes, task_ids = methodology.success, methodology.outcomes, suite.tasks
+    if registration := suite.registration:
+        gates = tuple(gate for name in registration.acceptance.gates for gate in gates if gate.id == name)
+        outcomes = tuple(each for listed in registration.outcomes for each in outcomes if each.id == listed.id)
+        task_ids = tuple(task for stratum in registration.strata for task in stratum.tasks)
+    variants = {variant.id: variant for variant in methodology.variants}
+    control, treatment = (
+        _arm(variants[name or ""], study.methodology.file, suite, loaded.file)
+        for name in (suite.control, suite.treatment)
+    )
+    return Design(
+        location=study.location,
+        methodology=methodology,
+        methodology_file=study.methodology.file,
+        suite=suite,
+        suite_file=loaded.file,
+        written_registration=loaded.written.get("registration"),
+        control=control,
+        treatment=treatment,
+        tasks={name: placed(study.task(name)) for name in task_ids},
+        task_files={name: study.task(name).file for name in task_ids},
+        gates=gates,
+        custom_outcomes=outcomes,
+    )
+
+
+def placed(loaded: Loaded[Task]) -> PlacedTask:
+    task, file = loaded.sound(), loaded.file
+    fixture, rev = (
+        (task.fixture.git, task.fixture.rev) if isinstance(task.fixture, GitFixture) else (task.fixture, None)
+    )
+    return PlacedTask(
+        declared=task,
+        fixture=declared_path(fixture, file),
+        rev=rev and rev.lower(),
+        setup=task.setup and declared_path(task.setup, file),
+        acceptance=declared_path(task.acceptance, file),
+        reference=task.reference and declared_path(task.reference, file),
+        prompts=tuple(
+            StudyFile(declared_path(session.prompt, file, beside=True)) if session.prompt else session.text or ""
+            for session in task.sessions
+        ),
+    )
+
+
+def _arm(variant: Variant, methodology_file: str, suite: Suite, suite_file: str) -> Arm:
+    harness = variant.harness or suite.harness or "command"
+    # The suite's command and pinned version describe the suite's harness, not another one.
+    same_harness = harness == suite.harness
+    return Arm(
+        variant=variant,
+        harness=harness,
+        harness_version=variant.harness_version or (suite.harness_version if same_harness else None),
+        model=variant.model or suite.model,
+        command=_argv(variant.command, methodology_file) or _argv(suite.command if same_harness else (), suite_file),
+        args=_argv(variant.args, methodology_file),
+        files=variant.files and declared_path(variant.files, methodology_file),
+    )
+
+
+def _argv(items: tuple[str, ...], file: str) -> tuple[str | StudyFile, ...]:
+    return tuple(StudyFile(declared_path(item, file)) if is_file_relative(item) else item for item in items)

@@ -1,0 +1,63 @@
+"""Finding a study, and what its paths are relative to."""
+
+import os
+import posixpath
+from dataclasses import dataclass
+from pathlib import Path
+
+from twoarm.findings import Finding, Refused
+
+NESTED = Path(".ai/repo/benchmarks/economics")
+SUFFIXES = (".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class Location:
+    folder: Path
+    root: Path
+
+    @property
+    def runs(self) -> Path:
+        return self.folder / "runs"
+
+    @property
+    def local(self) -> Path:
+        """Transcripts and diffs: kept out of git."""
+        return self.folder / ".twoarm"
+
+    def name_of(self, path: Path) -> str:
+        """A path as findings and seals give it: from the root, so that it holds in a clone."""
+        return str(path).removeprefix(f"{self.root}/")
+
+
+def declared_path(text: str, declaring_file: str, *, beside: bool = False) -> str:
+    """A declared path, from the root. `declaring_file` is from the root too."""
+    if beside or is_file_relative(text) or text in (".", ".."):
+        text = posixpath.join(posixpath.dirname(declaring_file), text)
+    return posixpath.normpath(text)
+
+
+def is_file_relative(text: str) -> bool:
+    return text.startswith(("./", "../"))
+
+
+def locate(start: Path | str) -> Location:
+    first = Path(start).resolve()
+    if not first.is_dir():
+        raise Refused(Finding("no_study", f"'{start}' is not a folder. Give -C the study's folder."))
+    for parent in (first, *first.parents):
+        for folder in (parent, parent / NESTED):
+            if _is_study(folder):
+                nested = folder.parts[-len(NESTED.parts) :] == NESTED.parts
+                return Location(folder, folder.parents[len(NESTED.parts) - 1] if nested else folder)
+    message = (
+        f"No study at or above {first}: a study is a folder with a methodology.yaml. "
+        "Name one with -C DIR, start one with `twoarm init`, or try `twoarm demo`."
+    )
+    raise Refused(Finding("no_study", message))
+
+
+def _is_study(folder: Path) -> bool:
+    # A sealed suite is read from runs/ alone, so its results outlive the declarations.
+    declared = any(os.path.exists(folder / f"methodology{suffix}") for suffix in SUFFIXES)
+    return declared or (os.path.isdir(folder / "runs") and any(folder.glob("runs/*/v*/seal.json")))
