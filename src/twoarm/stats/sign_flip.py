@@ -103,7 +103,8 @@ def _fair_binomial(count: int) -> NDArray[np.float64]:
     above = np.arange((count + 1) // 2, count)
     upper = np.cumprod(np.concatenate([[1.0], (count - above) / (above + 1)]))
     whole = np.concatenate([upper[::-1], upper[1 - count % 2 :]])
-    return whole / math.fsum(whole)
+    chances: NDArray[np.float64] = whole / math.fsum(whole)
+    return chances
 
 
 def _subset_sums(weights: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -86,11 +86,12 @@ def _exact_p(trials: Floats, whole: bool) -> Floats:
     for column in weights.T[weights.any(axis=0)]:
         product *= cosines[column]
     below = np.fft.irfft(product * turns[totals], points).cumsum(axis=1)
-    return 2 * below[np.arange(len(trials)), lighter]
+    p_values: Floats = 2 * below[np.arange(len(trials)), lighter]
+    return p_values
 
 
 def _approximate_p(trials: Floats, whole: bool) -> Floats:
-    """A symmetric Beta with the null distribution's variance and kurtosis; whole numbers get a continuity correction."""
+    """A symmetric Beta with the null's variance and kurtosis; whole numbers get a continuity correction."""
     squared = trials**2
     squares = squared.sum(axis=1)
     dimension = 3 * squares**2 / (squared**2).sum(axis=1) - 2
