@@ -81,7 +81,7 @@ def check_suite(document: Document, location: Location, file_stem: str, methodol
         document.fault("invalid_value", ("registration",), "A context suite is not run. Remove its registration.")
     if document.text("kind") != "live":
         return
-    needed = {key: "A live suite needs it." for key in ("harness", "control", "treatment")}
+    needed = dict.fromkeys(("harness", "control", "treatment"), "A live suite needs it.")
     if registered:
         needed["max_budget_usd_per_session"] = "The ceiling cannot hold without a cap on each session."
     else:

@@ -24,9 +24,9 @@ class Document:
     def _nearest(self, place: Place) -> tuple[Node, bool]:
         node = self.root
         for step in place:
-            if isinstance(node.children, dict) and step in node.children:
-                node = node.children[step]
-            elif isinstance(node.children, list) and isinstance(step, int) and step < len(node.children):
+            if (isinstance(node.children, dict) and step in node.children) or (
+                isinstance(node.children, list) and isinstance(step, int) and step < len(node.children)
+            ):
                 node = node.children[step]
             else:
                 return node, False

@@ -1,0 +1,92 @@
+"""Any agent: the prompt on standard input, its usage in a file, its ending in its exit code."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from twoarm.findings import Json
+from twoarm.harnesses.agent_files import read_small
+from twoarm.harnesses.protocol import Agent, Ending, Report, Session, Tokens, Usage
+from twoarm.money import to_micro, to_usd
+
+VOID_EXIT = 75
+MOST_SESSION_USD = 1_000_000
+MOST_SESSION_TOKENS = 10**12
+
+
+class Command:
+    credentials: Sequence[str] = ()
+    settings: Sequence[str] = ()
+
+    def program(self, agent: Agent) -> Sequence[str]:
+        return agent.command
+
+    def version_argv(self, agent: Agent) -> Sequence[str] | None:
+        return None
+
+    def install_hint(self) -> str:
+        return "Install it, or correct `command`. A script of the study starts with ./ or ../ and needs its run bit."
+
+    def unpriced(self, agent: Agent) -> str | None:
+        return None
+
+    def lacks_credentials(self, environment: Mapping[str, str]) -> str | None:
+        return None
+
+    def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
+        return []
+
+    def begin(self, agent: Agent, session: Session) -> "_Conversation":
+        return _Conversation(agent, session)
+
+
+class _Conversation:
+    def __init__(self, agent: Agent, session: Session) -> None:
+        self.model = agent.model
+        self.usage_file = session.folder / "usage.json"
+        self.argv: Sequence[str] = (*agent.command, *agent.args)
+        self.stdin = session.prompt.encode()
+        cap = session.cap_microusd
+        self.environment: Mapping[str, str] = {
+            "TWOARM_USAGE_FILE": str(self.usage_file),
+            "TWOARM_MODEL": agent.model or "",
+            "TWOARM_SEED": str(session.seed),
+            **({} if cap is None else {"TWOARM_BUDGET_USD": f"{to_usd(cap):.6f}".rstrip("0").rstrip(".")}),
+        }
+
+    def hear(self, line: bytes) -> None:
+        """Its output is only a transcript."""
+
+    def usage(self) -> Usage:
+        return self._usage(self._written())
+
+    def report(self, exit_code: int | None) -> Report:
+        written = self._written()
+        if exit_code == VOID_EXIT:
+            ending = Ending.RATE_LIMITED if written.get("rate_limited") is True else Ending.VOID
+        else:
+            ending = Ending.FINISHED if exit_code == 0 else Ending.FAILED
+        detail = "stopped" if exit_code is None else f"exit {exit_code}"
+        return Report(ending, self._usage(written), detail, version=_label(written.get("version")))
+
+    def _written(self) -> Json:
+        try:
+            written = json.loads(read_small(self.usage_file, 1 << 16) or b"")
+        except (ValueError, RecursionError):
+            return {}
+        return written if isinstance(written, dict) else {}
+
+    def _usage(self, written: Json) -> Usage:
+        cost = _amount(written.get("cost_usd"), MOST_SESSION_USD)
+        given, made = (_amount(written.get(key), MOST_SESSION_TOKENS) for key in ("input_tokens", "output_tokens"))
+        model = _label(written.get("model")) or self.model or "unknown"
+        tokens = {} if given is None or made is None else {model: Tokens(int(given), output_tokens=int(made))}
+        return Usage(None if cost is None else to_micro(cost), tokens)
+
+
+def _amount(value: object, most: int) -> float | None:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= most else None
+
+
+def _label(value: object) -> str | None:
+    return value if isinstance(value, str) and 0 < len(value) <= 100 and value.isprintable() else None

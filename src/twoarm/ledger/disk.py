@@ -1,0 +1,81 @@
+"""Writes that survive a crash, reads that name what is damaged, and the one-runner lock."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from twoarm.findings import Finding, Json, Refused
+
+RESTORE = "Restore it from git or a backup; twoarm neither skips nor overwrites it."
+PARTIAL = ".partial"
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def write_json(path: Path, document: Json) -> None:
+    """Whole or not at all: the name appears only once the bytes are on disk, and is then put on disk itself."""
+    partial = path.with_name(PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            file.write(json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise
+    sync_folder(path.parent)
+
+
+def parsed(content: bytes) -> Json | None:
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    return document if isinstance(document, dict) else None
+
+
+def read_json(path: Path | str) -> Json | None:
+    """None unless it is a readable file that holds a JSON object."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return parsed(file.read(os.fstat(file.fileno()).st_size) or b"")
+    except OSError:
+        return None
+
+
+def json_names(folder: Path) -> list[str]:
+    names = os.listdir(folder) if folder.is_dir() else []
+    return sorted(name for name in names if name.endswith(".json") and not name.startswith("."))
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """The lock is on the folder itself: it leaves no file to commit, and the kernel frees it when its holder dies."""
+    make_folder(folder)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            message = f"Another twoarm is working on the suite '{folder.name}'. Wait for it, or stop it."
+            raise Refused(Finding("already_running", message)) from None
+        yield
+    finally:
+        os.close(descriptor)

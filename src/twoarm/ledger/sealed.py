@@ -1,0 +1,135 @@
+"""`runs/<suite>/v<version>/`, read and checked. Whatever reads a trial reads it through here."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from twoarm.findings import Finding, Json, Refused, refuse_any
+from twoarm.ledger import records
+from twoarm.ledger.disk import RESTORE, json_names, make_folder, read_json, write_json
+from twoarm.ledger.journal import Journal
+from twoarm.ledger.ledger import Ledger
+from twoarm.plan.digest import has_digest, is_stamped
+from twoarm.plan.seal import SCHEMA, Seal
+from twoarm.stats.compare import ANALYSIS_VERSION
+from twoarm.study.location import Location
+
+SEAL = "seal.json"
+JOURNAL = "journal.jsonl"
+
+
+@dataclass(frozen=True)
+class SealedTrial:
+    seal: Seal
+    ledger: Ledger
+    findings: list[Finding]
+
+
+def version_folder(location: Location, suite_id: str, version: int) -> Path:
+    return location.runs / suite_id / f"v{version}"
+
+
+def has_begun(folder: Path) -> bool:
+    journal = folder / JOURNAL
+    return (journal.exists() and journal.stat().st_size > 0) or any(name != SEAL for name in json_names(folder))
+
+
+def sealed_versions(location: Location, suite_id: str) -> list[int]:
+    """Also those whose seal is gone, so that their absence is noticed."""
+    parent = location.runs / suite_id
+    names = os.listdir(parent) if suite_id.strip(".") and "/" not in suite_id and os.path.isdir(parent) else []
+    folders = [parent / name for name in names if re.fullmatch(r"v[1-9][0-9]*", name)]
+    return sorted(int(folder.name[1:]) for folder in folders if (folder / SEAL).exists() or has_begun(folder))
+
+
+def write_seal(location: Location, seal: Seal) -> Path:
+    folder = version_folder(location, seal.document["suite"], seal.version)
+    make_folder(folder)
+    write_json(folder / SEAL, seal.document)
+    return folder / SEAL
+
+
+def read_seal(location: Location, suite_id: str, version: int) -> Seal:
+    path = version_folder(location, suite_id, version) / SEAL
+
+    def refused(code: str, message: str) -> Refused:
+        return Refused(Finding(code, message, location.name_of(path)))
+
+    if (document := read_json(path)) is None:
+        raise refused("seal_damaged", f"The seal is missing or is not JSON. {RESTORE}")
+    if not is_stamped(document):
+        raise refused("seal_changed", f"The seal was edited: it does not match its own digest. {RESTORE}")
+    try:
+        if document["schema"] != SCHEMA or document["analysis"]["version"] > ANALYSIS_VERSION:
+            raise refused("unknown_format", "A newer twoarm made this seal. Upgrade to read it.")
+        if (document["suite"], document["version"]) != (suite_id, version):
+            message = f"This is the seal of {document['suite']} version {document['version']}. Move its folder back."
+            raise refused("seal_changed", message)
+        seal = Seal.of(document)
+        seal.progress()
+    except (KeyError, TypeError, ValueError, ArithmeticError):
+        raise refused("seal_changed", f"This is not a seal as twoarm writes it. {RESTORE}") from None
+    return seal
+
+
+def inspect_trial(
+    location: Location, suite_id: str, version: int, each_record: Callable[[Json], None] | None = None
+) -> SealedTrial:
+    """Records are handed to `each_record` and not kept, since a large trial's would not fit in memory."""
+    seal, folder = read_seal(location, suite_id, version), version_folder(location, suite_id, version)
+    # Listed before the journal is read: beside a live runner, every listed record then has its launch there.
+    present = [name.removesuffix(".json") for name in json_names(folder) if name != SEAL]
+    ledger = Ledger(
+        folder, Journal.read(folder / JOURNAL, location.name_of(folder / JOURNAL), seal.digest), seal.progress()
+    )
+    findings = _replay(ledger)
+    journal_is_whole = not findings
+
+    def fault(code: str, job_id: str, message: str) -> None:
+        findings.append(Finding(code, message, location.name_of(Path(ledger.record_path(job_id)))))
+
+    for job_id, expected in ledger.progress.recorded.items():
+        record = read_json(ledger.record_path(job_id))
+        if record is None and not os.path.lexists(ledger.record_path(job_id)):
+            fault("record_missing", job_id, f"The journal notes this record, but it is gone. {RESTORE}")
+        elif record is None or not has_digest(record, expected):
+            fault("record_changed", job_id, f"{_how_changed(record, job_id)} {RESTORE}")
+        elif record.get("id") != job_id or not records.is_well_formed(record):
+            fault("record_changed", job_id, f"This is not the job's record as twoarm writes it. {RESTORE}")
+        elif each_record:
+            each_record(record)
+    for job_id in present if journal_is_whole else ():
+        if job_id not in ledger.progress.recorded and not ledger.unnoted_record(job_id):
+            message = (
+                "The journal accounts for no such record: it was added or damaged, or the journal was cut. "
+                f"Restore {JOURNAL} from git or a backup, or move a stray file away."
+            )
+            fault("record_added", job_id, message)
+    return SealedTrial(seal, ledger, findings)
+
+
+def open_trial(
+    location: Location, suite_id: str, version: int, each_record: Callable[[Json], None] | None = None
+) -> SealedTrial:
+    trial = inspect_trial(location, suite_id, version, each_record)
+    refuse_any(trial.findings)
+    return trial
+
+
+def _replay(ledger: Ledger) -> list[Finding]:
+    journal = ledger.journal
+    for line, entry in enumerate(journal.entries, 1):
+        if breach := ledger.progress.breach(entry):
+            return [Finding(breach[0], f"{breach[1]}. This is not the trial that was sealed.", journal.name, line)]
+        ledger.progress.apply(entry)
+    return [journal.damage] if journal.damage else []
+
+
+def _how_changed(record: Json | None, job_id: str) -> str:
+    if record is None:
+        return "The record is damaged: it is not a JSON object."
+    if record.get("id") != job_id:
+        return f"The record was swapped: it is that of {record.get('id')!r}."
+    return "The record was edited: it does not match its digest in the journal."

@@ -1,0 +1,127 @@
+"""Everything that a suite's results depend on, as digests; and the private copy that jobs read."""
+
+import hashlib
+import os
+import posixpath
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path, PurePosixPath
+
+from pydantic import BaseModel
+
+from twoarm.findings import Finding, Json, Refused
+from twoarm.plan.digest import digest
+from twoarm.study.design import Design
+from twoarm.study.location import Location
+
+UNCOUNTED = frozenset({".git", "__pycache__", ".DS_Store", ".twoarm"})
+
+
+def stored(name: str) -> PurePosixPath:
+    """Where an input stands in the private copy. Its folder's name is hashed, since it may name a task or an arm."""
+    folder, base = posixpath.split(name)
+    return PurePosixPath(hashlib.sha256(folder.encode()).hexdigest()[:20], base if base.strip(".") else "_")
+
+
+def declared_digest(declared: BaseModel) -> str:
+    return digest(declared.model_dump(mode="json", by_alias=True, exclude_unset=True))
+
+
+def declaration_digests(design: Design) -> dict[str, str]:
+    parts: dict[str, BaseModel] = {
+        "suite": design.suite,
+        **{f"variant {arm.id}": arm.variant for arm in design.arms},
+        **{f"gate {gate.id}": gate for gate in design.gates},
+        **{f"outcome {outcome.id}": outcome for outcome in design.custom_outcomes},
+        **{f"task {name}": task.declared for name, task in design.tasks.items()},
+    }
+    return {name: declared_digest(part) for name, part in parts.items()}
+
+
+def files_under(location: Location, name: str) -> Iterator[tuple[str, str]]:
+    """Each file of an input: its path, and its path within the input ('' for the input itself)."""
+    top = os.path.normpath(os.path.join(location.root, name))
+    if not os.path.isdir(top):
+        yield from [(os.path.realpath(top), "")] if os.path.exists(top) else []
+        return
+    # What twoarm writes itself cannot be among a result's inputs.
+    own = {str(location.runs), str(location.root / ".gitattributes")}
+    folders = [(top, "")]
+    while folders:
+        folder, within = folders.pop()
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name in UNCOUNTED or entry.path in own:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append((entry.path, f"{within}{entry.name}/"))
+                else:
+                    yield entry.path, within + entry.name
+
+
+def file_digests(location: Location, names: Iterable[str], copy: Path | None = None) -> dict[str, str]:
+    """Digest the inputs' files. With `copy`, the very bytes that were digested are written there."""
+    digests = {}
+    for name in names:
+        target = None if copy is None else f"{copy}/{stored(name)}"
+        if target and os.path.isdir(os.path.join(location.root, name)):
+            os.makedirs(target, exist_ok=True)
+        for path, within in files_under(location, name):
+            file = posixpath.normpath(f"{name}/{within}")
+            digests[file] = _digest_file(path, file, target and posixpath.normpath(f"{target}/{within}"))
+    return digests
+
+
+def _digest_file(path: str, name: str, target: str | None) -> str:
+    mode = os.lstat(path).st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)) or name != name.encode(errors="replace").decode():
+        message = "Only plain files, folders and links with UTF-8 names can be sealed. Remove or rename this one."
+        raise Refused(Finding("unsealable_file", message, name.encode(errors="replace").decode()))
+    if target:
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+    if stat.S_ISLNK(mode):
+        link = os.readlink(path)
+        if target:
+            os.symlink(link, target)
+        return f"link:{hashlib.sha256(os.fsencode(link)).hexdigest()}"
+    content, runs = hashlib.sha256(), mode & stat.S_IXUSR
+    with open(path, "rb", buffering=0) as source, open(target, "wb") if target else nullcontext() as copied:
+        while block := source.read(1 << 17):
+            content.update(block)
+            if copied:
+                copied.write(block)
+    if target:
+        os.chmod(target, 0o755 if runs else 0o644)
+    return f"{'executable' if runs else 'file'}:{content.hexdigest()}"
+
+
+def inputs_of(design: Design, copied: dict[str, str] | None = None, copied_names: Iterable[str] = ()) -> Json:
+    """The seal's `inputs`. Inputs that were just copied are not read again: it is the copy that must match."""
+    rest = sorted({*design.inputs, *design.freshness_inputs}.difference(copied_names))
+    files = file_digests(design.location, rest) | (copied or {})
+    return {"declarations": declaration_digests(design), "files": dict(sorted(files.items()))}
+
+
+def changes(sealed: Json, now: Json, design: Design) -> list[tuple[str, str]]:
+    """Each file that differs from the seal, and how."""
+    found = []
+    for name in _differing(sealed["declarations"], now["declarations"]):
+        kind, _, part = name.partition(" ")
+        file = design.task_files.get(part) if kind == "task" else design.methodology_file
+        # A part that only one side has follows from a change to the suite, which is reported itself.
+        if name in sealed["declarations"] and name in now["declarations"]:
+            found.append((design.suite_file if kind == "suite" else file or name, f"the {name} changed"))
+    for name in _differing(sealed["files"], now["files"]):
+        found.append((name, _how(sealed["files"].get(name), now["files"].get(name))))
+    return found
+
+
+def _differing(before: Json, after: Json) -> list[str]:
+    return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
+
+
+def _how(before: str | None, after: str | None) -> str:
+    if before is None or after is None:
+        return "the file was added" if before is None else "the file was removed"
+    return "the file's run bit changed" if before.split(":")[1] == after.split(":")[1] else "the file changed"

@@ -1,0 +1,86 @@
+"""The run order. docs/running.md gives the algorithm, and sealed trials rely on it never changing."""
+
+import hashlib
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+Pair = tuple[str, int]
+
+
+class Job(NamedTuple):
+    id: str
+    task: str
+    stratum: str | None
+    repetition: int
+    variant: str
+
+    @property
+    def pair(self) -> Pair:
+        return self.task, self.repetition
+
+
+def job_id(task: str, variant: str, repetition: int) -> str:
+    return f"{task}--{variant}--r{repetition}"
+
+
+def _job(task: str, stratum: str | None, repetition: int, variant: str) -> Job:
+    return Job(job_id(task, variant, repetition), task, stratum, repetition, variant)
+
+
+def job_from_id(text: str, stratum_of: Mapping[str, str]) -> Job:
+    task, variant, repetition = text.split("--")
+    return Job(text, task, stratum_of[task], int(repetition[1:]), variant)
+
+
+def _draw(seed: int, *labels: object) -> bytes:
+    return hashlib.sha256("\n".join(map(str, ("twoarm-order/v1", seed, *labels))).encode()).digest()
+
+
+def pair_seed(seed: int, pair: Pair) -> int:
+    """The same in both arms, and under 2^31 so that any generator takes it."""
+    return int.from_bytes(_draw(seed, "pair", *pair)[:4]) >> 1
+
+
+def seeded_order(strata: Mapping[str, Iterable[str]], repetitions: int, seed: int, arms: tuple[str, str]) -> list[Job]:
+    members = {name: list(tasks) for name, tasks in strata.items()}
+    sizes = {name: len(tasks) for name, tasks in members.items()}
+    first_lead = _draw(seed, "lead")[0] % 2
+    lead: dict[str, int] = {}
+    jobs = []
+    for repetition in range(1, repetitions + 1):
+        waiting = {name: _shuffled(tasks, seed, "task", repetition) for name, tasks in members.items()}
+        for name in _interleaved({name: sizes[name] for name in _shuffled(sizes, seed, "stratum", repetition)}):
+            task = next(waiting[name])
+            side = lead.setdefault(name, (first_lead + len(lead)) % 2)
+            jobs += _job(task, name, repetition, arms[side]), _job(task, name, repetition, arms[1 - side])
+            lead[name] = 1 - side
+    return jobs
+
+
+def declared_order(tasks: Sequence[str], repetitions: int, arms: tuple[str, str]) -> list[Job]:
+    return [_job(task, None, number, arm) for task in tasks for number in range(1, repetitions + 1) for arm in arms]
+
+
+def _shuffled(names: Iterable[str], seed: int, kind: str, repetition: int) -> Iterator[str]:
+    return iter(sorted(names, key=lambda name: _draw(seed, kind, repetition, name)))
+
+
+def _interleaved(sizes: Mapping[str, int]) -> Iterator[str]:
+    """Tijdeman's chairman assignment: no stratum strays more than 1 - 1/m from its share. Ties go to the earlier.
+
+    Each turn of a stratum has a window of steps that keeps that bound; of the open windows, the one that closes
+    first is served.
+    """
+    total, m = sum(sizes.values()), max(2, 2 * len(sizes) - 2)
+    opening: dict[int, list[tuple[int, int, str]]] = {}
+    for rank, (name, size) in enumerate(sizes.items()):
+        for turn in range(size):
+            opens = -(-(m * turn + 1) * total // (m * size))
+            closes = (m * turn + m - 1) * total // (m * size)
+            opening.setdefault(opens, []).append((closes, rank, name))
+    open_windows: list[tuple[int, int, str]] = []
+    for step in range(1, total + 1):
+        for window in opening.get(step, ()):
+            heapq.heappush(open_windows, window)
+        yield heapq.heappop(open_windows)[2]

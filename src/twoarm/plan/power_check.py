@@ -1,0 +1,35 @@
+"""Whether a registered design can see the effect that it names."""
+
+from twoarm.findings import Json
+from twoarm.stats import power as planning
+from twoarm.study.design import Design
+from twoarm.study.registration import Registration
+
+
+def power_of(design: Design, registration: Registration) -> Json:
+    mde, primary = registration.mde, design.outcome(registration.primary.id, registration.primary.scale)
+    model = (
+        planning.AcceptanceModel(mde.control_rate, mde.repeatability, mde.arm_correlation)
+        if mde.sd is None or primary.binary
+        else planning.MeasuredModel(mde.sd, primary.scale == "ratio", primary.better == "lower")
+    )
+    tasks, repetitions, alpha = len(design.tasks), registration.stopping.repetitions, registration.analysis.alpha
+    power = planning.power(model, tasks=tasks, repetitions=repetitions, effect=mde.effect, alpha=alpha)
+    underpowered = power < mde.power
+    needed = None
+    if underpowered:
+        needed = planning.tasks_needed(model, repetitions=repetitions, effect=mde.effect, alpha=alpha, power=mde.power)
+    return {
+        "effect": mde.effect,
+        "power": power,
+        "wanted": mde.power,
+        "mde": planning.detectable_effect(model, tasks=tasks, repetitions=repetitions, alpha=alpha, power=mde.power),
+        "tasks_needed": needed,
+        "underpowered": underpowered,
+    }
+
+
+def effect_size(effect: float, outcome_id: str, scale: str, unit: str) -> str:
+    if outcome_id == "acceptance":
+        return f"{effect * 100:.3g} points"
+    return f"{effect * 100:.3g}%" if scale == "ratio" else f"{effect:.3g} {unit}"
