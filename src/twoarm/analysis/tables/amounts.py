@@ -1,9 +1,34 @@
 """Whether 1,234 is a thousand or little more than one: settled by the table's other numbers, or not at all."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
-from twoarm.analysis.tables.cells import Amount
+from twoarm.analysis.tables.cells import MOST_AMOUNT, Amount
 from twoarm.analysis.tables.layout import Cell
+
+LIKE_THOUSANDS = r"[1-9][0-9]{0,2}\.[0-9]{3}"
+
+_PLAIN = re.compile(r"[0-9.\n]*")
+_DOUBTFUL = re.compile(rf"\n{LIKE_THOUSANDS}\n")
+_SHOWS_POINT = re.compile(rf"\n(?!{LIKE_THOUSANDS}\n)[0-9]*\.")
+
+
+def plain_column(cells: Sequence[Cell], given_mark: str | None) -> tuple[list[float | None], set[str]] | None:
+    """The values and decimal marks of a column as programs write it, in one sweep; None for any other."""
+    # A sheet's own numbers show no mark, and can be mixed with numbers typed as text.
+    if set(map(type, cells)) != {str}:
+        return None
+    text = "\n".join(["", *map(str, cells), ""])
+    if not _PLAIN.fullmatch(text):
+        return None
+    shows_point = _SHOWS_POINT.search(text)
+    if (given_mark == "," or not shows_point) and _DOUBTFUL.search(text):
+        return None
+    try:
+        values = [None if cell == "" else float(cell) for cell in cells]
+    except ValueError:
+        return None
+    return None if max(filter(None, values), default=0) > MOST_AMOUNT else (values, {"."} if shows_point else set())
 
 
 def marks_shown(amounts: Iterable[Amount | None]) -> set[str]:

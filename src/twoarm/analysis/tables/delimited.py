@@ -9,10 +9,11 @@ import charset_normalizer
 
 from twoarm.analysis.tables.grid import AMOUNT_COLUMNS, Grid, is_blank
 from twoarm.analysis.tables.layout import Header, Layout, NumberedCells, find_header, header_findings
-from twoarm.analysis.tables.limits import MOST_TEXT_BYTES, check_text_size
+from twoarm.analysis.tables.limits import MOST_TEXT_BYTES, check_text, check_text_size
 from twoarm.analysis.tables.source import Faults, Source
 from twoarm.findings import Refused, counted, refuse_any
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_CHARACTERS = 1_000_000
 
@@ -20,6 +21,7 @@ _HEADER_WITHIN_CHARACTERS = 1_000_000
 def read_delimited(path: Path, layout: Layout, faults: Faults) -> Source:
     source = Source(str(path))
     text = _text(path, source)
+    check_text(text, source.file)
     # A column that is not read may hold a whole patch or transcript.
     csv.field_size_limit(MOST_TEXT_BYTES)
     header, separator, start = max(
@@ -35,9 +37,10 @@ def _text(path: Path, source: Source) -> str:
     with path.open("rb") as file:
         data = file.read(MOST_TEXT_BYTES + 1)
     check_text_size(len(data), source.file)
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # Judging no more than one character leaves it to which encoding is valid: a table is nothing like prose.
+    text = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS).best()
     if text is None:
-        message = "This is not text in UTF-8, UTF-16 or Windows-1252. Save the table as CSV in UTF-8, or as xlsx."
+        message = "This is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it as CSV in UTF-8."
         raise Refused(source.finding("unreadable_file", message))
     return str(text)
 

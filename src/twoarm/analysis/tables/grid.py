@@ -1,17 +1,16 @@
 """The cells under a header, turned into rows. Text tables and sheets share this."""
 
-import contextlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import repeat
 from operator import itemgetter
 from typing import TypeVar
 
 from twoarm.analysis.rows import Row
-from twoarm.analysis.tables.amounts import marks_shown, settle
+from twoarm.analysis.tables.amounts import marks_shown, plain_column, settle
 from twoarm.analysis.tables.cells import Amount, Unreadable, read_amount, read_answer, read_name, read_repetition
 from twoarm.analysis.tables.layout import OUTCOME_COLUMNS, Cell, Header, Layout, NumberedCells, heading_key
-from twoarm.analysis.tables.limits import check_rows
 from twoarm.analysis.tables.source import Faults, Source, quoted
 from twoarm.findings import listing
 
@@ -57,12 +56,9 @@ class Grid:
         if "accepted" in self._columns:
             values["accepted"] = self._read("accepted", read_answer)
         outcomes = {outcome: values[column] for outcome, column in OUTCOME_COLUMNS.items() if column in values}
-        self._source.rows = [
-            Row(task or "", arm or "", repetition, stratum, dict(zip(outcomes, results, strict=True)))
-            for task, arm, repetition, stratum, *results in zip(
-                self._names("task"), self._names("arm"), repetitions, strata, *outcomes.values(), strict=True
-            )
-        ]
+        results = map(dict, map(zip, repeat(tuple(outcomes)), zip(*outcomes.values(), strict=True)))
+        tasks, arms = self._names("task"), self._names("arm")
+        self._source.rows = list(map(Row, tasks, arms, repetitions, strata, results))  # type: ignore[arg-type]
 
     def _jobs(self, body: Iterable[NumberedCells]) -> Iterable[Sequence[Cell]]:
         positions = self._header.positions
@@ -80,7 +76,6 @@ class Grid:
                     self._source.notes.append(f"Row {number} is a total, and was not read.")
                     continue
             self._source.numbers.append(number)
-            check_rows(len(self._source.numbers), self._source.file)
             yield pick(cells)
 
     def _is_total(self, cells: Sequence[Cell]) -> bool:
@@ -100,22 +95,24 @@ class Grid:
         return list(map(self._meanings(column, reader).get, self._columns[column]))
 
     def _meanings(self, column: str, reader: Callable[[Cell], T]) -> dict[Cell, T]:
-        meanings, distinct = {}, set(self._columns[column])
-        for cell in distinct:
-            with contextlib.suppress(Unreadable):
+        meanings, unreadable = {}, set()
+        for cell in set(self._columns[column]):
+            try:
                 meanings[cell] = reader(cell)
-        self._report(column, distinct - meanings.keys(), "unreadable_cell", partial(_why_unreadable, column))
+            except Unreadable:
+                unreadable.add(cell)
+        self._report(column, unreadable, "unreadable_cell", partial(_why_unreadable, column))
         return meanings
 
     def _amounts(self, comma_separated: bool) -> dict[str, list[float | None]]:
-        amounts: dict[str, Mapping[Cell, Amount | None]] = {
-            column: self._meanings(column, partial(read_amount, column=column))
-            for column in AMOUNT_COLUMNS
-            if column in self._columns
-        }
-        shown = {column: marks_shown(cells.values()) for column, cells in amounts.items()}
+        values, shown, amounts = {}, {}, {}
+        for column in filter(self._columns.__contains__, AMOUNT_COLUMNS):
+            if plain := plain_column(self._columns[column], self._layout.decimal_mark):
+                values[column], shown[column] = plain
+            else:
+                amounts[column] = self._meanings(column, partial(read_amount, column=column))
+                shown[column] = marks_shown(amounts[column].values())
         given = {self._layout.decimal_mark} if self._layout.decimal_mark else None
-        values = {}
         for column, cells in amounts.items():
             marks = given or shown[column] or set().union(*shown.values())
             settled = settle(cells, marks, counts=column == "total_tokens", comma_separated=comma_separated)

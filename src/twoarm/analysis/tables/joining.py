@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
 
 from twoarm.analysis.rows import Row
 from twoarm.analysis.tables.source import Faults, Source, quoted
@@ -20,7 +22,7 @@ def join(sources: Sequence[Source], faults: Faults) -> None:
 
 def _unify_case(sources: Sequence[Source], kind: str) -> None:
     """Names that differ only in letter case take the commonest spelling."""
-    uses = Counter(name for source in sources for row in source.rows if (name := getattr(row, kind)))
+    uses = Counter(filter(None, map(attrgetter(kind), chain.from_iterable(source.rows for source in sources))))
     usual: dict[str, str] = {}
     for name in sorted(uses, key=lambda name: (-uses[name], name)):
         usual.setdefault(name.casefold(), name)

@@ -41,6 +41,11 @@ def check_text_files(paths: Iterable[Path]) -> None:
         check_rows(rows, str(path))
 
 
+def check_text(text: str, file: str) -> None:
+    """For a pipe, which cannot be measured before it is read."""
+    check_rows((text.count("\n") or text.count("\r")) - 1, file)
+
+
 def check_archive(archive: zipfile.ZipFile, file: str) -> None:
     """The declared sizes can be trusted: zipfile never unpacks more than them."""
     unpacked = sum(part.file_size for part in archive.infolist())

@@ -1,0 +1,152 @@
+"""Two arms of results made elsewhere. Nothing was planned in advance, so there are figures and no verdict."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from twoarm.analysis.comparison import TaskValues, comparison
+from twoarm.analysis.rows import Row
+from twoarm.analysis.tables.cells import read_name
+from twoarm.analysis.tables.layout import OUTCOME_COLUMNS
+from twoarm.analysis.tables.source import quoted
+from twoarm.findings import Finding, Json, Refused, listing, refuse_any
+from twoarm.stats.settings import DEFAULT_SETTINGS
+from twoarm.study.outcomes import BUILT_IN_OUTCOMES, Outcome
+
+SCHEMA = "twoarm-analysis/v1"
+
+
+@dataclass(slots=True)
+class TaskRows:
+    id: str
+    stratum: str | None
+    control: list[Row] = field(default_factory=list)
+    treatment: list[Row] = field(default_factory=list)
+
+    def values(self, outcome: str) -> TaskValues:
+        """Sorted, so that the order of rows can change nothing."""
+        return _known(self.control, outcome), _known(self.treatment, outcome)
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """`document` is the JSON result. `tasks` are those in both arms, by id."""
+
+    document: Json
+    tasks: Sequence[TaskRows]
+
+
+def explore(
+    rows: Sequence[Row], control: str, treatment: str, alpha: float = 0.05, scale: str = "difference"
+) -> Exploration:
+    control, treatment = arms_named(rows, control, treatment)
+    tasks = _tasks(rows, control, treatment)
+    paired = [task for task in tasks if task.control and task.treatment]
+    if not paired:
+        raise Refused(_nothing_shared(tasks, control, treatment))
+    comparisons, unknown, strata = [], {}, None
+    for outcome in _outcomes(rows, scale):
+        values = [task.values(outcome.id) for task in paired]
+        if any(map(any, values)):
+            comparisons.append(comparison(outcome, values, alpha, DEFAULT_SETTINGS, tested=True))
+            unknown[outcome.id] = _unknown(paired, values)
+            if strata is None and comparisons[-1]["tasks"]:
+                strata = _strata(paired, values, outcome, alpha)
+    if strata is None:
+        raise Refused(_nothing_measured(scale))
+    document = {
+        "schema": SCHEMA,
+        "control": control,
+        "treatment": treatment,
+        "outcomes": comparisons,
+        "strata": strata,
+        "counts": _counts(len(rows), tasks, paired, unknown),
+    }
+    return Exploration(document, paired)
+
+
+def arms_named(rows: Iterable[Row], control: str, treatment: str) -> tuple[str, str]:
+    """The two arms as the rows spell them."""
+    known = {arm.casefold(): arm for arm in sorted({row.arm for row in rows})}
+    first, second = (read_name(arm).casefold() for arm in (control, treatment))
+    refuse_any(
+        Finding("unknown_arm", f"There is no arm {quoted(name)}. Known: {listing(known.values(), 100)}.")
+        for name, key in ((control, first), (treatment, second))
+        if key not in known
+    )
+    if first == second:
+        message = f"Control and treatment are both {quoted(known[first])}. Name two of: {listing(known.values(), 100)}."
+        raise Refused(Finding("same_arm", message))
+    return known[first], known[second]
+
+
+def _known(rows: Iterable[Row], outcome: str) -> list[float]:
+    return sorted([value for row in rows if (value := row.values.get(outcome)) is not None])
+
+
+def _outcomes(rows: Sequence[Row], scale: str) -> list[Outcome]:
+    outcomes = [BUILT_IN_OUTCOMES[name] for name in OUTCOME_COLUMNS if any(name in row.values for row in rows)]
+    return [outcome if outcome.binary else replace(outcome, scale=scale) for outcome in outcomes]
+
+
+def _tasks(rows: Iterable[Row], control: str, treatment: str) -> list[TaskRows]:
+    tasks: dict[str, TaskRows] = {}
+    for row in rows:
+        if row.arm in (control, treatment):
+            if row.task not in tasks:
+                tasks[row.task] = TaskRows(row.task, row.stratum)
+            (tasks[row.task].control if row.arm == control else tasks[row.task].treatment).append(row)
+    return [tasks[task] for task in sorted(tasks)]
+
+
+def _strata(tasks: Sequence[TaskRows], values: Sequence[TaskValues], outcome: Outcome, alpha: float) -> list[Json]:
+    strata: defaultdict[str, list[TaskValues]] = defaultdict(list)
+    for task, arms in zip(tasks, values, strict=True):
+        if task.stratum is not None:
+            strata[task.stratum].append(arms)
+    return [{"id": name} | comparison(outcome, strata[name], alpha, DEFAULT_SETTINGS) for name in sorted(strata)]
+
+
+def _unknown(tasks: Sequence[TaskRows], values: Sequence[TaskValues]) -> Json:
+    return {
+        "control": sum(len(task.control) for task in tasks) - sum(len(known) for known, _ in values),
+        "treatment": sum(len(task.treatment) for task in tasks) - sum(len(known) for _, known in values),
+    }
+
+
+def _counts(rows: int, tasks: Sequence[TaskRows], paired: Sequence[TaskRows], unknown: Mapping[str, Json]) -> Json:
+    control, treatment = sum(len(task.control) for task in tasks), sum(len(task.treatment) for task in tasks)
+    return {
+        "rows": {"control": control, "treatment": treatment, "other_arms": rows - control - treatment},
+        "paired_tasks": len(paired),
+        "missing_tasks": {
+            "control": [task.id for task in tasks if not task.control],
+            "treatment": [task.id for task in tasks if not task.treatment],
+        },
+        "repetitions": {
+            "control": _span({len(task.control) for task in paired}),
+            "treatment": _span({len(task.treatment) for task in paired}),
+        },
+        "unequal_tasks": sum(len(task.control) != len(task.treatment) for task in paired),
+        "tasks_without_stratum": sum(task.stratum is None for task in paired),
+        "unknown_values": dict(unknown),
+    }
+
+
+def _span(numbers: Collection[int]) -> list[int]:
+    return [min(numbers), max(numbers)]
+
+
+def _nothing_shared(tasks: Sequence[TaskRows], control: str, treatment: str) -> Finding:
+    message = (
+        f"No task is in both arms: {quoted(control)} has {listing((task.id for task in tasks if task.control), 3)}, "
+        f"and {quoted(treatment)} has {listing((task.id for task in tasks if task.treatment), 3)}. "
+        "Arms are compared task by task, so give a task the same name in both."
+    )
+    return Finding("no_shared_task", message)
+
+
+def _nothing_measured(scale: str) -> Finding:
+    above = " above 0, as a ratio needs," if scale == "ratio" else ""
+    message = f"No task has a value{above} in both arms for any of {listing(OUTCOME_COLUMNS.values())}. Fill one in."
+    return Finding("no_values", message)

@@ -1,0 +1,95 @@
+"""`analyse` and `export`: tables in and out."""
+
+import gc
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from twoarm.cli.output import Answer, answers, tell
+from twoarm.findings import Finding, Refused, counted
+
+_DECIMAL_MARKS = {"point": ".", "comma": ","}
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False), metavar="PATH...")
+@click.option("--control", required=True, metavar="ARM", help="The arm to compare against.")
+@click.option("--treatment", required=True, metavar="ARM", help="The arm with the change.")
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="NAME=HEADING",
+    help="Read a column from under another heading, as in task=instance_id. May be repeated.",
+)
+@click.option("--sheet", "sheets", multiple=True, metavar="NAME", help="Read only this sheet. May be repeated.")
+@click.option("--decimal", type=click.Choice(list(_DECIMAL_MARKS)), help="The decimal mark, if 1,234 is ambiguous.")
+@click.option("--alpha", type=float, default=0.05, show_default=True, help="Intervals are at level 1 - alpha.")
+@click.option(
+    "--scale",
+    type=click.Choice(["difference", "ratio"]),
+    default="difference",
+    show_default=True,
+    help="How spend, time and tokens are compared.",
+)
+@answers
+def analyse(
+    paths: Sequence[Path],
+    control: str,
+    treatment: str,
+    columns: Sequence[str],
+    sheets: Sequence[str],
+    decimal: str | None,
+    alpha: float,
+    scale: str,
+) -> Answer:
+    """Explore results made elsewhere; gives no verdict.
+
+    PATH is a CSV, TSV or xlsx table, or a Harbor job folder, whose name is its arm. A table has one row a job, with
+    the columns task and arm, and any of repetition, stratum, accepted, cost_usd, wall_seconds and total_tokens.
+    """
+    from twoarm.analysis.exploration import explore
+    from twoarm.analysis.tables import Layout, read_sources
+    from twoarm.render.exploration import exploration_text
+
+    if not 0 < alpha < 0.5:
+        raise Refused(Finding("invalid_alpha", f"--alpha is {alpha:g}. Give a number between 0 and 0.5, such as 0.05."))
+    # Rows hold no cycles, and searching them for some would take a third of the time.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
+    sources = read_sources(paths, Layout(_headings(columns), _DECIMAL_MARKS.get(decimal or ""), sheets))
+    for source in sources:
+        read = [f"Read {counted(len(source.rows), 'row')}."] if len(sources) > 1 else []
+        for note in read + source.notes:
+            tell(f"{source.name}: {note}")
+    exploration = explore([row for source in sources for row in source.rows], control, treatment, alpha, scale)
+    return Answer(exploration.document, lambda: exploration_text(exploration.document))
+
+
+def _headings(columns: Sequence[str]) -> dict[str, str]:
+    headings: dict[str, str] = {}
+    for column in columns:
+        name, _, heading = (part.strip() for part in column.partition("="))
+        if not heading or headings.setdefault(name, heading) != heading:
+            message = f"--column {column}: give each name one heading, as in --column task=instance_id."
+            raise Refused(Finding("invalid_column", message))
+    return headings
+
+
+@click.command()
+@click.argument("suite")
+@click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE", help="A .csv or .tsv file.")
+@click.option("--suite-version", type=int, metavar="N", help="An earlier version of the suite.")
+@answers
+@click.pass_obj
+def export(folder: Path, suite: str, out: Path, suite_version: int | None) -> Answer:
+    """Write a suite's results as a table, one row a job."""
+    from twoarm.analysis.results import suite_results
+    from twoarm.render.export import export_text, separator_for
+
+    separator = separator_for(out)
+    results = suite_results(folder, suite, suite_version)
+    out.write_text(export_text(results.rows, separator), encoding="utf-8", newline="")
+    document = {"file": str(out), "rows": len(results.rows), "control": results.control, "treatment": results.treatment}
+    return Answer(document, lambda: f"Wrote {counted(len(results.rows), 'row')} to {out}.")

@@ -1,0 +1,96 @@
+"""An exploratory analysis in words. None of them is a verdict."""
+
+from twoarm.findings import Json, counted, listing
+from twoarm.render.comparison import comparison_rows, p_value, totals
+from twoarm.render.text import blocks, paragraph, table
+
+CAUTION = (
+    "This analysis is exploratory: no outcome, test or stopping rule was fixed in advance, so it gives no verdict. "
+    "Among several p-values, one is often small by chance. To settle the question, register a trial."
+)
+_MOST_STRATA = 50
+_ARMS = ("control", "treatment")
+
+
+def exploration_text(analysis: Json) -> str:
+    arms = analysis["control"], analysis["treatment"]
+    outcomes = analysis["outcomes"]
+    header, *rows = comparison_rows(outcomes, "outcome", *arms)
+    tested = [[*header, "p"], *([*row, p_value(each)] for row, each in zip(rows, outcomes, strict=True))]
+    return blocks(
+        paragraph(opening(analysis)),
+        table(tested),
+        "\n".join(map(paragraph, figure_notes(analysis))),
+        _strata(analysis),
+        "\n".join(paragraph(sentence, "- ") for sentence in count_sentences(analysis)),
+        paragraph(CAUTION),
+    )
+
+
+def opening(analysis: Json) -> str:
+    counts = analysis["counts"]
+    spans = [counts["repetitions"][arm] for arm in _ARMS]
+    repetitions = f"{_span(spans[0])} in each arm"
+    if spans[0] != spans[1]:
+        repetitions = f"{_span(spans[0])} in {analysis['control']} and {_span(spans[1])} in {analysis['treatment']}"
+    return (
+        f"Exploratory comparison of {analysis['treatment']} (treatment) with {analysis['control']} (control) on "
+        f"{counted(counts['paired_tasks'], 'task')}, with {repetitions}."
+    )
+
+
+def figure_notes(analysis: Json) -> list[str]:
+    """How to read the table of outcomes, and the totals that belong beside it."""
+    measured = [each for each in analysis["outcomes"] if each["outcome"] != "acceptance" and each["tasks"]]
+    notes = [totals(each, analysis["control"], analysis["treatment"]) for each in measured]
+    unknown = [analysis["counts"]["unknown_values"][each["outcome"]] for each in measured]
+    if measured and (analysis["counts"]["unequal_tasks"] or any(any(arms.values()) for arms in unknown)):
+        notes.append("These totals may add up different numbers of jobs in the two arms.")
+    if any(each["scale"] == "ratio" for each in measured):
+        notes.append("On the ratio scale, each arm's figure is a geometric mean over tasks.")
+    if simulated := [each["outcome"] for each in analysis["outcomes"] if each["method"] == "monte_carlo"]:
+        notes.append(f"The p-value is simulated, not exact, for {listing(simulated)}.")
+    return notes
+
+
+def count_sentences(analysis: Json) -> list[str]:
+    """Everything that was left out or is uneven."""
+    counts, sentences = analysis["counts"], []
+    for arm in _ARMS:
+        if missing := counts["missing_tasks"][arm]:
+            sentences.append(
+                f"Left out: {counted(len(missing), 'task')} missing from {analysis[arm]} ({listing(missing, 5)})."
+            )
+    for each in analysis["outcomes"]:
+        unknown = counts["unknown_values"][each["outcome"]]
+        parts = [f"{counted(unknown[arm], 'unknown value')} in {analysis[arm]}" for arm in _ARMS if unknown[arm]]
+        if each["tasks_left_out"]:
+            lacks = "no value above 0" if each["scale"] == "ratio" else "no value"
+            parts.append(f"{counted(each['tasks_left_out'], 'task')} with {lacks} in an arm")
+        if parts:
+            sentences.append(f"Left out of {each['outcome']}: {', '.join(parts)}.")
+    if counts["unequal_tasks"]:
+        sentences.append(
+            f"Unequal repetitions between the arms: {counted(counts['unequal_tasks'], 'task')}. "
+            "Each task counts once, by the mean of each arm's rows."
+        )
+    if analysis["strata"] and counts["tasks_without_stratum"]:
+        sentences.append(f"In no stratum: {counted(counts['tasks_without_stratum'], 'task')}.")
+    if counts["rows"]["other_arms"]:
+        sentences.append(f"Not used: {counted(counts['rows']['other_arms'], 'row')} of other arms.")
+    return sentences
+
+
+def _strata(analysis: Json) -> str:
+    strata = analysis["strata"]
+    if not strata:
+        return ""
+    heading = f"{strata[0]['outcome']} by stratum"
+    shown = table(comparison_rows(strata[:_MOST_STRATA], heading, analysis["control"], analysis["treatment"]))
+    rest = len(strata) - _MOST_STRATA
+    return shown if rest <= 0 else f"{shown}\n  and {rest:,} more, which --json lists"
+
+
+def _span(span: list[int]) -> str:
+    fewest, most = span
+    return counted(most, "repetition") if fewest == most else f"{fewest:,} to {most:,} repetitions"
