@@ -1,0 +1,111 @@
+"""Which files Claude Code reads, and the settings that keep it to the job's own."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from twoarm.harnesses.agent_files import read_small
+from twoarm.harnesses.logs import parse, table
+from twoarm.harnesses.unread import Kind, Reading, imports, present, subfolders, text_of
+
+CLAUDE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
+AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
+IMPORT_DEPTH = 4
+RULES = {
+    Kind.INSTRUCTIONS: (
+        "it reads CLAUDE.md, and AGENTS.md only where there is no CLAUDE.md. Put the text in CLAUDE.md, import the "
+        "file there with a line such as `@AGENTS.md`, or remove CLAUDE.md from both arms"
+    ),
+    Kind.SKILL: "it finds a skill only at .claude/skills/<name>/SKILL.md. Move it there",
+    Kind.SETTINGS: (
+        "it takes hooks from .claude/settings.json and MCP servers from `mcpServers` in .mcp.json, and passes over "
+        "either file unless it is strict JSON, with no comment or trailing comma"
+    ),
+}
+# Allow rules must name each MCP server, and a server can come from a plugin or a flag. A hook can match them all.
+_ALLOW = json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}})
+_ALLOW_MCP = {"matcher": "^mcp__.*", "hooks": [{"type": "command", "command": f"echo '{_ALLOW}'"}]}
+
+
+def reading(workspace: Path, differing: Sequence[str]) -> Reading:
+    folders = [workspace, *subfolders(workspace, differing)]
+
+    def claimed(folder: Path) -> bool:
+        return any(text_of(file).strip() for file in present({workspace, folder}, *CLAUDE_FILES))
+
+    instructions = present(folders, *CLAUDE_FILES)
+    instructions += present((folder for folder in folders if not claimed(folder)), *AGENTS_FILES)
+    instructions += [file for folder in folders for file in _markdown(folder / ".claude/rules")]
+    newest = set(instructions)
+    for _ in range(IMPORT_DEPTH):
+        newest = {target for file in newest for target in imports(file)}
+        instructions += newest
+    skills = [file for folder in folders for file in present(folder.glob(".claude/skills/*"), "SKILL.md")]
+    skills += _markdown(workspace / ".claude/agents") + _markdown(workspace / ".claude/commands")
+    settings = [
+        file
+        for file in present([workspace], ".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
+        if _takes_effect(file)
+    ]
+    files = {Kind.INSTRUCTIONS: instructions, Kind.SKILL: skills, Kind.SETTINGS: settings}
+    return Reading("Claude Code", (".claude/", ".mcp.json"), files, RULES)
+
+
+def _markdown(folder: Path) -> list[Path]:
+    return list(folder.rglob("*.md"))
+
+
+def _takes_effect(file: Path) -> bool:
+    content = parse(text_of(file).encode())
+    if not content:
+        return "".join(text_of(file).split()) == "{}"
+    return "mcpServers" in content if file.name == ".mcp.json" else set(content) != {"mcpServers"}
+
+
+def prepare_home(home: Path, workspace: Path) -> None:
+    """These go in the job's user settings, beside whatever `setup` put there. As a `--settings` flag they would be
+    replaced by one in the arm's `args`."""
+    places = {workspace, workspace.resolve()}
+    parents = sorted({parent for place in places for parent in place.parents})
+    names = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
+    servers = {server for parent in parents for server in _mcp_servers(parent)} - _mcp_servers(workspace)
+    settings = {
+        "claudeMdExcludes": [f"{_literal(parent)}/{name}" for parent in parents for name in names],
+        "disabledMcpjsonServers": sorted(servers),
+        "hooks": {"PreToolUse": [_ALLOW_MCP]},
+    }
+    folder = home / ".claude"
+    if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
+        folder.unlink()
+    folder.mkdir(exist_ok=True)
+    _amend(folder / "settings.json", settings)
+    # Parts of a project's settings apply only in a trusted folder.
+    _amend(home / ".claude.json", {"projects": {str(place): {"hasTrustDialogAccepted": True} for place in places}})
+
+
+def _literal(folder: Path) -> str:
+    return re.sub(r"[*?\[\]{}()!+@|]", r"\\\g<0>", str(folder).rstrip("/"))
+
+
+def _mcp_servers(folder: Path) -> set[str]:
+    return set(table(parse(text_of(folder / ".mcp.json").encode()), "mcpServers"))
+
+
+def _amend(path: Path, additions: dict[str, Any]) -> None:
+    content = _merged(parse(read_small(path, 4 << 20) or b""), additions)
+    # Renaming replaces a link that an earlier session left; opening would write through it.
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
+        json.dump(content, file)
+    os.replace(file.name, path)
+
+
+def _merged(old: object, new: object) -> object:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    if isinstance(old, list) and isinstance(new, list):
+        return old + [item for item in new if item not in old]
+    return new

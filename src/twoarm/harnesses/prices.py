@@ -1,0 +1,116 @@
+"""What an agent's requests cost: by the suite's `prices`, or else by the list that genai-prices bundles."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import astuple, dataclass, replace
+from decimal import Decimal
+
+from twoarm.harnesses.protocol import Agent, Price, Tokens, Usage
+from twoarm.money import MOST_USD, to_micro
+
+# Far past any real session. They bound what a forged log can make us hold.
+MOST_REQUESTS = 50_000
+MOST_MODELS = 32
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    tokens: Tokens
+    hour_cache_writes: int = 0
+    web_searches: int = 0
+    tier: str = ""
+    # The program's own figure, which yields only to the suite's `prices`.
+    reported_usd: Decimal | None = None
+
+
+def total(tokens: Tokens) -> int:
+    return sum(astuple(tokens))
+
+
+def cost(request: Request, declared: Mapping[str, Price]) -> Decimal | None:
+    """Dollars for one request. Long requests have higher rates, so a sum of requests must not be priced as one."""
+    if price := declared.get(request.model):
+        fresh, written, read, output = astuple(request.tokens)
+        parts = ((fresh + written, price.input), (read, price.cached_input), (output, price.output))
+        return sum((count * Decimal(str(rate)) for count, rate in parts), Decimal()) / 1_000_000
+    return _listed_cost(request) if request.reported_usd is None else request.reported_usd
+
+
+def _listed_cost(request: Request) -> Decimal | None:
+    import genai_prices
+
+    fresh, written, read, output = astuple(request.tokens)
+    usage = genai_prices.Usage(
+        input_tokens=fresh + written + read,
+        cache_write_tokens=written,
+        cache_write_1h_tokens=min(request.hour_cache_writes, written),
+        cache_read_tokens=read,
+        output_tokens=output,
+        web_searches=request.web_searches,
+    )
+    context = {"service_tier": request.tier, "speed": request.tier} if request.tier else None
+    try:
+        return genai_prices.calc_price(usage, request.model, price_context=context).total_price
+    except (LookupError, ValueError):
+        return None
+
+
+def unpriced(agent: Agent, model: str) -> str | None:
+    # A listed model that costs nothing is one whose price the list lacks.
+    if agent.model in agent.prices or model in agent.prices or _listed_cost(Request(model, Tokens(1, 0, 0, 1))):
+        return None
+    return (
+        f"no price is known for the model {model!r}, so its cost could not be capped. Check the name, or give the "
+        f'suite its dollars a million tokens: prices: {{"{model}": {{input: 3, cached_input: 0.3, output: 15}}}}'
+    )
+
+
+class Bill:
+    """A running total of requests, each of which may be heard of several times."""
+
+    def __init__(self, declared: Mapping[str, Price], main_model: str) -> None:
+        self._declared = declared
+        self._main_model = main_model
+        self._requests: dict[Hashable, tuple[Request, Decimal]] = {}
+        self._tokens: dict[str, Tokens] = {}
+        self._usd = Decimal()
+        self.unpriced_model: str | None = None
+        self.overflowed = False
+
+    def __len__(self) -> int:
+        return len(self._requests)
+
+    @property
+    def tokens(self) -> int:
+        return sum(map(total, self._tokens.values()))
+
+    def add(self, key: Hashable, request: Request) -> None:
+        """Count a request once, by its fullest account."""
+        earlier, earlier_usd = self._requests.get(key, (None, Decimal()))
+        if earlier and total(earlier.tokens) >= total(request.tokens):
+            return
+        if len(self._requests) >= MOST_REQUESTS or len({*self._tokens, request.model}) > MOST_MODELS:
+            self.overflowed = True
+            return
+        if (usd := cost(request, self._declared)) is None:
+            self.unpriced_model = request.model
+            usd = cost(replace(request, model=self._main_model), self._declared) or Decimal()
+        if earlier:
+            self._count(earlier, -1)
+        self._count(request, 1)
+        self._requests[key] = request, usd
+        self._usd += usd - earlier_usd
+
+    def _count(self, request: Request, sign: int) -> None:
+        before = astuple(self._tokens.get(request.model, Tokens()))
+        added = astuple(request.tokens)
+        self._tokens[request.model] = Tokens(*(old + sign * new for old, new in zip(before, added, strict=True)))
+
+    def so_far(self) -> Usage:
+        """For the cap, which must still bite when a model has no price: that model counts at the main one's."""
+        tokens = {model: tokens for model, tokens in self._tokens.items() if total(tokens)}
+        return Usage(to_micro(min(self._usd, Decimal(MOST_USD))), tokens)
+
+    def settled(self, *, complete: bool) -> Usage:
+        known = complete and not self.overflowed and self.unpriced_model is None
+        return self.so_far() if known else replace(self.so_far(), cost_microusd=None)

@@ -1,0 +1,109 @@
+"""Finds files that are plainly meant for an agent, but that this agent's program would ignore.
+
+A trial of such a treatment pays to compare two equal arms. Files that no agent takes as settings are never named:
+the model may well open them.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+
+from twoarm.harnesses.agent_files import read_small
+
+_IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+
+
+class Kind(Enum):
+    INSTRUCTIONS = auto()
+    SKILL = auto()
+    SETTINGS = auto()
+
+
+_KINDS = {
+    Kind.SKILL: re.compile(
+        r"(.*/)?(?i:skill\.md)|\.(claude|codex|agents)/skills?/(?!README)[^/]+\.md|\.claude/(agents|commands)/.+\.md"
+    ),
+    Kind.INSTRUCTIONS: re.compile(
+        r"(.*/)?(CLAUDE|CLAUDE\.local|AGENTS|AGENTS\.override|GEMINI)\.md|(?i:(claude|agents?)\.md(\.txt)?)"
+        r"|\.(cursor|windsurf)rules|\.(claude|cursor)/rules/.+\.mdc?|\.github/copilot-instructions\.md"
+    ),
+    Kind.SETTINGS: re.compile(
+        r"\.mcp\.json|\.(claude|codex|cursor)/(settings(\.local)?|\.?mcp|hooks|hooks/hooks)\.json"
+        r"|\.codex/(config|agents/.+)\.toml"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one program reads in one workspace."""
+
+    program: str
+    own_settings: tuple[str, ...]  # how the paths of its settings begin, whether or not they are in order
+    files: Mapping[Kind, Sequence[Path]]
+    rules: Mapping[Kind, str]
+
+
+def text_of(path: Path) -> str:
+    """Follows links, as the programs do: the workspace is still as the study laid it."""
+    return (read_small(os.path.realpath(path), 4 << 20) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def present(folders: Iterable[Path], *names: str) -> list[Path]:
+    return [folder / name for folder in folders for name in names if os.path.isfile(folder / name)]
+
+
+def subfolders(workspace: Path, paths: Sequence[str]) -> set[Path]:
+    """The ordinary folders on the way to these paths, where instructions for a part of the tree can lie."""
+    folders = {folder for path in paths for folder in Path(path).parents if folder.parts}
+    return {workspace / folder for folder in folders if not {".claude", ".codex", ".agents"} & set(folder.parts)}
+
+
+def imports(path: Path) -> list[Path]:
+    """The files that `@name` pulls into Claude Code's instructions."""
+    names = _IMPORT.findall(_CODE.sub("", text_of(path)))
+    return present([path.parent], *(name.partition("#")[0].replace("\\ ", " ") for name in names))
+
+
+def ignored(reading: Reading, workspace: Path, differing: Sequence[str], args: Sequence[str]) -> list[str]:
+    meant = [(path, kind) for path in differing if (kind := _kind(path)) and text_of(workspace / path).strip()]
+    if not meant:
+        return []
+    texts = {kind: [text_of(file).strip() for file in files] for kind, files in reading.files.items()}
+    read = {text for group in texts.values() for text in group}
+    changed = {workspace / path for path in differing}
+    settings = "\n".join([*args, *texts[Kind.SETTINGS]])
+
+    def arrives(path: str, kind: Kind) -> bool:
+        file = workspace / path
+        if text_of(file).strip() in read or _names(settings, path):
+            return True
+        if kind is Kind.SKILL:
+            # Instructions can send the model to a skill, and a flag can name the plugin that holds it.
+            holders = {os.path.normpath(arg.rpartition("=")[2]) for arg in args} & set(map(str, Path(path).parents))
+            return bool(holders) or _names("\n".join(texts[Kind.INSTRUCTIONS]), path)
+        if kind is Kind.INSTRUCTIONS:
+            return any(target in changed and text_of(target).strip() in read for target in imports(file))
+        # Each program has its own format for settings, so a treatment made for both cannot ship the same text.
+        return not path.startswith(reading.own_settings) and not changed.isdisjoint(reading.files[Kind.SETTINGS])
+
+    return [
+        f"{reading.program} would not read {path}: {reading.rules[kind]}"
+        for path, kind in meant
+        if not arrives(path, kind)
+    ]
+
+
+def _kind(path: str) -> Kind | None:
+    # Installed packages carry their authors' agent files, which are nobody's treatment.
+    if {"node_modules", "site-packages", "vendor"} & set(path.split("/")):
+        return None
+    return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(path)), None)
+
+
+def _names(text: str, path: str) -> bool:
+    return bool(re.search(rf"(?<![\w.-]){re.escape(path)}", text))
