@@ -42,7 +42,8 @@ def test_a_task_counts_once_and_unknown_is_not_zero():
 def test_what_is_left_out_or_uneven_is_counted_aloud():
     document = explore(UNEVEN, "old", "new").document
     assert document["counts"] == {
-        "rows": {"control": 6, "treatment": 4, "other_arms": 2},
+        "rows": {"control": 6, "treatment": 4},
+        "other_arms": {"third": 2},
         "paired_tasks": 3,
         "missing_tasks": {"control": [], "treatment": ["d"]},
         "repetitions": {"control": [1, 3], "treatment": [1, 2]},
@@ -54,6 +55,7 @@ def test_what_is_left_out_or_uneven_is_counted_aloud():
     assert "1 to 3 repetitions in old and 1 to 2 repetitions in new" in text
     assert "1 task missing from new (d)" in text
     assert "1 unknown value in old, 1 unknown value in new, 1 task with no value in an arm" in text
+    assert "2 rows of other arms (third)" in text
     assert "Unequal repetitions between the arms: 2 tasks" in text
 
 

@@ -1,12 +1,12 @@
 """Two arms of results made elsewhere. Nothing was planned in advance, so there are figures and no verdict."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from twoarm.analysis.comparison import TaskValues, comparison
 from twoarm.analysis.rows import Row
-from twoarm.analysis.tables.cells import read_name
+from twoarm.analysis.tables.cells import name_key, read_name
 from twoarm.analysis.tables.layout import OUTCOME_COLUMNS
 from twoarm.analysis.tables.source import quoted
 from twoarm.findings import Finding, Json, Refused, listing, refuse_any
@@ -54,21 +54,22 @@ def explore(
                 strata = _strata(paired, values, outcome, alpha)
     if strata is None:
         raise Refused(_nothing_measured(scale))
+    other_arms = Counter(row.arm for row in rows if row.arm not in (control, treatment))
     document = {
         "schema": SCHEMA,
         "control": control,
         "treatment": treatment,
         "outcomes": comparisons,
         "strata": strata,
-        "counts": _counts(len(rows), tasks, paired, unknown),
+        "counts": _counts(tasks, paired, other_arms, unknown),
     }
     return Exploration(document, paired)
 
 
 def arms_named(rows: Iterable[Row], control: str, treatment: str) -> tuple[str, str]:
     """The two arms as the rows spell them."""
-    known = {arm.casefold(): arm for arm in sorted({row.arm for row in rows})}
-    first, second = (read_name(arm).casefold() for arm in (control, treatment))
+    known = {name_key(arm): arm for arm in sorted({row.arm for row in rows})}
+    first, second = (name_key(read_name(arm)) for arm in (control, treatment))
     refuse_any(
         Finding("unknown_arm", f"There is no arm {quoted(name)}. Known: {listing(known.values(), 100)}.")
         for name, key in ((control, first), (treatment, second))
@@ -114,10 +115,13 @@ def _unknown(tasks: Sequence[TaskRows], values: Sequence[TaskValues]) -> Json:
     }
 
 
-def _counts(rows: int, tasks: Sequence[TaskRows], paired: Sequence[TaskRows], unknown: Mapping[str, Json]) -> Json:
+def _counts(
+    tasks: Sequence[TaskRows], paired: Sequence[TaskRows], other_arms: Counter[str], unknown: Mapping[str, Json]
+) -> Json:
     control, treatment = sum(len(task.control) for task in tasks), sum(len(task.treatment) for task in tasks)
     return {
-        "rows": {"control": control, "treatment": treatment, "other_arms": rows - control - treatment},
+        "rows": {"control": control, "treatment": treatment},
+        "other_arms": dict(sorted(other_arms.items())),
         "paired_tasks": len(paired),
         "missing_tasks": {
             "control": [task.id for task in tasks if not task.control],

@@ -1,30 +1,56 @@
 """`analyse` and `export`: tables in and out."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from twoarm.cli.output import Answer, answers, tell
 from twoarm.findings import Finding, Refused, counted
 
+if TYPE_CHECKING:
+    from twoarm.analysis.tables import Layout
+
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
+_TABLE_OPTIONS = (
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="NAME=HEADING",
+        help="Read a column from under another heading, as in task=instance_id. May be repeated.",
+    ),
+    click.option("--sheet", "sheets", multiple=True, metavar="NAME", help="Read only this sheet. May be repeated."),
+    click.option("--decimal", type=click.Choice(list(_DECIMAL_MARKS)), help="The decimal mark, if 1,234 is ambiguous."),
+)
+
+
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The options of every command that reads tables; `table_layout` takes their values."""
+    for option in reversed(_TABLE_OPTIONS):
+        command = option(command)
+    return command
+
+
+def table_layout(columns: Sequence[str], sheets: Sequence[str], decimal: str | None) -> "Layout":
+    from twoarm.analysis.tables import Layout
+
+    headings: dict[str, str] = {}
+    for column in columns:
+        name, _, heading = (part.strip() for part in column.partition("="))
+        if not heading or headings.setdefault(name, heading) != heading:
+            message = f"--column {column}: give each name one heading, as in --column task=instance_id."
+            raise Refused(Finding("invalid_column", message))
+    return Layout(headings, _DECIMAL_MARKS.get(decimal or ""), sheets)
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False), metavar="PATH...")
 @click.option("--control", required=True, metavar="ARM", help="The arm to compare against.")
 @click.option("--treatment", required=True, metavar="ARM", help="The arm with the change.")
-@click.option(
-    "--column",
-    "columns",
-    multiple=True,
-    metavar="NAME=HEADING",
-    help="Read a column from under another heading, as in task=instance_id. May be repeated.",
-)
-@click.option("--sheet", "sheets", multiple=True, metavar="NAME", help="Read only this sheet. May be repeated.")
-@click.option("--decimal", type=click.Choice(list(_DECIMAL_MARKS)), help="The decimal mark, if 1,234 is ambiguous.")
+@table_options
 @click.option("--alpha", type=float, default=0.05, show_default=True, help="Intervals are at level 1 - alpha.")
 @click.option(
     "--scale",
@@ -50,31 +76,21 @@ def analyse(
     the columns task and arm, and any of repetition, stratum, accepted, cost_usd, wall_seconds and total_tokens.
     """
     from twoarm.analysis.exploration import explore
-    from twoarm.analysis.tables import Layout, read_sources
+    from twoarm.analysis.tables import read_sources
     from twoarm.render.exploration import exploration_text
 
-    if not 0 < alpha < 0.5:
-        raise Refused(Finding("invalid_alpha", f"--alpha is {alpha:g}. Give a number between 0 and 0.5, such as 0.05."))
+    if not 0 < alpha <= 0.5:
+        raise Refused(Finding("invalid_alpha", f"--alpha is {alpha:g}. It must be above 0 and at most 0.5."))
     # Rows hold no cycles, and searching them for some would take a third of the time.
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
-    sources = read_sources(paths, Layout(_headings(columns), _DECIMAL_MARKS.get(decimal or ""), sheets))
+    sources = read_sources(paths, table_layout(columns, sheets, decimal))
     for source in sources:
         read = [f"Read {counted(len(source.rows), 'row')}."] if len(sources) > 1 else []
         for note in read + source.notes:
             tell(f"{source.name}: {note}")
     exploration = explore([row for source in sources for row in source.rows], control, treatment, alpha, scale)
     return Answer(exploration.document, lambda: exploration_text(exploration.document))
-
-
-def _headings(columns: Sequence[str]) -> dict[str, str]:
-    headings: dict[str, str] = {}
-    for column in columns:
-        name, _, heading = (part.strip() for part in column.partition("="))
-        if not heading or headings.setdefault(name, heading) != heading:
-            message = f"--column {column}: give each name one heading, as in --column task=instance_id."
-            raise Refused(Finding("invalid_column", message))
-    return headings
 
 
 @click.command()

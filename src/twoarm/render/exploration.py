@@ -76,8 +76,8 @@ def count_sentences(analysis: Json) -> list[str]:
         )
     if analysis["strata"] and counts["tasks_without_stratum"]:
         sentences.append(f"In no stratum: {counted(counts['tasks_without_stratum'], 'task')}.")
-    if counts["rows"]["other_arms"]:
-        sentences.append(f"Not used: {counted(counts['rows']['other_arms'], 'row')} of other arms.")
+    if others := counts["other_arms"]:
+        sentences.append(f"Not used: {counted(sum(others.values()), 'row')} of other arms ({listing(others)}).")
     return sentences
 
 

@@ -54,6 +54,7 @@ SAVED_FORMS = {
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "decomposed accent": CLEAN.replace("é", "e\u0301", 1),
+    "full-width letters": CLEAN.replace("small", "\uff53mall", 1),
     "semicolons and decimal commas": EUROPEAN,
     "grouped digits": EUROPEAN.replace("120345", "120.345").replace("1234,5", "1\u202f234,5"),
     "quoted decimal commas": CLEAN.replace("0.25", '"0,25"').replace("1.125", '"1,125"'),

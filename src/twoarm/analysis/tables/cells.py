@@ -60,11 +60,16 @@ def _text(cell: Cell) -> str:
 
 
 def _folded(cell: Cell) -> str:
-    return unicodedata.normalize("NFKC", _text(cell)).casefold().rstrip("\ufe0f")
+    return name_key(_text(cell)).rstrip("\ufe0f")
 
 
 def read_name(cell: Cell) -> str:
     return _GUARDED_FORMULA.sub("", unicodedata.normalize("NFC", _text(cell)))
+
+
+def name_key(name: str) -> str:
+    """Names are the same whatever their letters' case or width."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def read_answer(cell: Cell) -> float | None:

@@ -7,6 +7,7 @@ from itertools import chain
 from operator import attrgetter
 
 from twoarm.analysis.rows import Row
+from twoarm.analysis.tables.cells import name_key
 from twoarm.analysis.tables.source import Faults, Source, quoted
 from twoarm.findings import counted, listing
 
@@ -24,9 +25,9 @@ def _unify_case(sources: Sequence[Source], kind: str) -> None:
     """Names that differ only in letter case take the commonest spelling."""
     uses = Counter(filter(None, map(attrgetter(kind), chain.from_iterable(source.rows for source in sources))))
     usual: dict[str, str] = {}
-    for name in sorted(uses, key=lambda name: (-uses[name], name)):
-        usual.setdefault(name.casefold(), name)
-    respelt = {name: usual[name.casefold()] for name in uses if usual[name.casefold()] != name}
+    for name in sorted(uses, key=lambda name: (-uses[name], name.swapcase())):
+        usual.setdefault(name_key(name), name)
+    respelt = {name: usual[name_key(name)] for name in uses if usual[name_key(name)] != name}
     for source in sources if respelt else ():
         changed = set()
         for at, row in enumerate(source.rows):

@@ -1,0 +1,75 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+ARMS = ["--control", "old", "--treatment", "new"]
+
+
+@pytest.fixture
+def analyse(tmp_path):
+    def run(text, *options):
+        (tmp_path / "results.csv").write_text(text, encoding="utf-8")
+        command = [sys.executable, "-m", "twoarm", "analyse", "results.csv", *options]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+
+    return run
+
+
+def clear_win(header="task,arm,stratum,accepted,cost_usd"):
+    return header + "\n" + "".join(f"t{n},old,s{n % 2},0,{2 * n}\nt{n},new,s{n % 2},1,{n}\n" for n in range(1, 9))
+
+
+def test_even_a_clear_win_is_exploratory_and_gets_no_verdict(analyse):
+    done = analyse(clear_win(), *ARMS)
+    assert done.returncode == 0
+    assert done.stdout.startswith("Exploratory")
+    assert re.search(r"acceptance +8 +0.0% +100.0% +\+100.0 points .* 0.00781", done.stdout)
+    assert "Total spend: $72.00 in old, $36.00 in new." in done.stdout
+    assert not re.search("favourable|inconclusive|significant", done.stdout)
+
+
+def test_flags_reach_the_json_and_notes_stay_out_of_it(analyse):
+    text = clear_win("id,arm,stratum,accepted,price,who").replace("\n", ",\n").replace("who,", "who")
+    flags = ["--column", "task=id", "--column", "cost_usd = Price", "--alpha", "0.1", "--scale", "ratio", "--json"]
+    done = analyse(text, *ARMS, *flags)
+    document = json.loads(done.stdout)
+    acceptance, spend = document["outcomes"]
+    assert (document["schema"], document["control"], document["treatment"]) == ("twoarm-analysis/v1", "old", "new")
+    assert (acceptance["scale"], acceptance["level"], acceptance["p_value"]) == ("difference", 0.9, 2 / 2**8)
+    assert (spend["scale"], spend["difference"]) == ("ratio", pytest.approx(-0.5))
+    assert [(each["id"], each["tasks"], "p_value" in each) for each in document["strata"]] == [
+        ("s0", 4, False),
+        ("s1", 4, False),
+    ]
+    assert "verdict" not in done.stdout
+    assert "Columns not read: 'who'." in done.stderr
+
+
+def test_the_decimal_flag_answers_its_refusal(analyse):
+    text = "task;arm;cost_usd\na;old;1,500\na;new;1,250\n"
+    assert "--decimal comma" in analyse(text, *ARMS).stderr
+    assert json.loads(analyse(text, *ARMS, "--decimal", "comma", "--json").stdout)["outcomes"][0]["difference"] == -0.25
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        (["--treatment", "newer"], "unknown_arm"),
+        (["--alpha", "5"], "invalid_alpha"),
+        (["--alpha", "nan"], "invalid_alpha"),
+        (["--column", "task"], "invalid_column"),
+        (["absent.csv"], "missing_file"),
+    ],
+)
+def test_a_refusal_is_a_finding_and_exit_2(analyse, options, code):
+    done = analyse(clear_win(), *ARMS, *options, "--json")
+    assert (done.returncode, [each["code"] for each in json.loads(done.stdout)["findings"]]) == (2, [code])
+
+
+def test_a_name_cannot_act_on_the_terminal(analyse):
+    done = analyse(clear_win().replace("s1", "\x1b[2J"), *ARMS)
+    assert "\\x1b[2J" in done.stdout
+    assert "\x1b" not in done.stdout
