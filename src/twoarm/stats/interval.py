@@ -23,10 +23,14 @@ def t_interval(differences: Sequence[float], alpha: float) -> Interval:
 
 
 def acceptance_interval(differences: Sequence[float], repetitions: float, alpha: float) -> Interval:
-    """Two pseudo-tasks, one won by each arm, keep the interval honest when few tasks differ."""
+    """Two pseudo-tasks, one won by each arm, keep the interval honest when few tasks differ.
+
+    They also pull it towards zero. The far end is spared that pull, since a large effect is what it tends to miss.
+    """
     pseudo = 1 / math.sqrt(repetitions)
     low, high = t_interval([*differences, pseudo, -pseudo], alpha)
-    return max(low, -1.0), min(high, 1.0)
+    pull = 2 * math.fsum(differences) / len(differences) / (len(differences) + 2)
+    return max(low + min(pull, 0.0), -1.0), min(high + max(pull, 0.0), 1.0)
 
 
 def agreeing(interval: Interval, estimate: float, rejected: bool) -> Interval:

@@ -1,0 +1,83 @@
+"""What `power` is asked, and the checks on it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from twoarm.findings import Finding
+from twoarm.money import MOST_USD
+from twoarm.study.fields import MOST_REPETITIONS, MOST_TASKS
+from twoarm.study.outcomes import Outcome
+
+ACCEPTANCE_KEYS = ("control_rate", "repeatability", "arm_correlation")
+
+
+@dataclass(frozen=True)
+class Question:
+    """One field a flag; None is not given."""
+
+    tasks: int | None = None
+    repetitions: int | None = None
+    effect: float | None = None
+    alpha: float | None = None
+    power: float = 0.8
+    outcome: str | None = None
+    scale: str | None = None
+    sd: float | None = None
+    control_rate: float | None = None
+    repeatability: float | None = None
+    arm_correlation: float | None = None
+    pilot: tuple[str, ...] = ()
+    control: str | None = None
+    treatment: str | None = None
+    budget: float | None = None
+    job_cost: float | None = None
+
+
+# The least and the most, and how to say them. They are those of a registration, which must take what is planned here.
+_RANGES = {
+    "tasks": (1, MOST_TASKS, f"1 to {MOST_TASKS:,}"),
+    "repetitions": (1, MOST_REPETITIONS, f"1 to {MOST_REPETITIONS:,}"),
+    "effect": (1e-15, 1e15, "a size above 0, in the better direction: 0.1 is 10 points, or 10% for a ratio"),
+    "alpha": (1e-15, 0.5, "a fraction above 0 and up to 0.5, such as 0.05"),
+    "power": (1e-15, 1 - 1e-15, "a fraction between 0 and 1, such as 0.8"),
+    "sd": (1e-15, 1e15, "a number above 0, in the outcome's unit or, for a ratio, on logs"),
+    "control_rate": (1e-15, 1 - 1e-15, "a fraction between 0 and 1, such as 0.5"),
+    "repeatability": (0, 1, "0 to 1"),
+    "arm_correlation": (0, 1, "0 to 1"),
+    "budget": (1e-6, MOST_USD, f"dollars, above 0 and up to {MOST_USD:,}"),
+    "job_cost": (1e-6, MOST_USD, f"dollars, above 0 and up to {MOST_USD:,}"),
+}
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def value_findings(question: Question) -> Iterator[Finding]:
+    for name, (least, most, right) in _RANGES.items():
+        if (value := getattr(question, name)) is not None and not least <= value <= most:
+            yield Finding("invalid_value", f"{_flag(name)} is {value}. Give {right}.")
+    if question.pilot:
+        return
+    if question.tasks is None and question.effect is None and question.budget is None:
+        message = "Say what to plan: --tasks N, --effect E, --budget USD or --from PILOT, as in --tasks 50."
+        yield Finding("missing_option", message)
+    if question.control is not None or question.treatment is not None:
+        yield Finding("missing_option", "--control and --treatment name a pilot's arms. Add --from, or remove them.")
+
+
+def outcome_findings(question: Question, outcome: Outcome) -> Iterator[Finding]:
+    if outcome.binary:
+        if question.sd is not None or outcome.scale == "ratio":
+            message = "--sd and --scale ratio are not for acceptance. Remove them, or add an outcome: --outcome spend."
+            yield Finding("invalid_value", message)
+        return
+    for name in ACCEPTANCE_KEYS:
+        if getattr(question, name) is not None:
+            yield Finding("invalid_value", f"{_flag(name)} is for acceptance, not {outcome.id}. Remove it.")
+    if question.sd is None and not question.pilot:
+        message = f"Planning for {outcome.id} needs the spread of a task's difference. Give --sd, or --from a pilot."
+        yield Finding("missing_option", message)
+    if (outcome.scale, outcome.better) == ("ratio", "lower") and (question.effect or 0) >= 1:
+        message = f"{outcome.id} cannot fall by {question.effect:.0%}. Give --effect a fraction: 0.2 is 20% less."
+        yield Finding("invalid_value", message)

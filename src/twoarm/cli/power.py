@@ -1,0 +1,51 @@
+"""`power`: planning a trial before paying for it."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from twoarm.cli.output import Answer, answers, tell
+
+
+@click.command()
+@click.option("--tasks", type=int, metavar="N", help="Tasks in the trial; with --budget, the most there can be.")
+@click.option("--repetitions", type=int, metavar="R", help="Runs of each task in each arm. Default: 3.")
+@click.option("--effect", type=float, metavar="E", help="The effect to detect: 0.1 is 10 points, or 10% for a ratio.")
+@click.option("--alpha", type=float, metavar="A", help="The accepted chance of a false verdict. Default: 0.05.")
+@click.option("--power", type=float, default=0.8, metavar="P", help="The wanted chance of detection. Default: 0.8.")
+@click.option("--outcome", metavar="ID", help="acceptance (default), spend, wall_time, tokens, or one of the study's.")
+@click.option("--scale", type=click.Choice(["difference", "ratio"]), help="Not for acceptance. Default: difference.")
+@click.option("--sd", type=float, metavar="SD", help="Not for acceptance: of a task's difference; on logs for a ratio.")
+@click.option("--control-rate", type=float, metavar="P", help="The control's rate of acceptance. Default: 0.5.")
+@click.option("--repeatability", type=float, metavar="P", help="How alike a task's repetitions are. Default: 0.7.")
+@click.option("--arm-correlation", type=float, metavar="P", help="How alike a task is in the two arms. Default: 0.8.")
+@click.option(
+    "--from",
+    "pilot",
+    multiple=True,
+    metavar="PILOT",
+    help="Fit the assumptions and the cost to a suite, a table or a Harbor job folder. May be repeated for paths.",
+)
+@click.option("--control", metavar="ARM", help="The pilot's control arm.")
+@click.option("--treatment", metavar="ARM", help="The pilot's treatment arm.")
+@click.option("--budget", type=float, metavar="USD", help="List the designs that this buys, best first.")
+@click.option("--job-cost", type=float, metavar="USD", help="The mean cost of one job, where no pilot gives it.")
+@answers
+@click.pass_obj
+def power(folder: Path, /, **asked: Any) -> Answer:
+    """Plan a trial: what it can detect, and how many tasks an effect needs.
+
+    \b
+    twoarm power --tasks 20 --repetitions 3
+    twoarm power --effect 0.1
+    twoarm power --from pilot --budget 500
+    """
+    from twoarm.analysis.planning import plan
+    from twoarm.analysis.planning_question import Question
+    from twoarm.render.planning import planning_text
+
+    document = plan(Question(**asked), folder)
+    for note in document["pilot"]["notes"] if document["pilot"] else ():
+        tell(note)
+    return Answer(document, lambda: planning_text(document))

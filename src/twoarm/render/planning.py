@@ -1,0 +1,141 @@
+"""A plan as terminal text."""
+
+import math
+from decimal import Decimal
+
+from twoarm.findings import Json, counted
+from twoarm.money import dollars
+from twoarm.render.comparison import amount
+from twoarm.render.text import blocks, paragraph, table
+from twoarm.stats.power import MOST_TASKS
+
+
+def planning_text(plan: Json) -> str:
+    return blocks(
+        paragraph(" ".join(filter(None, [_detectable(plan), _at_effect(plan)]))),
+        paragraph(_cost(plan)),
+        _designs(plan),
+        paragraph(_assumptions(plan)),
+        paragraph(_roughness(plan)),
+        _next_step(plan),
+    )
+
+
+def _size(plan: Json, effect: float) -> str:
+    if plan["outcome"] == "acceptance":
+        return f"{effect * 100:.3g} points"
+    return f"{_plain(float(f'{effect * 100:.3g}'))}%" if plan["scale"] == "ratio" else amount(plan, effect)
+
+
+def _change(plan: Json, effect: float) -> str:
+    return f"a {'rise' if plan['better'] == 'higher' else 'fall'} of {_size(plan, effect)}"
+
+
+def _chance(share: float) -> str:
+    """Rounded down, so that a design just short of the wanted power does not seem to reach it."""
+    return "over 99%" if share > 0.99 else f"{math.floor(share * 100 + 1e-9)}%"
+
+
+def _shape(design: Json) -> str:
+    return f"{counted(design['tasks'], 'task')} x {counted(design['repetitions'], 'repetition')}"
+
+
+def _terms(plan: Json) -> str:
+    return f"{plan['wanted_power'] * 100:g}% power"
+
+
+def _detectable(plan: Json) -> str:
+    if plan["tasks"] is None:
+        return ""
+    terms = f"in {plan['outcome']} with {_terms(plan)} at alpha {plan['alpha']:g}"
+    if plan["mde"] is None:
+        return f"{_shape(plan)} can detect no possible improvement {terms}."
+    return f"{_shape(plan)} can detect {_change(plan, plan['mde'])} or more {terms}."
+
+
+def _at_effect(plan: Json) -> str:
+    if plan["effect"] is None:
+        return ""
+    needed = (
+        f"more than {MOST_TASKS:,} tasks" if plan["tasks_needed"] is None else counted(plan["tasks_needed"], "task")
+    )
+    needs = f"{_terms(plan)} needs {needed} x {counted(plan['repetitions'], 'repetition')}."
+    if plan["power"] is None:
+        return f"For {_change(plan, plan['effect'])} in {plan['outcome']}, {needs}"
+    return f"If the truth is {_change(plan, plan['effect'])}, the power is {_chance(plan['power'])}; {needs}"
+
+
+def _cost(plan: Json) -> str:
+    if plan["cost_usd"] is None:
+        return ""
+    return (
+        f"At {dollars(plan['job_cost_usd'])} a job, {_shape(plan)} would cost about {dollars(plan['cost_usd'])}: "
+        "set the ceiling above that."
+    )
+
+
+def _designs(plan: Json) -> str:
+    if not plan["designs"]:
+        return ""
+    rows = [["tasks", "repetitions", "cost", "detects", *(["power"] if plan["effect"] else [])]]
+    for design in plan["designs"]:
+        detects = "nothing" if design["mde"] is None else _size(plan, design["mde"])
+        power = [_chance(design["power"])] if plan["effect"] else []
+        rows.append([f"{design['tasks']:,}", str(design["repetitions"]), dollars(design["cost_usd"]), detects, *power])
+    return f"What {dollars(plan['budget_usd'])} buys, best first:\n{table(rows, left=0)}"
+
+
+def _assumptions(plan: Json) -> str:
+    assumed = ", ".join(f"{key} {_plain(value)}" for key, value in plan["assumptions"].items())
+    text = f"Power is the chance of a favourable verdict. This assumes {assumed}."
+    if (pilot := plan["pilot"]) is None:
+        return f"{text} A pilot gives figures for your own tasks: see --from."
+    left_out = f" ({pilot['tasks_left_out']:,} more lacked a usable value)" if pilot["tasks_left_out"] else ""
+    text += (
+        f" The pilot has {counted(pilot['tasks'], 'task')}{left_out}, with {pilot['control']} as control and "
+        f"{pilot['treatment']} as treatment."
+    )
+    return text if pilot["has_repeats"] else f"{text} It ran each task once, so it cannot show what repetitions add."
+
+
+def _roughness(plan: Json) -> str:
+    if (pilot := plan["pilot"]) is None:
+        return ""
+    if pilot["roughness"] is None:
+        return (
+            "The pilot is too rough to plan from: the arms differed alike on every task, so it cannot show how much "
+            "tasks vary. Add tasks that the agent solves only some of the time."
+        )
+    low, high = pilot["roughness"]
+    return (
+        f"A pilot of {counted(pilot['tasks'], 'task')} leaves this rough: the detectable effect "
+        f"could be {_times(low)} to {_times(high)} times that shown, and the tasks needed {_times(low**2)} to "
+        f"{_times(high**2)} times (90% range)."
+    )
+
+
+def _times(factor: float) -> str:
+    return f"{factor:.2f}" if factor < 10 else f"{factor:,.0f}"
+
+
+def _plain(number: float) -> str:
+    return f"{Decimal(repr(number)).normalize():f}"
+
+
+def _next_step(plan: Json) -> str:
+    suite = plan["suite"]
+    if plan["mde_block"] is None:
+        remedy = "a larger --effect" if plan["tasks"] is None else "more --tasks"
+        remedy += "" if plan["effect"] else ", or an --effect to learn how many it needs"
+        anyway = f"To go ahead as it is: twoarm register {suite} --accept-underpowered" if suite else ""
+        return blocks(f"Next: run `twoarm power` again with {remedy}.", anyway)
+    place = f"the registration of the suite {suite}" if suite else "the suite's registration"
+    ratio = ", scale: ratio," if plan["scale"] == "ratio" else ""
+    lead = f"For {_shape(plan)}, with {plan['outcome']}{ratio} as primary outcome, put this in {place}:"
+    if plan["effect"] not in (None, plan["mde_block"]["effect"]):
+        lead = f"Add tasks, or register the larger effect that these can detect. {lead}"
+    return blocks(
+        paragraph(lead),
+        "\n".join(["  mde:", *(f"    {key}: {_plain(value)}" for key, value in plan["mde_block"].items())]),
+        f"Next: twoarm register {suite or 'SUITE'}",
+    )

@@ -1,0 +1,162 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from twoarm.cli.power import power as command
+from twoarm.stats.power import AcceptanceModel, MeasuredModel, power
+from twoarm.study.registration import DetectableEffect
+
+PUBLIC_DATA = Path(__file__).parents[3] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def pilot_table(tmp_path, monkeypatch):
+    """40 tasks x 2 repetitions, in which a job costs $0.50 on average."""
+    monkeypatch.chdir(tmp_path)
+    generator, lines = random.Random(1), ["task,arm,repetition,accepted,cost_usd,wall_seconds"]
+    for task in range(40):
+        rate = generator.betavariate(0.4, 0.6)
+        for arm, gain in (("plain", 0), ("guided", 0.15)):
+            swing = generator.randint(0, 30) / 100
+            for repetition, cost in ((1, 0.5 - swing), (2, 0.5 + swing)):
+                passed = int(generator.random() < rate + gain)
+                lines.append(f"t{task},{arm},{repetition},{passed},{cost:.2f},{generator.lognormvariate(5, 0.5):.1f}")
+    Path("pilot.csv").write_text("\n".join(lines) + "\n")
+
+
+def run(arguments):
+    return CliRunner().invoke(command, arguments.split(), obj=Path("."), catch_exceptions=False)
+
+
+def planned(arguments):
+    result = run(f"{arguments} --json")
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def test_a_size_gives_the_detectable_effect():
+    plan = planned("--tasks 20 --repetitions 3")
+    assert (plan["mde"], plan["power"], plan["tasks_needed"]) == (pytest.approx(0.273, rel=0.05), None, None)
+
+
+def test_an_effect_gives_its_power_and_the_tasks_that_it_needs():
+    plan = planned("--tasks 20 --effect 0.1")
+    assert plan["power"] == power(AcceptanceModel(), tasks=20, repetitions=3, effect=0.1, alpha=0.05)
+    assert plan["tasks_needed"] == pytest.approx(125, rel=0.05)
+    alone = planned("--effect 0.1")
+    assert (alone["tasks"], alone["mde_block"]["effect"]) == (plan["tasks_needed"], 0.1)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--tasks 20 --effect 0.1 --power 0.9 --alpha 0.1",
+        "--tasks 50 --control-rate 0.2 --repeatability 1 --arm-correlation 0",
+        "--tasks 30 --outcome spend --sd 0.00002",
+        "--from pilot.csv",
+        "--from pilot.csv --outcome wall_time --scale ratio --repetitions 5",
+        "--from pilot.csv --outcome wall_time --budget 100",
+    ],
+)
+def test_the_printed_block_can_be_registered_and_has_the_wanted_power(arguments):
+    plan, text = planned(arguments), run(arguments).stdout
+    block = DetectableEffect(**yaml.safe_load(text[text.index("  mde:") : text.index("Next:")])["mde"])
+    model = AcceptanceModel(block.control_rate, block.repeatability, block.arm_correlation)
+    model = MeasuredModel(block.sd, plan["scale"] == "ratio") if block.sd else model
+    design = {key: plan[key] for key in ("tasks", "repetitions", "alpha")}
+    assert block.power <= power(model, effect=block.effect, **design) < block.power + 0.03
+    assert text.endswith("Next: twoarm register SUITE\n")
+
+
+@pytest.mark.parametrize("arguments", ["--tasks 5", "--effect 0.0001", "--tasks 20 --control-rate 0.95"])
+def test_a_hopeless_design_has_no_block_and_a_next_step(arguments):
+    plan = planned(arguments)
+    assert plan["mde"] is plan["mde_block"] is None
+    assert "Next: run `twoarm power` again" in run(arguments).stdout
+
+
+def test_a_pilot_gives_the_rate_the_cost_and_its_own_roughness():
+    plan = planned("--from pilot.csv")
+    passes = sum(line.split(",")[1::2][:2] == ["plain", "1"] for line in Path("pilot.csv").read_text().splitlines())
+    assert plan["assumptions"]["control_rate"] == pytest.approx(passes / 80, abs=0.001)
+    assert (plan["tasks"], plan["cost_usd"], plan["pilot"]["control"]) == (40, 120, "plain")
+    assert plan["pilot"]["roughness"][0] < 1 < plan["pilot"]["roughness"][1]
+    assert "A pilot of 40 tasks leaves this rough" in run("--from pilot.csv").stdout
+
+
+@pytest.mark.parametrize("named", ["--control GUIDED", "--treatment plain", "--control guided --treatment plain"])
+def test_the_pilots_arms_can_be_named(named):
+    assert planned(f"--from pilot.csv {named}")["pilot"]["control"] == "guided"
+
+
+def test_a_flag_overrides_the_pilot():
+    fitted = planned("--from pilot.csv")["assumptions"]
+    assert planned("--from pilot.csv --repeatability 0")["assumptions"] == fitted | {"repeatability": 0}
+
+
+def test_the_order_of_rows_changes_nothing():
+    header, *rows = Path("pilot.csv").read_text().splitlines()
+    Path("reversed.csv").write_text("\n".join([header, *rows[::-1]]))
+    assert planned("--from reversed.csv") == planned("--from pilot.csv")
+
+
+def test_a_pilot_in_which_everything_passes_says_that_it_is_too_rough():
+    Path("easy.csv").write_text("task,arm,accepted\n" + "".join(f"t{n},{arm},1\n" for n in range(8) for arm in "ab"))
+    assert "too rough to plan from" in run("--from easy.csv").stdout
+
+
+def test_a_budget_lists_what_it_buys_best_first():
+    plan = planned("--budget 60 --job-cost 0.1")
+    sizes = {(design["tasks"], design["repetitions"]) for design in plan["designs"]}
+    assert sizes == {(300, 1), (150, 2), (100, 3), (60, 5), (30, 10)}
+    effects = [design["mde"] for design in plan["designs"]]
+    assert effects == sorted(effects)
+    assert plan["mde"] == effects[0]
+
+
+def test_with_few_tasks_a_budget_buys_repetitions():
+    best = planned("--from pilot.csv --budget 200 --tasks 40 --effect 0.2")["designs"][0]
+    assert (best["tasks"], best["repetitions"], best["cost_usd"]) == (40, 5, 200)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        ("", "missing_option", "--tasks"),
+        ("--tasks 0", "invalid_value", "1 to 100,000"),
+        ("--tasks 20 --repetitions 1001", "invalid_value", "1 to 1,000"),
+        ("--tasks 20 --alpha 5", "invalid_value", "such as 0.05"),
+        ("--tasks 20 --power 80", "invalid_value", "such as 0.8"),
+        ("--effect nan", "invalid_value", "above 0"),
+        ("--effect 10", "invalid_value", "0.1 is 10 points"),
+        ("--effect 20 --outcome spend --scale ratio --sd 1", "invalid_value", "0.2 is 20% less"),
+        ("--tasks 20 --outcome spnd", "undeclared_outcome", "'spend'"),
+        ("--tasks 20 --outcome tokens", "missing_option", "--sd"),
+        ("--tasks 20 --sd 1", "invalid_value", "--outcome"),
+        ("--tasks 20 --outcome spend --sd 1 --control-rate 0.4", "invalid_value", "--control-rate"),
+        ("--tasks 20 --control a", "missing_option", "--from"),
+        ("--budget 100", "missing_option", "--job-cost"),
+        ("--budget 10 --job-cost 1", "cannot_reject", "$12.00"),
+        ("--from nowhere", "unknown_pilot", "nowhere"),
+        ("--from pilot.csv --control other", "unknown_arm", "guided, plain"),
+        ("--from pilot.csv --outcome tokens", "pilot_too_small", "acceptance, spend, wall_time"),
+        ("--from pilot.csv --outcome spend", "pilot_too_small", "no spread"),
+    ],
+)
+def test_a_bad_question_is_refused_with_its_remedy(arguments, code, words):
+    result = run(f"{arguments} --json")
+    (finding,) = json.loads(result.stdout)["findings"]
+    assert (result.exit_code, finding["code"]) == (2, code)
+    assert words in finding["message"]
+
+
+@pytest.mark.skipif(not PUBLIC_DATA.is_dir(), reason="the public results are not beside the checkout")
+def test_public_results_serve_as_pilots():
+    Path("data").symlink_to(PUBLIC_DATA)
+    assert planned("--from data/swe-bench-verified.csv")["assumptions"]["control_rate"] == 0.598
+    harbor = planned("--from data/harbor/with-skills --from data/harbor/without-skills")["pilot"]
+    assert (harbor["control"], harbor["tasks"]) == ("without-skills", 3)
