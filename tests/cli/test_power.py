@@ -104,6 +104,14 @@ def test_the_order_of_rows_changes_nothing():
     assert planned("--from reversed.csv") == planned("--from pilot.csv")
 
 
+def test_a_pilot_is_read_with_the_options_of_analyse():
+    Path("other.csv").write_text(Path("pilot.csv").read_text().replace("task,", "instance,"))
+    assert planned("--from other.csv --column task=instance") == planned("--from pilot.csv")
+    Path("dear.csv").write_text("task;arm;accepted;cost_usd\na;x;1;1,500\na;y;0;1,500\nb;x;0;1,500\nb;y;0;1,500\n")
+    assert "--decimal comma" in run("--from dear.csv").stderr
+    assert planned("--from dear.csv --decimal comma")["job_cost_usd"] == 1.5
+
+
 def test_a_pilot_in_which_everything_passes_says_that_it_is_too_rough():
     Path("easy.csv").write_text("task,arm,accepted\n" + "".join(f"t{n},{arm},1\n" for n in range(8) for arm in "ab"))
     assert "too rough to plan from" in run("--from easy.csv").stdout

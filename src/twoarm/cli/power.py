@@ -1,11 +1,13 @@
 """`power`: planning a trial before paying for it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from twoarm.cli.output import Answer, answers, tell
+from twoarm.cli.table_options import table_layout, table_options
 
 
 @click.command()
@@ -29,11 +31,12 @@ from twoarm.cli.output import Answer, answers, tell
 )
 @click.option("--control", metavar="ARM", help="The pilot's control arm.")
 @click.option("--treatment", metavar="ARM", help="The pilot's treatment arm.")
+@table_options
 @click.option("--budget", type=float, metavar="USD", help="List the designs that this buys, best first.")
 @click.option("--job-cost", type=float, metavar="USD", help="The mean cost of one job, where no pilot gives it.")
 @answers
 @click.pass_obj
-def power(folder: Path, /, **asked: Any) -> Answer:
+def power(folder: Path, /, columns: Sequence[str], sheets: Sequence[str], decimal: str | None, **asked: Any) -> Answer:
     """Plan a trial: what it can detect, and how many tasks an effect needs.
 
     \b
@@ -45,7 +48,7 @@ def power(folder: Path, /, **asked: Any) -> Answer:
     from twoarm.analysis.planning_question import Question
     from twoarm.render.planning import planning_text
 
-    document = plan(Question(**asked), folder)
+    document = plan(Question(**asked), folder, table_layout(columns, sheets, decimal))
     for note in document["pilot"]["notes"] if document["pilot"] else ():
         tell(note)
     return Answer(document, lambda: planning_text(document))
