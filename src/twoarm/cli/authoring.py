@@ -1,0 +1,207 @@
+"""`init`, `mine`, `stratify`, `references`, `schema` and `completion`: from a repository to a study."""
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from twoarm.cli.output import Answer, answers, tell
+
+HARNESSES = click.Choice(["claude-code", "codex", "command"])
+PATH = click.Path(path_type=Path)
+INTERRUPTED = 130
+
+jobs_option = click.option(
+    "--jobs",
+    "-j",
+    type=click.IntRange(1, 256),
+    default=lambda: min(os.cpu_count() or 1, 4),
+    metavar="N",
+    help="Tasks to prove at once. Default: one a processor, up to 4.",
+)
+
+
+def _program(folder: Path) -> str:
+    """How the next command begins, so that it can be pasted."""
+    return "twoarm" if folder.resolve() == Path.cwd() else f"twoarm -C {shlex.quote(str(folder))}"
+
+
+@click.command()
+@click.argument("directory", type=PATH, required=False, metavar="[DIR]")
+@click.option("--repo", type=PATH, help="The repository whose AGENTS.md or CLAUDE.md is on trial. Default: this one.")
+@click.option("--treatment", type=PATH, help="Other instructions to try, or a folder to lay over the workspace.")
+@click.option("--control", type=PATH, help="The same for the control arm. Default: no instructions.")
+@click.option("--harness", type=HARNESSES, help="The agent program. Default: claude-code.")
+@click.option("--model", metavar="NAME", help="Default: claude-sonnet-4-6, or gpt-5.5 for codex.")
+@click.option("--command", metavar="COMMAND", help="Any other agent, which reads its prompt on standard input.")
+@click.option("--cap", type=float, default=2, metavar="USD", help="The most that one session may spend. Default: 2.")
+@click.option("--ceiling", type=float, metavar="USD", help="No job of the trial starts past this spend. Default: 200.")
+@click.option("--repetitions", type=int, default=3, metavar="R", help="Runs of each task in each arm. Default: 3.")
+@click.option("--effect", type=float, default=0.2, metavar="E", help="The gain to detect. Default: 0.2, or 20 points.")
+@click.option("--alpha", type=float, default=0.05, metavar="A", help="The chance of a false verdict. Default: 0.05.")
+@click.option("--seed", type=int, metavar="N", help="The run order's seed. Default: a fresh one.")
+@click.option("--sandbox", type=click.Choice(["auto", "bubblewrap", "none"]), default="auto", help="Default: auto.")
+@click.option("--expose", type=PATH, multiple=True, help="A path that the sandbox shows, read-only. May be repeated.")
+@click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that the agent inherits. May be repeated.")
+@answers
+@click.pass_obj
+def init(folder: Path, /, directory: Path | None, **asked: Any) -> Answer:
+    """Start a study in DIR (default: here): two arms, a pilot and a registered trial.
+
+    On a terminal it asks for the agent, the model and the ceiling, unless flags give them. It overwrites nothing.
+
+    \b
+    twoarm init --repo ../shop
+    twoarm init study --treatment drafts/AGENTS.md --harness codex
+    """
+    from twoarm.authoring import init as starting
+    from twoarm.authoring.texts import init_text
+
+    target = directory or folder
+    starting.refuse_existing_study(target)
+    if sys.stdin.isatty() and sys.stderr.isatty():
+        asked |= _ask(asked, starting.USUAL_MODELS, starting.USUAL_CEILING)
+    document = starting.init(target, starting.Choices(**asked))
+    return Answer(document, lambda: init_text(document, _program(target)))
+
+
+def _ask(given: dict[str, Any], models: dict[str, str], ceiling: float) -> dict[str, Any]:
+    def ask(name: str, question: str, **how: Any) -> Any:
+        return click.prompt(question, err=True, **how) if given[name] is None else given[name]
+
+    harness = given["harness"] if given["command"] else ask("harness", "Agent", type=HARNESSES, default="claude-code")
+    if harness in models:
+        agent = {"model": ask("model", "Model", default=models[harness])}
+    else:
+        agent = {"command": ask("command", "Command that runs the agent")}
+    dollars = click.FloatRange(0, min_open=True)
+    return {**agent, "harness": harness, "ceiling": ask("ceiling", "Ceiling in dollars", type=dollars, default=ceiling)}
+
+
+@click.command()
+@click.argument("repo", type=PATH)
+@click.option(
+    "--verify",
+    required=True,
+    metavar="COMMAND",
+    help="Runs the tests. {tests} stands for the test files that a commit touched, {test_dirs} for their folders.",
+)
+@click.option("--prepare", multiple=True, metavar="COMMAND", help="Run first, such as 'npm ci'. May be repeated.")
+@click.option("--tests", multiple=True, metavar="GLOB", help="Where tests lie, if not where usual. May be repeated.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 100_000),
+    default=100,
+    metavar="N",
+    help="Stop when the study has this many tasks from these commits. Default: 100.",
+)
+@click.option("--rev", default="HEAD", metavar="RANGE", help="The commits, such as main or v1.0..main. Default: HEAD.")
+@click.option("--first-parent", is_flag=True, help="Take each merged branch as one change, not commit by commit.")
+@click.option(
+    "--max-lines", type=click.IntRange(1), default=2000, metavar="N", help="Drop larger fixes. Default: 2000."
+)
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 31_536_000),
+    default=600,
+    metavar="SECONDS",
+    help="For each command. Default: 600.",
+)
+@click.option("--retry", is_flag=True, help="Try again the commits that an earlier run dropped.")
+@jobs_option
+@answers
+@click.pass_obj
+def mine(folder: Path, /, **asked: Any) -> Answer:
+    """Add tasks from REPO's commits that change both code and tests, newest first.
+
+    A commit is kept if its tests fail before it and pass after it, twice over. Run it again to resume.
+
+    \b
+    twoarm mine ../shop --verify "python -m pytest {tests}"
+    twoarm mine ../web --prepare "npm ci" --verify "npx vitest run {tests}"
+    """
+    from twoarm.authoring import mining
+    from twoarm.authoring.texts import mine_text
+
+    document = mining.mine(folder, mining.Request(**asked), tell)
+    return Answer(document, lambda: mine_text(document, _program(folder)), INTERRUPTED if "halt" in document else 0)
+
+
+@click.command()
+@click.argument("tasks", nargs=-1, metavar="[TASK]...")
+@click.option("--cuts", metavar="N,N", help="The most lines of a small and of a medium task. Default: by thirds.")
+@click.option("--into", multiple=True, metavar="SUITE", help="Write the strata into this suite. May be repeated.")
+@click.option(
+    "--sample",
+    type=click.IntRange(1),
+    default=10,
+    metavar="N",
+    help="The tasks that a pilot, a suite with no registration, gets. Default: 10.",
+)
+@click.option("--hold-out", is_flag=True, help="Keep the pilot's tasks out of the registered suite.")
+@answers
+@click.pass_obj
+def stratify(folder: Path, /, **asked: Any) -> Answer:
+    """Group tasks by the lines that their references change.
+
+    --into keeps a suite's comments, and the cut-offs that it already has. It also fills a pilot that has no task yet.
+
+    \b
+    twoarm stratify --into main
+    twoarm stratify --cuts 10,50
+    """
+    from twoarm.authoring import stratify as stratifying
+    from twoarm.authoring.texts import stratify_text
+
+    document = stratifying.stratify(folder, stratifying.Request(**asked))
+    return Answer(document, lambda: stratify_text(document, _program(folder)))
+
+
+@click.command()
+@click.argument("tasks", nargs=-1, metavar="[TASK]...")
+@jobs_option
+@answers
+@click.pass_obj
+def references(folder: Path, /, tasks: tuple[str, ...], jobs: int) -> Answer:
+    """Prove tasks: the hidden tests fail at the start and pass with the reference, twice over.
+
+    Exits 1 if a task does not hold, and shows what its tests printed. No agent runs.
+    """
+    from twoarm.authoring.references import prove_references
+    from twoarm.authoring.texts import references_text
+
+    document = prove_references(folder, tasks, jobs, tell)
+    sound = document["tasks"] and all(task["ok"] for task in document["tasks"])
+    exit_code = INTERRUPTED if "halt" in document else 0 if sound else 1
+    return Answer(document, lambda: references_text(document, _program(folder)), exit_code)
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["methodology", "suite", "task"]))
+@answers
+def schema(kind: str) -> Answer:
+    """Print the JSON Schema of a declaration, for editors."""
+    from twoarm.authoring.schemas import json_schema
+
+    document = json_schema(kind)
+    return Answer(document, lambda: json.dumps(document, indent=2))
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands, flags and suite names.
+
+    \b
+    eval "$(twoarm completion bash)"    # in ~/.bashrc
+    eval "$(twoarm completion zsh)"     # in ~/.zshrc, after compinit
+    twoarm completion fish > ~/.config/fish/completions/twoarm.fish
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(context.find_root().command, {}, "twoarm", "_TWOARM_COMPLETE", f"{shell}_source")
