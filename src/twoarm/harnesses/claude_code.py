@@ -44,7 +44,7 @@ class ClaudeCode:
         model = _plain(agent.model)
         return None if model in ALIASES else prices.unpriced(agent, model)
 
-    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent | None = None) -> str | None:
+    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         if environment.get("CLAUDE_CONFIG_DIR"):
             return (
                 "take CLAUDE_CONFIG_DIR out of `env` and `pass_env`: each job needs settings and logs of its own. "

@@ -58,10 +58,10 @@ class Codex:
             return "with --ephemeral, Codex writes no log from which its cost could be read. Take it out of `args`"
         return prices.unpriced(agent, agent.model or "")
 
-    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent | None = None) -> str | None:
+    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         if environment.get("CODEX_HOME"):
             return "take CODEX_HOME out of `env` and `pass_env`: each job needs settings and logs of its own"
-        if agent and _picks_provider(agent):
+        if _picks_provider(agent):
             keys = re.findall(r"""env_key\s*=\s*["']?(\w+)""", " ".join((*agent.command, *agent.args)))
             missing = [key for key in keys if not {**environment, **_api_key(environment)}.get(key)]
             return (

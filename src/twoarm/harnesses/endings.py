@@ -34,6 +34,7 @@ _BY_WORDS = (
     (r"model_not_found|(invalid|unknown|unsupported) model|model identifier is invalid", NO_MODEL),
     (r"model.{0,80}(does not exist|is not supported when)", NO_MODEL),
     (r"invalid_(prompt|request)|bad_request|_policy|policy_violation|content_filter|max_output_tokens", REJECTED),
+    (r"connection.failed", CONNECTION),
     (r"server_error|overloaded|high demand", SERVER),
 )
 

@@ -1,0 +1,33 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from twoarm.harnesses import endings
+from twoarm.harnesses.protocol import Ending
+
+
+@pytest.mark.parametrize(
+    ("status", "description", "cause"),
+    [
+        (400, "invalid_request prompt is too long: 210000 tokens > 200000 maximum", endings.TOO_LONG),
+        (400, "invalid_request_error context_length_exceeded", endings.TOO_LONG),
+        (413, "", endings.TOO_LONG),
+        (400, "invalid_request messages.1: text content blocks must be non-empty", endings.REJECTED),
+        (400, "invalid_request Your credit balance is too low", endings.QUOTA),
+        (400, "invalid_request Budget has been exceeded! Current cost: 5", endings.QUOTA),
+        (400, "invalid_request This organization has been disabled.", endings.CREDENTIALS),
+        (400, "invalid_request_error The requested model 'x' does not exist.", endings.NO_MODEL),
+        (404, "", endings.NO_MODEL),
+        (408, "", endings.CONNECTION),
+        (0, "server_error connection_failed", endings.CONNECTION),
+        (0, "server_overloaded", endings.SERVER),
+        (200, "a page of HTML", endings.CONNECTION),
+    ],
+)
+def test_causes(status, description, cause):
+    assert endings.failed_request(status, description) == cause
+
+
+@given(st.sampled_from([401, 402, 403, 429, *range(500, 600)]), st.sampled_from(["prompt is too long"]) | st.text())
+def test_no_wording_makes_an_outage_the_agents_own_failure(status, description):
+    assert endings.failed_request(status, description).ending in (Ending.VOID, Ending.RATE_LIMITED)

@@ -1,0 +1,70 @@
+from decimal import Decimal
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from twoarm.harnesses.prices import MOST_MODELS, Bill, Request, cost
+from twoarm.harnesses.protocol import Agent, Price, Tokens
+from twoarm.harnesses.registry import HARNESSES
+
+SONNET = "claude-sonnet-4-5"
+
+
+@pytest.mark.parametrize(
+    ("asked", "usd"),
+    [
+        (Request(SONNET, Tokens(1000, 1000, 1000, 1000)), "0.02205"),
+        (Request(SONNET, Tokens(0, 1000, 0, 0), hour_cache_writes=1000), "0.006"),
+        (Request(SONNET, Tokens(), web_searches=3), "0.03"),
+        (Request(SONNET, Tokens(1000), reported_usd=Decimal("0.5")), "0.5"),
+        (Request("gpt-5.5", Tokens(1000, 0, 1000, 1000)), "0.0355"),
+        (Request("gpt-5.5", Tokens(1000, 0, 1000, 1000), tier="priority"), "0.08875"),
+    ],
+)
+def test_list_prices(asked, usd):
+    assert cost(asked, {}) == Decimal(usd)
+
+
+def test_short_requests_are_not_priced_as_one_long_one():
+    bill = Bill({}, "gpt-5.5")
+    for number in range(10):
+        bill.add(number, Request("gpt-5.5", Tokens(100_000)))
+    assert bill.settled(complete=True).cost_microusd == 5_000_000
+    assert cost(Request("gpt-5.5", Tokens(1_000_000)), {}) > 5
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 10**6)), max_size=20))
+def test_a_bill_counts_each_request_once_at_its_fullest_and_rounds_once(heard):
+    bill = Bill({"m": Price(0.07, 0.011, 1.3)}, "m")
+    for key, output in heard:
+        bill.add(key, Request("m", Tokens(3, 2, 7, output)))
+    fullest = dict(sorted(heard)).values()
+    exact = sum(5 * Fraction("0.07") + 7 * Fraction("0.011") + output * Fraction("1.3") for output in fullest)
+    assert bill.settled(complete=True).cost_microusd == int(exact + Fraction(1, 2))
+    assert bill.tokens == sum(12 + output for output in fullest)
+
+
+def test_a_log_of_endless_models_is_cut_short_and_its_cost_unknown():
+    bill = Bill({}, SONNET)
+    for number in range(MOST_MODELS + 5):
+        bill.add(number, Request(f"m{number}", Tokens(1), reported_usd=Decimal(1)))
+    assert (len(bill), bill.settled(complete=True).cost_microusd) == (MOST_MODELS, None)
+
+
+@pytest.mark.parametrize(
+    ("agent", "refusal"),
+    [
+        (Agent("codex", "gpt-5.5"), None),
+        (Agent("codex", "house-model"), 'prices: {"house-model"'),
+        (Agent("codex", "house-model", prices={"house-model": Price(0, 0, 0)}), None),
+        (Agent("codex", "gpt-5.5", args=("--ephemeral",)), "--ephemeral"),
+        (Agent("claude-code", "opus"), None),
+        (Agent("claude-code", f"{SONNET}[1m]"), None),
+        (Agent("claude-code", "house-model"), 'prices: {"house-model"'),
+    ],
+)
+def test_an_agent_whose_cost_could_not_be_known_is_refused(agent, refusal):
+    said = HARNESSES[agent.harness].unpriced(agent)
+    assert refusal in said if refusal else said is None
