@@ -106,10 +106,12 @@ def test_the_acceptance_interval_adds_two_pseudo_tasks():
     assert result.interval == pytest.approx(tuple(expected), rel=1e-5)
 
 
-def test_the_far_end_of_the_acceptance_interval_is_a_full_margin_from_the_estimate():
-    result = compare([([0], [1])] * 12 + [([1], [1])] * 8, binary=True, ratio=False, alpha=0.05)
-    low, high = stats.ttest_1samp([1] * 12 + [0] * 8 + [1, -1], 0).confidence_interval()
-    assert result.interval == pytest.approx((low, 0.6 + (high - low) / 2), rel=1e-5)
+def test_the_far_end_of_the_acceptance_interval_has_larger_pseudo_tasks_and_starts_from_the_estimate():
+    result = compare([([0] * 4, [1] * 4)] * 12 + [([1] * 4, [1] * 4)] * 8, binary=True, ratio=False, alpha=0.05)
+    near, far = (
+        stats.ttest_1samp([1] * 12 + [0] * 8 + [size, -size], 0).confidence_interval() for size in (4**-0.5, 4**-0.25)
+    )
+    assert result.interval == pytest.approx((near.low, 0.6 + (far.high - far.low) / 2), rel=1e-5)
 
 
 SEALED = {
@@ -128,7 +130,7 @@ COSTS = [([1 + n % 7 / 10, 2.5], [0.9 + n % 11 / 10, 2.5 - n % 3 / 5]) for n in 
 @pytest.mark.parametrize(
     ("tasks", "binary", "ratio", "method", "figures"),
     [
-        (PASSES, True, False, "exact", (0.0500754974312, 0.0851851851852, 0, 0.166816108523)),
+        (PASSES, True, False, "exact", (0.0500754974312, 0.0851851851852, 0, 0.168212989318)),
         (COSTS[:20], False, False, "exact", (0.201248168945, -0.06, -0.150662392369, 0.0306623923692)),
         (COSTS, False, False, "monte_carlo", (0.05326, -0.06, -0.119530620189, 0)),
         (COSTS, False, True, "monte_carlo", (0.0324, -0.0347377281511, -0.0652359961346, -0.00324440222119)),

@@ -77,7 +77,7 @@ def compare(
     if len(usable) < 2:
         return result
     test = _tested(differences, settings.grid_points if binary else settings.count_grid_points, settings)
-    low, high = agreeing(_interval(usable, differences.values, binary, alpha), differences.mean, test.p_value <= alpha)
+    low, high = agreeing(_interval(usable, differences, binary, alpha), differences.mean, test.p_value <= alpha)
     return replace(result, interval=(reported(low), reported(high)), p_value=test.p_value, method=test.method)
 
 
@@ -126,11 +126,11 @@ def _tested(differences: _Differences, grid_points: int, settings: Settings) -> 
     return sign_flip.on_floats(differences.values, 2 * differences.rounding, settings)
 
 
-def _interval(tasks: Sequence[Task], differences: Sequence[float], binary: bool, alpha: float) -> Interval:
+def _interval(tasks: Sequence[Task], differences: _Differences, binary: bool, alpha: float) -> Interval:
     if not binary:
-        return t_interval(differences, alpha)
+        return t_interval(differences.values, alpha)
     repetitions = 1 / _mean([1 / len(arm) for task in tasks for arm in task])
-    return acceptance_interval(differences, repetitions, alpha)
+    return acceptance_interval(differences.values, differences.mean, repetitions, alpha)
 
 
 def _finite(values: Sequence[float]) -> list[float]:

@@ -22,15 +22,24 @@ def t_interval(differences: Sequence[float], alpha: float) -> Interval:
     return mean - margin, mean + margin
 
 
-def acceptance_interval(differences: Sequence[float], repetitions: float, alpha: float) -> Interval:
+def acceptance_interval(differences: Sequence[float], estimate: float, repetitions: float, alpha: float) -> Interval:
     """Two pseudo-tasks, one won by each arm, keep the interval honest when few tasks differ.
 
-    They also pull it towards zero. The far end is spared that pull, since a large effect is what it tends to miss.
+    What it tends to miss is a large effect carried by tasks that the sample lacks. So the end away from zero has larger
+    pseudo-tasks, and is spared their pull towards zero.
     """
+
+    def padded(size: float) -> Interval:
+        return t_interval([*differences, size, -size], alpha)
+
     pseudo = 1 / math.sqrt(repetitions)
-    low, high = t_interval([*differences, pseudo, -pseudo], alpha)
-    pull = 2 * math.fsum(differences) / len(differences) / (len(differences) + 2)
-    return max(low + min(pull, 0.0), -1.0), min(high + max(pull, 0.0), 1.0)
+    low, high = padded(pseudo)
+    pull = 2 * estimate / (len(differences) + 2)
+    if estimate > 0:
+        high = padded(math.sqrt(pseudo))[1] + pull
+    elif estimate < 0:
+        low = padded(math.sqrt(pseudo))[0] + pull
+    return max(low, -1.0), min(high, 1.0)
 
 
 def agreeing(interval: Interval, estimate: float, rejected: bool) -> Interval:
