@@ -8,9 +8,8 @@ from functools import cache, partial
 import numpy as np
 from scipy import optimize, special
 
-SIZES = [(7, 3), (20, 1), (20, 3), (20, 5), (100, 3), (500, 1)]
 SAME_RATES = [(0.05, 0.05), (0.5, 0.5), (0.95, 0.95)]
-OTHER_RATES = [(0.05, 0.25), (0.5, 0.7), (0.75, 0.95), (0.9, 0.95)]
+OTHER_RATES = [(0.05, 0.25), (0.5, 0.7), (0.75, 0.95), (0.85, 0.95)]
 
 
 @dataclass(frozen=True)
@@ -70,14 +69,23 @@ def accepted(generator, tasks, repetitions, task_rates):
     return (generator.random((2, tasks, repetitions)) < rates[:, :, None]).astype(float)
 
 
-def cut_by_ceiling(generator, tasks, repetitions, task_rates):
+def cut_by_ceiling(generator, values, job_costs, ceiling):
+    """Pairs run round by round, the leading arm alternating. One is complete if its second job could still launch."""
+    _, tasks, repetitions = values.shape
+    in_order = job_costs.transpose(0, 2, 1).reshape(2, -1)
+    pairs = np.arange(tasks * repetitions)
+    second = in_order[(pairs + generator.integers(2)) % 2, pairs]
+    complete = np.cumsum(in_order.sum(axis=0)) - second < ceiling
+    # With fewer than two tasks there is no interval to judge.
+    complete[:2] = True
+    return np.where(complete.reshape(repetitions, tasks).T, values, np.nan)
+
+
+def accepted_until_ceiling(generator, tasks, repetitions, task_rates):
     """Failures cost twice as much as passes, so where the money ends depends on the results."""
     values = accepted(generator, tasks, repetitions, task_rates)
-    costs = ((2 - values) * generator.lognormal(0, 0.7, (1, tasks, 1))).sum(axis=0).T.ravel()
-    complete = np.cumsum(costs) <= 2.2 * tasks * repetitions
-    complete[:2] = True
-    values[:, ~complete.reshape(repetitions, tasks).T] = np.nan
-    return values
+    job_costs = (2 - values) * generator.lognormal(0, 0.7, (1, tasks, 1))
+    return cut_by_ceiling(generator, values, job_costs, ceiling=2.2 * tasks * repetitions)
 
 
 def costs(generator, tasks, repetitions, factor):
@@ -86,12 +94,17 @@ def costs(generator, tasks, repetitions, factor):
     return usual * generator.lognormal(0, 0.5, (2, tasks, repetitions)) * np.array([1, factor])[:, None, None]
 
 
+def costs_until_ceiling(generator, tasks, repetitions, factor):
+    values = costs(generator, tasks, repetitions, factor)
+    return cut_by_ceiling(generator, values, values, ceiling=2.2 * tasks * repetitions)
+
+
 def acceptance_designs() -> Iterator[Design]:
     for family, model, outcome, sizes in [
-        ("Beta rates (the power model)", beta_rates, accepted, SIZES),
-        ("Logistic difficulty", logistic_rates, accepted, SIZES[:-1]),
-        ("One rate for all tasks", equal_rates, accepted, SIZES[:-2]),
-        ("Cut by the ceiling", logistic_rates, cut_by_ceiling, [(7, 5), (20, 3), (50, 1)]),
+        ("Beta rates (the power model)", beta_rates, accepted, [(7, 3), (10, 5), (20, 3), (20, 5), (100, 3), (500, 1)]),
+        ("Logistic difficulty", logistic_rates, accepted, [(7, 3), (10, 4), (20, 1), (20, 3), (50, 2), (100, 3)]),
+        ("One rate for all tasks", equal_rates, accepted, [(7, 3), (20, 1), (20, 3), (20, 5)]),
+        ("Cut by the ceiling", logistic_rates, accepted_until_ceiling, [(7, 5), (20, 3), (50, 1)]),
     ]:
         for rates in SAME_RATES + OTHER_RATES:
             draw = partial(outcome, task_rates=partial(model, rates=rates))
@@ -114,8 +127,15 @@ def cost_designs() -> Iterator[Design]:
         design = partial(Design, draw=draw, binary=False, exchangeable=factor == 1)
         for size in [(7, 3), (20, 1), (20, 5), (100, 3), (500, 1)]:
             yield design("Skewed cost, ratio", detail, *size, truth=factor - 1, ratio=True)
-            family = "Skewed cost, dollars" if factor == 1 else f"Limit: skewed cost, dollars, {size[0]} tasks"
+            family = (
+                "Skewed cost, dollars, no effect" if factor == 1 else f"Limit: 30% saved, in dollars, {size[0]} tasks"
+            )
             yield design(family, detail, *size, truth=(factor - 1) * mean_cost, known_limit=factor != 1)
+        draw = partial(costs_until_ceiling, factor=factor)
+        for size in [(7, 5), (20, 3), (50, 1)]:
+            yield design(
+                "Skewed cost, ratio, cut by the ceiling", detail, *size, draw=draw, truth=factor - 1, ratio=True
+            )
 
 
 def designs() -> list[Design]:
