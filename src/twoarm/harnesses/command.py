@@ -30,7 +30,7 @@ class Command:
     def unpriced(self, agent: Agent) -> str | None:
         return None
 
-    def lacks_credentials(self, environment: Mapping[str, str]) -> str | None:
+    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         return None
 
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:

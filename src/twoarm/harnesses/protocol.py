@@ -117,7 +117,7 @@ class Harness(Protocol):
     def unpriced(self, agent: Agent) -> str | None:
         """Why this agent's cost could not be known, with the remedy. Needs no program or credentials."""
 
-    def lacks_credentials(self, environment: Mapping[str, str]) -> str | None:
+    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         """The remedy, if a session with this environment could not log in."""
 
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:

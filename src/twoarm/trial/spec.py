@@ -1,0 +1,110 @@
+"""A job's instructions as plain values that hold on any machine: they name inputs only within the private copy."""
+
+from dataclasses import dataclass
+
+from twoarm.harnesses.protocol import Price
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file or folder, by its path in the private copy."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class GitTree:
+    """A tree in the private copy's repository. `withheld` are the study's own files in it."""
+
+    id: str
+    withheld: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Fixture:
+    """All of a task that shapes its starting workspace."""
+
+    source: Input | GitTree
+    patch: Input | None
+    prepare: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    fixture: Fixture
+    prompts: tuple[str | Input, ...]
+    verify: str
+    acceptance: Input
+    acceptance_into: str
+    protected: tuple[str, ...]
+    reference: Input | None
+    timeout_s: float
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """All of an arm that shapes its starting workspace."""
+
+    remove: tuple[str, ...] = ()
+    files: Input | None = None
+    setup: tuple[str, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class ArmSpec:
+    id: str
+    treatment: Treatment
+    prompt_prefix: str
+    uptake: str | None
+    harness: str
+    harness_version: str | None
+    model: str | None
+    command: tuple[str | Input, ...]
+    args: tuple[str | Input, ...]
+    prices: tuple[tuple[str, Price], ...]
+
+
+@dataclass(frozen=True)
+class Check:
+    """A gate or a custom outcome. Built-in gates have no command."""
+
+    id: str
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What is the same for every job of a suite."""
+
+    gates: tuple[Check, ...]
+    outcomes: tuple[Check, ...] = ()
+    cap_microusd: int | None = None
+    session_timeout_s: float = 0
+    pass_env: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    task: TaskSpec
+    arm: ArmSpec
+    rules: Rules
+    seed: int
+
+
+@dataclass(frozen=True)
+class Walls:
+    """What the sandbox is to do, by absolute paths. `programs` are those named by path in an argv."""
+
+    wanted: str
+    hidden: tuple[str, ...]
+    expose: tuple[str, ...]
+    programs: tuple[str, ...] = ()
+
+
+class Void(Exception):
+    """A failure around the agent. `message` is published; `output` may hold anyone's text, and never is."""
+
+    def __init__(self, cause: str, message: str, output: str = "") -> None:
+        super().__init__(cause, message, output)
+        self.cause, self.message, self.output = cause, message, output

@@ -1,0 +1,63 @@
+"""What an attempt has spent so far, noted on disk so that it is known even if the runner dies."""
+
+import os
+from contextlib import suppress
+
+from twoarm.harnesses.agent_files import read_small
+
+_NOTE = "spent"
+_WIDTH = 20
+
+
+def note_spend(logs: str, microusd: int) -> None:
+    # One write of a fixed width, so the note is never seen half-made. Without it the attempt is charged its cap.
+    with suppress(OSError):
+        descriptor = os.open(f"{logs}/{_NOTE}", os.O_WRONLY | os.O_CREAT, 0o666)
+        try:
+            os.write(descriptor, b"%*d" % (_WIDTH, microusd))
+        finally:
+            os.close(descriptor)
+
+
+def last_report(logs: str) -> int:
+    note = (read_small(f"{logs}/{_NOTE}", _WIDTH) or b"").strip()
+    return int(note) if note.isdigit() and len(note) < 16 else 0
+
+
+class Spending:
+    """Micro-dollars. A session counts at its cap from its start until its cost is known, since unknown is not zero."""
+
+    def __init__(self, logs: str, cap: int | None) -> None:
+        self._logs, self._cap = logs, cap or 0
+        self._closed_reported = self._closed_charged = 0
+        self._highest: int | None = None
+        self.started = False
+
+    @property
+    def reported(self) -> int:
+        return self._closed_reported + (self._highest or 0)
+
+    @property
+    def charged(self) -> int:
+        return self._closed_charged + (0 if self._highest is None else max(self._highest, self._cap))
+
+    def open_session(self) -> None:
+        self._highest = 0
+
+    def cancel_session(self) -> None:
+        """Its agent never started."""
+        self._highest = None
+
+    def reaches_cap(self, cost: int | None) -> bool:
+        """Take note of the open session's cost so far."""
+        if cost is not None and cost > (self._highest or 0):
+            self._highest = cost
+            note_spend(self._logs, self.reported)
+        return cost is not None and 0 < self._cap <= cost
+
+    def close_session(self, cost: int | None, *, stopped_at_cap: bool) -> None:
+        highest = self._highest or 0
+        self._closed_reported += highest if cost is None else cost
+        self._closed_charged += max(highest, self._cap, cost or 0) if cost is None or stopped_at_cap else cost
+        self._highest, self.started = None, True
+        note_spend(self._logs, self.reported)

@@ -1,0 +1,146 @@
+"""Walking, copying and removing trees that an agent may have left in any state. No link is ever followed."""
+
+import errno
+import os
+import posixpath
+import shutil
+import stat
+import subprocess
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+
+from pathspec import GitIgnoreSpec
+
+Matcher = Callable[[str], bool]
+_BLOCK = 1 << 17
+
+
+@lru_cache(maxsize=64)
+def matcher(globs: tuple[str, ...]) -> Matcher:
+    """Globs start at the workspace's top; one that names a folder takes all that it holds."""
+    anchored = (posixpath.normpath(f"/{glob}") for glob in globs)
+    return GitIgnoreSpec.from_lines("/**" if glob == "/" else glob for glob in anchored).match_file
+
+
+def walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
+    """All but folders and the top's `.git`. Folders that were locked are unlocked on the way."""
+    folders = [""]
+    while folders:
+        folder = folders.pop()
+        try:
+            with os.scandir(f"{top}/{folder}") as entries:
+                for entry in entries:
+                    name = folder + entry.name
+                    if name == ".git":
+                        continue
+                    status = entry.stat(follow_symlinks=False)
+                    if stat.S_ISDIR(status.st_mode):
+                        _unlock(entry.path, status)
+                        folders.append(f"{name}/")
+                    else:
+                        yield name, status
+        except OSError as error:
+            # What lies deeper than a path can name is out of any test's reach too.
+            if error.errno != errno.ENAMETOOLONG:
+                raise
+
+
+def _unlock(folder: str, status: os.stat_result) -> None:
+    if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+        os.chmod(folder, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
+
+
+def status_of(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def ensure_folder(path: str) -> None:
+    """Whatever else stands there is removed."""
+    status = status_of(path)
+    if status and stat.S_ISDIR(status.st_mode):
+        _unlock(path, status)
+        return
+    if status:
+        os.unlink(path)
+    os.mkdir(path)
+
+
+def clear_way(top: str, name: str) -> str:
+    """The path of `name`, with real folders above it and nothing at it."""
+    *folders, last = name.split("/")
+    for folder in folders:
+        top = f"{top}/{folder}"
+        ensure_folder(top)
+    remove(f"{top}/{last}")
+    return f"{top}/{last}"
+
+
+def copy_file(source: str, target: str) -> None:
+    """`target` must not exist. Pipes and their like are passed over."""
+    mode = os.lstat(source).st_mode
+    if stat.S_ISLNK(mode):
+        os.symlink(os.readlink(source), target)
+    elif stat.S_ISREG(mode):
+        # Bare descriptors: file objects and shutil's checks would double the cost of a small file.
+        reader = os.open(source, os.O_RDONLY)
+        try:
+            writer = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if mode & stat.S_IXUSR else 0o644)
+            try:
+                while block := os.read(reader, _BLOCK):
+                    while block:
+                        block = block[os.write(writer, block) :]
+            finally:
+                os.close(writer)
+        finally:
+            os.close(reader)
+
+
+def copy_tree(source: str, target: str) -> None:
+    os.mkdir(target)
+    folders = [""]
+    while folders:
+        folder = folders.pop()
+        with os.scandir(f"{source}/{folder}") as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    os.mkdir(f"{target}/{folder}{entry.name}")
+                    folders.append(f"{folder}{entry.name}/")
+                else:
+                    copy_file(entry.path, f"{target}/{folder}{entry.name}")
+
+
+def copy_some(source: str, target: str, names: Iterable[str]) -> None:
+    os.mkdir(target)
+    for name in names:
+        os.makedirs(posixpath.dirname(f"{target}/{name}"), exist_ok=True)
+        copy_file(f"{source}/{name}", f"{target}/{name}")
+
+
+def lay_over(source: str, top: str, into: str = ".") -> list[str]:
+    """Lay a folder's files, or one file, into a tree, in place of whatever is at their paths. Returns those paths."""
+    if os.path.isdir(source):
+        names = [name for name, _ in walk(source)]
+    else:
+        source, name = posixpath.split(source)
+        names = [name]
+    laid = [posixpath.normpath(f"{into}/{name}") for name in names]
+    for name, path in zip(names, laid, strict=True):
+        copy_file(f"{source}/{name}", clear_way(top, path))
+    return laid
+
+
+def remove(path: str) -> None:
+    if (status := status_of(path)) is None:
+        return
+    if not stat.S_ISDIR(status.st_mode):
+        os.unlink(path)
+        return
+    try:
+        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        # These two cope with locked folders and with any depth.
+        for argv in (["chmod", "-R", "u+rwx", path], ["rm", "-rf", path]):
+            subprocess.run(argv, stderr=subprocess.DEVNULL, env={"PATH": os.defpath})
