@@ -86,8 +86,8 @@ def test_six_tasks_must_all_be_won_and_five_cannot_reject():
 def test_a_relative_effect_is_a_fall_or_a_rise_by_the_better_direction():
     design = {"tasks": 20, "repetitions": 1, "alpha": 0.05, "power": 0.8}
     on_logs = detectable_effect(MeasuredModel(0.5), **design)
-    assert detectable_effect(MeasuredModel(0.5, True), **design) == pytest.approx(1 - math.exp(-on_logs), rel=0.003)
-    assert detectable_effect(MeasuredModel(0.5, True, False), **design) == pytest.approx(math.expm1(on_logs), rel=0.003)
+    assert detectable_effect(MeasuredModel(0.5, True), **design) == pytest.approx(1 - math.exp(-on_logs), rel=0.01)
+    assert detectable_effect(MeasuredModel(0.5, True, False), **design) == pytest.approx(math.expm1(on_logs), rel=0.01)
 
 
 @pytest.mark.parametrize("model", [AcceptanceModel(), MeasuredModel(0.4, ratio=True)])
@@ -100,6 +100,13 @@ def test_tasks_needed_and_detectable_effect_are_consistent_with_power(model, eff
     smallest = detectable_effect(model, tasks=needed, power=0.8, **design)
     assert smallest <= effect * 1.01
     assert power(model, tasks=needed, effect=smallest, **design) >= 0.8
+
+
+@pytest.mark.parametrize("tasks", [12, 20, 37, 90])
+def test_a_detectable_effect_has_the_power_as_it_is_printed(tasks):
+    design = {"tasks": tasks, "repetitions": 3, "alpha": 0.05}
+    printed = f"{detectable_effect(AcceptanceModel(), power=0.8, **design):.3g}"
+    assert power(AcceptanceModel(), effect=float(printed), **design) >= 0.8
 
 
 def test_what_cannot_be_reached_is_none():

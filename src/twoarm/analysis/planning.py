@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
-from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context
 from pathlib import Path
 
 from twoarm.analysis.planning_pilot import Pilot, next_registration, pilot_of, read_results, study_at
@@ -12,6 +11,7 @@ from twoarm.findings import Finding, Json, Refused, refuse_any, suggestion
 from twoarm.money import dollars, to_micro, to_usd
 from twoarm.stats.fitting import Spread, fit_acceptance, fit_spread, has_repeats, roughness
 from twoarm.stats.power import AcceptanceModel, MeasuredModel, Model, detectable_effect, power, tasks_needed
+from twoarm.stats.rounding import three_digits
 from twoarm.study.fields import MOST_JOBS, MOST_TASKS
 from twoarm.study.load import Study
 from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, Outcome
@@ -36,7 +36,7 @@ class _Planner:
     def model(self, repetitions: int) -> Model:
         if isinstance(self.assumed, AcceptanceModel):
             return self.assumed
-        sd = self.question.sd or _three_digits(self.assumed.sd(repetitions))
+        sd = self.question.sd or three_digits(self.assumed.sd(repetitions))
         return MeasuredModel(sd, self.outcome.scale == "ratio", self.outcome.better == "lower")
 
     def assumptions(self, repetitions: int) -> Json:
@@ -53,16 +53,8 @@ class _Planner:
         return tasks_needed(model, repetitions=repetitions, effect=effect, alpha=self.alpha, power=wanted)
 
     def mde(self, tasks: int, repetitions: int) -> float | None:
-        """Rounded up until it has the wanted power, since simulated power is not perfectly smooth."""
         model, wanted = self.model(repetitions), self.question.power
-        found = detectable_effect(model, tasks=tasks, repetitions=repetitions, alpha=self.alpha, power=wanted)
-        if found is None:
-            return None
-        for step in range(10):
-            effect = _three_digits(found * (1 + step / 500), ROUND_CEILING)
-            if _possible(model, effect) and self.power(tasks, repetitions, effect) >= wanted:
-                return effect
-        return found
+        return detectable_effect(model, tasks=tasks, repetitions=repetitions, alpha=self.alpha, power=wanted)
 
     def design(self, tasks: int | None, repetitions: int) -> Json:
         if tasks is None:
@@ -146,7 +138,7 @@ def _assumed(question: Question, outcome: Outcome, pilot: Pilot | None) -> Accep
         rounded = {key: min(max(round(value, 3), 0.001), 0.999) for key, value in asdict(fitted).items()}
         given = {key: value for key in ACCEPTANCE_KEYS if (value := getattr(question, key)) is not None}
         model = AcceptanceModel(**rounded | given)
-        if question.effect is not None and not _possible(model, question.effect):
+        if question.effect is not None and not model.allows(question.effect):
             message = (
                 f"An --effect of {question.effect:g} on a control rate of {model.control_rate:g} passes 100%. "
                 f"Give a fraction up to {1 - model.control_rate:g} (0.1 is 10 points), or a lower --control-rate."
@@ -159,12 +151,6 @@ def _assumed(question: Question, outcome: Outcome, pilot: Pilot | None) -> Accep
         message = f"{outcome.id} differs alike on every task of the pilot, which shows no spread. Give --sd."
         raise Refused(Finding("pilot_too_small", message))
     return fit_spread(pilot.tasks, outcome.scale == "ratio")
-
-
-def _possible(model: Model, effect: float) -> bool:
-    if isinstance(model, AcceptanceModel):
-        return model.control_rate + effect <= 1 + 1e-12
-    return effect < 1 or not (model.ratio and model.lower_is_better)
 
 
 def _affordable(planner: _Planner, budget: float) -> list[Json]:
@@ -194,9 +180,5 @@ def _described(pilot: Pilot, outcome: Outcome) -> Json:
         "tasks": len(pilot.tasks),
         "tasks_left_out": pilot.left_out,
         "has_repeats": has_repeats(pilot.tasks),
-        "roughness": None if factors is None else [_three_digits(factor) for factor in factors],
+        "roughness": None if factors is None else [three_digits(factor) for factor in factors],
     }
-
-
-def _three_digits(value: float, rounding: str = ROUND_HALF_EVEN) -> float:
-    return float(Context(3, rounding).create_decimal(repr(value)))

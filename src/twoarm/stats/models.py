@@ -1,4 +1,4 @@
-"""What planning assumes about tasks (docs/method.md)."""
+"""What planning assumes about tasks (docs/planning.md)."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,9 @@ class AcceptanceModel:
     repeatability: float = 0.7
     arm_correlation: float = 0.8
 
+    def allows(self, effect: float) -> bool:
+        return self.control_rate + effect <= 1 + 1e-12
+
 
 @dataclass(frozen=True)
 class MeasuredModel:
@@ -19,6 +22,9 @@ class MeasuredModel:
     sd: float
     ratio: bool = False
     lower_is_better: bool = True
+
+    def allows(self, effect: float) -> bool:
+        return effect < 1 or not (self.ratio and self.lower_is_better)
 
 
 Model = AcceptanceModel | MeasuredModel

@@ -3,6 +3,7 @@
 import math
 
 from twoarm.stats.models import AcceptanceModel, MeasuredModel, Model
+from twoarm.stats.rounding import three_digits
 from twoarm.stats.settings import DEFAULT_SETTINGS
 
 __all__ = ["MOST_TASKS", "AcceptanceModel", "MeasuredModel", "Model", "detectable_effect", "power", "tasks_needed"]
@@ -24,7 +25,7 @@ def power(model: Model, *, tasks: int, repetitions: int, effect: float, alpha: f
 
 
 def detectable_effect(model: Model, *, tasks: int, repetitions: int, alpha: float, power: float) -> float | None:
-    """The smallest effect that has this power, to about 0.2% of itself; None if no effect has."""
+    """The smallest effect that has this power, rounded up to three digits; None if no effect has."""
 
     def effect_at(size: float) -> float:
         return size * (1 - model.control_rate) if isinstance(model, AcceptanceModel) else _effect(model, size)
@@ -41,6 +42,11 @@ def detectable_effect(model: Model, *, tasks: int, repetitions: int, alpha: floa
     while high / low > 1.002:
         middle = math.sqrt(low * high)
         low, high = (low, middle) if reached(middle) else (middle, high)
+    # Simulated power is not perfectly smooth, so a slightly larger effect can fall short again.
+    for step in range(10):
+        effect = three_digits(effect_at(high) * (1 + step / 500), up=True)
+        if model.allows(effect) and _reaches(model, tasks, repetitions, effect, alpha, power):
+            return effect
     return effect_at(high)
 
 

@@ -1,0 +1,7 @@
+"""Planning figures are rounded as they are printed, so that one copied into a registration means the same."""
+
+from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context
+
+
+def three_digits(value: float, *, up: bool = False) -> float:
+    return float(Context(3, ROUND_CEILING if up else ROUND_HALF_EVEN).create_decimal(repr(value)))
