@@ -115,6 +115,12 @@ def test_public_results_give_their_known_figures(path, arms, tasks, rates, p_val
 
 
 @public
+def test_public_costs_give_their_known_difference():
+    spend = explore(read_rows([PUBLIC / "swe-bench-verified.csv"]), "gpt-5-mini", "gpt-5").document["outcomes"][1]
+    assert (spend["outcome"], spend["difference"]) == ("spend", pytest.approx(0.2449, abs=0.00005))
+
+
+@public
 def test_public_duplicates_are_refused():
     with pytest.raises(Refused) as refused:
         read_rows([PUBLIC / "context-files-with-duplicates.csv"])

@@ -49,6 +49,12 @@ def test_an_effect_gives_its_power_and_the_tasks_that_it_needs():
     assert plan["tasks_needed"] == pytest.approx(125, rel=0.05)
     alone = planned("--effect 0.1")
     assert (alone["tasks"], alone["mde_block"]["effect"]) == (plan["tasks_needed"], 0.1)
+    assert f"needs {plan['tasks_needed']} tasks x 3 repetitions." in " ".join(run("--effect 0.1").stdout.split())
+
+
+def test_an_effect_in_dollars_is_not_rounded_to_less_than_can_be_detected():
+    arguments = "--tasks 30 --outcome spend --sd 0.269"
+    assert f"a fall of ${planned(arguments)['mde']} or more" in run(arguments).stdout
 
 
 @pytest.mark.parametrize(
@@ -85,7 +91,7 @@ def test_a_pilot_gives_the_rate_the_cost_and_its_own_roughness():
     assert plan["assumptions"]["control_rate"] == pytest.approx(passes / 80, abs=0.001)
     assert (plan["tasks"], plan["cost_usd"], plan["pilot"]["control"]) == (40, 120, "plain")
     assert plan["pilot"]["roughness"][0] < 1 < plan["pilot"]["roughness"][1]
-    assert "A pilot of 40 tasks leaves this rough" in run("--from pilot.csv").stdout
+    assert "With a pilot of 40 tasks, the true detectable effect could be" in run("--from pilot.csv").stdout
 
 
 @pytest.mark.parametrize("named", ["--control GUIDED", "--treatment plain", "--control guided --treatment plain"])

@@ -12,7 +12,7 @@ from twoarm.stats.power import MOST_TASKS
 
 def planning_text(plan: Json) -> str:
     return blocks(
-        paragraph(" ".join(filter(None, [_detectable(plan), _at_effect(plan)]))),
+        paragraph(_answer(plan)),
         paragraph(_cost(plan)),
         _designs(plan),
         paragraph(_assumptions(plan)),
@@ -24,7 +24,10 @@ def planning_text(plan: Json) -> str:
 def _size(plan: Json, effect: float) -> str:
     if plan["outcome"] == "acceptance":
         return f"{effect * 100:.3g} points"
-    return f"{_plain(float(f'{effect * 100:.3g}'))}%" if plan["scale"] == "ratio" else amount(plan, effect)
+    if plan["scale"] == "ratio":
+        return f"{_plain(float(f'{effect * 100:.3g}'))}%"
+    # Rounded to cents, an effect could be shown smaller than the design can detect.
+    return f"${_plain(effect)}" if plan["unit"] == "usd" and round(effect, 2) != effect else amount(plan, effect)
 
 
 def _change(plan: Json, effect: float) -> str:
@@ -40,37 +43,34 @@ def _shape(design: Json) -> str:
     return f"{counted(design['tasks'], 'task')} x {counted(design['repetitions'], 'repetition')}"
 
 
-def _terms(plan: Json) -> str:
-    return f"{plan['wanted_power'] * 100:g}% power"
-
-
-def _detectable(plan: Json) -> str:
-    if plan["tasks"] is None:
-        return ""
-    terms = f"in {plan['outcome']} with {_terms(plan)} at alpha {plan['alpha']:g}"
+def _answer(plan: Json) -> str:
+    wanted = f"{plan['wanted_power'] * 100:g}% power"
+    terms = f"in {plan['outcome']} with {wanted} at alpha {plan['alpha']:g}"
+    if plan["tasks"] in (None, plan["tasks_needed"]):
+        return f"Detecting {_change(plan, plan['effect'])} {terms} needs {_needed(plan)}."
     if plan["mde"] is None:
-        return f"{_shape(plan)} can detect no possible improvement {terms}."
-    return f"{_shape(plan)} can detect {_change(plan, plan['mde'])} or more {terms}."
-
-
-def _at_effect(plan: Json) -> str:
+        text = f"{_shape(plan)} cannot detect even the largest improvement {terms}."
+    else:
+        text = f"{_shape(plan)} can detect {_change(plan, plan['mde'])} or more {terms}."
     if plan["effect"] is None:
-        return ""
-    needed = (
-        f"more than {MOST_TASKS:,} tasks" if plan["tasks_needed"] is None else counted(plan["tasks_needed"], "task")
+        return text
+    return (
+        f"{text} If the truth is {_change(plan, plan['effect'])}, the power is {_chance(plan['power'])}; "
+        f"{wanted} needs {_needed(plan)}."
     )
-    needs = f"{_terms(plan)} needs {needed} x {counted(plan['repetitions'], 'repetition')}."
-    if plan["power"] is None:
-        return f"For {_change(plan, plan['effect'])} in {plan['outcome']}, {needs}"
-    return f"If the truth is {_change(plan, plan['effect'])}, the power is {_chance(plan['power'])}; {needs}"
+
+
+def _needed(plan: Json) -> str:
+    shape = _shape({**plan, "tasks": plan["tasks_needed"] or MOST_TASKS})
+    return shape if plan["tasks_needed"] else f"more than {shape}"
 
 
 def _cost(plan: Json) -> str:
     if plan["cost_usd"] is None:
         return ""
     return (
-        f"At {dollars(plan['job_cost_usd'])} a job, {_shape(plan)} would cost about {dollars(plan['cost_usd'])}: "
-        "set the ceiling above that."
+        f"At {dollars(plan['job_cost_usd'])} a job, {_shape(plan)} would cost about {dollars(plan['cost_usd'])}. "
+        "Costs vary, so leave room between that and the ceiling."
     )
 
 
@@ -95,7 +95,10 @@ def _assumptions(plan: Json) -> str:
         f" The pilot has {counted(pilot['tasks'], 'task')}{left_out}, with {pilot['control']} as control and "
         f"{pilot['treatment']} as treatment."
     )
-    return text if pilot["has_repeats"] else f"{text} It ran each task once, so it cannot show what repetitions add."
+    if pilot["has_repeats"]:
+        return text
+    assumed = "is a guess" if plan["outcome"] == "acceptance" else "is taken to be nothing"
+    return f"{text} It ran each task once, so the gain from more repetitions {assumed}."
 
 
 def _roughness(plan: Json) -> str:
@@ -108,7 +111,7 @@ def _roughness(plan: Json) -> str:
         )
     low, high = pilot["roughness"]
     return (
-        f"A pilot of {counted(pilot['tasks'], 'task')} leaves this rough: the detectable effect "
+        f"With a pilot of {counted(pilot['tasks'], 'task')}, the true detectable effect "
         f"could be {_times(low)} to {_times(high)} times that shown, and the tasks needed {_times(low**2)} to "
         f"{_times(high**2)} times (90% range)."
     )
@@ -130,7 +133,7 @@ def _next_step(plan: Json) -> str:
         anyway = f"To go ahead as it is: twoarm register {suite} --accept-underpowered" if suite else ""
         return blocks(f"Next: run `twoarm power` again with {remedy}.", anyway)
     place = f"the registration of the suite {suite}" if suite else "the suite's registration"
-    ratio = ", scale: ratio," if plan["scale"] == "ratio" else ""
+    ratio = " (scale: ratio)" if plan["scale"] == "ratio" else ""
     lead = f"For {_shape(plan)}, with {plan['outcome']}{ratio} as primary outcome, put this in {place}:"
     if plan["effect"] not in (None, plan["mde_block"]["effect"]):
         lead = f"Add tasks, or register the larger effect that these can detect. {lead}"
