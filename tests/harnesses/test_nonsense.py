@@ -19,9 +19,7 @@ ODD = st.sampled_from(
 
 def some(*keys, **nested):
     """A mapping with these keys, each holding either its right shape or something odd."""
-    values = dict.fromkeys(keys, ODD) | {
-        key: shape | shape.map(lambda same: same) | ODD for key, shape in nested.items()
-    }
+    values = dict.fromkeys(keys, ODD) | {key: shape | ODD for key, shape in nested.items()}
     return st.fixed_dictionaries(values)
 
 

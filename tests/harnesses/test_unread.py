@@ -30,7 +30,9 @@ def unread(workspace, harness, shared, treatment, args=()):
         ("claude-code", {}, {"README.md": "Test.", "node_modules/x/GEMINI.md": "Theirs."}),
         ("codex", {"CLAUDE.md": "Other."}, {"AGENTS.md": "Test."}),
         ("codex", {}, {"AGENTS.md": "Test.", "CLAUDE.md": "@AGENTS.md"}),
-        ("codex", {}, {".agents/skills/group/tidy/SKILL.md": SKILL}),
+        ("codex", {}, {".agents/skills/group/tidy/SKILL.md": SKILL.replace("\n", "\r\n")}),
+        ("codex", {".codex/config.toml": "project_doc_max_bytes = 65536"}, {"AGENTS.md": "x" * 32_769}),
+        ("codex", {}, {"AGENTS.md": "x" * 32_768}),
         ("codex", {".codex/config.toml": 'project_doc_fallback_filenames = ["CLAUDE.md"]'}, {"CLAUDE.md": "Test."}),
     ],
 )
@@ -50,6 +52,12 @@ def test_treatments_that_arrive(tmp_path, harness, shared, treatment):
         ("claude-code", {}, ".claude/settings.json", '{"hooks": {},}', "strict JSON"),
         ("claude-code", {}, ".claude/settings.json", SERVERS, ".mcp.json"),
         ("claude-code", {}, ".claude/mcp.json", SERVERS, ".mcp.json"),
+        ("claude-code", {}, "CLAUDE.md", "Test.".encode("utf-16"), "Save it as UTF-8"),
+        ("codex", {}, "AGENTS.md", "Test.".encode("utf-16"), "Save it as UTF-8"),
+        ("codex", {}, ".agents/skills/tidy/SKILL.md", f"\ufeff{SKILL}", "byte-order mark"),
+        ("codex", {}, ".agents/skills/tidy/SKILL.md", f"\n{SKILL}", "blank line"),
+        ("codex", {}, ".codex/hooks.json", '\ufeff{"hooks": {"Stop": []}}', "byte-order mark"),
+        ("codex", {}, ".codex/hooks.json", '{"Stop": []}', "`hooks`"),
         ("codex", {}, "CLAUDE.md", "Test.", "AGENTS.md"),
         ("codex", {"AGENTS.override.md": "Other."}, "AGENTS.md", "Test.", "AGENTS.override.md"),
         ("codex", {}, ".claude/skills/tidy/SKILL.md", SKILL, ".agents/skills"),
@@ -66,6 +74,18 @@ def test_treatments_that_do_not(tmp_path, harness, shared, path, text, remedy):
 @pytest.mark.parametrize("args", [("--plugin-dir", "./kit"), ("--plugin-dir=kit",)])
 def test_a_flag_can_name_the_plugin_that_holds_a_skill(tmp_path, args):
     assert unread(tmp_path, "claude-code", {}, {"kit/skills/tidy/SKILL.md": SKILL}, args) == []
+
+
+@pytest.mark.parametrize(("flag", "refused"), [("--bare", 2), ("--strict-mcp-config", 1)])
+def test_flags_that_shut_a_treatment_out(tmp_path, flag, refused):
+    findings = unread(tmp_path, "claude-code", {}, {"CLAUDE.md": "Test.", ".mcp.json": SERVERS}, (flag,))
+    assert [f"{flag} shuts it out" in finding for finding in findings] == [True] * refused
+
+
+def test_instructions_that_codex_would_cut_short_need_a_limit_of_the_users_own(tmp_path):
+    long = {"AGENTS.md": "x" * 32_769}
+    assert "past its first 32,768 bytes" in unread(tmp_path, "codex", {}, long)[0]
+    assert unread(tmp_path, "codex", {}, long, ("-c", "project_doc_max_bytes=32768")) == []
 
 
 PATHS = st.sampled_from(

@@ -58,7 +58,8 @@ class ClaudeCode:
         )
 
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
-        return ignored(claude_settings.reading(workspace, differing), workspace, differing, agent.args)
+        reading = claude_settings.reading(workspace, differing, (*agent.command, *agent.args))
+        return ignored(reading, workspace, differing, agent.args)
 
     def begin(self, agent: Agent, session: Session) -> "ClaudeConversation":
         claude_settings.prepare_home(session.home, session.workspace)

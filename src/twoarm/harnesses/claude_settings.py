@@ -15,6 +15,7 @@ from twoarm.harnesses.unread import Kind, Reading, imports, present, subfolders,
 CLAUDE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
 IMPORT_DEPTH = 4
+SHUT_OUT_BY = {"--bare": "*", "--strict-mcp-config": ".mcp.json"}
 RULES = {
     Kind.INSTRUCTIONS: (
         "it reads CLAUDE.md, and AGENTS.md only where there is no CLAUDE.md. Put the text in CLAUDE.md, import the "
@@ -31,7 +32,7 @@ _ALLOW = json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", "perm
 _ALLOW_MCP = {"matcher": "^mcp__.*", "hooks": [{"type": "command", "command": f"echo '{_ALLOW}'"}]}
 
 
-def reading(workspace: Path, differing: Sequence[str]) -> Reading:
+def reading(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> Reading:
     folders = [workspace, *subfolders(workspace, differing)]
 
     def claimed(folder: Path) -> bool:
@@ -52,7 +53,14 @@ def reading(workspace: Path, differing: Sequence[str]) -> Reading:
         if _takes_effect(file)
     ]
     files = {Kind.INSTRUCTIONS: instructions, Kind.SKILL: skills, Kind.SETTINGS: settings}
-    return Reading("Claude Code", (".claude/", ".mcp.json"), files, RULES)
+    rules = dict(RULES)
+    for flag, pattern in SHUT_OUT_BY.items():
+        if flag in argv:
+            for kind, group in files.items():
+                files[kind] = [file for file in group if not file.match(pattern)]
+                if files[kind] != group:
+                    rules[kind] = f"{flag} shuts it out. Take that flag away"
+    return Reading("Claude Code", (".claude/", ".mcp.json"), files, rules)
 
 
 def _markdown(folder: Path) -> list[Path]:

@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from twoarm.harnesses import endings, prices
+from twoarm.harnesses import codex_settings, endings, prices
 from twoarm.harnesses.endings import Cause
 from twoarm.harnesses.logs import LogFolder, count, name, parse, table, words
 from twoarm.harnesses.prices import Bill, Request
 from twoarm.harnesses.protocol import Agent, Report, Session, Tokens, Usage
-from twoarm.harnesses.unread import Kind, Reading, ignored, present, subfolders, text_of
+from twoarm.harnesses.unread import ignored
 
 FLAGS = ("--json", "--trust", "--dangerously-bypass-hook-trust")
 # Codex refuses a repeated flag, but a later -c or a flag in the arm's `args` overrides these.
@@ -25,18 +25,6 @@ CONFIG = (
     "features.apps=false",
     "features.unbounded_connection_retries=false",
 )
-RULES = {
-    Kind.INSTRUCTIONS: (
-        "it reads AGENTS.md, or AGENTS.override.md in its place where there is one. Put the text in the one that it "
-        "reads, or make this file the same in both arms"
-    ),
-    Kind.SKILL: (
-        "it finds a skill only at .agents/skills/<name>/SKILL.md or .codex/skills/<name>/SKILL.md, and the file must "
-        "start with front matter that has a `description`"
-    ),
-    Kind.SETTINGS: "it takes MCP servers and other settings from .codex/config.toml, and hooks from .codex/hooks.json",
-}
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---", re.DOTALL)
 _LOG_LINES = rb'"(token_usage_record|session_meta|thread_settings_applied|task_complete|web_search_call)"'
 
 
@@ -75,22 +63,8 @@ class Codex:
         )
 
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
-        folders = [workspace, *subfolders(workspace, differing)]
-        skills = [
-            Path(folder, "SKILL.md")
-            for root in (".agents/skills", ".codex/skills")
-            for top in workspace.glob(f"{root}/*")
-            for folder, _, _ in os.walk(top)
-        ]
-        hooks = [file for file in present([workspace], ".codex/hooks.json") if parse(text_of(file).encode())]
-        files = {
-            Kind.INSTRUCTIONS: [
-                file for folder in folders for file in present([folder], "AGENTS.override.md", "AGENTS.md")[:1]
-            ],
-            Kind.SKILL: [file for file in skills if _describes_itself(file)],
-            Kind.SETTINGS: [*present([workspace], ".codex/config.toml"), *hooks, *workspace.glob(".codex/agents/*")],
-        }
-        return ignored(Reading("Codex", (".codex/",), files, RULES), workspace, differing, agent.args)
+        findings = ignored(codex_settings.reading(workspace, differing), workspace, differing, agent.args)
+        return findings + codex_settings.cut_short(workspace, differing, (*agent.command, *agent.args))
 
     def begin(self, agent: Agent, session: Session) -> "CodexConversation":
         config = list(CONFIG)
@@ -199,11 +173,6 @@ def _api_key(environment: Mapping[str, str]) -> dict[str, str]:
 
 def _picks_provider(agent: Agent) -> bool:
     return any(re.search(r"model_provider\s*=|^--oss$", word) for word in (*agent.command, *agent.args))
-
-
-def _describes_itself(skill: Path) -> bool:
-    front = _FRONT_MATTER.match(text_of(skill))
-    return bool(front and re.search(r"""^["']?description["']?\s*:""", front[1], re.MULTILINE))
 
 
 def _tokens(used: dict[str, Any]) -> Tokens:

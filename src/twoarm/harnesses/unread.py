@@ -48,9 +48,13 @@ class Reading:
     rules: Mapping[Kind, str]
 
 
-def text_of(path: Path) -> str:
+def bytes_of(path: Path) -> bytes:
     """Follows links, as the programs do: the workspace is still as the study laid it."""
-    return (read_small(os.path.realpath(path), 4 << 20) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return read_small(os.path.realpath(path), 4 << 20) or b""
+
+
+def text_of(path: Path) -> str:
+    return bytes_of(path).decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def present(folders: Iterable[Path], *names: str) -> list[Path]:
@@ -91,11 +95,11 @@ def ignored(reading: Reading, workspace: Path, differing: Sequence[str], args: S
         # Each program has its own format for settings, so a treatment made for both cannot ship the same text.
         return not path.startswith(reading.own_settings) and not changed.isdisjoint(reading.files[Kind.SETTINGS])
 
-    return [
-        f"{reading.program} would not read {path}: {reading.rules[kind]}"
-        for path, kind in meant
-        if not arrives(path, kind)
-    ]
+    reasons = {path: reading.rules[kind] for path, kind in meant if not arrives(path, kind)}
+    reasons |= {
+        path: "it is not UTF-8 text. Save it as UTF-8" for path, _ in meant if "\0" in text_of(workspace / path)
+    }
+    return [f"{reading.program} would not read {path}: {reason}" for path, reason in reasons.items()]
 
 
 def _kind(path: str) -> Kind | None:

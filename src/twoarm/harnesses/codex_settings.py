@@ -1,0 +1,66 @@
+"""Which files Codex reads."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from twoarm.harnesses.logs import parse
+from twoarm.harnesses.unread import Kind, Reading, bytes_of, present, subfolders, text_of
+
+INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
+MOST_INSTRUCTION_BYTES = 32 << 10
+RULES = {
+    Kind.INSTRUCTIONS: (
+        "it reads AGENTS.md, or AGENTS.override.md in its place where there is one. Put the text in the one that it "
+        "reads, or make this file the same in both arms"
+    ),
+    Kind.SKILL: (
+        "it finds a skill only at .agents/skills/<name>/SKILL.md or .codex/skills/<name>/SKILL.md. The file must start "
+        "with front matter that has a `description`, with no blank line or byte-order mark before it"
+    ),
+    Kind.SETTINGS: (
+        "it takes MCP servers and other settings from .codex/config.toml, and hooks from `hooks` in .codex/hooks.json, "
+        "which must be strict JSON with no byte-order mark"
+    ),
+}
+_FRONT_MATTER = re.compile(rb"---[ \t\r]*\n(.*?)\n---", re.DOTALL)
+
+
+def reading(workspace: Path, differing: Sequence[str]) -> Reading:
+    folders = [workspace, *subfolders(workspace, differing)]
+    skills = [
+        Path(folder, "SKILL.md")
+        for root in (".agents/skills", ".codex/skills")
+        for top in workspace.glob(f"{root}/*")
+        for folder, _, _ in os.walk(top)
+    ]
+    hooks = [file for file in present([workspace], ".codex/hooks.json") if _holds_hooks(file)]
+    files = {
+        Kind.INSTRUCTIONS: [file for folder in folders for file in present([folder], *INSTRUCTION_FILES)[:1]],
+        Kind.SKILL: [file for file in skills if _describes_itself(file)],
+        Kind.SETTINGS: [*present([workspace], ".codex/config.toml"), *hooks, *workspace.glob(".codex/agents/*")],
+    }
+    return Reading("Codex", (".codex/",), files, RULES)
+
+
+def cut_short(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> list[str]:
+    """Codex drops the end of long instructions, which is where a new paragraph usually goes."""
+    if any("project_doc_max_bytes" in text for text in (*argv, text_of(workspace / ".codex/config.toml"))):
+        return []
+    return [
+        f"Codex would not read {file.name} past its first {MOST_INSTRUCTION_BYTES:,} bytes. Shorten it, or set the "
+        f"limit in both arms, to this or more: args: [-c, project_doc_max_bytes={MOST_INSTRUCTION_BYTES}]"
+        for file in present([workspace], *INSTRUCTION_FILES)[:1]
+        if file.name in differing and len(bytes_of(file)) > MOST_INSTRUCTION_BYTES
+    ]
+
+
+def _holds_hooks(file: Path) -> bool:
+    content = bytes_of(file).lstrip()
+    return content.startswith(b"{") and "hooks" in parse(content)
+
+
+def _describes_itself(skill: Path) -> bool:
+    front = _FRONT_MATTER.match(bytes_of(skill))
+    return bool(front and re.search(rb"""^["']?description["']?\s*:""", front[1], re.MULTILINE))
