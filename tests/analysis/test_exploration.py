@@ -4,12 +4,12 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
+from analysis.tables.all_rows import read_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
 from twoarm.analysis.exploration import explore
 from twoarm.analysis.rows import Row
-from twoarm.analysis.tables import read_rows
 from twoarm.findings import Refused
 from twoarm.render.exploration import exploration_text
 

@@ -2,11 +2,12 @@ import csv
 import io
 
 import pytest
+from analysis.tables.all_rows import read_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
 from twoarm.analysis.rows import Row
-from twoarm.analysis.tables import OUTCOME_COLUMNS, read_rows
+from twoarm.analysis.tables.layout import OUTCOME_COLUMNS
 from twoarm.render.export import export_text
 
 

@@ -6,11 +6,12 @@ import threading
 import unicodedata
 
 import pytest
+from analysis.tables.all_rows import read_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
 from twoarm.analysis.rows import Row
-from twoarm.analysis.tables import Layout, limits, read_rows, read_sources
+from twoarm.analysis.tables import Layout, limits, read_sources
 from twoarm.findings import Refused
 
 CLEAN = """task,arm,repetition,stratum,accepted,cost_usd,wall_seconds,total_tokens

@@ -3,9 +3,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from analysis.tables.all_rows import read_rows
 
 from twoarm.analysis.rows import Row
-from twoarm.analysis.tables import Layout, read_rows, read_sources
+from twoarm.analysis.tables import Layout, read_sources
 from twoarm.findings import Refused
 
 USAGE = {"cost_usd": 0.5, "n_input_tokens": 900, "n_cache_tokens": 800, "n_output_tokens": 80}

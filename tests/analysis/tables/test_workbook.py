@@ -4,9 +4,10 @@ import zipfile
 
 import openpyxl
 import pytest
+from analysis.tables.all_rows import read_rows
 
 from twoarm.analysis.rows import Row
-from twoarm.analysis.tables import Layout, read_rows, read_sources
+from twoarm.analysis.tables import Layout, read_sources
 from twoarm.findings import Refused
 
 HEADER = ["Task", "Arm", "Repetition", "Accepted", "Cost (USD)"]

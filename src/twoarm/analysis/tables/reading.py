@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from twoarm.analysis.rows import Row
 from twoarm.analysis.tables.delimited import read_delimited
 from twoarm.analysis.tables.joining import join
 from twoarm.analysis.tables.layout import Layout
@@ -24,12 +23,8 @@ _OTHER_FORMATS = {
 }
 
 
-def read_rows(paths: Iterable[Path | str], layout: Layout | None = None) -> list[Row]:
-    """Every row of every path, or Refused. A row has a value, perhaps None, for each outcome that its source has."""
-    return [row for source in read_sources(paths, layout) for row in source.rows]
-
-
 def read_sources(paths: Iterable[Path | str], layout: Layout | None = None) -> list[Source]:
+    """Every row of every path, or Refused. A row has a value, perhaps None, for each outcome that its source has."""
     layout, faults = layout or Layout(), Faults()
     files, jobs = _sort_paths([Path(path) for path in paths])
     workbooks = [path for path in files if _is_workbook(path)]
