@@ -1,4 +1,4 @@
-"""Time and peak memory of `twoarm analyse`, from file to result, and of its refusals. Exits 1 past a bound."""
+"""Time and peak memory of `twoarm analyse`, from file to result, and of `twoarm power`. Exits 1 past a bound."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 import zipfile
+from functools import partial
 from pathlib import Path
 
 TASKS, REPETITIONS, RUNS, MOST_MB = 20_000, 5, 5, 500
@@ -43,35 +44,53 @@ def write_zip_bomb(path):
             part.write(b" " * 1_000_000)
 
 
-def measure(path):
-    command = [sys.executable, "-m", "twoarm", "analyse", path, "--control", "before", "--treatment", "after", "--json"]
+def measure(arguments, folder):
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    command = [sys.executable, "-m", "twoarm", *arguments.split(), "--json"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as process:
         document = json.load(process.stdout)
         usage = os.wait4(process.pid, 0)[2]
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes, document
 
 
-def main():
-    cases = [
-        ("20,000 tasks x 5, acceptance", "a.csv", lambda path: write_trial(path, amounts=False), "exact", 5),
-        ("20,000 tasks x 5, four outcomes", "b.csv", lambda path: write_trial(path, amounts=True), "exact", 5),
+def kind_of_answer(document):
+    if "findings" in document:
+        return document["findings"][0]["code"]
+    return document["outcomes"][0]["method"] if "outcomes" in document else "plan"
+
+
+def cases(folder):
+    """Each is a name, the command's arguments, the kind of answer expected and the most seconds that it may take."""
+    for name, file, write, expected, most_seconds in [
+        ("20,000 tasks x 5, acceptance", "a.csv", partial(write_trial, amounts=False), "exact", 5),
+        ("20,000 tasks x 5, four outcomes", "b.csv", partial(write_trial, amounts=True), "exact", 5),
         ("5,000,001 rows, refused", "c.csv", write_too_many_rows, "too_many_rows", 2),
         ("1 GB zip bomb, refused", "d.xlsx", write_zip_bomb, "too_large", 2),
-    ]
+    ]:
+        write(Path(folder, file))
+        yield name, f"analyse {file} --control before --treatment after", expected, most_seconds
+    for question in [
+        "--tasks 20",
+        "--effect 0.1",
+        "--tasks 100000 --repetitions 1000 --effect 0.001",
+        "--budget 1000 --job-cost 1 --effect 0.08",
+        "--budget 1000 --job-cost 1 --tasks 30 --outcome spend --sd 1",
+    ]:
+        yield f"power {question}", f"power {question}", "plan", 2
+
+
+def main():
     within = True
-    print(f"{f'median of {RUNS}':34}{'seconds':>9}{'CPU':>7}{'peak MB':>9}")
+    print(f"{f'median of {RUNS}':68}{'seconds':>9}{'CPU':>7}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as folder:
-        for name, file, write, expected, most_seconds in cases:
-            write(Path(folder, file))
-            *figures, documents = zip(*(measure(Path(folder, file)) for _ in range(RUNS)), strict=True)
+        for name, arguments, expected, most_seconds in cases(folder):
+            *figures, documents = zip(*(measure(arguments, folder) for _ in range(RUNS)), strict=True)
             seconds, processor, megabytes = map(statistics.median, figures)
-            result = documents[0]
-            found = result["findings"][0]["code"] if "findings" in result else result["outcomes"][0]["method"]
+            found = kind_of_answer(documents[0])
             passed = found == expected and seconds < most_seconds and megabytes < MOST_MB
             miss = "" if passed else f"  wanted {expected} within {most_seconds} s and {MOST_MB} MB; got {found}"
-            print(f"{name:34}{seconds:9.2f}{processor:7.2f}{megabytes:9.0f}{miss}", flush=True)
+            print(f"{name:68}{seconds:9.2f}{processor:7.2f}{megabytes:9.0f}{miss}", flush=True)
             within &= passed
     return 0 if within else 1
 

@@ -76,7 +76,8 @@ def _measured_power(shift: float, tasks: int, alpha: float) -> float:
     monte_carlo = tasks > DEFAULT_SETTINGS.enumerated_tasks
     if monte_carlo and alpha < 1 / (DEFAULT_SETTINGS.draws_for(tasks) + 1):
         return 0.0
-    return normal_power(shift, tasks, alpha)
+    # Rounded, so that searches that differ only in `sd`, as a budget's do, share their simulations.
+    return normal_power(round(shift, 10), tasks, alpha)
 
 
 def _shift(model: MeasuredModel, effect: float) -> float:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,7 @@ def acceptance_power(model: AcceptanceModel, tasks: int, repetitions: int, effec
     return _share_favourable(trials, alpha, whole=True)
 
 
+@lru_cache(maxsize=256)
 def normal_power(shift: float, tasks: int, alpha: float) -> float:
     """Differences are normal, with a mean of `shift` standard deviations in the better direction."""
     if tasks > _SIMULATED_TASKS:
