@@ -140,7 +140,8 @@ class CodexConversation:
                 model = name(payload.get("model")) or self._model
                 self._bill.add(key, Request(model, _tokens(table(payload, "usage")), tier=self._tiers.get(path, "")))
             case "response_item", "web_search_call" if table(payload, "action").get("type") == "search":
-                self._bill.add(name(payload.get("id")) or len(self._bill), Request(self._model, Tokens(), 0, 1))
+                search = Request(self._model, Tokens(), web_searches=1)
+                self._bill.add(name(payload.get("id")) or len(self._bill), search)
             case "event_msg", "task_complete" if error := table(payload, "error"):
                 if path.endswith(f"{self._thread}.jsonl"):
                     self._logged_failure = _failure(error)

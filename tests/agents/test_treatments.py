@@ -1,0 +1,66 @@
+"""Every source of text carries a marker, and the server's log shows which of them reached the model."""
+
+import re
+import sys
+
+import pytest
+from agents.trials import CLAUDE, CODEX, HERE, SOLVE, write
+
+LOOK = {
+    CLAUDE: {"tool": "mcp__notes__look", "input": {}},
+    CODEX: {"tool": "look", "namespace": "mcp__notes", "input": {}},
+}
+ARGS = {CLAUDE: ["--append-system-prompt", "mark-args"], CODEX: ["-c", 'developer_instructions="mark-args"']}
+
+
+def set_up(program, mark, server):
+    """Instructions, a skill, a hook and an MCP server, each where this program looks for it."""
+    skill = f"---\nname: mark-{mark}skill\ndescription: Tidy up\n---\nTidy up."
+    hooks = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": f"echo mark-{mark}hook"}]}]}}
+    files = {program.instructions: f"mark-{mark}instructions"}
+    if program == CLAUDE:
+        servers = {"mcpServers": {"notes": {"command": sys.executable, "args": [server]}}}
+        return files | {
+            f".claude/skills/mark-{mark}skill/SKILL.md": skill,
+            ".claude/settings.json": hooks,
+            ".mcp.json": servers,
+        }
+    servers = f'[mcp_servers.notes]\ncommand = "{sys.executable}"\nargs = ["{server}"]\n'
+    return files | {".agents/skills/tidy/SKILL.md": skill, ".codex/hooks.json": hooks, ".codex/config.toml": servers}
+
+
+def marks_by_session(trial):
+    marks = {}
+    for request in trial.requests():
+        marks.setdefault(request["session"], set()).update(re.findall(r"mark-([a-z-]+)", request["text"]))
+    return list(marks.values())
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
+def test_each_kind_of_treatment_reaches_its_own_arm_and_nothing_else_reaches_either(trial, program, sandbox):
+    server = HERE / "notes_server.py"
+    for folder, mark in ((trial.home, "home-"), (trial.scratch, "parent-"), (trial.root, "grandparent-")):
+        write(folder, set_up(CLAUDE, mark, str(server)) | set_up(CODEX, mark, str(server)))
+        write(
+            folder, dict.fromkeys([".claude/CLAUDE.md", ".claude/rules/a.md", ".codex/AGENTS.md"], f"mark-{mark}user")
+        )
+    trial.environment["GREETING"] = "mark-shell"
+    files = set_up(program, "", "notes.py") | {"notes.py": server.read_text()}
+    guided = {"prompt_prefix": "mark-prefix", "env": {"GREETING": "mark-env"}, "args": ARGS[program]}
+    trial.declare(program, files=files, guided=guided, sandbox=sandbox, expose=[sys.prefix, sys.base_prefix])
+    trial.script = [{"steps": [{"shell": "echo $GREETING"}, LOOK[program], SOLVE]}]
+    trial.twoarm("run", "main")
+    assert marks_by_session(trial) == [set(), {"instructions", "skill", "hook", "mcp", "prefix", "env", "args"}]
+    assert [(record["sandbox"], record["outcome"]["completed"]) for record in trial.records()] == [(sandbox, True)] * 2
+
+
+@pytest.mark.parametrize(
+    ("fixture", "control"),
+    [({}, set()), ({"CLAUDE.md": "mark-shared @AGENTS.md"}, {"shared"})],
+    ids=["alone", "imported"],
+)
+def test_claude_code_reads_agents_md(trial, fixture, control):
+    write(trial.scratch, {"CLAUDE.md": "mark-parent"})
+    trial.declare(CLAUDE, files={"AGENTS.md": "mark-agents"}, fixture=fixture, sandbox="none")
+    trial.twoarm("run", "main")
+    assert marks_by_session(trial) == [control, {*control, "agents"}]

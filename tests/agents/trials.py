@@ -1,0 +1,165 @@
+"""Small studies, run by the real `twoarm` command with the pinned agent programs against the scripted model."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import yaml
+from agents.model_server import PORT
+from support import netns
+
+HERE = Path(__file__).parent
+PROGRAMS = HERE / "node_modules" / ".bin"
+PINS = json.loads((HERE / "package.json").read_text())["dependencies"]
+KEY = "dummy-key-5f1c0a7e9b3d"
+PROMPT = "Correct the answer."
+SOLVE = {"shell": "echo 42 > answer"}
+# Dollars a million tokens of fresh input, cache writes, cache reads and output. The product takes its prices from
+# Claude Code and genai-prices; these are typed out, so that the arithmetic here shares nothing with it.
+RATES = {
+    "claude-sonnet-4-5": ("3", "3.75", "0.3", "15"),
+    "claude-haiku-5-5": ("0.1", "0.125", "0.01", "0.5"),
+    "gpt-5.5": ("5", "5", "0.5", "30"),
+    "gpt-5.6-luna": ("0.2", "0.25", "0.02", "1.2"),
+    "house-model": ("1", "1", "0.5", "2"),
+}
+
+
+@dataclass(frozen=True)
+class Program:
+    harness: str
+    package: str
+    model: str
+    instructions: str
+    key_variable: str
+    url_variable: str
+    url_path: str
+
+    @property
+    def version(self):
+        return PINS[self.package]
+
+    def environment(self, port=PORT):
+        return {self.key_variable: KEY, self.url_variable: f"http://127.0.0.1:{port}{self.url_path}"}
+
+
+CLAUDE = Program(
+    "claude-code", "@anthropic-ai/claude-code", "claude-sonnet-4-5", "CLAUDE.md", "ANTHROPIC_API_KEY",
+    "ANTHROPIC_BASE_URL", "",
+)  # fmt: skip
+CODEX = Program("codex", "@openai/codex", "gpt-5.5", "AGENTS.md", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1")
+
+
+def unavailable():
+    """Why the real programs cannot be run here; empty if they can."""
+    if not shutil.which("node"):
+        return "needs Node.js, to run the pinned agent programs"
+    for package, version in PINS.items():
+        manifest = HERE / "node_modules" / package / "package.json"
+        if not manifest.exists() or json.loads(manifest.read_text())["version"] != version:
+            return f"needs {package} {version}: npm install --prefix tests/agents --no-package-lock"
+    return netns.unavailable()
+
+
+def sandbox_unavailable():
+    probe = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "true"]
+    works = shutil.which("bwrap") and subprocess.run(probe, capture_output=True).returncode == 0
+    return "" if works else "needs a working bubblewrap"
+
+
+def write(folder, files):
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        dump = yaml.safe_dump if path.endswith(".yaml") else json.dumps
+        (folder / path).write_text(content if isinstance(content, str) else dump(content))
+
+
+def registration(tasks):
+    return {
+        "strata": [{"id": "all", "tasks": tasks}],
+        "outcomes": [{"id": "acceptance", "role": "primary"}, {"id": "spend", "role": "secondary"}],
+        "acceptance": {"gates": ["acceptance_tests", "sessions_completed"]},
+        "analysis": {"test": "sign_flip", "alpha": 0.05},
+        "mde": {"effect": 0.4},
+        "run_order": {"seed": 7},
+        "stopping": {"repetitions": 1, "budget_ceiling_usd": 50, "interim_analysis": "none"},
+    }
+
+
+class Trial:
+    """A study whose arms are `plain` and `guided`, a user's HOME, and the folder under which workspaces are made."""
+
+    def __init__(self, root):
+        self.root, self.study, self.home, self.scratch = root, root / "study", root / "user", root / "scratch"
+        self.script = []
+        for folder in (self.home, self.scratch):
+            folder.mkdir()
+        # The pinned programs come first, and the tests are skipped where they are missing.
+        path = [PROGRAMS, Path(shutil.which("node")).parent, Path(shutil.which("git")).parent, os.defpath]
+        self.environment = {"PATH": os.pathsep.join(map(str, path)), "HOME": self.home, "TMPDIR": self.scratch}
+        self.environment |= {"CLAUDE_CODE_MAX_RETRIES": "1", **CLAUDE.environment(), **CODEX.environment()}
+
+    def declare(self, program, *, files=None, guided=None, plain=None, fixture=None, registered=False, **suite):
+        tasks = [f"task{number}" for number in range(6 if registered else 1)]
+        treatment = {"id": "guided", **({"files": "guided"} if files else {}), **(guided or {})}
+        methodology = {"schema": "economics-methodology/v1", "version": 1}
+        methodology["variants"] = [{"id": "plain", **(plain or {})}, treatment]
+        methodology["success"] = [{"id": "acceptance_tests"}, {"id": "sessions_completed"}]
+        task = {"schema": "economics-task/v1", "fixture": "fixture", "acceptance": "hidden", "reference": "fix.patch"}
+        task |= {"verify": "sh tests/check.sh", "sessions": [{"text": PROMPT}] * suite.pop("sessions", 1)}
+        main = {"schema": "economics-suite/v1", "id": "main", "version": 1, "kind": "live", "tasks": tasks}
+        main |= {"harness": program.harness, "model": program.model, "control": "plain", "treatment": "guided"}
+        main |= {"max_budget_usd_per_session": 1, "session_timeout_s": 90, "sandbox": "bubblewrap"}
+        main |= {"registration": registration(tasks)} if registered else {}
+        write(self.study, {f"tasks/{name}/task.yaml": task | {"id": name} for name in tasks})
+        write(self.study, {"methodology.yaml": methodology, "suites/main.yaml": main | suite})
+        write(self.study, {"fix.patch": "--- a/answer\n+++ b/answer\n@@ -1 +1 @@\n-41\n+42\n"})
+        write(self.study / "fixture", {"answer": "41\n", "tests/check.sh": "true\n", **(fixture or {})})
+        write(self.study / "hidden", {"check.sh": "grep -qx 42 answer\n"})
+        write(self.study / "guided", files or {})
+
+    def twoarm(self, *arguments, exits=0):
+        """The command's JSON document."""
+        write(self.root, {"script.json": self.script})
+        server = [sys.executable, HERE / "model_server.py", self.root / "script.json", self.root / "requests.jsonl"]
+        command = [sys.executable, "-m", "twoarm", "-C", self.study, *arguments, "--json"]
+        done = netns.run([*server, *command], self.environment, timeout=300, cwd=self.root)
+        assert done.returncode == exits, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    def run_first_attempt(self, *, exits=0):
+        """The ceiling stops the run as soon as anything is charged."""
+        return self.twoarm("run", "main", "--ceiling", "0.000001", "--max-wait", "0", exits=exits)
+
+    def requests(self):
+        return _lines(self.root / "requests.jsonl")
+
+    def served(self):
+        """Micro-dollars for each of the programs' sessions, in the order in which they began."""
+        costs = Counter()
+        for request in self.requests():
+            amounts = zip(request["tokens"] or [0] * 4, RATES[request["model"]], strict=True)
+            costs[request["session"]] += sum(count * Fraction(rate) for count, rate in amounts)
+        return [int(cost + Fraction(1, 2)) for cost in costs.values()]
+
+    def journal(self, event):
+        files = (self.study / "runs").rglob("journal.jsonl")
+        return [entry for file in files for entry in _lines(file) if entry["event"] == event]
+
+    def records(self):
+        """In the order in which their jobs ended."""
+        files = (next((self.study / "runs").rglob(f"{entry['job']}.json")) for entry in self.journal("record"))
+        return [json.loads(file.read_text()) for file in files]
+
+    def stored(self, folder):
+        return b"".join(file.read_bytes() for file in (self.study / folder).rglob("*") if file.is_file())
+
+
+def _lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
