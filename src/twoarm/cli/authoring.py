@@ -124,10 +124,11 @@ def mine(folder: Path, /, **asked: Any) -> Answer:
     twoarm mine ../shop --verify "python -m pytest {tests}"
     twoarm mine ../web --prepare "npm ci" --verify "npx vitest run {tests}"
     """
-    from twoarm.authoring import mining
+    from twoarm.authoring.mining import mine as mining
+    from twoarm.authoring.mining.request import Request
     from twoarm.authoring.texts import mine_text
 
-    document = mining.mine(folder, mining.Request(**asked), tell)
+    document = mining.mine(folder, Request(**asked), tell)
     return Answer(document, lambda: mine_text(document, _program(folder)), INTERRUPTED if "halt" in document else 0)
 
 

@@ -1,0 +1,151 @@
+"""Starting a study: two arms, a pilot, and a registration that waits for its tasks."""
+
+import os
+import secrets
+import shlex
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from twoarm.authoring.arms import Arm, control_arm, removed_by_both, treatment_arm
+from twoarm.authoring.declarations import declaration
+from twoarm.authoring.repository import repository_at, top_of
+from twoarm.authoring.schemas import schema_files
+from twoarm.findings import Finding, Json, Refused, refuse_any
+from twoarm.study.load import Study
+from twoarm.study.location import SUFFIXES
+
+USUAL_MODELS = {"claude-code": "claude-sonnet-4-6", "codex": "gpt-5.5"}
+USUAL_CEILING = 200.0
+_DECLARATIONS = {"methodology": "methodology", "pilot": "suites/pilot", "main": "suites/main"}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """One field a flag; None is not given."""
+
+    repo: Path | None
+    treatment: Path | None
+    control: Path | None
+    harness: str | None
+    model: str | None
+    command: str | None
+    cap: float
+    ceiling: float | None
+    repetitions: int
+    effect: float
+    alpha: float
+    seed: int | None
+    sandbox: str
+    expose: tuple[Path, ...]
+    pass_env: tuple[str, ...]
+
+
+def refuse_existing_study(folder: Path) -> None:
+    _refuse_taken(folder, [stem + suffix for stem in _DECLARATIONS.values() for suffix in SUFFIXES])
+
+
+def init(folder: Path, choices: Choices) -> Json:
+    harness = _harness(choices)
+    repository = repository_at(choices.repo) if choices.repo else top_of(folder) or top_of(Path.cwd())
+    arms = control_arm(choices.control, harness), treatment_arm(choices.treatment, repository, harness)
+    exposed = [Path(os.path.abspath(path.expanduser())) for path in choices.expose]
+    settings = {
+        "harness": harness,
+        "model": choices.model or USUAL_MODELS.get(harness),
+        "command": _argv(choices.command, folder.resolve() / "suites", exposed) if choices.command else None,
+        "cap": choices.cap,
+        "ceiling": USUAL_CEILING if choices.ceiling is None else choices.ceiling,
+        "repetitions": choices.repetitions,
+        "effect": choices.effect,
+        "alpha": choices.alpha,
+        "seed": secrets.randbelow(10**12) if choices.seed is None else choices.seed,
+        "sandbox": choices.sandbox,
+        "expose": [str(path) for path in exposed],
+        "pass_env": list(choices.pass_env),
+    }
+    values = {**settings, "arms": arms, "removed": removed_by_both(*arms), "question": _question(*arms)}
+    written = {f"{stem}.yaml": declaration(name, **values) for name, stem in _DECLARATIONS.items()} | schema_files()
+    copied = {f"{arm.folder}/{name}": source for arm in arms for name, source in arm.files.items()}
+    _refuse_bad_values(written)
+    refuse_existing_study(folder)
+    _refuse_taken(folder, [*written, *copied])
+    _write(folder, written, copied, ["tasks", *(arm.folder for arm in arms if arm.folder)])
+    return {
+        "folder": str(folder),
+        "files": sorted([*written, *copied]),
+        "repository": repository and os.path.relpath(repository),
+        "inside_repository": bool(repository and folder.resolve().is_relative_to(repository)),
+        "arms": [{"id": arm.id, "folder": arm.folder, "files": list(arm.files)} for arm in arms],
+        "settings": settings,
+        "notes": [note for arm in arms for note in arm.notes],
+    }
+
+
+def _harness(choices: Choices) -> str:
+    harness = choices.harness or ("command" if choices.command else "claude-code")
+    if harness == "command" and not (choices.command or "").strip():
+        raise Refused(Finding("missing_option", "The command harness needs --command, as in 'python3 agent.py'."))
+    if harness != "command" and choices.command:
+        raise Refused(Finding("invalid_value", f"--command is for agents other than {harness}. Remove one of the two."))
+    return harness
+
+
+def _argv(command: str, suites: Path, exposed: list[Path]) -> list[str]:
+    """The sandbox would hide the agent's own files, so they become files of the study, unless they are exposed."""
+    try:
+        items = shlex.split(command)
+    except ValueError as error:
+        raise Refused(Finding("invalid_value", f"--command cannot be read: {error}. Check its quotes.")) from None
+    for index, item in enumerate(items):
+        path = Path(os.path.abspath(item))
+        if index == 0 and ("/" not in item or os.path.isabs(item)):
+            continue
+        if os.path.exists(item) and any(map(path.is_relative_to, exposed)):
+            items[index] = str(path)
+        elif os.path.isfile(item):
+            relative = os.path.relpath(path, suites)
+            items[index] = relative if relative.startswith("../") else f"./{relative}"
+        elif item.startswith(("./", "../")):
+            raise Refused(Finding("missing_file", f"--command names '{item}', and there is no such file here."))
+    return items
+
+
+def _question(control: Arm, treatment: Arm) -> str:
+    with_it, without = (arm.title[0].lower() + arm.title[1:] for arm in (treatment, control))
+    if with_it == without:
+        with_it, without = "with the new instructions", "with the old"
+    return f"Does the agent solve more tasks {with_it} than {without}?"
+
+
+def _refuse_bad_values(written: dict[str, bytes]) -> None:
+    """The loader judges the flags' values, in a scratch study that has neither tasks nor the files that it names."""
+    with tempfile.TemporaryDirectory() as scratch:
+        _write(Path(scratch), written, {}, [])
+        findings = Study(scratch).all_findings()
+    refuse_any(
+        Finding(finding.code, f"A flag gives a value that a study cannot have. {finding.message}")
+        for finding in findings
+        if finding.code not in ("missing_file", "missing_key", "invalid_strata")
+    )
+
+
+def _refuse_taken(folder: Path, names: list[str]) -> None:
+    message = "It exists, and init overwrites nothing. Name another folder: twoarm init DIR."
+    refuse_any(Finding("file_exists", message, str(folder / name)) for name in names if os.path.lexists(folder / name))
+    parents = {parent for name in names for parent in (folder / name).parents}
+    refuse_any(
+        Finding("file_exists", "It is a file, where a study needs a folder. Name another: twoarm init DIR.", str(path))
+        for path in sorted(parents)
+        if os.path.lexists(path) and not path.is_dir()
+    )
+
+
+def _write(folder: Path, written: dict[str, bytes], copied: dict[str, Path], empty: list[str]) -> None:
+    for path in {*(folder / name for name in empty), *((folder / name).parent for name in (*written, *copied))}:
+        path.mkdir(parents=True, exist_ok=True)
+    for name, source in copied.items():
+        shutil.copy(source, folder / name)
+    for name, content in written.items():
+        (folder / name).write_bytes(content)

@@ -1,0 +1,70 @@
+"""What mining keeps between runs, beside the tasks themselves: the commits whose proofs failed, and a log."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from twoarm.authoring.mining.history import Commit
+from twoarm.authoring.mining.request import Dropped
+from twoarm.findings import Finding, Refused
+from twoarm.ledger.disk import read_json, sole_writer, write_json
+from twoarm.study.location import Location
+
+_KEYS = ("code", "reason", "output")
+
+
+@dataclass(frozen=True)
+class Memory:
+    """`settings` is a digest of all that a proof depends on; a failure under other settings says nothing."""
+
+    folder: Path
+    settings: str
+
+    @property
+    def drafts(self) -> Path:
+        """On the study's own disk, so that a proved task appears under tasks/ whole or not at all."""
+        return self.folder / "drafts"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "dropped.txt"
+
+    def recall(self, commit: Commit) -> Dropped | None:
+        kept = read_json(self._file(commit))
+        return (
+            Dropped(*(str(kept.get(key)) for key in _KEYS)) if kept and kept.get("settings") == self.settings else None
+        )
+
+    def remember(self, commit: Commit, dropped: Dropped) -> None:
+        write_json(self._file(commit), {"settings": self.settings, **{key: getattr(dropped, key) for key in _KEYS}})
+
+    def forget(self, commit: Commit) -> None:
+        self._file(commit).unlink(missing_ok=True)
+
+    def write_log(self, dropped: list[tuple[Commit, Dropped]]) -> None:
+        entries = (
+            "\n    ".join([f"{commit.id[:12]} {commit.subject}", why.reason, *why.output.rstrip().splitlines()])
+            for commit, why in dropped
+        )
+        self.log.write_text("".join(f"{entry}\n\n" for entry in entries), encoding="utf-8", errors="replace")
+
+    def _file(self, commit: Commit) -> Path:
+        return self.folder / f"{commit.id}.json"
+
+
+@contextmanager
+def memory_of(location: Location, settings: str) -> Iterator[Memory]:
+    memory = Memory(location.local / "mine", settings)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(sole_writer(memory.folder))
+        except Refused:
+            raise Refused(
+                Finding("already_running", "Another twoarm is mining into this study. Wait for it.")
+            ) from None
+        (location.local / ".gitignore").write_text("*\n")
+        shutil.rmtree(memory.drafts, ignore_errors=True)
+        stack.callback(shutil.rmtree, memory.drafts, ignore_errors=True)
+        yield memory

@@ -1,0 +1,142 @@
+"""Walking history until the study has enough tasks.
+
+No more proofs are in flight than tasks are lacking, so any number of jobs, and any interruption, gives the same tasks.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from twoarm.authoring.mining.candidate import SOURCE, Candidate, Splitter, fingerprint
+from twoarm.authoring.mining.history import Commit, History
+from twoarm.authoring.mining.memory import Memory, memory_of
+from twoarm.authoring.mining.prompts import awaits_review
+from twoarm.authoring.mining.request import Dropped, Request
+from twoarm.authoring.proofs import Proofs, Tell, conditions, proofs
+from twoarm.authoring.repository import repository_at
+from twoarm.findings import Finding, Json, Refused, counted
+from twoarm.plan.digest import digest
+from twoarm.study.design import placed
+from twoarm.study.load import Study
+
+# Failed proofs, with none that held, after which their output is shown at once.
+EARLY_WARNING = 5
+
+
+def mine(folder: Path, request: Request, tell: Tell) -> Json:
+    if not all(command.strip() for command in (request.verify, *request.prepare)):
+        raise Refused(Finding("invalid_value", "--verify and --prepare each need a shell command, such as 'npm test'."))
+    study, history = Study(folder), History(repository_at(request.repo))
+    splitter = Splitter(history, study.location, request)
+    commits = history.commits(request.rev, request.first_parent)
+    settings = [request.verify, request.prepare, request.tests, request.timeout, conditions(study), os.get_exec_path()]
+    halt = {}
+    with memory_of(study.location, digest(ascii(settings))) as memory:
+        search = _Search(study, splitter, memory, commits, tell)
+        tell(f"Searching {counted(len(commits), 'commit')} of {history.repository}, newest first.")
+        try:
+            with proofs(study, request.jobs) as start:
+                search.run(Proofs(start))
+        except KeyboardInterrupt:
+            halt = {"halt": {"code": "interrupted", "message": "Interrupted. The same command resumes."}}
+        dropped = [(commit, search.dropped[commit.id]) for commit in commits if commit.id in search.dropped]
+        memory.write_log(dropped)
+        if not search.tasks:
+            # The fault is most likely the machine's, and the user is about to mend it.
+            for commit, _ in dropped:
+                memory.forget(commit)
+    tasks = [search.tasks[commit.id] for commit in commits if commit.id in search.tasks]
+    return {
+        "tasks": tasks,
+        "added": [task for task in tasks if task in search.added],
+        "rejected": [{"commit": commit.id, "reason": why.reason, "code": why.code} for commit, why in dropped],
+        "flagged": [
+            {"task": task, **flag}
+            for task in tasks
+            for flag in awaits_review(study.location.root / study.task(task).file)
+        ],
+        "untried": len(commits) - len(tasks) - len(dropped),
+        "remembered": search.remembered,
+        "shallow": history.is_shallow(),
+        "last_output": next((why.output for _, why in dropped if why.output.strip()), ""),
+        "log": os.path.relpath(memory.log),
+        **halt,
+    }
+
+
+class _Search:
+    def __init__(self, study: Study, splitter: Splitter, memory: Memory, commits: list[Commit], tell: Tell) -> None:
+        self.splitter, self.request, self.memory, self.commits = splitter, splitter.request, memory, commits
+        self.tell = tell
+        self.folder = study.location.folder / "tasks"
+        mined, self.fixes = _in_study(study)
+        self.tasks = {commit.id: mined[commit.id] for commit in commits if commit.id in mined}
+        self.added: set[str] = set()
+        self.dropped: dict[str, Dropped] = {}
+        self.remembered = 0
+        self.failed_proofs = 0
+
+    def run(self, running: Proofs[Candidate]) -> None:
+        for commit in self.commits:
+            while running.waiting and len(running.waiting) >= min(self.request.jobs, self._lacking()):
+                self._settle(running)
+            if self._lacking() <= 0:
+                return
+            try:
+                if commit.id not in self.tasks:
+                    self._begin(self.splitter.split(commit), running)
+            except Dropped as why:
+                self.dropped[commit.id] = why
+        while running.waiting:
+            self._settle(running)
+
+    def _lacking(self) -> int:
+        return self.request.limit - len(self.tasks)
+
+    def _begin(self, candidate: Candidate, running: Proofs[Candidate]) -> None:
+        self._drop_if_taken(candidate)
+        if not self.request.retry and (earlier := self.memory.recall(candidate.commit)):
+            self.remembered += 1
+            raise earlier
+        fix = fingerprint(candidate.reference)
+        while any(fingerprint(other.reference) == fix for other in running.waiting.values()):
+            self._settle(running)
+        if fix in self.fixes:
+            raise Dropped("duplicate", f"It makes the same fix as the task {self.fixes[fix]}.")
+        running.begin(candidate, self.splitter.write(candidate, self.memory.drafts / candidate.id))
+
+    def _drop_if_taken(self, candidate: Candidate) -> None:
+        if os.path.lexists(self.folder / candidate.id):
+            raise Dropped("folder_exists", "Its folder under tasks/ exists, and is left as it is.")
+
+    def _settle(self, running: Proofs[Candidate]) -> None:
+        candidate, proof = running.next_finished()
+        commit, draft = candidate.commit, self.memory.drafts / candidate.id
+        if proof.ok:
+            self.folder.mkdir(exist_ok=True)
+            draft.rename(self.folder / candidate.id)
+            self.tasks[commit.id] = self.fixes[fingerprint(candidate.reference)] = candidate.id
+            self.added.add(candidate.id)
+            self.memory.forget(commit)
+        else:
+            shutil.rmtree(draft)
+            self.dropped[commit.id] = Dropped(proof.code, proof.reason, proof.output)
+            self.memory.remember(commit, self.dropped[commit.id])
+            self.failed_proofs += 1
+        verdict = "kept" if proof.ok else f"dropped ({proof.code.replace('_', ' ')})"
+        self.tell(f"[{len(self.tasks)}/{self.request.limit} tasks] {commit.id[:8]} {verdict}: {commit.subject[:60]}")
+        if self.failed_proofs == EARLY_WARNING and not self.tasks:
+            advice = "No commit has held so far. If the fault is in the set-up, stop with Ctrl-C. The last one:"
+            self.tell("\n    ".join([advice, proof.reason, *proof.output.strip().splitlines()[-10:]]))
+
+
+def _in_study(study: Study) -> tuple[dict[str, str], dict[str, str]]:
+    """Task ids by the commit that they came from, whatever they are called now, and by their fix."""
+    by_commit, by_fix = {}, {}
+    for name in study.task_ids:
+        task = study.task(name)
+        if isinstance(task.written, dict) and (source := SOURCE.fullmatch(str(task.written.get("source")))):
+            by_commit[source[1]] = name
+            if task.value and (reference := placed(task).reference):
+                by_fix[fingerprint((study.location.root / reference).read_bytes())] = name
+    return by_commit, by_fix

@@ -1,0 +1,89 @@
+"""Which of a commit's files are tests, and how the verify command runs them."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from pathspec import GitIgnoreSpec
+
+from twoarm.authoring.mining.request import Dropped
+from twoarm.findings import Finding, Refused
+
+TEST_FOLDERS = ("tests", "test", "__tests__", "__snapshots__", "__mocks__", "testdata")
+TEST_NAMES = ("test_*.py", "tests.py", "*_test.*", "*.test.*", "*.spec.*", "*_spec.rb", "*Test.java", "*Tests.cs")
+USUAL_TESTS = (*(f"**/{name}/**" for name in TEST_FOLDERS), "spec/**", *(f"**/{name}" for name in TEST_NAMES))
+# These steer a test runner, so every job puts them back. A commit's changes to them must come with its hidden tests.
+RUNNER_SETTINGS = (
+    "conftest.py",
+    "pytest.ini",
+    "tox.ini",
+    "sitecustomize.py",
+    "jest.config.*",
+    "vitest.config.*",
+    ".mocharc.*",
+)
+
+_SOURCE = re.compile(r".*\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|cs|php|exs|swift|dart|lua|c|cc|cpp|sh|bats|t|R)")
+_NAMED = GitIgnoreSpec.from_lines(TEST_NAMES)
+_SETTINGS = GitIgnoreSpec.from_lines(RUNNER_SETTINGS)
+_SUPPORT = GitIgnoreSpec.from_lines(
+    ["__init__.py", "fixtures/", "__fixtures__/", "testdata/", "__snapshots__/", "__mocks__/", *RUNNER_SETTINGS]
+)
+_PLACEHOLDER = re.compile(r"""(?<!\$)(["']?)\{(tests|test_dirs)\}\1""")
+
+
+class TestPaths:
+    """Globs are anchored at the repository's top, as a task's `protected` are."""
+
+    def __init__(self, given: Sequence[str]) -> None:
+        globs = [spelling for glob in given for spelling in _spellings(glob)] or USUAL_TESTS
+        self._globs = {glob: GitIgnoreSpec.from_lines([f"/{glob}"]) for glob in globs}
+
+    def holds(self, path: str) -> bool:
+        return any(spec.match_file(path) for spec in self._globs.values())
+
+    def hides(self, path: str) -> bool:
+        return self.holds(path) or _SETTINGS.match_file(path)
+
+    def globs_in_use(self, paths: Iterable[str]) -> list[str]:
+        """Enough of the globs to cover every test among the paths."""
+        used, left = [], set(paths)
+        for glob, spec in self._globs.items():
+            if matched := set(spec.match_files(left)):
+                used.append(glob)
+                left -= matched
+        return used
+
+
+def _spellings(given: str) -> list[str]:
+    """As people type them: `checks/` is all under that folder, and `*_check.py` is at any depth."""
+    glob = posixpath.normpath(given.strip())
+    if glob.startswith(("/", "!")) or "\\" in glob or {".", ".."} & set(glob.split("/")):
+        message = f"--tests '{given}' must be a glob from the repository's top, such as 'checks/**' or '**/*_check.py'."
+        raise Refused(Finding("invalid_value", message))
+    if not any(symbol in glob for symbol in "*?["):
+        return [f"{glob}/**", glob]
+    return [glob if "/" in glob else f"**/{glob}"]
+
+
+def common_folder(paths: Sequence[str]) -> str:
+    """The top-level test folder that holds them all, if there is one."""
+    tops = {path.rpartition("/")[0].partition("/")[0] for path in paths}
+    return tops.pop() if len(tops) == 1 and tops <= {*TEST_FOLDERS, "spec"} else "."
+
+
+def verify_command(template: str, present: Sequence[str], deleted: Sequence[str]) -> str:
+    """Hidden tests only add and replace files, so the command itself removes the tests that the commit deleted."""
+    command = _PLACEHOLDER.sub(lambda found: _arguments(found[2], present), template)
+    return f"rm -f -- {shlex.join(deleted)}; {command}" if deleted else command
+
+
+def _arguments(placeholder: str, present: Sequence[str]) -> str:
+    sources = [path for path in present if _SOURCE.fullmatch(path) and not _SUPPORT.match_file(path)]
+    files = list(_NAMED.match_files(sources)) or sources
+    if not files:
+        raise Dropped("no_test_to_run", f"It changes only test data or settings, so {{{placeholder}}} names nothing.")
+    if placeholder == "test_dirs":
+        return shlex.join(sorted({f"./{posixpath.dirname(str(file))}".rstrip("/") for file in files}))
+    return shlex.join(f"./{file}" if str(file).startswith("-") else str(file) for file in files)

@@ -1,0 +1,130 @@
+"""Replacing one list in a suite's file, and leaving every other line, and every comment, as it is."""
+
+import copy
+import os
+import re
+import shutil
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from twoarm.authoring.declarations import as_yaml
+from twoarm.findings import Finding, Json, Refused
+from twoarm.study.yaml_file import read_yaml
+
+WIDTH = 120
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """`value` is task ids or strata. `comment` goes above it, in place of any that `outdated` matches."""
+
+    keys: tuple[str, ...]
+    value: Sequence[str] | Sequence[Json]
+    comment: str | None = None
+    outdated: re.Pattern[str] | None = None
+
+
+def text_of(path: Path) -> tuple[str, str]:
+    """The text, with any byte-order mark, and its encoding."""
+    content = path.read_bytes()
+    encoding = str(yaml.reader.Reader(content).encoding)
+    return content.decode(encoding), encoding
+
+
+def replace_lists(path: Path, name: str, replacements: Sequence[Replacement]) -> None:
+    """The new file takes the old one's place only if it reads back as the old data with just these lists changed."""
+    path = path.resolve()
+    original, encoding = text_of(path)
+    text, expected = original.replace("\r\n", "\n"), copy.deepcopy(read_yaml(path, name)[0].value)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        for replacement in replacements:
+            text = _replaced(text, replacement)
+            expected = _with(expected, replacement.keys, list(replacement.value))
+        draft.write_bytes((text.replace("\n", "\r\n") if "\r\n" in original else text).encode(encoding))
+        written, duplicates = read_yaml(draft, name)
+        if duplicates or written.value != expected:
+            raise ValueError
+        shutil.copymode(path, draft)
+        draft.replace(path)
+    except (ValueError, yaml.YAMLError, Refused):
+        message = (
+            f"`{replacements[0].keys[-1]}` cannot be replaced without changing something else, as with an alias or a "
+            "key given twice. Give it once, as [], and try again. The file is unchanged."
+        )
+        raise Refused(Finding("cannot_edit", message, name)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _with(data: Json, keys: tuple[str, ...], value: object) -> Json:
+    return {**data, keys[0]: _with(data[keys[0]], keys[1:], value) if keys[1:] else value}
+
+
+def _replaced(text: str, replacement: Replacement) -> str:
+    mapping: Any = next(iter(yaml.compose_all(text, yaml.SafeLoader)))
+    for name in replacement.keys[:-1]:
+        mapping = _entries(mapping)[name][1]
+    name = replacement.keys[-1]
+    if name not in _entries(mapping):
+        first = mapping.value[0][0].start_mark
+        gap = ", " if mapping.flow_style else "\n" + " " * first.column
+        return _replaced(f"{text[: first.index]}{name}: []{gap}{text[first.index :]}", replacement)
+    key, value = _entries(mapping)[name]
+    start, end = key.end_mark.index, _end_of(value)
+    if end < start:
+        raise ValueError
+    if not mapping.flow_style:
+        end = f"{text}\n".index("\n", end)
+    indent = " " * (key.start_mark.column + 2)
+    outdated = replacement.outdated
+    comments = [each for each in _comments(text, start, end) if not (outdated and outdated.match(each))]
+    comments += [replacement.comment] if replacement.comment else []
+    lines = [indent + comment for comment in comments] + _laid_out(replacement.value, indent, mapping.flow_style)
+    return "\n".join([f"{text[:start]}:", *lines]) + text[end:]
+
+
+def _entries(mapping: Any) -> dict[str, tuple[Any, Any]]:
+    return {key.value: (key, value) for key, value in mapping.value}
+
+
+def _end_of(node: Any) -> int:
+    """A block's own end mark lies past the comments that follow it, which belong to the next key."""
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+    return int(node.end_mark.index)
+
+
+def _comments(text: str, start: int, end: int) -> list[str]:
+    spans = sorted((token.start_mark.index, token.end_mark.index) for token in yaml.scan(text, yaml.SafeLoader))
+    gaps = (text[max(before, start) : min(after, end)] for (_, before), (after, _) in pairwise(spans))
+    return [comment for gap in gaps for comment in re.findall("#.*", gap)]
+
+
+def _laid_out(value: Sequence[Any], indent: str, between_brackets: bool) -> list[str]:
+    if isinstance(value[0], str):
+        return _wrapped(as_yaml(value), indent) if between_brackets else [f"{indent}- {as_yaml(id_)}" for id_ in value]
+    if between_brackets:
+        strata = (f"{{id: {as_yaml(stratum['id'])}, tasks: {as_yaml(stratum['tasks'])}}}" for stratum in value)
+        return _wrapped(f"[{', '.join(strata)}]", indent)
+    return [
+        line
+        for stratum in value
+        for line in (
+            f"{indent}- id: {as_yaml(stratum['id'])}",
+            f"{indent}  tasks:",
+            *_laid_out(stratum["tasks"], f"{indent}    ", False),
+        )
+    ]
+
+
+def _wrapped(text: str, indent: str) -> list[str]:
+    return textwrap.wrap(
+        text, WIDTH, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
