@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 from twoarm.findings import Json
@@ -27,7 +28,9 @@ class Proofs(Generic[Subject]):
 
     def next_finished(self) -> tuple[Subject, Proof]:
         done = wait(self.waiting, return_when=FIRST_COMPLETED).done.pop()
-        return self.waiting.pop(done), done.result()
+        proof = done.result()
+        sentence = f"{proof.reason[:1].upper()}{proof.reason[1:].rstrip('.')}."
+        return self.waiting.pop(done), replace(proof, reason=sentence)
 
 
 @contextmanager

@@ -62,6 +62,13 @@ class Progress:
         return None
 
     @property
+    def settled(self) -> int:
+        """How many jobs need no further attempt."""
+        positions = (self.position[entry["job"]] for entry in self.skipped.values())
+        given_up = (job for at in positions for job in self.order[at - at % 2 : at - at % 2 + 2])
+        return min(len(self.order), len(self.recorded) + sum(job.id not in self.recorded for job in given_up))
+
+    @property
     def at_ceiling(self) -> bool:
         return self.ceiling is not None and self.charged >= self.ceiling
 

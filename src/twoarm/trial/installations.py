@@ -19,7 +19,7 @@ def needed(path: str, programs: Iterable[str], private: Collection[str], secret:
     what is plainly an installed environment."""
     hidden = {*private, *secret}
     folders = [os.path.normpath(folder) for folder in path.split(os.pathsep) if os.path.isabs(folder)]
-    shown = {hop for program in programs for hop in _hops(program)}
+    shown = {hop for program in programs if os.path.isfile(program) for hop in _hops(program)}
     folders += filter(_holds_programs, map(os.path.dirname, shown))
     searched = set()
     while folders:

@@ -61,8 +61,10 @@ def _keep(scratch: str, sandbox: Sandbox, control: socket.socket, signals: int) 
 
 
 def _be_slot(scratch: str, sandbox: Sandbox, runner: Connection) -> None:
+    keeper = os.getppid()
     try:
         site = Site(scratch, sandbox, Supervisor(runner), environment.allowed())
+        runner.send("ready")
         while True:
             # None is an interrupt that came too late to matter.
             if request := runner.recv():
@@ -77,4 +79,8 @@ def _be_slot(scratch: str, sandbox: Sandbox, runner: Connection) -> None:
     except BaseException:
         traceback.print_exc()
     finally:
+        # Ray kills the children of a worker that it stops, the keeper among them.
+        if os.getppid() != keeper:
+            with suppress(OSError):
+                tree.remove(scratch)
         os._exit(0)

@@ -10,7 +10,6 @@ from twoarm.trial.sessions import agent_of, secrets_of, session_variables, study
 from twoarm.trial.site import Site
 from twoarm.trial.spec import ArmSpec, Rules, TaskSpec, Void
 from twoarm.trial.workspace import Workspace
-from twoarm.version import __version__
 
 _VERSION = re.compile(r"\d+\.\d+(?:\.\d+)*(?:[-+][\w.]+)?")
 _RUNNABLE = 'found=$(command -v -- "$0") && case $found in */*) [ -f "$found" ] && [ -x "$found" ];; esac'
@@ -22,7 +21,6 @@ class Readiness:
 
     sandbox: str
     sandbox_fault: str | None
-    twoarm_version: str = __version__
     versions: dict[str, str | None] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 

@@ -71,10 +71,11 @@ def _homes() -> list[str]:
 def _mounts(walls: Walls, scratch: str) -> tuple[list[str], list[str]]:
     """Outer folders first, so that the innermost rule about a path is the one that holds."""
     writable = _existing(_TEMPORARY)
-    secret = _existing([*walls.hidden, scratch]) - writable
+    secret = _existing([*walls.hidden, scratch]) - writable - _existing(_homes())
     private = _existing([*_homes(), *_SERVICES, os.path.dirname(scratch)]) | writable
     needed = installations.needed(os.environ.get("PATH", os.defpath), walls.programs, private, secret)
-    exposed = [*walls.expose, *(os.environ.get(name, "") for name in CERTIFICATES), "/etc/resolv.conf"]
+    certificates = (os.environ.get(name, "") for name in CERTIFICATES)
+    exposed = [*map(os.path.expanduser, walls.expose), *certificates, "/etc/resolv.conf"]
     shown = {path for path in (*needed, *exposed) if os.path.isabs(path) and os.path.exists(path)} | _existing(exposed)
     visible = {"/": True}
     mounts: list[str] = []

@@ -94,7 +94,7 @@ class JobSpec:
 
 @dataclass(frozen=True)
 class Walls:
-    """What the sandbox is to do, by absolute paths. `programs` are those named by path in an argv."""
+    """What the sandbox is to do, by absolute paths. `programs` are the absolute paths in an argv."""
 
     wanted: str
     hidden: tuple[str, ...]

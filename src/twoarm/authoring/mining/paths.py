@@ -9,10 +9,17 @@ from pathspec import GitIgnoreSpec
 
 from twoarm.authoring.mining.request import Dropped
 from twoarm.findings import Finding, Refused
+from twoarm.trial.tree import matcher
 
+TOP_FOLDERS = ("tests", "test", "spec")
 TEST_FOLDERS = ("tests", "test", "__tests__", "__snapshots__", "__mocks__", "testdata")
 TEST_NAMES = ("test_*.py", "tests.py", "*_test.*", "*.test.*", "*.spec.*", "*_spec.rb", "*Test.java", "*Tests.cs")
-USUAL_TESTS = (*(f"**/{name}/**" for name in TEST_FOLDERS), "spec/**", *(f"**/{name}" for name in TEST_NAMES))
+# Top-level folders come first: where they are enough, a task need not protect every installed package's tests.
+USUAL_TESTS = (
+    *(f"{name}/**" for name in TOP_FOLDERS),
+    *(f"**/{name}/**" for name in TEST_FOLDERS),
+    *(f"**/{name}" for name in TEST_NAMES),
+)
 # These steer a test runner, so every job puts them back. A commit's changes to them must come with its hidden tests.
 RUNNER_SETTINGS = (
     "conftest.py",
@@ -37,40 +44,35 @@ class TestPaths:
     """Globs are anchored at the repository's top, as a task's `protected` are."""
 
     def __init__(self, given: Sequence[str]) -> None:
-        globs = [spelling for glob in given for spelling in _spellings(glob)] or USUAL_TESTS
-        self._globs = {glob: GitIgnoreSpec.from_lines([f"/{glob}"]) for glob in globs}
-
-    def holds(self, path: str) -> bool:
-        return any(spec.match_file(path) for spec in self._globs.values())
+        self._globs = tuple(map(_anchored, given)) or USUAL_TESTS
+        self.holds = matcher(self._globs)
 
     def hides(self, path: str) -> bool:
         return self.holds(path) or _SETTINGS.match_file(path)
 
     def globs_in_use(self, paths: Iterable[str]) -> list[str]:
         """Enough of the globs to cover every test among the paths."""
-        used, left = [], set(paths)
-        for glob, spec in self._globs.items():
-            if matched := set(spec.match_files(left)):
+        used, left = [], set(filter(self.holds, paths))
+        for glob in self._globs:
+            if matched := set(filter(matcher((glob,)), left)):
                 used.append(glob)
                 left -= matched
         return used
 
 
-def _spellings(given: str) -> list[str]:
+def _anchored(given: str) -> str:
     """As people type them: `checks/` is all under that folder, and `*_check.py` is at any depth."""
     glob = posixpath.normpath(given.strip())
     if glob.startswith(("/", "!")) or "\\" in glob or {".", ".."} & set(glob.split("/")):
         message = f"--tests '{given}' must be a glob from the repository's top, such as 'checks/**' or '**/*_check.py'."
         raise Refused(Finding("invalid_value", message))
-    if not any(symbol in glob for symbol in "*?["):
-        return [f"{glob}/**", glob]
-    return [glob if "/" in glob else f"**/{glob}"]
+    return f"**/{glob}" if "*" in glob and "/" not in glob else glob
 
 
 def common_folder(paths: Sequence[str]) -> str:
     """The top-level test folder that holds them all, if there is one."""
     tops = {path.rpartition("/")[0].partition("/")[0] for path in paths}
-    return tops.pop() if len(tops) == 1 and tops <= {*TEST_FOLDERS, "spec"} else "."
+    return tops.pop() if len(tops) == 1 and tops.issubset(TOP_FOLDERS) else "."
 
 
 def verify_command(template: str, present: Sequence[str], deleted: Sequence[str]) -> str:

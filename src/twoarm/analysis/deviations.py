@@ -1,0 +1,70 @@
+"""What a reader of a result must also know: where the trial left its plan, and the plan's own weak points."""
+
+from collections import Counter
+from itertools import combinations
+
+from twoarm.analysis.trial_data import TrialData
+from twoarm.findings import Json, Refused, counted, listing
+from twoarm.plan.inputs import changes, inputs_of
+from twoarm.plan.power_check import effect_size
+from twoarm.plan.seal import Seal
+from twoarm.study.design import design_of
+from twoarm.study.load import Study
+
+_MOST_EDITS = 20
+
+
+def _noted(code: str, message: str) -> Json:
+    return {"code": code, "message": message}
+
+
+def deviations(study: Study, data: TrialData) -> list[Json]:
+    found = []
+    for arm, tally in data.tallies.items():
+        pinned = next(data.seal.document[role] for role in ("control", "treatment") if data.seal.document[role]["id"] == arm)
+        if len({*tally.harness_versions, *filter(None, [pinned["harness_version"]])}) > 1:
+            found.append(_noted("harness_changed", f"The agent of {arm} ran as {_shares(tally.harness_versions)}."))
+        # A helper model that only some jobs call on is no change of model.
+        sets = [set(models) for models, _ in tally.models.most_common(50)]
+        if any(not (one <= other or other <= one) for one, other in combinations(sets, 2)):
+            named = Counter({" + ".join(models): jobs for models, jobs in tally.models.items()})
+            found.append(_noted("model_changed", f"The agent of {arm} reported {_shares(named)}."))
+    for (task, repetition), skip in data.progress.skipped.items():
+        found.append(_noted("pair_skipped", f"Repetition {repetition} of {task} was given up: {skip['why']}"))
+    return found + _edits(study, data.seal)
+
+
+def _shares(jobs: Counter[str]) -> str:
+    return listing(f"{name} ({counted(number, 'job')})" for name, number in sorted(jobs.items()))
+
+
+def _edits(study: Study, seal: Seal) -> list[Json]:
+    suite_id = seal.document["suite"]
+    if suite_id not in study.suite_ids:
+        return [_noted("inputs_changed", "The suite's file is gone, so its inputs cannot be compared with the seal.")]
+    try:
+        design = design_of(study, suite_id)
+        edits = changes(seal.document["inputs"], inputs_of(design), design)
+        found = [_noted("inputs_changed", f"{file}: {how} after sealing.") for file, how in edits]
+    except Refused as refused:
+        found = [_noted("load_finding", f"The study no longer loads: {finding}") for finding in refused.findings]
+    except OSError as error:
+        found = [_noted("inputs_changed", f"An input can no longer be read: {error.strerror}.")]
+    if len(found) > _MOST_EDITS:
+        found[_MOST_EDITS:] = [_noted(found[0]["code"], f"And {len(found) - _MOST_EDITS:,} more like these.")]
+    return found
+
+
+def caveats(data: TrialData) -> list[Json]:
+    found, document = [], data.seal.document
+    power, primary = document["power"], data.seal.outcomes("primary")[0]
+    if power["underpowered"]:
+        effect = effect_size(power["effect"], primary.id, primary.scale, primary.unit)
+        message = f"The trial was sealed underpowered: its chance of detecting {effect} was {power['power']:.0%}."
+        found.append(_noted("underpowered", message))
+    if document["identical_arms"]:
+        found.append(_noted("identical_arms", "This is an A/A trial: its arms are meant to be alike."))
+    if unwalled := sum(tally.sandboxes["none"] for tally in data.tallies.values()):
+        message = f"{counted(unwalled, 'job')} ran with no sandbox, where an agent could read the hidden tests."
+        found.append(_noted("no_sandbox", message))
+    return found

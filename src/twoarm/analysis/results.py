@@ -1,0 +1,42 @@
+"""A suite's results as rows, once they may be seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from twoarm.analysis.choice import version_to_read
+from twoarm.analysis.rows import Row
+from twoarm.analysis.trial_data import read_trial
+from twoarm.analysis.unregistered import live_rows
+from twoarm.findings import Finding, Refused
+from twoarm.study.design import design_of
+from twoarm.study.load import Study
+
+
+@dataclass(frozen=True)
+class SuiteResults:
+    control: str
+    treatment: str
+    rows: Sequence[Row]
+
+
+def blinded(suite_id: str) -> Refused:
+    message = f"'{suite_id}' is blinded until its stopping rule is met. Finish it: twoarm run {suite_id}"
+    return Refused(Finding("blinded", message))
+
+
+def not_sealed(suite_id: str) -> Refused:
+    return Refused(Finding("not_sealed", f"'{suite_id}' has no seal, and so no results. See `twoarm register --help`."))
+
+
+def suite_results(folder: Path, suite_id: str, version: int | None = None) -> SuiteResults:
+    study = Study(folder)
+    if (sealed := version_to_read(study, suite_id, version)) is not None:
+        data = read_trial(study.location, suite_id, sealed)
+        if not data.progress.finished:
+            raise blinded(suite_id)
+        return SuiteResults(*data.seal.arms, data.rows)
+    design = design_of(study, suite_id)
+    if design.suite.registration:
+        raise not_sealed(suite_id)
+    return SuiteResults(design.control.id, design.treatment.id, live_rows(design))

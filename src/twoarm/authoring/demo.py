@@ -1,0 +1,38 @@
+"""Putting the bundled study somewhere that it can run."""
+
+import os
+import shutil
+import sys
+from itertools import count
+from pathlib import Path
+
+from twoarm.findings import Finding, Refused
+
+SUITE = "main"
+_BUNDLED = Path(__file__).with_name("demo_study")
+_DEFAULT = "twoarm-demo"
+
+
+def place_demo(folder: Path | None) -> Path:
+    """A named folder that holds the demo already is left as it is, so that its run can be resumed."""
+    if folder is None:
+        names = (Path(_DEFAULT if number == 1 else f"{_DEFAULT}-{number}") for number in count(1))
+        folder = next(name for name in names if not os.path.lexists(name))
+    if not folder.exists() or not any(folder.iterdir()):
+        shutil.copytree(
+            _BUNDLED, folder, ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile, dirs_exist_ok=True
+        )
+    elif not _is_demo(folder):
+        raise Refused(Finding("folder_not_empty", "The demo needs a new or empty folder. Name another.", str(folder)))
+    return folder
+
+
+def _is_demo(folder: Path) -> bool:
+    """Anything else could have a real agent, and spend real money."""
+    own = ("agent.py", "methodology.yaml", f"suites/{SUITE}.yaml")
+    return all((folder / name).is_file() and (folder / name).read_bytes() == (_BUNDLED / name).read_bytes() for name in own)
+
+
+def use_this_python() -> None:
+    """The demo calls `python3`, which on PATH may be absent, too old, or a shim that is slow to start."""
+    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])

@@ -1,0 +1,70 @@
+"""The commands that read a trial: `summary`, `verify`, `show`."""
+
+from pathlib import Path
+
+import click
+
+from twoarm.cli.arguments import complete_suite, suite_argument, suite_version_option
+from twoarm.cli.output import Answer, answers, tell
+from twoarm.findings import Finding, Refused
+
+
+@click.command()
+@click.argument("suite", required=False, shell_complete=complete_suite)
+@suite_version_option
+@click.option(
+    "--require",
+    type=click.Choice(["favourable", "unfavourable", "inconclusive"], case_sensitive=False),
+    help="Exit with 1 on any other verdict, or on none.",
+)
+@answers
+@click.pass_obj
+def summary(folder: Path, suite: str | None, suite_version: int | None, require: str | None) -> Answer:
+    """Show a suite's result, or those of all suites."""
+    from twoarm.analysis.summary import all_summaries, summary_of
+    from twoarm.render.summary import summary_text
+    from twoarm.study.load import Study
+
+    study = Study(folder)
+    if suite is None:
+        if require or suite_version is not None:
+            raise Refused(Finding("no_suite_named", "--require and --suite-version are about one suite. Name it."))
+        every = all_summaries(study)
+        return Answer(every, lambda: f"\n\n{'-' * 40}\n\n".join(map(summary_text, every)) or "There is no suite.")
+    found = summary_of(study, suite, suite_version)
+    verdict = (found.get("primary") or {}).get("verdict")
+    if failed := require not in (None, verdict):
+        tell(f"--require is not met: {f'the verdict is {verdict}' if verdict else 'there is no verdict'}.")
+    return Answer(found, lambda: summary_text(found), int(failed))
+
+
+@click.command()
+@suite_argument
+@suite_version_option
+@click.option("--head", metavar="DIGEST", help="A journal head that was published; shows a cut or redone journal.")
+@answers
+@click.pass_obj
+def verify(folder: Path, suite: str, suite_version: int | None, head: str | None) -> Answer:
+    """Audit a suite's seal, journal and records."""
+    from twoarm import operations
+    from twoarm.render.plan import audit_text
+    from twoarm.study.load import Study
+
+    audit = operations.verify(Study(folder), suite, suite_version, head)
+    return Answer(audit, lambda: audit_text(audit), int(bool(audit["findings"])))
+
+
+@click.command()
+@suite_argument
+@click.argument("job")
+@suite_version_option
+@answers
+@click.pass_obj
+def show(folder: Path, suite: str, job: str, suite_version: int | None) -> Answer:
+    """Show one job: its gates, cost, diff and transcript."""
+    from twoarm.analysis.job_view import job_view
+    from twoarm.render.job import job_text
+    from twoarm.study.load import Study
+
+    view = job_view(Study(folder), suite, job, suite_version)
+    return Answer(view, lambda: job_text(view))

@@ -1,0 +1,139 @@
+"""The commands that take a trial from its declaration to its end: `demo`, `check`, `register`, `run`, `skip`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from twoarm.cli.arguments import seconds, suite_argument
+from twoarm.cli.output import Answer, answers, tell
+from twoarm.findings import Json
+
+HALTED, INTERRUPTED = 3, 130
+NOMINAL = "The demo's costs are nominal: $0.01 a test run, which nobody pays."
+
+
+def _ended(summary: Json, closing: str) -> Answer:
+    from twoarm.render.summary import summary_text
+    from twoarm.render.text import blocks
+
+    if halt := summary.get("halt"):
+        code = INTERRUPTED if halt["code"] == "interrupted" else HALTED
+        return Answer(summary, lambda: blocks(summary_text(summary), halt["message"]), code)
+    return Answer(summary, lambda: blocks(summary_text(summary), closing))
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@answers
+def demo(folder: Path | None) -> Answer:
+    """Run a bundled trial that needs no key or network.
+
+    The study is copied to DIR (default: twoarm-demo), sealed, run and summarised.
+    """
+    from twoarm import operations
+    from twoarm.authoring.demo import SUITE, place_demo, use_this_python
+    from twoarm.cli.progress import Display
+    from twoarm.render.plan import seal_text
+    from twoarm.runner.register import register as seal
+    from twoarm.runner.run import Options
+    from twoarm.study.design import design_of
+    from twoarm.study.load import Study
+
+    folder, jobs = place_demo(folder), min(os.cpu_count() or 1, 8)
+    use_this_python()
+    study = Study(folder)
+    tell(f"The demo study is in {folder}. {NOMINAL}")
+    with Display() as display:
+        display.note(seal_text(seal(design_of(study, SUITE), accept_underpowered=False, jobs=jobs, listener=display)))
+        summary = operations.run(study, SUITE, Options(jobs), display)
+    report = operations.command_line(study, "report", SUITE, "--out", "report.html")
+    return _ended(summary, f"{NOMINAL}\nNext: {report}")
+
+
+@click.command()
+@answers
+@click.pass_obj
+def check(folder: Path) -> Answer:
+    """Load the whole study, and list every fault in it."""
+    from twoarm import operations
+    from twoarm.render.plan import check_text
+    from twoarm.study.load import Study
+
+    checked = operations.check(Study(folder))
+    return Answer(checked, lambda: check_text(checked))
+
+
+@click.command()
+@suite_argument
+@click.option("--accept-underpowered", is_flag=True, help="Seal a design that is too small; every result says so.")
+@click.option("--jobs", "-j", type=int, default=1, metavar="N", help="Tasks to prove at once. Default: 1.")
+@answers
+@click.pass_obj
+def register(folder: Path, suite: str, accept_underpowered: bool, jobs: int) -> Answer:
+    """Prove a suite's tasks, check its power, and seal its plan. Costs nothing."""
+    from twoarm.cli.progress import Display
+    from twoarm.operations import command_line
+    from twoarm.render.plan import seal_text
+    from twoarm.runner.register import register as seal
+    from twoarm.study.design import design_of
+    from twoarm.study.load import Study
+
+    study = Study(folder)
+    with Display() as display:
+        sealed = seal(design_of(study, suite), accept_underpowered=accept_underpowered, jobs=jobs, listener=display)
+    for warning in sealed["warnings"]:
+        tell(f"Warning: {warning}")
+    closing = f"Commit the study now, so that the plan is on record. Next: {command_line(study, 'run', suite)}"
+    return Answer(sealed, lambda: f"{seal_text(sealed)}\n{closing}")
+
+
+@click.command()
+@suite_argument
+@click.option("--dry-run", is_flag=True, help="List the jobs in their order, and run nothing.")
+@click.option("--jobs", "-j", type=int, default=1, metavar="N", help="Jobs to run at once. Default: 1.")
+@click.option("--ceiling", type=float, metavar="USD", help="For a suite with no registration: stop at this spend.")
+@click.option(
+    "--max-wait", default="6h", callback=seconds, metavar="TIME", help="How long to wait out a rate limit. Default: 6h."
+)
+@click.option("--cluster", metavar="ADDRESS", help="Run the jobs on the Ray cluster whose head is at HOST:PORT.")
+@answers
+@click.pass_obj
+def run(
+    folder: Path, suite: str, dry_run: bool, jobs: int, ceiling: float | None, max_wait: float, cluster: str | None
+) -> Answer:
+    """Run a suite, or resume it. This is what spends money."""
+    from twoarm import operations
+    from twoarm.study.load import Study
+
+    study = Study(folder)
+    if dry_run:
+        from twoarm.render.plan import order_text
+
+        planned = operations.plan(study, suite)
+        return Answer(planned, lambda: order_text(planned))
+    from twoarm.cli.progress import Display
+    from twoarm.runner.run import Options
+
+    with Display() as display:
+        summary = operations.run(study, suite, Options(jobs, ceiling, max_wait, cluster), display)
+    following = ("report", suite, "--out", "report.html") if summary["registered"] else ("power", "--from", suite)
+    return _ended(summary, f"Next: {operations.command_line(study, *following)}")
+
+
+@click.command()
+@suite_argument
+@click.argument("job")
+@click.option("--why", required=True, metavar="TEXT", help="The reason, which is published with the result.")
+@answers
+@click.pass_obj
+def skip(folder: Path, suite: str, job: str, why: str) -> Answer:
+    """Give up the pair of a job whose last attempt was void."""
+    from twoarm import operations
+    from twoarm.cli.progress import Display
+    from twoarm.study.load import Study
+
+    study = Study(folder)
+    summary = operations.skip(study, suite, job, why, Display())
+    resume = f"Resume with: {operations.command_line(study, 'run', suite)}"
+    return _ended(summary, resume if summary["status"] == "running" else "")

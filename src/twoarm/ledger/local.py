@@ -1,0 +1,39 @@
+"""`.twoarm/`: transcripts, diffs and what a resume needs. None of it is for git, and no result depends on it."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from twoarm.study.location import Location
+
+_RESERVE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class LocalFiles:
+    location: Location
+    suite_id: str
+    version: int
+
+    @property
+    def _folder(self) -> Path:
+        return self.location.local / self.suite_id
+
+    @property
+    def scratch_pointer(self) -> Path:
+        return self._folder / "scratch"
+
+    def attempt_folder(self, job_id: str, attempt: int) -> str:
+        return f"{self.location.local}/{self.suite_id}/v{self.version}/{job_id}/attempt-{attempt}"
+
+    def begin_run(self, scratch: str) -> None:
+        """Also holds back some space, so that the results of jobs in flight can be stored when the disk fills."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        (self.location.local / ".gitignore").write_bytes(b"*\n")
+        self.scratch_pointer.write_bytes(os.fsencode(scratch))
+        (self._folder / "reserve").write_bytes(os.urandom(_RESERVE_BYTES))
+
+    def free_reserve(self) -> None:
+        with suppress(OSError):
+            (self._folder / "reserve").unlink()

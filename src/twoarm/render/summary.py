@@ -1,0 +1,153 @@
+"""Summaries as terminal text."""
+
+from collections import defaultdict
+
+from twoarm.findings import Finding, Json, counted, listing
+from twoarm.money import dollars
+from twoarm.render import comparison as figures
+from twoarm.render.text import blocks, paragraph, table
+from twoarm.render.verdict import explanation, headline
+
+_MOST_PAIRS = 12
+_FRESHNESS = {
+    "no_evidence": "There are no records.",
+    "incompatible": "The records are of another methodology version.",
+    "current": "The records are current.",
+    "stale": "The records are stale: their inputs have changed. Raise the suite's version to measure again.",
+}
+
+
+def summary_text(summary: Json) -> str:
+    if "findings" in summary:
+        return "\n".join([f"{summary['suite']} cannot be summarised:", *(f"  {Finding(**f)}" for f in summary["findings"])])
+    return _registered(summary) if summary["registered"] else _unregistered(summary)
+
+
+def _registered(summary: Json) -> str:
+    arms, pairs = (summary["control"], summary["treatment"]), summary["pairs"]
+    status = summary["status"].replace("_at_", " at its ").replace("_", " ")
+    standing = (
+        f"Suite {summary['suite']}, version {summary['version']}: {status}, {pairs['complete']:,} of "
+        f"{pairs['planned']:,} pairs. {_spend(summary)}"
+    )
+    secondary, strata = summary["secondary"], summary["strata"]
+    measured = [each for each in secondary if each["outcome"] != "acceptance"]
+    digests = [["Registration", summary["registration_digest"]], ["Journal head", summary["journal_head"]]]
+    return blocks(
+        "\n".join(map(paragraph, [headline(summary), *explanation(summary)])),
+        _notes("Also note", [each["message"] for each in summary["caveats"]]),
+        _notes("Deviations from the plan", [each["message"] for each in summary["deviations"]]),
+        _comparisons("Secondary outcomes, for description only", secondary, "outcome", arms),
+        "\n".join(paragraph(figures.totals(each, *arms), "  ") for each in measured if each["tasks"]),
+        _comparisons("Strata, for description only", strata if len(strata) > 1 else [], "stratum", arms),
+        _notes("Left out for want of a value", _left_out([summary["primary"], *secondary] if strata else [])),
+        "\n".join(map(paragraph, [standing, *_voids(summary), *_uptake(summary), *_endings(summary)])),
+        _notes("Missing pairs", _missing(summary)),
+        _notes("Earlier versions", _earlier(summary)),
+        "\n".join(f"{name}: {value}" for name, value in digests if value),
+    )
+
+
+def _notes(title: str, notes: list[str]) -> str:
+    return "\n".join([f"{title}:", *(paragraph(note, "  - ") for note in notes)]) if notes else ""
+
+
+def _comparisons(title: str, found: list[Json], heading: str, arms: tuple[str, str]) -> str:
+    return f"{title}:\n{table(figures.comparison_rows(found, heading, *arms))}" if found else ""
+
+
+def _left_out(comparisons: list[Json]) -> list[str]:
+    return [
+        f"{each['outcome']}: {counted(each['pairs_left_out'], 'pair')}, {counted(each['tasks_left_out'], 'whole task')}."
+        for each in comparisons
+        if each["pairs_left_out"] or each["tasks_left_out"]
+    ]
+
+
+def _spend(summary: Json) -> str:
+    spend = summary["spend"]
+    text = f"Charged {dollars(spend['charged_usd'])}"
+    if spend["ceiling_usd"] is not None:
+        text += f" of a {dollars(spend['ceiling_usd'])} ceiling"
+    if spend["reported_usd"] != spend["charged_usd"]:
+        text += f"; agents reported {dollars(spend['reported_usd'])}, and an unknown cost counts as its cap"
+    if spend["in_flight_usd"]:
+        text += f"; attempts that have not ended may add {dollars(spend['in_flight_usd'])}"
+    return f"{text}."
+
+
+def _voids(summary: Json) -> list[str]:
+    if not summary["void_causes"]:
+        return []
+    arms = listing(f"{number:,} in {arm}" for arm, number in summary["void_attempts"].items())
+    causes = listing(f"{number:,} {cause}" for cause, number in summary["void_causes"].items())
+    return [f"Void attempts, charged {dollars(summary['spend']['void_usd'])} and never scored: {arms} ({causes})."]
+
+
+def _uptake(summary: Json) -> list[str]:
+    return [
+        f"Uptake: {share['used']:,} of {counted(share['jobs'], 'job')} in {arm} showed use of it."
+        for arm, share in (summary["uptake"] or {}).items()
+    ]
+
+
+def _endings(summary: Json) -> list[str]:
+    told = [
+        f"{listing(f'{number:,} {ending}' for ending, number in unfinished)} in {arm}"
+        for arm, endings in (summary["session_endings"] or {}).items()
+        if (unfinished := [(ending, number) for ending, number in endings.items() if ending != "success"])
+    ]
+    return [f"Sessions that ended otherwise than in success: {'; '.join(told)}."] if told else []
+
+
+def _missing(summary: Json) -> list[str]:
+    lines = []
+    for stratum, pairs in summary["missing"].items():
+        by_reason = defaultdict(list)
+        for pair in pairs:
+            lacks = f" (lacks {pair['lacks'][0]})" if len(pair["lacks"]) == 1 else ""
+            by_reason[pair["reason"]].append(f"{pair['task']} r{pair['repetition']}{lacks}")
+        for reason, names in by_reason.items():
+            told = f"{len(names):,} {'cut by the ceiling' if reason == 'ceiling' else reason}"
+            lines.append(f"{stratum}: {told}" + ("" if reason == "pending" else f": {listing(names, _MOST_PAIRS)}"))
+    return lines
+
+
+def _earlier(summary: Json) -> list[str]:
+    return [
+        f"version {each['version']}: {listing(filter(None, [each['status'].replace('_', ' '), each['verdict']]))}"
+        for each in summary["earlier_versions"]
+    ]
+
+
+def _unregistered(summary: Json) -> str:
+    opening = (
+        f"Suite {summary['suite']}, version {summary['version']}, has no registration, and so no verdict. "
+        f"{_FRESHNESS[summary['freshness']]}"
+    )
+    metrics = table([["median", "n", "value", "interval"], *map(_metric, summary["metrics"].items())])
+    if summary["kind"] == "context":
+        return blocks(paragraph(opening), metrics)
+    counts = [f"{number:,} {name.replace('_', ' ')}" for name, number in summary["pairs"].items() if number]
+    accepted = listing(f"{each['accepted']:,} of {each['jobs']:,} in {arm}" for arm, each in summary["accepted"].items())
+    stopped = ["It stopped at its ceiling."] if summary["status"] == "stopped_at_ceiling" else []
+    lines = [f"Pairs: {listing(counts)}.", f"Jobs accepted: {accepted}.", _spend(summary), *stopped]
+    unmet = [
+        f"{each['threshold']} is {str(each['required']).lower()}; found {'none' if each['found'] is None else each['found']}"
+        for each in summary["unmet_thresholds"]
+    ]
+    return blocks(
+        paragraph(opening),
+        f"Reductions by {summary['treatment']} against {summary['control']}, over valid pairs:\n{metrics}",
+        "\n".join(map(paragraph, [*lines, *_voids(summary), *_uptake(summary)])),
+        _notes("Also note", [each["message"] for each in summary["caveats"]]),
+        _notes("Publication thresholds not met", unmet),
+        _notes("Earlier versions", _earlier(summary)),
+    )
+
+
+def _metric(named: tuple[str, Json]) -> list[str]:
+    name, metric = named
+    ends = metric.get("interval")
+    interval = f"{ends[0]:.1%} to {ends[1]:.1%} ({figures.level(metric)})" if ends else figures.UNKNOWN
+    return [name, f"{metric['n']:,}", figures.UNKNOWN if metric["value"] is None else f"{metric['value']:.1%}", interval]

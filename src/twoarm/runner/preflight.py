@@ -1,0 +1,182 @@
+"""The free checks before a seal and before a launch: a broken toolchain must not become a paid 0% against 0%."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from twoarm.findings import Finding, Json, counted, listing, refuse_any
+from twoarm.harnesses.protocol import Agent
+from twoarm.harnesses.registry import HARNESSES
+from twoarm.runner.executor import Executor, Result
+from twoarm.runner.listener import Listener
+from twoarm.runner.slots import LOCAL
+from twoarm.runner.stage import Stage
+from twoarm.trial.contrast import Contrast, contrast
+from twoarm.trial.proof import Proof, prove
+from twoarm.trial.readiness import Readiness, agent_readiness, sandbox_readiness
+from twoarm.trial.spec import ArmSpec, TaskSpec
+
+_Key = TypeVar("_Key")
+_MOST_OUTPUTS = 3
+
+
+@dataclass
+class Preflight:
+    """`sealed` is what the seal keeps of it."""
+
+    findings: list[Finding] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    sealed: Json = field(default_factory=dict)
+
+
+def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: Listener) -> Preflight:
+    specs, readiness = stage.specs, stage.slots.call(sandbox_readiness)
+    refuse_any(_sandbox_findings(stage, readiness))
+    tasks = {name: specs.tasks[name] for name in task_ids}
+
+    def each(noun: str, key: Callable[[TaskSpec], _Key], work: Callable[[TaskSpec], Result]) -> dict[str, Result]:
+        """Tasks with one key get one answer."""
+        distinct, answers = {key(task): task for task in tasks.values()}, {}
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            for done, (known, answer) in enumerate(zip(distinct, pool.map(work, distinct.values()), strict=True), 1):
+                answers[known] = answer
+                listener.progress(noun, done, len(distinct))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        return {name: answers[key(task)] for name, task in tasks.items()}
+
+    proofs = each(
+        "tasks proved",
+        lambda task: replace(task, prompts=()),
+        lambda task: stage.slots.call(prove, task, specs.arms[0].treatment, specs.rules, 1),
+    )
+    contrasts = each(
+        "workspaces compared", lambda task: task.fixture, lambda task: stage.slots.call(contrast, task, specs.arms)
+    )
+    witness = max(sorted(tasks), key=lambda name: (contrasts[name].differs, proofs[name].ok))
+    proved = sum(proof.ok for proof in proofs.values())
+    return Preflight(
+        findings=[*_price_findings(stage), *_task_findings(stage, proofs, contrasts)],
+        warnings=[*_sandbox_warning(readiness), *_warnings(stage, proofs, contrasts)],
+        sealed={"proved_tasks": proved, "witness": witness, "sandbox": readiness.sandbox},
+    )
+
+
+def before_launching(
+    stage: Stage, executor: Executor, witness: str | None, listener: Listener
+) -> dict[str, str | None]:
+    """Refuses, or returns each arm's harness version. A sealed trial's `witness` task is proved again."""
+    specs = stage.specs
+    task = specs.tasks[witness or next(iter(specs.tasks))]
+    nodes = executor.on_every_node(agent_readiness, task, specs.arms, specs.rules)
+    findings = _price_findings(stage)
+    for node, readiness in nodes.items():
+        findings += _on(node, [*_sandbox_findings(stage, readiness), *readiness.findings])
+    refuse_any(findings or _disagreements(nodes))
+    if witness:
+        proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)
+        contrasts = executor.on_every_node(contrast, task, specs.arms)
+        for node in nodes:
+            findings += _on(node, _task_findings(stage, {witness: proofs[node]}, {witness: contrasts[node]}))
+        refuse_any(findings)
+    for warning in dict.fromkeys(warning for each in nodes.values() for warning in _sandbox_warning(each)):
+        listener.note(warning)
+    return next(iter(nodes.values())).versions
+
+
+def _on(node: str, findings: list[Finding]) -> list[Finding]:
+    where = "" if node == LOCAL else f"On the node {node}: "
+    return [replace(finding, message=where + finding.message) for finding in findings]
+
+
+def _disagreements(nodes: Mapping[str, Readiness]) -> list[Finding]:
+    told = {node: listing(filter(None, each.versions.values())) for node, each in nodes.items()}
+    if len(set(told.values())) == 1:
+        return []
+    versions = "; ".join(f"{node} has {text}" for node, text in told.items())
+    return [Finding("harness_version_mismatch", f"The nodes' agents differ: {versions}. Install one version on all.")]
+
+
+def _sandbox_findings(stage: Stage, readiness: Readiness) -> list[Finding]:
+    if stage.walls.wanted != "bubblewrap" or not readiness.sandbox_fault:
+        return []
+    message = f"The suite asks for the sandbox, but {readiness.sandbox_fault}. Mend that, or set `sandbox: auto`."
+    return [Finding("sandbox_unavailable", message, stage.design.suite_file)]
+
+
+def _sandbox_warning(readiness: Readiness) -> list[str]:
+    message = f"There is no sandbox: {readiness.sandbox_fault}. Agents can read the hidden tests and all your files."
+    return [message] if readiness.sandbox_fault else []
+
+
+def _price_findings(stage: Stage) -> list[Finding]:
+    def why(arm: ArmSpec) -> str | None:
+        words = tuple(item for item in arm.args if isinstance(item, str))
+        return HARNESSES[arm.harness].unpriced(Agent(arm.harness, arm.model, (), words, dict(arm.prices)))
+
+    return [
+        Finding("unpriced_model", f"The cost of the arm {arm.id} could not be known: {text}.", stage.design.suite_file)
+        for arm in stage.specs.arms
+        if (text := why(arm))
+    ]
+
+
+def _task_findings(stage: Stage, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]) -> list[Finding]:
+    design, findings = stage.design, []
+    for name, proof in proofs.items():
+        failure = contrasts[name].failure
+        if proof.code not in ("ok", "no_reference"):
+            reason, output = proof.reason, proof.output
+        elif failure:
+            reason, output = failure.message, failure.output
+        else:
+            continue
+        remedy = "Mend the task or the tools that it needs"
+        if stage.walls.wanted != "none" and proof.code != "already_passes":
+            remedy += "; jobs have a fresh HOME, and the sandbox shows more paths if `expose` lists them"
+        shown = _indented(output.splitlines()[-15:]) if len(findings) < _MOST_OUTPUTS else ""
+        message = f"The task {name} is not sound: {reason}. {remedy}.{shown}"
+        findings.append(Finding("preflight_failed", message, design.task_files[name]))
+    unread = dict.fromkeys(why for each in contrasts.values() for why in each.unread)
+    findings += [Finding("treatment_unread", f"{why}.", design.methodology_file) for why in unread]
+    if len(_alike_on(stage, contrasts)) == len(contrasts) and not design.suite.identical_arms:
+        message = (
+            f"The arms {design.control.id} and {design.treatment.id} have the same workspace, prompt, environment and "
+            "argv, so the trial would compare a thing with itself. Give one variant its `files`, `remove`, `setup`, "
+            "`prompt_prefix`, `env`, `args` or `model`; or, for an A/A trial, set `identical_arms: true`."
+        )
+        findings.append(Finding("identical_arms", message, design.suite_file))
+    return findings
+
+
+def _indented(lines: Iterable[str]) -> str:
+    return "".join(f"\n    {line[:300]}" for line in lines)
+
+
+def _alike_on(stage: Stage, contrasts: Mapping[str, Contrast]) -> list[str]:
+    invocations = {
+        (arm.harness, arm.model, (*arm.command, *arm.args), arm.prompt_prefix, arm.treatment.env)
+        for arm in stage.specs.arms
+    }
+    return [name for name, each in contrasts.items() if not (len(invocations) > 1 or each.differs or each.failure)]
+
+
+def _warnings(stage: Stage, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]) -> list[str]:
+    warnings, alike = [], _alike_on(stage, contrasts)
+    if unproved := [name for name, proof in proofs.items() if proof.code == "no_reference"]:
+        warnings.append(
+            f"With no reference, {counted(len(unproved), 'task')} could not be proved: {listing(unproved)}."
+        )
+    if unmeasured := sorted({outcome for proof in proofs.values() for outcome in proof.unmeasured}):
+        warnings.append(f"On a solved task, the last line of output was no number for: {listing(unmeasured)}.")
+    if stage.design.suite.identical_arms and len(alike) < len(contrasts):
+        warnings.append("`identical_arms` is true, but the arms differ.")
+    elif 0 < len(alike) < len(contrasts):
+        warnings.append(
+            f"The arms are alike on {counted(len(alike), 'task')}, which can show no effect: {listing(alike)}."
+        )
+    if any(arm.harness == "command" and arm.harness_version for arm in stage.specs.arms):
+        warnings.append("A `command` agent's harness_version is checked only after a job, against its usage file.")
+    return warnings

@@ -1,0 +1,100 @@
+"""`register`: check a design, and seal it."""
+
+from twoarm.findings import Finding, Json, Refused, counted, refuse_any
+from twoarm.ledger.disk import sole_writer
+from twoarm.ledger.sealed import SEAL, has_begun, read_seal, sealed_versions, version_folder, write_seal
+from twoarm.money import to_usd
+from twoarm.plan.inputs import changes, inputs_of
+from twoarm.plan.power_check import effect_size, power_of
+from twoarm.plan.seal import Seal, new_seal
+from twoarm.runner import cloning
+from twoarm.runner.listener import Listener
+from twoarm.runner.preflight import before_sealing
+from twoarm.runner.stage import staged
+from twoarm.study.design import Design
+from twoarm.study.registration import Registration
+
+
+def register(design: Design, *, accept_underpowered: bool, jobs: int, listener: Listener) -> Json:
+    suite, location = design.suite, design.location
+    if (registration := suite.registration) is None:
+        message = f"It has no `registration` block to seal. Add one, or run it as it is: `twoarm run {suite.id}`."
+        raise Refused(Finding("no_registration", message, design.suite_file))
+    if standing := _standing_seal(design):
+        return _described(design, standing, [], resealed=False)
+    with staged(design) as stage:
+        power = power_of(design, registration)
+        weak = [_underpowered(design, registration, power)] if power["underpowered"] and not accept_underpowered else []
+        if weak and len(design.tasks) > 20:
+            # Proving many tasks can take an hour, and the answer is known already.
+            raise Refused(*weak)
+        preflight = before_sealing(stage, list(design.tasks), jobs, listener)
+    refuse_any([*preflight.findings, *weak])
+    seal = new_seal(design, registration, stage.inputs, power, preflight.sealed)
+    with sole_writer(location.runs / suite.id):
+        if standing := _standing_seal(design):
+            return _described(design, standing, [], resealed=False)
+        cloning.protect_line_ends(design)
+        file = location.name_of(write_seal(location, seal))
+    warnings = [*preflight.warnings, *cloning.clone_warnings(design, stage.inputs["files"], file)]
+    return _described(design, seal, warnings, resealed=True)
+
+
+def _standing_seal(design: Design) -> Seal | None:
+    """The seal of this version, if a job has been launched under it."""
+    suite, location = design.suite, design.location
+    newest = max(sealed_versions(location, suite.id), default=0)
+    if not has_begun(version_folder(location, suite.id, suite.version)):
+        if newest > suite.version:
+            message = f"Version {newest} is sealed already, and versions only rise. Use {newest} or {newest + 1}."
+            raise Refused(Finding("version_too_low", message, design.suite_file))
+        return None
+    seal = read_seal(location, suite.id, suite.version)
+    refuse_any(
+        Finding("already_started", f"Version {suite.version} has begun, and {how}. {undo_or_raise(newest)}", file)
+        for file, how in changes(seal.document["inputs"], inputs_of(design), design)
+    )
+    return seal
+
+
+def undo_or_raise(newest: int) -> str:
+    return f"Undo the change, or set the suite's `version: {newest + 1}` and register that as a new trial."
+
+
+def _underpowered(design: Design, registration: Registration, power: Json) -> Finding:
+    primary = design.outcome(registration.primary.id, registration.primary.scale)
+    wanted, seen = (
+        effect and effect_size(effect, primary.id, primary.scale, primary.unit)
+        for effect in (power["effect"], power["mde"])
+    )
+    needed = f"needs about {counted(power['tasks_needed'], 'task')}" if power["tasks_needed"] else "is out of reach"
+    message = (
+        f"{counted(len(design.tasks), 'task')} x {counted(registration.stopping.repetitions, 'repetition')} would "
+        f"detect {wanted} only {power['power']:.0%} of the time, not {power['wanted']:.0%}. At that power it can detect "
+        f"{seen or 'no effect at all'}, and {wanted} {needed}. Add tasks, raise mde.effect, or pass "
+        "--accept-underpowered, which every result will then disclose."
+    )
+    return Finding("underpowered", message, design.suite_file)
+
+
+def _described(design: Design, seal: Seal, warnings: list[str], *, resealed: bool) -> Json:
+    progress, power, primary = seal.progress(), seal.document["power"], seal.outcomes("primary")[0]
+    return {
+        "registration_digest": seal.registration_digest,
+        "power": power["power"],
+        "suite": design.suite.id,
+        "version": seal.version,
+        "file": design.location.name_of(version_folder(design.location, design.suite.id, seal.version) / SEAL),
+        "seal_digest": seal.digest,
+        "written": resealed,
+        "primary": {"outcome": primary.id, "scale": primary.scale, "unit": primary.unit},
+        "effect": power["effect"],
+        "mde": power["mde"],
+        "underpowered": power["underpowered"],
+        "tasks": len(design.tasks),
+        "proved_tasks": seal.document["preflight"]["proved_tasks"],
+        "jobs": len(seal.order),
+        "worst_case_usd": to_usd(sum(progress.caps[job.task] for job in seal.order)),
+        "ceiling_usd": to_usd(progress.ceiling or 0),
+        "warnings": warnings,
+    }

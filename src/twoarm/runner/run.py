@@ -1,0 +1,154 @@
+"""`run` and `skip`: take the ledger, settle what a crash left, check, and hand over to the scheduler."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from twoarm.findings import Finding, Refused, counted, refuse_any, suggestion
+from twoarm.ledger import unsealed
+from twoarm.ledger.disk import sole_writer
+from twoarm.ledger.ledger import Ledger
+from twoarm.ledger.local import LocalFiles
+from twoarm.ledger.sealed import has_begun, open_trial, sealed_versions
+from twoarm.money import MOST_USD, to_micro
+from twoarm.plan.inputs import changes
+from twoarm.plan.seal import Seal
+from twoarm.runner import scratch
+from twoarm.runner.executor import Executor
+from twoarm.runner.listener import Listener
+from twoarm.runner.preflight import before_launching
+from twoarm.runner.provenance import Provenance
+from twoarm.runner.register import undo_or_raise
+from twoarm.runner.scheduler import INTERRUPTED, Halt, Scheduler, Work
+from twoarm.runner.signals import as_interrupt, on_stop_signals
+from twoarm.runner.stage import Stage, staged
+from twoarm.study.design import Design
+from twoarm.study.location import Location
+from twoarm.trial.spending import last_report
+
+MOST_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Options:
+    jobs: int
+    ceiling_usd: float | None
+    max_wait_s: float
+    cluster: str | None
+
+
+def run(design: Design, options: Options, listener: Listener) -> Halt | None:
+    _check_request(design, options)
+    location, suite = design.location, design.suite
+    local = LocalFiles(location, suite.id, suite.version)
+    with sole_writer(location.runs / suite.id):
+        seal, ledger = _open(design, options.ceiling_usd)
+        _settle_crash(ledger, local, listener)
+        try:
+            with on_stop_signals(as_interrupt), staged(design) as stage:
+                if seal:
+                    _check_seal(seal, stage, ledger)
+                return None if ledger.progress.finished else _launch(stage, seal, ledger, local, options, listener)
+        except KeyboardInterrupt:
+            return None if ledger.progress.finished else INTERRUPTED
+        finally:
+            local.free_reserve()
+            ledger.journal.settle()
+
+
+def _check_request(design: Design, options: Options) -> None:
+    suite, ceiling = design.suite, options.ceiling_usd
+    sealed = suite.version in sealed_versions(design.location, suite.id)
+    if not 1 <= options.jobs <= MOST_AT_ONCE:
+        raise Refused(Finding("invalid_jobs", f"--jobs is {options.jobs}. Give 1 to {MOST_AT_ONCE}."))
+    if not options.max_wait_s >= 0:
+        raise Refused(Finding("invalid_wait", f"--max-wait is {options.max_wait_s:g}. Give zero or more seconds."))
+    if ceiling is not None and suite.registration:
+        message = "A registered suite has its ceiling in the seal, and no flag changes it. Leave out --ceiling."
+        raise Refused(Finding("ceiling_is_sealed", message, design.suite_file))
+    if ceiling is not None and not 0.000001 <= ceiling <= MOST_USD:
+        raise Refused(Finding("invalid_ceiling", f"--ceiling is {ceiling:g}. Give dollars, above zero."))
+    if suite.registration and not sealed:
+        message = f"Version {suite.version} is not sealed. First: twoarm register {suite.id}"
+        raise Refused(Finding("not_sealed", message, design.suite_file))
+    if sealed and not suite.registration:
+        message = f"Version {suite.version} was sealed, and its registration is gone. Restore it, or raise `version`."
+        raise Refused(Finding("seal_mismatch", message, design.suite_file))
+
+
+def _open(design: Design, ceiling_usd: float | None) -> tuple[Seal | None, Ledger]:
+    if design.suite.registration:
+        trial = open_trial(design.location, design.suite.id, design.suite.version)
+        return trial.seal, trial.ledger
+    ceiling = None if ceiling_usd is None else to_micro(ceiling_usd)
+    return None, unsealed.open_unsealed(design, unsealed.run_records(design), ceiling)
+
+
+def _settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener) -> None:
+    scratch.clear_after(local.scratch_pointer)
+    ledger.recover()
+    for job_id, launch in list(ledger.progress.in_flight.items()):
+        spent = last_report(local.attempt_folder(job_id, launch["attempt"]))
+        ledger.lose(job_id, "runner_died", "the runner died during the job", spent)
+        listener.note(f"{job_id} is void: an earlier run died during it. It is charged at least its cap.")
+
+
+def _check_seal(seal: Seal, stage: Stage, ledger: Ledger) -> None:
+    design = stage.design
+    if has_begun(ledger.folder):
+        remedy = undo_or_raise(max(sealed_versions(design.location, design.suite.id)))
+    else:
+        remedy = f"Nothing has run, so you may seal it again: twoarm register {design.suite.id}"
+    refuse_any(
+        Finding("seal_mismatch", f"{file} does not match the seal: {how}. {remedy}", file)
+        for file, how in changes(seal.document["inputs"], stage.inputs, design)
+    )
+
+
+def _launch(
+    stage: Stage, seal: Seal | None, ledger: Ledger, local: LocalFiles, options: Options, listener: Listener
+) -> Halt | None:
+    design = stage.design
+    local.begin_run(stage.slots.scratch)
+    with _executor(stage, options.cluster) as executor:
+        versions = before_launching(stage, executor, seal.document["preflight"]["witness"] if seal else None, listener)
+        if not seal and (moved := unsealed.set_aside_earlier(design, unsealed.run_records(design))):
+            listener.note(f"Moved {counted(moved, 'record')} of earlier versions to runs/{design.suite.id}/earlier/.")
+        work = Work(stage.specs, Provenance(stage, versions), ledger, local)
+        return Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
+
+
+@contextmanager
+def _executor(stage: Stage, address: str | None) -> Iterator[Executor]:
+    if address is None:
+        yield stage.slots
+        return
+    from twoarm.runner.cluster import connected
+
+    with connected(address, stage) as cluster:
+        yield cluster
+
+
+def skip(location: Location, suite_id: str, version: int, job_id: str, why: str, listener: Listener) -> None:
+    with sole_writer(location.runs / suite_id):
+        ledger = open_trial(location, suite_id, version).ledger
+        _settle_crash(ledger, LocalFiles(location, suite_id, version), listener)
+        _skip(ledger, job_id, why)
+
+
+def skip_unsealed(design: Design, job_id: str, why: str, listener: Listener) -> None:
+    with sole_writer(design.location.runs / design.suite.id):
+        ledger = _open(design, None)[1]
+        _settle_crash(ledger, LocalFiles(design.location, design.suite.id, design.suite.version), listener)
+        _skip(ledger, job_id, why)
+
+
+def _skip(ledger: Ledger, job_id: str, why: str) -> None:
+    progress = ledger.progress
+    if not why.strip() or len(why) > 2000:
+        raise Refused(Finding("invalid_reason", "--why is published with the result. Give 1 to 2,000 characters."))
+    if job_id not in progress.position:
+        raise Refused(Finding("unknown_job", f"There is no job '{job_id}'. {suggestion(job_id, progress.position)}"))
+    if reason := progress.why_not_skip(job_id):
+        raise Refused(Finding("cannot_skip", f"{job_id} cannot be skipped: {reason}."))
+    ledger.skip(job_id, why.encode(errors="replace").decode())

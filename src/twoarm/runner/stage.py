@@ -1,0 +1,41 @@
+"""A suite made ready to run: its inputs copied and digested, its specs written, its processes standing by."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from twoarm.findings import Finding, Json, Refused
+from twoarm.plan.inputs import inputs_of
+from twoarm.runner.executor import Lost
+from twoarm.runner.private_copy import PrivateCopy
+from twoarm.runner.slots import Slots
+from twoarm.runner.specs import Specs, specs_of
+from twoarm.runner.walls import walls_of
+from twoarm.study.design import Design
+from twoarm.trial.spec import Void, Walls
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`inputs` is in the form of a seal's."""
+
+    design: Design
+    walls: Walls
+    slots: Slots
+    specs: Specs
+    inputs: Json
+
+
+@contextmanager
+def staged(design: Design) -> Iterator[Stage]:
+    walls = walls_of(design)
+    with Slots(walls) as slots:
+        copy = PrivateCopy(design.location, slots.inputs)
+        copy.add(design.inputs, design.tasks.values())
+        # Only a seal covers the freshness inputs.
+        named = copy.names if design.suite.registration else {*copy.names, *design.freshness_inputs}
+        try:
+            yield Stage(design, walls, slots, specs_of(design, copy), inputs_of(design, copy.digests, named))
+        except (Lost, Void) as failure:
+            why = failure.message if isinstance(failure, Void) else failure
+            raise Refused(Finding("preflight_failed", f"The checks could not be finished: {why}. Try again.")) from None

@@ -1,0 +1,47 @@
+"""Which places hold a study's answers, and so must be hidden from its agents."""
+
+import os
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from twoarm.git import user_git
+from twoarm.study.design import Design, PlacedTask
+from twoarm.study.location import Location, declared_path
+from twoarm.trial.spec import Walls
+
+
+def walls_of(design: Design) -> Walls:
+    root = design.location.root
+    expose = (
+        path if path.startswith("~") else os.path.normpath(root / declared_path(path, design.suite_file))
+        for path in design.suite.expose
+    )
+    named = (item for arm in design.arms for item in (*arm.command, *arm.args) if isinstance(item, str))
+    return Walls(
+        wanted=design.suite.sandbox,
+        hidden=hidden_places(design.location, design.tasks.values(), (arm.files for arm in design.arms if arm.files)),
+        expose=tuple(expose),
+        programs=tuple(sorted({item for item in named if os.path.isabs(item)})),
+    )
+
+
+def hidden_places(location: Location, tasks: Iterable[PlacedTask], more: Iterable[str] = ()) -> tuple[str, ...]:
+    root, real = str(location.root), cache(os.path.realpath)
+    places, repositories = {root}, set()
+    for name in {*more, *(name for task in tasks for name in (task.fixture, *task.inputs))}:
+        folder, last = os.path.split(path := os.path.join(root, name))
+        path = real(path) if os.path.islink(path) else os.path.normpath(os.path.join(real(folder), last))
+        if not path.startswith(f"{root}/") or os.path.exists(f"{path}/.git"):
+            places.add(path)
+    for folder in {folder for place in places for folder in (Path(place), *Path(place).parents)}:
+        if os.path.exists(folder / ".git"):
+            repositories |= _with_worktrees(folder)
+    return tuple(sorted(places | repositories))
+
+
+def _with_worktrees(top: Path) -> set[str]:
+    common = user_git(top, "rev-parse", "--git-common-dir").text
+    listed = user_git(top, "worktree", "list", "--porcelain").text.splitlines()
+    trees = (line.removeprefix("worktree ") for line in listed if line.startswith("worktree "))
+    return {str(top), os.path.normpath(top / common), *trees}

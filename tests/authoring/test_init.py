@@ -1,0 +1,148 @@
+import json
+import os
+import pty
+import re
+import subprocess
+
+import jsonschema
+import pytest
+from authoring.histories import ENVIRONMENT, PROGRAMS, add_task, contents, declared, document, refusal, twoarm, write
+from hypothesis import given
+from hypothesis import strategies as st
+
+from twoarm.authoring.arms import removed_by_both, treatment_arm
+from twoarm.authoring.declarations import as_yaml
+from twoarm.study.yaml_file import read_yaml
+
+
+def test_a_study_with_no_flags_passes_check_once_it_has_tasks(tmp_path):
+    assert "The arms do not differ yet" in twoarm(tmp_path, "init").stdout
+    for number in range(6):
+        add_task(tmp_path, f"task-{number}", lines=number + 1)
+    twoarm(tmp_path, "stratify", "--into", "main")
+    assert document(tmp_path, "check")["findings"] == []
+
+
+def test_each_study_gets_a_fresh_seed(tmp_path):
+    seeds = {document(tmp_path, "init", name)["settings"]["seed"] for name in ("one", "two")}
+    written = {
+        declared(tmp_path / name / "suites/main.yaml")["registration"]["run_order"]["seed"] for name in ("one", "two")
+    }
+    assert len(seeds) == 2
+    assert written == seeds
+
+
+def test_flags_reach_both_suites(tmp_path, shop):
+    write(tmp_path, {"my agent.py": "", "shop/AGENTS.md": "Be brief.\n"})
+    flags = "--repo shop --model 1.0 --cap 0.5 --ceiling 30 --repetitions 5 --effect 0.1 --alpha 0.01 --seed 7"
+    more = ["--sandbox", "none", "--expose", "shop", "--pass-env", "KEY", "--command", "python3 'my agent.py' -v: #"]
+    printed = twoarm(tmp_path, "init", "new study", *flags.split(), *more).stdout
+    assert "twoarm -C 'new study' mine shop --verify" in printed
+    main, pilot = (declared(tmp_path / f"new study/suites/{name}.yaml") for name in ("main", "pilot"))
+    for suite in (main, pilot):
+        assert suite["command"] == ["python3", "../../my agent.py", "-v:", "#"]
+        assert (suite["model"], suite["max_budget_usd_per_session"], suite["sandbox"]) == ("1.0", 0.5, "none")
+        assert (suite["expose"], suite["pass_env"]) == ([str(shop.folder)], ["KEY"])
+    plan = main["registration"]
+    assert plan["stopping"] == {"repetitions": 5, "budget_ceiling_usd": 30, "interim_analysis": "none"}
+    assert (plan["mde"], plan["analysis"]["alpha"], plan["run_order"]) == ({"effect": 0.1}, 0.01, {"seed": 7})
+    assert (tmp_path / "new study/arms/guided/AGENTS.md").read_text() == "Be brief.\n"
+
+
+@pytest.mark.parametrize(
+    "taken", ["methodology.yml", "suites/main.yaml", "schemas/task.json", "arms/guided/CLAUDE.md", "suites"]
+)
+def test_nothing_is_overwritten(tmp_path, taken):
+    write(tmp_path, {f"study/{taken}": "mine\n", "draft.md": "Be brief.\n"})
+    assert refusal(tmp_path, "init", "study", "--treatment", "draft.md")["code"] == "file_exists"
+    assert contents(tmp_path / "study") == {taken: b"mine\n"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        (["--cap", "nan"], "max_budget_usd_per_session"),
+        (["--ceiling", "0"], "budget_ceiling_usd"),
+        (["--effect", "20"], "Give a fraction"),
+        (["--seed", "-1"], "seed"),
+        (["--pass-env", "KEY=secret"], "variable name"),
+        (["--harness", "command"], "--command"),
+        (["--harness", "codex", "--command", "true"], "--command"),
+        (["--command", "echo 'open"], "quotes"),
+        (["--command", "./absent.sh"], "absent.sh"),
+        (["--treatment", "absent.md"], "absent.md"),
+        (["--repo", "."], "repository"),
+    ],
+)
+def test_a_bad_flag_writes_nothing(tmp_path, flags, named):
+    assert named in refusal(tmp_path, "init", "study", *flags)["message"]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_on_a_terminal_it_asks_for_what_no_flag_gave(tmp_path):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"codex\n\n")
+    command = [PROGRAMS / "twoarm", "init", "--ceiling", "45"]
+    subprocess.run(
+        command, cwd=tmp_path, env=ENVIRONMENT, stdin=terminal, stdout=terminal, stderr=terminal, check=True, timeout=60
+    )
+    assert b"Ceiling in dollars" not in os.read(keyboard, 10_000)
+    for descriptor in (keyboard, terminal):
+        os.close(descriptor)
+    suite = declared(tmp_path / "suites/main.yaml")
+    assert (suite["harness"], suite["model"]) == ("codex", "gpt-5.5")
+    assert suite["registration"]["stopping"]["budget_ceiling_usd"] == 45
+
+
+@pytest.mark.parametrize(
+    ("harness", "files", "laid"),
+    [
+        ("claude-code", {"AGENTS.md": "a"}, {"AGENTS.md": "a"}),
+        ("claude-code", {"AGENTS.md": "a", "CLAUDE.md": "c"}, {"CLAUDE.md": "c"}),
+        ("claude-code", {"AGENTS.md": "a", "CLAUDE.md": "@AGENTS.md"}, {"AGENTS.md": "a", "CLAUDE.md": "@AGENTS.md"}),
+        ("claude-code", {"CLAUDE.local.md": "personal"}, {}),
+        ("codex", {"AGENTS.md": "a", "CLAUDE.md": "c"}, {"AGENTS.md": "a"}),
+        ("codex", {"CLAUDE.md": "c"}, {"AGENTS.md": "c"}),
+        ("command", {"AGENTS.md": "a", "CLAUDE.md": "c"}, {"AGENTS.md": "a", "CLAUDE.md": "c"}),
+    ],
+)
+def test_the_treatment_is_what_the_harness_reads(tmp_path, harness, files, laid):
+    write(tmp_path, files)
+    arm = treatment_arm(None, tmp_path, harness)
+    assert {name: source.read_text() for name, source in arm.files.items()} == laid
+    assert {"AGENTS.md", "CLAUDE.md"} <= set(removed_by_both(arm))
+
+
+def test_a_skill_on_trial_leaves_each_commits_instructions_alone(tmp_path):
+    write(tmp_path, {".claude/skills/review/SKILL.md": "Review.", ".git/HEAD": ""})
+    assert removed_by_both(treatment_arm(tmp_path, None, "claude-code")) == [".claude/skills/review/SKILL.md"]
+
+
+def test_declarations_link_to_schemas_that_accept_them_and_catch_a_misspelt_key(study):
+    for kind, name in (
+        ("methodology", "methodology.yaml"),
+        ("suite", "suites/main.yaml"),
+        ("suite", "suites/pilot.yaml"),
+    ):
+        path = study / name
+        link = re.match(r"# yaml-language-server: \$schema=(\S+)", path.read_text())[1]
+        schema = json.loads((path.parent / link).read_text())
+        assert schema == json.loads(twoarm(study.parent, "schema", kind).stdout)
+        jsonschema.validate(declared(path), schema)
+        with pytest.raises(jsonschema.ValidationError, match="verison"):
+            jsonschema.validate(declared(path) | {"verison": 1}, schema)
+
+
+@pytest.mark.parametrize("kind", ["methodology", "suite", "task"])
+def test_every_top_level_key_has_a_description(tmp_path, kind):
+    schema = document(tmp_path, "schema", kind)
+    jsonschema.Draft202012Validator.check_schema(schema)
+    assert "schema" in schema["required"]
+    assert [key for key, entry in schema["properties"].items() if not entry.get("description")] == []
+
+
+@given(st.lists(st.text() | st.sampled_from(["no", "Null", "1e3", ".5", ".inf", "0x1F", "a: b", "./x", "-", "1_0"])))
+def test_any_text_reads_back_as_written(tmp_path_factory, texts):
+    path = tmp_path_factory.getbasetemp() / "written.yaml"
+    path.write_text(f"key: {as_yaml(texts)} # comment\n", encoding="utf-8")
+    assert read_yaml(path, path.name)[0].value == declared(path) == {"key": texts}

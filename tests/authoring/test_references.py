@@ -1,0 +1,36 @@
+from authoring.histories import add_task, document, refusal, twoarm, write
+
+
+def test_each_fault_is_told_apart_with_its_output(study, tmp_path):
+    # With no sandbox, a test can leave a mark for its next run.
+    for suite in study.glob("suites/*"):
+        suite.write_text(suite.read_text().replace("sandbox: auto", "sandbox: none"))
+    add_task(study, "ok")
+    add_task(study, "already_passes", verify="echo nothing is checked")
+    add_task(study, "does_not_apply", patch="--- a/README\n+++ b/README\n@@ -1 +1 @@\n-Goodbye\n+Hello again\n")
+    add_task(study, "reference_fails", verify="echo expected 43; grep 43 answer")
+    add_task(study, "timeout", verify="grep 42 answer && sleep 60", verify_timeout_s=1)
+    add_task(study, "flaky", verify=f"grep 42 answer && mkdir '{tmp_path}/mark'")
+    add_task(study, "setup_failed", prepare=["echo no compiler; false"])
+    add_task(study, "no_reference", reference=None)
+    tasks = {task["id"]: task for task in document(study, "references", "--jobs", "3", exit_code=1)["tasks"]}
+    assert len(tasks) == len({task["reason"] for task in tasks.values()}) == 8
+    assert all(task["code"] == name and task["ok"] == (name == "ok") for name, task in tasks.items())
+    assert "no compiler" in tasks["setup_failed"]["output"]
+    printed = twoarm(study, "references", "ok", "reference_fails", exit_code=1).stdout
+    assert "    expected 43\n" in printed
+    assert printed.endswith("twoarm references reference_fails\n")
+    assert "1 of 1 task proved" in twoarm(study, "references", "ok").stdout
+
+
+def test_tasks_see_what_the_suites_expose(study, tmp_path):
+    write(tmp_path, {"toolchain/compiler": "42\n"})
+    suite = study / "suites/main.yaml"
+    suite.write_text(suite.read_text().replace("expose: []", "expose: [../../toolchain]"))
+    add_task(study, "built", verify=f"cmp answer '{tmp_path}/toolchain/compiler'")
+    assert document(study, "references")["tasks"][0]["ok"]
+
+
+def test_no_task_proves_nothing(study):
+    assert document(study, "references", exit_code=1) == {"tasks": []}
+    assert refusal(study, "references", "vat")["code"] == "unknown_task"

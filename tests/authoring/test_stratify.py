@@ -1,0 +1,157 @@
+import re
+import subprocess
+
+import pytest
+import yaml
+from authoring.histories import add_task, contents, declared, document, refusal, twoarm, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from twoarm.authoring.patches import size_of
+from twoarm.authoring.strata import sample_of, strata_of, thirds
+from twoarm.authoring.suite_editing import Replacement, replace_lists
+from twoarm.findings import Refused
+
+STRATA = [{"id": "small", "tasks": ["a", "007", "no"]}, {"id": "large", "tasks": ["b"]}]
+
+
+@pytest.fixture
+def twelve(study):
+    for size in range(1, 13):
+        add_task(study, f"t{size:02}", lines=size)
+    return study
+
+
+def strata_in(study):
+    return declared(study / "suites/main.yaml")["registration"]["strata"]
+
+
+def test_thirds_and_given_cut_offs(twelve):
+    before = contents(twelve)
+    result = document(twelve, "stratify")
+    assert result["cuts"] == [4, 8]
+    assert result["strata"][1] == {"id": "medium", "tasks": ["t05", "t06", "t07", "t08"]}
+    assert document(twelve, "stratify", "t01", "t02", "t12", "--cuts", "1, 11")["strata"] == [
+        {"id": "small", "tasks": ["t01"]},
+        {"id": "medium", "tasks": ["t02"]},
+        {"id": "large", "tasks": ["t12"]},
+    ]
+    assert contents(twelve) == before
+
+
+def test_into_fills_the_trial_and_the_empty_pilot_and_keeps_every_comment(twelve):
+    comments = {path: re.findall("#.*", path.read_text()) for path in twelve.glob("suites/*")}
+    printed = " ".join(twoarm(twelve, "stratify", "--into", "main").stdout.split())
+    assert "--accept-underpowered" in printed
+    assert printed.endswith("Next: twoarm run pilot")
+    assert [len(stratum["tasks"]) for stratum in strata_in(twelve)] == [4, 4, 4]
+    assert len(declared(twelve / "suites/pilot.yaml")["tasks"]) == 10
+    for path, before in comments.items():
+        assert [each for each in re.findall("#.*", path.read_text()) if "Cut-offs: 4,8" not in each] == before
+
+
+def test_written_cut_offs_hold_for_later_tasks_until_others_are_given(twelve):
+    twoarm(twelve, "stratify", "--into", "main")
+    pilot = (twelve / "suites/pilot.yaml").read_bytes()
+    for size in range(20, 26):
+        add_task(twelve, f"t{size}", lines=size)
+    assert document(twelve, "stratify", "--into", "main")["cuts"] == [4, 8]
+    assert [len(stratum["tasks"]) for stratum in strata_in(twelve)] == [4, 4, 10]
+    twoarm(twelve, "stratify", "--into", "main", "--cuts", "12")
+    assert re.findall(r"Cut-offs: (\S+)", (twelve / "suites/main.yaml").read_text()) == ["12"]
+    assert (twelve / "suites/pilot.yaml").read_bytes() == pilot
+
+
+def test_hold_out_keeps_the_pilots_tasks_from_the_trial(twelve):
+    assert refusal(twelve, "stratify", "--into", "main", "--hold-out", "--sample", "12")["code"] == "no_tasks"
+    twoarm(twelve, "stratify", "--into", "main", "--hold-out", "--sample", "3")
+    assert sorted(declared(twelve / "suites/pilot.yaml")["tasks"]) == ["t03", "t07", "t11"]
+    trial = [task for stratum in strata_in(twelve) for task in stratum["tasks"]]
+    assert trial == ["t01", "t02", "t04", "t05", "t06", "t08", "t09", "t10", "t12"]
+
+
+def test_a_trial_too_small_for_any_verdict_is_named_at_once(twelve):
+    assert "[cannot_reject]" in twoarm(twelve, "stratify", "t01", "t02", "--into", "main").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        (["--cuts", "50,10"], "invalid_value"),
+        (["--cuts", "ten"], "invalid_value"),
+        (["--into", "pilot", "--into", "mian"], "unknown_suite"),
+        (["t1"], "unknown_task"),
+        (["--into", "main"], "no_reference"),
+    ],
+)
+def test_a_refusal_changes_no_file(twelve, arguments, code):
+    add_task(twelve, "unproved", reference=None)
+    before = contents(twelve)
+    assert refusal(twelve, "stratify", *arguments)["code"] == code
+    assert contents(twelve) == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "registration:\n  strata: [] # one\n  # two\n  mde: 1 # three\n",
+        "registration:\n  strata:\n  # one\n  mde: 1\n",
+        "registration:\n  strata:\n  - id: x # one\n    # two\n    tasks:\n    - '# not one' # three\n\n  # four\n  mde: 1",
+        "registration:\n    mde: 1\n    strata: # one\n        - {id: x, tasks: [y, # two\n           z]}",
+        "registration: {strata: [], mde: 1} # one\n",
+        '{"registration": {\n  "mde": 1,\n  "strata": [{"id": "x"}]\n}}\n',
+        "---\nregistration:\n  mde: 1 # één\n",
+        "registration: {mde: 1}\n",
+    ],
+)
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_a_suite_keeps_its_comments_and_encoding_however_it_is_laid_out(tmp_path, text, encoding, newline):
+    path = tmp_path / "suite.yaml"
+    path.write_text(text, encoding=encoding, newline=newline)
+    replacement = Replacement(("registration", "strata"), STRATA, "# new", re.compile("# new"))
+    replace_lists(path, path.name, [replacement])
+    once = path.read_bytes()
+    edited = once.decode(encoding)
+    assert yaml.safe_load(edited) == {"registration": {"mde": 1, "strata": STRATA}}
+    assert re.findall(r"# (?!new)\w+(?=\r?$)", edited, re.M) == re.findall(r"# \w+$", text, re.M)
+    assert edited.count(newline) == edited.count("\n")
+    assert once == edited.encode(encoding)
+    replace_lists(path, path.name, [replacement])
+    assert path.read_bytes() == once
+
+
+@pytest.mark.parametrize("text", ["old: &a [x]\ntasks: *a\n", "tasks: &a [x]\nold: *a\n", "tasks: [x]\ntasks: [y]\n"])
+def test_an_edit_that_would_change_more_is_refused(tmp_path, text):
+    write(tmp_path, {"suite.yaml": text})
+    with pytest.raises(Refused, match="cannot_edit"):
+        replace_lists(tmp_path / "suite.yaml", "suite.yaml", [Replacement(("tasks",), ["a"])])
+    assert contents(tmp_path) == {"suite.yaml": text.encode()}
+
+
+@given(st.lists(st.integers(0, 30), min_size=1, max_size=40), st.integers(1, 12))
+def test_strata_and_samples_for_any_sizes(numbers, most):
+    sizes = {f"t{index}": size for index, size in enumerate(numbers)}
+    low, high = thirds(numbers)
+    strata = {stratum["id"]: stratum["tasks"] for stratum in strata_of(sizes, [low, high])}
+    assert low < high
+    assert sorted(task for tasks in strata.values() for task in tasks) == sorted(sizes)
+    for task, size in sizes.items():
+        assert task in strata["small" if size <= low else "medium" if size <= high else "large"]
+    if len(set(numbers)) == len(numbers):
+        assert all(abs(len(tasks) - len(numbers) / 3) < 1 for tasks in strata.values())
+    assert len(set(sample_of(sizes, most))) == min(most, len(sizes))
+
+
+LINES = st.lists(st.sampled_from(["", "a", "-- a/x", "++ b/x", "@@ -1 +1 @@", "\\ odd", "b\r", "\f"]), max_size=14)
+
+
+@settings(max_examples=60)
+@given(LINES, LINES)
+def test_a_patchs_size_agrees_with_git(tmp_path_factory, old, new):
+    folder = tmp_path_factory.getbasetemp()
+    write(folder, {"old": "\n".join(old), "new": "\n".join(new)})
+    patch, counts = (
+        subprocess.run(["git", "diff", "--no-index", form, "old", "new"], cwd=folder, capture_output=True).stdout
+        for form in ("--patch", "--numstat")
+    )
+    assert size_of(patch + patch) == 2 * sum(map(int, counts.split()[:2]))

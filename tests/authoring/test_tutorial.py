@@ -1,0 +1,91 @@
+"""From a repository to a report, by the tutorial's own commands."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from authoring.histories import SHELL_TESTS, Repository, add_task, document, refusal, twoarm, write
+
+TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+# Solves a task only by today's AGENTS.md, and fails if any other instructions are in its workspace.
+AGENT = """\
+number=$(grep -o '[0-9][0-9]*' | head -n 1)
+echo '{"cost_usd": 0.01, "input_tokens": 9, "output_tokens": 1}' > "$TWOARM_USAGE_FILE"
+if [ -e CLAUDE.md ] || grep -qs outdated AGENTS.md; then
+    echo '{"cost_usd": 1}' > "$TWOARM_USAGE_FILE"
+elif grep -qs today AGENTS.md; then
+    echo "def times_$number(x): return x * $number" >> shop.py
+fi
+"""
+# Prints all that git holds, and all that lies in the workspace.
+SEARCHER = """\
+echo '{"cost_usd": 0}' > "$TWOARM_USAGE_FILE"
+echo "commits: $(git cat-file --batch-all-objects --batch-check | grep -c commit)"
+echo "remotes: [$(git remote)] reflog: [$(git reflog --all)] alternates: [$(cat .git/objects/info/alternates)]"
+git log --all --format=fuller; git for-each-ref; git stash list; git fsck --lost-found; git config --list --local
+git cat-file --batch-all-objects --batch | tr -cd '[:print:]\\n'
+find . -type f -exec cat {} + | tr -cd '[:print:]\\n'
+pwd; env
+"""
+
+
+def python_history(folder, commits):
+    shop, code = Repository(folder, {"shop.py": "", "CLAUDE.md": "Some outdated advice.\n"}), ""
+    instructions = {
+        3: {"CLAUDE.md": None},
+        6: {"AGENTS.md": "More outdated advice.\n"},
+        9: {"AGENTS.md": "For today.\n"},
+    }
+    for number in range(1, commits + 1):
+        code += f"def times_{number}(x):\n" + "    # A remark.\n" * number + f"    return x * {number}\n"
+        test = f"import unittest, shop\nclass Times(unittest.TestCase):\n  def test(self): assert shop.times_{number}(2) == {2 * number}\n"
+        files = {"shop.py": code, f"tests/test_{number}.py": test, **instructions.get(number, {})}
+        shop.commit(f"Add times_{number}, which multiplies a price by that number", files)
+
+
+def test_the_tutorial_goes_from_a_repository_to_a_report(tmp_path):
+    python_history(tmp_path / "shop", 11)
+    write(tmp_path, {"agent.sh": AGENT})
+    study = tmp_path / "trial"
+    study.mkdir()
+    block = re.search(r"```sh\n(twoarm init.*?)```", TUTORIAL.read_text(), re.S)[1]
+    # A scripted agent for a paid one, a quicker test runner, and an effect that eleven tasks can show.
+    block = block.replace("-m pytest", "-m unittest").replace("init ", "init --command 'sh ../agent.sh' --effect 0.5 ")
+    commands = [shlex.split(line, comments=True)[1:] for line in block.splitlines()]
+    assert [each[0] for each in commands] == ["init", "mine", "stratify", "run", "power", "register", "run", "report"]
+    for command, following in zip(commands, [*commands[1:], None], strict=True):
+        printed = twoarm(study, *command).stdout
+        assert not following or f"twoarm {following[0]}" in printed.strip().split("\n\n")[-1], printed
+
+    summary = document(study, "summary", "main")
+    assert summary["pairs"] == {"planned": 33, "complete": 33}
+    assert [summary["primary"][key] for key in ("control", "treatment", "verdict")] == [0, 1, "favourable"]
+    assert summary["spend"]["reported_usd"] == 0.66
+    assert summary["registration_digest"] in (study / "report.html").read_text()
+    add_task(study, "late")
+    assert refusal(study, "stratify", "--into", "main")["code"] == "already_begun"
+    assert document(study, "summary", "main")["deviations"] == []
+
+
+def test_an_agent_that_searches_all_of_git_finds_no_trace_of_the_fix(tmp_path):
+    shop = Repository(tmp_path / "shop", {"README.md": "A word from the start.\n", "AGENTS.md": "Be brief.\n"})
+    fix = shop.feature("zebra", "Make the striped page say whether it works")
+    later = shop.commit("Mention the zebra", {"NEWS": "zebra works\n"})
+    shop.git("tag", "zebra-release")
+    shop.git("remote", "add", "origin", str(tmp_path / "zebra-upstream"))
+    shop.git("gc", "-q")
+    write(tmp_path, {"searcher.sh": SEARCHER})
+    study = shop.folder / "trial"
+    twoarm(shop.folder, "init", "trial", "--command", "sh ../searcher.sh")
+    twoarm(study, "mine", "..", "--verify", SHELL_TESTS)
+    shop.commit("Keep the study with the code", {})
+    twoarm(study, "stratify", "--into", "pilot")
+    twoarm(study, "run", "pilot")
+    jobs = [json.loads(path.read_text()).get("id") for path in study.glob("runs/pilot/*--r1.json")]
+    transcripts = [path.read_text() for path in study.glob(".twoarm/**/session-1.log")]
+    assert (len(jobs), len(transcripts)) == (2, 4)
+    for transcript in transcripts:
+        assert "A word from the start." in transcript
+        assert "commits: 1\nremotes: [] reflog: [] alternates: []" in transcript
+        assert not any(trace in transcript for trace in ("zebra", "striped", fix[:8], later[:8], str(shop.folder)))
