@@ -1,33 +1,51 @@
-"""The Python API. `study` is a study's folder, or one inside it. Each function raises `Refused` for exit code 2."""
+"""The Python API. `study` is a study's folder, or one inside it. Each function raises `Refused` for exit code 2.
+
+Imports wait for the call, since every command loads this module first.
+"""
 
 from os import PathLike
-from pathlib import Path
 from typing import Any, overload
 
-from twoarm import operations
-from twoarm.runner.listener import Listener
-from twoarm.study.design import design_of
-from twoarm.study.load import Study
+from twoarm.findings import refusing_system_errors
+
+
+def digest(value: Any) -> str:
+    """`sha256:` and the hex SHA-256 of the value's RFC 8785 form."""
+    from twoarm.plans import digest as digests
+
+    return digests.digest(value)
 
 
 def load(study: str | PathLike[str] = ".") -> dict[str, Any]:
     """Load and validate everything, as `twoarm check` does."""
-    return operations.check(Study(Path(study)))
+    from twoarm import operations
+    from twoarm.study.load import Study
+
+    with refusing_system_errors():
+        return operations.check(Study(study))
 
 
 def plan(study: str | PathLike[str], suite: str) -> dict[str, Any]:
     """Every job in its order, as `twoarm run --dry-run` gives them."""
-    return operations.plan(Study(Path(study)), suite)
+    from twoarm import operations
+    from twoarm.study.load import Study
+
+    with refusing_system_errors():
+        return operations.plan(Study(study), suite)
 
 
 def register(
     study: str | PathLike[str], suite: str, *, accept_underpowered: bool = False, jobs: int = 1
 ) -> dict[str, Any]:
     """Check and seal a suite, as `twoarm register` does."""
+    from twoarm.runner.listener import Listener
     from twoarm.runner.register import register as seal
+    from twoarm.study.design import design_of
+    from twoarm.study.load import Study
 
-    design = design_of(Study(Path(study)), suite)
-    return seal(design, accept_underpowered=accept_underpowered, jobs=jobs, listener=Listener())
+    with refusing_system_errors():
+        design = design_of(Study(study), suite)
+        return seal(design, accept_underpowered=accept_underpowered, jobs=jobs, listener=Listener())
 
 
 def run(
@@ -40,9 +58,13 @@ def run(
     cluster: str | None = None,
 ) -> dict[str, Any]:
     """Run or resume a suite, as `twoarm run` does. The summary has the key `halt` if it ended early."""
-    from twoarm.runner.run import Options
+    from twoarm import operations
+    from twoarm.runner.listener import Listener
+    from twoarm.runner.options import Options
+    from twoarm.study.load import Study
 
-    return operations.run(Study(Path(study)), suite, Options(jobs, ceiling_usd, max_wait_s, cluster), Listener())
+    with refusing_system_errors():
+        return operations.run(Study(study), suite, Options(jobs, ceiling_usd, max_wait_s, cluster), Listener())
 
 
 @overload
@@ -54,6 +76,7 @@ def summarise(
 ) -> dict[str, Any] | list[dict[str, Any]]:
     """One suite's summary, or with no suite a list of all, as `twoarm summary` gives them."""
     from twoarm.analysis.summary import all_summaries, summary_of
+    from twoarm.study.load import Study
 
-    loaded = Study(Path(study))
-    return all_summaries(loaded) if suite is None else summary_of(loaded, suite, suite_version)
+    with refusing_system_errors():
+        return all_summaries(Study(study)) if suite is None else summary_of(Study(study), suite, suite_version)

@@ -1,6 +1,7 @@
 """How twoarm says no: findings, and the one exception that carries them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -39,6 +40,15 @@ class Refused(Exception):
 def refuse_any(findings: Iterable[Finding]) -> None:
     if found := tuple(dict.fromkeys(findings)):
         raise Refused(*found)
+
+
+@contextmanager
+def refusing_system_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        file = None if error.filename is None else str(error.filename)
+        raise Refused(Finding("system_error", f"{error.strerror or error}.", file)) from error
 
 
 def listing(names: Iterable[object], most: int = 10) -> str:

@@ -3,17 +3,14 @@
 import re
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from twoarm.findings import Finding, Json, Refused, refuse_any
 from twoarm.money import to_micro
-from twoarm.plan.digest import digest
+from twoarm.plans.digest import digest
+from twoarm.runner.listener import Listener
+from twoarm.runner.options import Options
 from twoarm.study.design import design_of
 from twoarm.study.load import Study
-
-if TYPE_CHECKING:
-    from twoarm.runner.listener import Listener
-    from twoarm.runner.run import Options
 
 
 def check(study: Study) -> Json:
@@ -24,14 +21,14 @@ def check(study: Study) -> Json:
 
 
 def plan(study: Study, suite_id: str) -> Json:
-    from twoarm.plan.seal import order_of
+    from twoarm.plans.seal import order_of
 
     design = design_of(study, suite_id)
     block = design.written_registration
     return {"registration_digest": block and digest(block), "jobs": [job._asdict() for job in order_of(design)]}
 
 
-def run(study: Study, suite_id: str, options: "Options", listener: "Listener") -> Json:
+def run(study: Study, suite_id: str, options: Options, listener: Listener) -> Json:
     from twoarm.analysis.summary import summary_of
     from twoarm.runner import run as running
 
@@ -59,7 +56,7 @@ def command_line(study: Study, *words: str) -> str:
     return shlex.join(("twoarm", *place, *words))
 
 
-def skip(study: Study, suite_id: str, job_id: str, why: str, listener: "Listener") -> Json:
+def skip(study: Study, suite_id: str, job_id: str, why: str, listener: Listener) -> Json:
     from twoarm.analysis.choice import version_to_read
     from twoarm.analysis.results import not_sealed
     from twoarm.analysis.summary import summary_of

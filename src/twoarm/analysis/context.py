@@ -7,7 +7,7 @@ from twoarm.analysis.registered import SCHEMA
 from twoarm.analysis.unregistered import freshness
 from twoarm.findings import Json
 from twoarm.ledger.unsealed import read_records
-from twoarm.plan.freshness import freshness_digest
+from twoarm.plans.freshness import freshness_digest
 from twoarm.study.load import Study
 from twoarm.study.location import declared_path
 

@@ -5,9 +5,9 @@ from itertools import combinations
 
 from twoarm.analysis.trial_data import TrialData
 from twoarm.findings import Json, Refused, counted, listing
-from twoarm.plan.inputs import changes, inputs_of
-from twoarm.plan.power_check import effect_size
-from twoarm.plan.seal import Seal
+from twoarm.plans.inputs import changes, inputs_of
+from twoarm.plans.power_check import effect_size
+from twoarm.plans.seal import Seal
 from twoarm.study.design import design_of
 from twoarm.study.load import Study
 
@@ -21,7 +21,9 @@ def _noted(code: str, message: str) -> Json:
 def deviations(study: Study, data: TrialData) -> list[Json]:
     found = []
     for arm, tally in data.tallies.items():
-        pinned = next(data.seal.document[role] for role in ("control", "treatment") if data.seal.document[role]["id"] == arm)
+        pinned = next(
+            data.seal.document[role] for role in ("control", "treatment") if data.seal.document[role]["id"] == arm
+        )
         if len({*tally.harness_versions, *filter(None, [pinned["harness_version"]])}) > 1:
             found.append(_noted("harness_changed", f"The agent of {arm} ran as {_shares(tally.harness_versions)}."))
         # A helper model that only some jobs call on is no change of model.

@@ -40,7 +40,8 @@ def job_view(study: Study, suite_id: str, job_id: str, version: int | None) -> J
         "status": "recorded" if record else "void" if job_id in progress.last_void else "not_run",
         "record": record,
         "void_attempts": [
-            {key: void[key] for key in ("attempt", "cause", "message")} | {"charged_usd": to_usd(void["charged_microusd"])}
+            {key: void[key] for key in ("attempt", "cause", "message")}
+            | {"charged_usd": to_usd(void["charged_microusd"])}
             for void in progress.voids
             if void["job"] == job_id
         ],

@@ -8,9 +8,9 @@ from twoarm.analysis.verdict import primary_result
 from twoarm.findings import Json, Refused
 from twoarm.ledger.sealed import sealed_versions
 from twoarm.money import to_micro, to_usd
-from twoarm.plan.digest import digest
-from twoarm.plan.seal import job_caps, order_of
-from twoarm.plan.stopping import Progress
+from twoarm.plans.digest import digest
+from twoarm.plans.seal import job_caps, order_of
+from twoarm.plans.stopping import Progress
 from twoarm.study.design import Design
 from twoarm.study.load import Study
 from twoarm.study.location import Location

@@ -19,7 +19,9 @@ def summary_of(study: Study, suite_id: str, version: int | None = None, ceiling_
     if suite.kind == "context":
         return context_summary(study, suite_id)
     design = design_of(study, suite_id)
-    return unsealed_summary(design, suite.registration) if suite.registration else live_summary(design, ceiling_microusd)
+    return (
+        unsealed_summary(design, suite.registration) if suite.registration else live_summary(design, ceiling_microusd)
+    )
 
 
 def all_summaries(study: Study) -> list[Json]:

@@ -11,9 +11,9 @@ from twoarm.findings import Json
 from twoarm.ledger import records
 from twoarm.ledger.journal import Journal
 from twoarm.ledger.sealed import open_trial
-from twoarm.plan.order import job_id
-from twoarm.plan.seal import Seal
-from twoarm.plan.stopping import Progress
+from twoarm.plans.order import job_id
+from twoarm.plans.seal import Seal
+from twoarm.plans.stopping import Progress
 from twoarm.study.location import Location
 from twoarm.study.outcomes import Outcome
 
@@ -71,9 +71,7 @@ class TrialData:
         jobs = (job for job in self.seal.order if job.id in self.values)
         return [Row(job.task, job.variant, job.repetition, job.stratum, self.values[job.id]) for job in jobs]
 
-    def compared(
-        self, outcome: Outcome, tasks: Iterable[list[tuple[Values, Values]]], *, tested: bool = False
-    ) -> Json:
+    def compared(self, outcome: Outcome, tasks: Iterable[list[tuple[Values, Values]]], *, tested: bool = False) -> Json:
         every = list(tasks)
         usable = [usable_values(pairs, outcome.id) for pairs in every]
         left_out = sum(map(len, every)) - sum(len(control) for control, _ in usable)

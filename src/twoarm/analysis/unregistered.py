@@ -10,8 +10,8 @@ from twoarm.analysis.rows import Row
 from twoarm.findings import Json, counted
 from twoarm.ledger import records
 from twoarm.ledger.unsealed import open_unsealed, run_records
-from twoarm.plan.freshness import freshness_digest
-from twoarm.plan.order import job_id
+from twoarm.plans.freshness import freshness_digest
+from twoarm.plans.order import job_id
 from twoarm.study.design import Design
 
 STATUSES = (
@@ -157,7 +157,9 @@ def _reduction(design: Design, valid: list[_Pair], amount: Callable[[Json], int 
     if values and len(values) >= settings.min_pairs_for_interval:
         from twoarm.stats.bootstrap import median_interval
 
-        interval = list(median_interval([by_task[task] for task in sorted(by_task)], level, settings.resamples, settings.seed))
+        interval = list(
+            median_interval([by_task[task] for task in sorted(by_task)], level, settings.resamples, settings.seed)
+        )
     return {"value": median(values) if values else None, "n": len(values), "interval": interval, "level": level}
 
 

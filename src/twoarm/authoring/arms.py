@@ -8,7 +8,7 @@ from pathlib import Path
 from twoarm.findings import Finding, Refused, listing
 from twoarm.harnesses.claude_settings import AGENTS_FILES, CLAUDE_FILES
 from twoarm.harnesses.unread import imports
-from twoarm.plan.inputs import UNCOUNTED
+from twoarm.plans.inputs import UNCOUNTED
 
 INSTRUCTION_FILES = tuple(sorted({*AGENTS_FILES, *CLAUDE_FILES, "AGENTS.override.md"}))
 # For each harness, the names that it would read, in its own order of choice. Personal files are nobody's treatment.

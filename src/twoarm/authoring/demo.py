@@ -20,7 +20,11 @@ def place_demo(folder: Path | None) -> Path:
         folder = next(name for name in names if not os.path.lexists(name))
     if not folder.exists() or not any(folder.iterdir()):
         shutil.copytree(
-            _BUNDLED, folder, ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile, dirs_exist_ok=True
+            _BUNDLED,
+            folder,
+            ignore=shutil.ignore_patterns("__pycache__"),
+            copy_function=shutil.copyfile,
+            dirs_exist_ok=True,
         )
     elif not _is_demo(folder):
         raise Refused(Finding("folder_not_empty", "The demo needs a new or empty folder. Name another.", str(folder)))
@@ -30,7 +34,9 @@ def place_demo(folder: Path | None) -> Path:
 def _is_demo(folder: Path) -> bool:
     """Anything else could have a real agent, and spend real money."""
     own = ("agent.py", "methodology.yaml", f"suites/{SUITE}.yaml")
-    return all((folder / name).is_file() and (folder / name).read_bytes() == (_BUNDLED / name).read_bytes() for name in own)
+    return all(
+        (folder / name).is_file() and (folder / name).read_bytes() == (_BUNDLED / name).read_bytes() for name in own
+    )
 
 
 def use_this_python() -> None:

@@ -36,7 +36,7 @@ class Proofs(Generic[Subject]):
 @contextmanager
 def proofs(study: Study, jobs: int) -> Iterator[Callable[[PlacedTask], Future[Proof]]]:
     # The prover is left first: that kills what still runs, which the threads are waiting for.
-    with ThreadPoolExecutor(jobs) as threads, prover(study.location, jobs, **conditions(study)) as proving:
+    with ThreadPoolExecutor(jobs) as threads, prover(study.location, **conditions(study)) as proving:
         yield lambda task: threads.submit(proving.prove, task, times=TIMES)
 
 

@@ -9,7 +9,7 @@ from twoarm.authoring.patches import size_of
 from twoarm.authoring.suite_editing import Replacement, replace_lists, text_of
 from twoarm.findings import Finding, Json, Refused, listing, refuse_any
 from twoarm.ledger.sealed import has_begun, version_folder
-from twoarm.plan.power_check import power_of
+from twoarm.plans.power_check import power_of
 from twoarm.study.design import design_of, placed
 from twoarm.study.load import Study
 

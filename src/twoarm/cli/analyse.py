@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from twoarm.cli.arguments import suite_argument, suite_version_option
 from twoarm.cli.output import Answer, answers, tell
 from twoarm.cli.table_options import table_layout, table_options
 from twoarm.findings import Finding, Refused, counted
@@ -59,9 +60,9 @@ def analyse(
 
 
 @click.command()
-@click.argument("suite")
+@suite_argument
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE", help="A .csv or .tsv file.")
-@click.option("--suite-version", type=int, metavar="N", help="An earlier version of the suite.")
+@suite_version_option
 @answers
 @click.pass_obj
 def export(folder: Path, suite: str, out: Path, suite_version: int | None) -> Answer:

@@ -9,11 +9,10 @@ from typing import Any
 
 import click
 
-from twoarm.cli.output import Answer, answers, tell
+from twoarm.cli.output import INTERRUPTED, Answer, answers, tell
 
 HARNESSES = click.Choice(["claude-code", "codex", "command"])
 PATH = click.Path(path_type=Path)
-INTERRUPTED = 130
 
 jobs_option = click.option(
     "--jobs",

@@ -4,10 +4,16 @@ from pathlib import Path
 
 import click
 
+from twoarm.cli import analyse, authoring, power, results, trial
 from twoarm.version import __version__
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.option(
     "-C",
     "folder",
@@ -21,3 +27,12 @@ from twoarm.version import __version__
 def main(context: click.Context, folder: Path) -> None:
     """Find out, by a pre-registered paired trial, whether a change to a coding agent helps."""
     context.obj = folder
+
+
+for _command in (
+    *(trial.demo, authoring.init, authoring.mine, authoring.references, authoring.stratify, power.power),
+    *(trial.check, trial.register, trial.run, trial.skip),
+    *(results.summary, results.show, results.verify, analyse.export, analyse.analyse),
+    *(authoring.schema, authoring.completion),
+):
+    main.add_command(_command)

@@ -9,7 +9,9 @@ from typing import Any
 
 import click
 
-from twoarm.findings import Finding, Refused
+from twoarm.findings import Refused, refusing_system_errors
+
+HALTED, INTERRUPTED = 3, 130
 
 # Terminal escapes and bidirectional overrides in users' or agents' text must not act on the terminal.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -40,12 +42,13 @@ def answers(work: Callable[..., Answer]) -> Callable[..., None]:
     @functools.wraps(work)
     def command(*arguments: Any, as_json: bool, **options: Any) -> None:
         try:
-            answer = work(*arguments, **options)
+            with refusing_system_errors():
+                answer = work(*arguments, **options)
         except Refused as refused:
             answer = refusal(refused)
-        except OSError as error:
-            file = None if error.filename is None else str(error.filename)
-            answer = refusal(Refused(Finding("system_error", f"{error.strerror or error}.", file)))
+        except KeyboardInterrupt:
+            halt = {"code": "interrupted", "message": "Interrupted."}
+            answer = Answer({"halt": halt}, lambda: halt["message"], INTERRUPTED)
         show(answer, as_json)
 
     return command

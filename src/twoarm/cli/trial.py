@@ -6,10 +6,9 @@ from pathlib import Path
 import click
 
 from twoarm.cli.arguments import seconds, suite_argument
-from twoarm.cli.output import Answer, answers, tell
+from twoarm.cli.output import HALTED, INTERRUPTED, Answer, answers, tell
 from twoarm.findings import Json
 
-HALTED, INTERRUPTED = 3, 130
 NOMINAL = "The demo's costs are nominal: $0.01 a test run, which nobody pays."
 
 
@@ -35,8 +34,8 @@ def demo(folder: Path | None) -> Answer:
     from twoarm.authoring.demo import SUITE, place_demo, use_this_python
     from twoarm.cli.progress import Display
     from twoarm.render.plan import seal_text
+    from twoarm.runner.options import Options
     from twoarm.runner.register import register as seal
-    from twoarm.runner.run import Options
     from twoarm.study.design import design_of
     from twoarm.study.load import Study
 
@@ -113,7 +112,7 @@ def run(
         planned = operations.plan(study, suite)
         return Answer(planned, lambda: order_text(planned))
     from twoarm.cli.progress import Display
-    from twoarm.runner.run import Options
+    from twoarm.runner.options import Options
 
     with Display() as display:
         summary = operations.run(study, suite, Options(jobs, ceiling, max_wait, cluster), display)

@@ -5,8 +5,8 @@ from typing import Any
 from twoarm.findings import Finding, Json, Refused
 from twoarm.ledger import records
 from twoarm.ledger.sealed import SEAL, SealedTrial, inspect_trial, version_folder
-from twoarm.plan.digest import has_digest
-from twoarm.plan.seal import Seal, registered_order
+from twoarm.plans.digest import has_digest
+from twoarm.plans.seal import Seal, registered_order
 from twoarm.study.location import Location
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from twoarm.clock import now
 from twoarm.findings import Finding, Json
 from twoarm.ledger.disk import RESTORE, parsed, sync_folder
-from twoarm.plan.digest import is_stamped, stamped
+from twoarm.plans.digest import is_stamped, stamped
 
 SCHEMA = "twoarm-journal/v1"
 _ENDING = {"attempt": int, "charged_microusd": int, "reported_microusd": int}

@@ -9,9 +9,9 @@ from twoarm.findings import Json
 from twoarm.ledger import records
 from twoarm.ledger.disk import PARTIAL, read_json, write_json
 from twoarm.ledger.journal import Journal
-from twoarm.plan.digest import digest
-from twoarm.plan.order import Job
-from twoarm.plan.stopping import Progress
+from twoarm.plans.digest import digest
+from twoarm.plans.order import Job
+from twoarm.plans.stopping import Progress
 
 
 @dataclass(frozen=True)

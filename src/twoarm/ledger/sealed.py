@@ -11,8 +11,8 @@ from twoarm.ledger import records
 from twoarm.ledger.disk import RESTORE, json_names, make_folder, read_json, write_json
 from twoarm.ledger.journal import Journal
 from twoarm.ledger.ledger import Ledger
-from twoarm.plan.digest import has_digest, is_stamped
-from twoarm.plan.seal import SCHEMA, Seal
+from twoarm.plans.digest import has_digest, is_stamped
+from twoarm.plans.seal import SCHEMA, Seal
 from twoarm.stats.compare import ANALYSIS_VERSION
 from twoarm.study.location import Location
 

@@ -9,9 +9,9 @@ from twoarm.ledger import records
 from twoarm.ledger.disk import RESTORE, json_names, make_folder, read_json, sync_folder
 from twoarm.ledger.journal import Journal
 from twoarm.ledger.ledger import Ledger
-from twoarm.plan.digest import digest
-from twoarm.plan.seal import job_caps, order_of
-from twoarm.plan.stopping import Progress
+from twoarm.plans.digest import digest
+from twoarm.plans.seal import job_caps, order_of
+from twoarm.plans.stopping import Progress
 from twoarm.study.design import Design
 from twoarm.study.location import Location
 

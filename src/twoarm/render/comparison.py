@@ -60,7 +60,7 @@ def comparison_rows(comparisons: Sequence[Json], heading: str, control: str, tre
     header = [heading, "tasks", control, treatment, "difference", f"{level(comparisons[0])} interval"]
     return [header] + [
         [
-            each.get("id", each["outcome"]),
+            each["id" if "id" in each else "outcome"],
             f"{each['tasks']:,}",
             amount(each, each["control"]),
             amount(each, each["treatment"]),

@@ -43,7 +43,9 @@ def _recorded(record: Json) -> str:
         [str(check.get("id")), "passed" if check.get("passed") else "FAILED", str(check.get("detail", ""))]
         for check in outcome.get("checks") or ()
     ]
-    rows += [[name, "no value" if value is None else f"{value:g}", ""] for name, value in outcome.get("values", {}).items()]
+    rows += [
+        [name, "no value" if value is None else f"{value:g}", ""] for name, value in outcome.get("values", {}).items()
+    ]
     return f"{heading}\n{table(rows, left=3)}"
 
 

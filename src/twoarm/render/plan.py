@@ -2,7 +2,7 @@
 
 from twoarm.findings import Finding, Json, counted
 from twoarm.money import dollars
-from twoarm.plan.power_check import effect_size
+from twoarm.plans.power_check import effect_size
 from twoarm.render.text import blocks, paragraph, table
 
 
@@ -19,7 +19,9 @@ def seal_text(sealed: Json) -> str:
         for size in (sealed["effect"], sealed["mde"])
     )
     worst, ceiling = dollars(sealed["worst_case_usd"]), dollars(sealed["ceiling_usd"])
-    power = f"{sealed['power']:.0%} to detect {effect}" + (f"; the smallest detectable is {smallest}" if smallest else "")
+    power = f"{sealed['power']:.0%} to detect {effect}" + (
+        f"; the smallest detectable is {smallest}" if smallest else ""
+    )
     rows = [
         ["plan", f"{counted(sealed['jobs'], 'job')}; {sealed['proved_tasks']:,} of {sealed['tasks']:,} tasks proved"],
         ["power", power + (" (underpowered)" if sealed["underpowered"] else "")],
@@ -50,5 +52,7 @@ def audit_text(audit: Json) -> str:
     if (later := audit["entries_after_head"]) is None:
         proof = "A cut tail shows only against a head that was published elsewhere: give it as --head."
     else:
-        proof = f"The given head is in the journal, with {later:,} entries after it." if later else "It is the given head."
+        proof = (
+            f"The given head is in the journal, with {later:,} entries after it." if later else "It is the given head."
+        )
     return f"{paragraph(found)}\nJournal head: {audit['head']}\n{proof}"

@@ -19,7 +19,9 @@ _FRESHNESS = {
 
 def summary_text(summary: Json) -> str:
     if "findings" in summary:
-        return "\n".join([f"{summary['suite']} cannot be summarised:", *(f"  {Finding(**f)}" for f in summary["findings"])])
+        return "\n".join(
+            [f"{summary['suite']} cannot be summarised:", *(f"  {Finding(**f)}" for f in summary["findings"])]
+        )
     return _registered(summary) if summary["registered"] else _unregistered(summary)
 
 
@@ -58,7 +60,8 @@ def _comparisons(title: str, found: list[Json], heading: str, arms: tuple[str, s
 
 def _left_out(comparisons: list[Json]) -> list[str]:
     return [
-        f"{each['outcome']}: {counted(each['pairs_left_out'], 'pair')}, {counted(each['tasks_left_out'], 'whole task')}."
+        f"{each['outcome']}: {counted(each['pairs_left_out'], 'pair')}, "
+        f"{counted(each['tasks_left_out'], 'whole task')}."
         for each in comparisons
         if each["pairs_left_out"] or each["tasks_left_out"]
     ]
@@ -129,11 +132,14 @@ def _unregistered(summary: Json) -> str:
     if summary["kind"] == "context":
         return blocks(paragraph(opening), metrics)
     counts = [f"{number:,} {name.replace('_', ' ')}" for name, number in summary["pairs"].items() if number]
-    accepted = listing(f"{each['accepted']:,} of {each['jobs']:,} in {arm}" for arm, each in summary["accepted"].items())
+    accepted = listing(
+        f"{each['accepted']:,} of {each['jobs']:,} in {arm}" for arm, each in summary["accepted"].items()
+    )
     stopped = ["It stopped at its ceiling."] if summary["status"] == "stopped_at_ceiling" else []
     lines = [f"Pairs: {listing(counts)}.", f"Jobs accepted: {accepted}.", _spend(summary), *stopped]
     unmet = [
-        f"{each['threshold']} is {str(each['required']).lower()}; found {'none' if each['found'] is None else each['found']}"
+        f"{each['threshold']} is {str(each['required']).lower()}; "
+        f"found {'none' if each['found'] is None else each['found']}"
         for each in summary["unmet_thresholds"]
     ]
     return blocks(
@@ -150,4 +156,9 @@ def _metric(named: tuple[str, Json]) -> list[str]:
     name, metric = named
     ends = metric.get("interval")
     interval = f"{ends[0]:.1%} to {ends[1]:.1%} ({figures.level(metric)})" if ends else figures.UNKNOWN
-    return [name, f"{metric['n']:,}", figures.UNKNOWN if metric["value"] is None else f"{metric['value']:.1%}", interval]
+    return [
+        name,
+        f"{metric['n']:,}",
+        figures.UNKNOWN if metric["value"] is None else f"{metric['value']:.1%}",
+        interval,
+    ]

@@ -1,5 +1,6 @@
 """The executor for a Ray cluster: one actor on each node, and one task of it, never retried, for each attempt."""
 
+import logging
 import os
 import socket
 import threading
@@ -42,7 +43,7 @@ _PATIENCE_S = 10
 def connected(address: str, stage: Stage) -> Iterator["Cluster"]:
     try:
         _knock(address)
-        ray.init(address=address, logging_level="ERROR", log_to_driver=False)
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, RuntimeError, ImportError) as error:
         message = f"No Ray cluster could be joined at '{address}' ({error}). Give its head as HOST:PORT."
         raise Refused(Finding("cluster_unreachable", message)) from None

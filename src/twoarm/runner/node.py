@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from twoarm.plan.digest import digest
-from twoarm.plan.inputs import file_digests
+from twoarm.plans.digest import digest
+from twoarm.plans.inputs import file_digests
 from twoarm.runner.executor import Result
 from twoarm.runner.slots import Slots
 from twoarm.study.location import Location

@@ -124,7 +124,8 @@ def _price_findings(stage: Stage) -> list[Finding]:
 
 
 def _task_findings(stage: Stage, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]) -> list[Finding]:
-    design, findings = stage.design, []
+    design = stage.design
+    findings: list[Finding] = []
     for name, proof in proofs.items():
         failure = contrasts[name].failure
         if proof.code not in ("ok", "no_reference"):

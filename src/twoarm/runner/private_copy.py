@@ -8,7 +8,7 @@ from pathlib import Path
 
 from twoarm.findings import Finding, Refused
 from twoarm.git import plain_git, user_git
-from twoarm.plan.inputs import file_digests, stored
+from twoarm.plans.inputs import file_digests, stored
 from twoarm.study.design import PlacedTask
 from twoarm.study.location import SUFFIXES, Location
 from twoarm.trial import repository

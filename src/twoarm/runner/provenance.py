@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from twoarm.findings import Json
 from twoarm.git import user_git
 from twoarm.ledger import records
-from twoarm.plan.digest import digest
-from twoarm.plan.freshness import freshness_digest
-from twoarm.plan.order import Job
+from twoarm.plans.digest import digest
+from twoarm.plans.freshness import freshness_digest
+from twoarm.plans.order import Job
 from twoarm.runner.slots import LOCAL
 from twoarm.runner.stage import Stage
 from twoarm.study.design import Design

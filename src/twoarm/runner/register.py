@@ -4,11 +4,12 @@ from twoarm.findings import Finding, Json, Refused, counted, refuse_any
 from twoarm.ledger.disk import sole_writer
 from twoarm.ledger.sealed import SEAL, has_begun, read_seal, sealed_versions, version_folder, write_seal
 from twoarm.money import to_usd
-from twoarm.plan.inputs import changes, inputs_of
-from twoarm.plan.power_check import effect_size, power_of
-from twoarm.plan.seal import Seal, new_seal
+from twoarm.plans.inputs import changes, inputs_of
+from twoarm.plans.power_check import effect_size, power_of
+from twoarm.plans.seal import Seal, new_seal
 from twoarm.runner import cloning
 from twoarm.runner.listener import Listener
+from twoarm.runner.options import check_jobs
 from twoarm.runner.preflight import before_sealing
 from twoarm.runner.stage import staged
 from twoarm.study.design import Design
@@ -16,6 +17,7 @@ from twoarm.study.registration import Registration
 
 
 def register(design: Design, *, accept_underpowered: bool, jobs: int, listener: Listener) -> Json:
+    check_jobs(jobs)
     suite, location = design.suite, design.location
     if (registration := suite.registration) is None:
         message = f"It has no `registration` block to seal. Add one, or run it as it is: `twoarm run {suite.id}`."
@@ -70,8 +72,8 @@ def _underpowered(design: Design, registration: Registration, power: Json) -> Fi
     needed = f"needs about {counted(power['tasks_needed'], 'task')}" if power["tasks_needed"] else "is out of reach"
     message = (
         f"{counted(len(design.tasks), 'task')} x {counted(registration.stopping.repetitions, 'repetition')} would "
-        f"detect {wanted} only {power['power']:.0%} of the time, not {power['wanted']:.0%}. At that power it can detect "
-        f"{seen or 'no effect at all'}, and {wanted} {needed}. Add tasks, raise mde.effect, or pass "
+        f"detect {wanted} only {power['power']:.0%} of the time, not {power['wanted']:.0%}. At that power it can "
+        f"detect {seen or 'no effect at all'}, and {wanted} {needed}. Add tasks, raise mde.effect, or pass "
         "--accept-underpowered, which every result will then disclose."
     )
     return Finding("underpowered", message, design.suite_file)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from twoarm.findings import Finding, Refused, counted, refuse_any, suggestion
 from twoarm.ledger import unsealed
@@ -10,12 +9,13 @@ from twoarm.ledger.disk import sole_writer
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.ledger.sealed import has_begun, open_trial, sealed_versions
-from twoarm.money import MOST_USD, to_micro
-from twoarm.plan.inputs import changes
-from twoarm.plan.seal import Seal
+from twoarm.money import to_micro
+from twoarm.plans.inputs import changes
+from twoarm.plans.seal import Seal
 from twoarm.runner import scratch
 from twoarm.runner.executor import Executor
 from twoarm.runner.listener import Listener
+from twoarm.runner.options import Options
 from twoarm.runner.preflight import before_launching
 from twoarm.runner.provenance import Provenance
 from twoarm.runner.register import undo_or_raise
@@ -25,16 +25,6 @@ from twoarm.runner.stage import Stage, staged
 from twoarm.study.design import Design
 from twoarm.study.location import Location
 from twoarm.trial.spending import last_report
-
-MOST_AT_ONCE = 512
-
-
-@dataclass(frozen=True)
-class Options:
-    jobs: int
-    ceiling_usd: float | None
-    max_wait_s: float
-    cluster: str | None
 
 
 def run(design: Design, options: Options, listener: Listener) -> Halt | None:
@@ -59,15 +49,9 @@ def run(design: Design, options: Options, listener: Listener) -> Halt | None:
 def _check_request(design: Design, options: Options) -> None:
     suite, ceiling = design.suite, options.ceiling_usd
     sealed = suite.version in sealed_versions(design.location, suite.id)
-    if not 1 <= options.jobs <= MOST_AT_ONCE:
-        raise Refused(Finding("invalid_jobs", f"--jobs is {options.jobs}. Give 1 to {MOST_AT_ONCE}."))
-    if not options.max_wait_s >= 0:
-        raise Refused(Finding("invalid_wait", f"--max-wait is {options.max_wait_s:g}. Give zero or more seconds."))
     if ceiling is not None and suite.registration:
         message = "A registered suite has its ceiling in the seal, and no flag changes it. Leave out --ceiling."
         raise Refused(Finding("ceiling_is_sealed", message, design.suite_file))
-    if ceiling is not None and not 0.000001 <= ceiling <= MOST_USD:
-        raise Refused(Finding("invalid_ceiling", f"--ceiling is {ceiling:g}. Give dollars, above zero."))
     if suite.registration and not sealed:
         message = f"Version {suite.version} is not sealed. First: twoarm register {suite.id}"
         raise Refused(Finding("not_sealed", message, design.suite_file))

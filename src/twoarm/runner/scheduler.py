@@ -15,7 +15,7 @@ from twoarm.ledger import records
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.money import dollars, to_usd
-from twoarm.plan.order import Job
+from twoarm.plans.order import Job
 from twoarm.runner.backoff import Backoff
 from twoarm.runner.executor import Executor
 from twoarm.runner.listener import Listener

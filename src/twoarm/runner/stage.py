@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from twoarm.findings import Finding, Json, Refused
-from twoarm.plan.inputs import inputs_of
+from twoarm.plans.inputs import inputs_of
 from twoarm.runner.executor import Lost
 from twoarm.runner.private_copy import PrivateCopy
 from twoarm.runner.slots import Slots

@@ -34,9 +34,9 @@ def hidden_places(location: Location, tasks: Iterable[PlacedTask], more: Iterabl
         path = real(path) if os.path.islink(path) else os.path.normpath(os.path.join(real(folder), last))
         if not path.startswith(f"{root}/") or os.path.exists(f"{path}/.git"):
             places.add(path)
-    for folder in {folder for place in places for folder in (Path(place), *Path(place).parents)}:
-        if os.path.exists(folder / ".git"):
-            repositories |= _with_worktrees(folder)
+    for above in {above for place in places for above in (Path(place), *Path(place).parents)}:
+        if os.path.exists(above / ".git"):
+            repositories |= _with_worktrees(above)
     return tuple(sorted(places | repositories))
 
 

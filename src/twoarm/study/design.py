@@ -91,7 +91,8 @@ class Design:
     @property
     def inputs(self) -> list[str]:
         """Every file or folder that jobs read."""
-        return sorted({name for part in (*self.arms, *self.tasks.values()) for name in part.inputs})
+        parts: list[Arm | PlacedTask] = [*self.arms, *self.tasks.values()]
+        return sorted({name for part in parts for name in part.inputs})
 
     def outcome(self, outcome_id: str, scale: str = "difference") -> Outcome:
         custom = {each.id: Outcome(each.id, each.unit or each.id, each.better) for each in self.custom_outcomes}

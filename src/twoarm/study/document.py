@@ -24,12 +24,11 @@ class Document:
     def _nearest(self, place: Place) -> tuple[Node, bool]:
         node = self.root
         for step in place:
-            if (isinstance(node.children, dict) and step in node.children) or (
-                isinstance(node.children, list) and isinstance(step, int) and step < len(node.children)
-            ):
-                node = node.children[step]
-            else:
+            children = node.children
+            keys = range(len(children)) if isinstance(children, list) else children or ()
+            if step not in keys:
                 return node, False
+            node = node.children[step]
         return node, True
 
     def node(self, *place: str | int) -> Node | None:

@@ -35,8 +35,8 @@ class Loaded(Generic[Model]):
 
 
 class Study:
-    def __init__(self, start: Path | str = ".") -> None:
-        self.location: Location = locate(start)
+    def __init__(self, start: os.PathLike[str] | str = ".") -> None:
+        self.location: Location = locate(Path(start))
         self._methodology_document: Document | None = None
         self._tasks: dict[str, Loaded[Task]] = {}
         self._suites: dict[str, Loaded[Suite]] = {}
@@ -99,7 +99,7 @@ class Study:
         return [*self.methodology.findings, *own, *(finding for task in tasks for finding in task.findings)]
 
     def all_findings(self) -> list[Finding]:
-        parts = [self.methodology, *map(self.suite, self.suite_ids), *map(self.task, self.task_ids)]
+        parts: list[Loaded[Any]] = [self.methodology, *map(self.suite, self.suite_ids), *map(self.task, self.task_ids)]
         return [finding for part in parts for finding in part.findings]
 
     def _check_suite(self, document: Document, suite_id: str) -> None:

@@ -156,7 +156,8 @@ class _Builder:
             if node.values > MOST_VALUES or node.characters > MOST_BYTES:
                 message = f"With its aliases written out, this passes the limit of 16 MB or {MOST_VALUES:,} values."
                 self.refuse("too_large", f"{message} Use fewer aliases.", line)
-        self.refuse("too_deep", f"A declaration may nest {MOST_LEVELS} levels at most. Flatten it.", line)
+        message = f"A declaration may nest {MOST_LEVELS} levels at most. Flatten it."
+        raise Refused(Finding("too_deep", message, self.name, line))
 
     def add_entry(self, mapping: Node, key: Node, child: Node) -> Node:
         if key.children is not None:

@@ -15,7 +15,7 @@ from twoarm.authoring.mining.request import Dropped, Request
 from twoarm.authoring.proofs import Proofs, Tell, conditions, proofs
 from twoarm.authoring.repository import repository_at
 from twoarm.findings import Finding, Json, Refused, counted
-from twoarm.plan.digest import digest
+from twoarm.plans.digest import digest
 from twoarm.study.design import placed
 from twoarm.study.load import Study
 

@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Iterable
 
 from twoarm.git import user_git
-from twoarm.plan.inputs import files_under
+from twoarm.plans.inputs import files_under
 from twoarm.study.location import Location
 
 

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from twoarm.clock import now
 from twoarm.findings import Json
 from twoarm.money import to_micro
-from twoarm.plan.digest import digest, stamped
-from twoarm.plan.order import Job, declared_order, job_from_id, seeded_order
-from twoarm.plan.stopping import Progress
+from twoarm.plans.digest import digest, stamped
+from twoarm.plans.order import Job, declared_order, job_from_id, seeded_order
+from twoarm.plans.stopping import Progress
 from twoarm.stats.compare import ANALYSIS_VERSION, Settings
 from twoarm.study.design import Arm, Design
 from twoarm.study.outcomes import Outcome

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from twoarm.findings import Json
-from twoarm.plan.order import Job, Pair
+from twoarm.plans.order import Job, Pair
 
 FINISHED = ("complete", "stopped_at_ceiling")
 

@@ -47,7 +47,7 @@ def seeded_order(strata: Mapping[str, Iterable[str]], repetitions: int, seed: in
     sizes = {name: len(tasks) for name, tasks in members.items()}
     first_lead = _draw(seed, "lead")[0] % 2
     lead: dict[str, int] = {}
-    jobs = []
+    jobs: list[Job] = []
     for repetition in range(1, repetitions + 1):
         waiting = {name: _shuffled(tasks, seed, "task", repetition) for name, tasks in members.items()}
         for name in _interleaved({name: sizes[name] for name in _shuffled(sizes, seed, "stratum", repetition)}):

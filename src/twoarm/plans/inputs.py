@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from pydantic import BaseModel
 
 from twoarm.findings import Finding, Json, Refused
-from twoarm.plan.digest import digest
+from twoarm.plans.digest import digest
 from twoarm.study.design import Design
 from twoarm.study.location import Location
 
