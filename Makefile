@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint bench calibrate agents
+
+demo: .venv/runtime
+	$(BIN)/twoarm demo
+
+test: .venv/dev agents
+	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev .venv-peers/ready
+	$(BIN)/python benchmarks/overhead.py --peers .venv-peers
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/concurrency.py
+	$(BIN)/python benchmarks/kills.py
+	$(BIN)/python benchmarks/analyse.py
+
+calibrate: .venv/dev
+	$(BIN)/python benchmarks/calibrate.py
+
+agents:
+	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory tests/agents/node_modules/.ready; \
+	else echo "npm is not installed, so the tests that drive Claude Code and Codex will be skipped."; fi
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/runtime: pyproject.toml | $(BIN)/python
+	$(PIP) --editable .
+	@touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/python
+	$(PIP) --editable '.[dev,ray]'
+	@touch $@ .venv/runtime
+
+.venv-peers/ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+tests/agents/node_modules/.ready: tests/agents/package.json
+	npm install --prefix tests/agents --no-package-lock --no-audit --no-fund
+	@touch $@
