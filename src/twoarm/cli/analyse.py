@@ -25,6 +25,10 @@ from twoarm.findings import Finding, Refused, counted
     show_default=True,
     help="How spend, time and tokens are compared.",
 )
+@click.option("--pairs-only", is_flag=True, help="Use only rows whose task and repetition are in both arms.")
+@click.option(
+    "--out", type=click.Path(path_type=Path, readable=False), metavar="FILE", help="Also write a .html or .md report."
+)
 @answers
 def analyse(
     paths: Sequence[Path],
@@ -35,6 +39,8 @@ def analyse(
     decimal: str | None,
     alpha: float,
     scale: str,
+    pairs_only: bool,
+    out: Path | None,
 ) -> Answer:
     """Explore results made elsewhere; gives no verdict.
 
@@ -42,11 +48,16 @@ def analyse(
     the columns task and arm, and any of repetition, stratum, accepted, cost_usd, wall_seconds and total_tokens.
     """
     from twoarm.analysis.exploration import explore
+    from twoarm.analysis.own_files import refuse_own_files
     from twoarm.analysis.tables import read_sources
     from twoarm.render.exploration import exploration_text
+    from twoarm.render.report import files
+    from twoarm.render.report.exploration import exploration_report
 
     if not 0 < alpha <= 0.5:
         raise Refused(Finding("invalid_alpha", f"--alpha is {alpha:g}. It must be above 0 and at most 0.5."))
+    if out:
+        refuse_own_files(files.paths_for(out), None)
     # Rows hold no cycles, and searching them for some would take a third of the time.
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
@@ -55,7 +66,11 @@ def analyse(
         read = [f"Read {counted(len(source.rows), 'row')}."] if len(sources) > 1 else []
         for note in read + source.notes:
             tell(f"{source.name}: {note}")
-    exploration = explore([row for source in sources for row in source.rows], control, treatment, alpha, scale)
+    rows = [row for source in sources for row in source.rows]
+    exploration = explore(rows, control, treatment, alpha, scale, pairs_only=pairs_only)
+    if out:
+        files.write(files.files_of(exploration_report(exploration), out))
+        tell(f"Wrote {out}.")
     return Answer(exploration.document, lambda: exploration_text(exploration.document))
 
 

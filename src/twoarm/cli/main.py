@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from twoarm.cli import analyse, authoring, power, results, trial
+from twoarm.cli import analyse, authoring, power, report, results, trial
 from twoarm.version import __version__
 
 
@@ -32,7 +32,7 @@ def main(context: click.Context, folder: Path) -> None:
 for _command in (
     *(trial.demo, authoring.init, authoring.mine, authoring.references, authoring.stratify, power.power),
     *(trial.check, trial.register, trial.run, trial.skip),
-    *(results.summary, results.show, results.verify, analyse.export, analyse.analyse),
+    *(results.summary, results.show, results.verify, report.report, analyse.export, analyse.analyse),
     *(authoring.schema, authoring.completion),
 ):
     main.add_command(_command)

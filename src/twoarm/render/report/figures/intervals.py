@@ -1,0 +1,85 @@
+"""Estimates and their intervals, against zero."""
+
+from collections.abc import Sequence
+
+from twoarm.findings import Json, counted
+from twoarm.render import comparison as words
+from twoarm.render.report.figures.axis import Axis, change_axis, percent, round_ticks
+from twoarm.render.report.figures.drawing import Dot, Drawing, Label, Line, Shape, above, named
+from twoarm.render.report.figures.frames import FULL, Span, columns
+
+_BESIDE_NAMES: Span = 33, 94
+
+
+def effect_drawing(found: Json, control: str, treatment: str, planned: float | None = None) -> Drawing:
+    """`planned` is the effect that the trial was sized to detect, with its sign. Without one, no arm is `better`."""
+    marks = [*_marks(found), *([] if planned is None else [planned])]
+    # Some room on the other side of zero too, so that both directions show.
+    reach = max(map(abs, marks)) / 10
+    axis = change_axis(found, [*marks, -min(reach, 0.05 if found["scale"] == "ratio" else reach), reach])
+    estimate = words.change(found, found["difference"])
+    span = f"{words.level(found)} interval: {words.interval(found)}" if found["interval"] else "no interval"
+    shapes: list[Shape] = [
+        named(0, 16, found["outcome"], 90, "heading", form="Difference in {}"),
+        Label(0, 36, f"{estimate}, {span}", "muted"),
+        *columns(axis, FULL, 92, 168),
+    ]
+    zero = axis.place(0, *FULL)
+    if planned is not None:
+        x = axis.place(planned, *FULL)
+        target = f"planned to detect {words.change(found, planned)}"
+        shapes += Line(x, 68, x, 168, "planned"), above(x, 62, target, "planned-text")
+    shapes += Line(zero, 88, zero, 92, "zero"), above(zero, 82, "no difference", "muted halo")
+    shapes += _interval(found, axis, FULL, 136, "main")
+    shapes.append(above(axis.place(found["difference"], *FULL), 118, estimate, "strong halo"))
+    if planned is None:
+        shapes.append(named(50, 208, f"{treatment} against {control}", 96, "muted", "middle"))
+    else:
+        left, right = (control, treatment) if found["better"] == "higher" else (treatment, control)
+        shapes.append(named(0, 208, left, 48, "muted", form="← {} better"))
+        shapes.append(named(100, 208, right, 48, "muted", "end", form="{} better →"))
+    description = f"Difference in {found['outcome']}, {treatment} against {control}: {estimate}, {span}."
+    return Drawing(216, shapes, description)
+
+
+def outcomes_drawing(outcomes: Sequence[Json]) -> Drawing:
+    """Units differ, so each outcome has an axis of its own."""
+    shapes: list[Shape] = []
+    for index, found in enumerate(outcomes):
+        top, axis = 84 * index, change_axis(found, _marks(found), centred=True)
+        shapes.append(named(0, top + 14, found["outcome"], 68, "strong"))
+        shapes.append(Label(100, top + 14, words.change(found, found["difference"]), "ink", "end"))
+        shapes += *columns(axis, FULL, top + 22, top + 50), *_interval(found, axis, FULL, top + 36, "side")
+    return Drawing(84 * len(outcomes) - 12, shapes, "Each outcome's difference and interval, against zero.")
+
+
+def strata_drawing(strata: Sequence[Json]) -> Drawing:
+    axis = change_axis(strata[0], [mark for each in strata for mark in _marks(each)])
+    bottom = 36 * len(strata) + 4
+    shapes = columns(axis, _BESIDE_NAMES, 0, bottom)
+    for index, found in enumerate(strata):
+        y = 36 * index + 20
+        shapes += named(0, y - 2, found["id"], 30), Label(0, y + 12, counted(found["tasks"], "task"), "tick")
+        shapes += _interval(found, axis, _BESIDE_NAMES, y, "side")
+    return Drawing(bottom + 22, shapes, f"Each stratum's difference in {strata[0]['outcome']}, and its interval.")
+
+
+def reductions_drawing(metrics: dict[str, Json]) -> Drawing:
+    found = {name: {"difference": each["value"], "interval": each["interval"]} for name, each in metrics.items()}
+    axis = Axis(round_ticks(mark for each in found.values() for mark in _marks(each)), percent)
+    bottom = 48 * len(found) + 4
+    shapes = columns(axis, FULL, 0, bottom)
+    for index, (name, each) in enumerate(found.items()):
+        y = 48 * index + 34
+        shapes += Label(0, y - 14, name, "strong halo"), *_interval(each, axis, FULL, y, "side")
+    return Drawing(bottom + 22, shapes, "Each median reduction and its interval, against zero.")
+
+
+def _marks(found: Json) -> list[float]:
+    return [found["difference"], *(found["interval"] or ())]
+
+
+def _interval(found: Json, axis: Axis, across: Span, y: float, weight: str) -> list[Shape]:
+    at, *ends = (axis.place(mark, *across) for mark in _marks(found))
+    bar = [Line(ends[0], y, ends[1], y, f"{weight}-interval")] if ends else []
+    return [*bar, Dot(at, y, 7.5 if weight == "main" else 5, f"{weight}-estimate")]

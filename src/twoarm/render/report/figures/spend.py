@@ -1,0 +1,51 @@
+"""What was charged, job by job, against the ceiling."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from twoarm.analysis.dossier import Charge
+from twoarm.findings import counted
+from twoarm.money import dollars
+from twoarm.render.report.figures.axis import amount_axis, round_ticks
+from twoarm.render.report.figures.drawing import Drawing, Label, Line, Trace
+from twoarm.render.report.figures.frames import Span, key, levels
+
+_ACROSS: Span = 15, 96
+_TOP, _BOTTOM = 44, 234
+_MOST_POINTS = 400
+# A ceiling that is further off than this many times the spend would flatten the lines.
+_FAR = 4
+
+
+def spend_drawing(charges: Sequence[Charge], jobs: int, ceiling: float, control: str, treatment: str) -> Drawing:
+    """`jobs` is how many were planned."""
+    running = {
+        f"{style}-line": [0, *accumulate(each.usd * (arm in (None, each.arm)) for each in charges)]
+        for style, arm in (("total", None), ("control", control), ("treatment", treatment))
+    }
+    total = running["total-line"][-1]
+    near = ceiling <= _FAR * total
+    axis = amount_axis({"outcome": "spend", "unit": "usd"}, [total, ceiling * near])
+
+    def across(job: float) -> float:
+        return _ACROSS[0] + (_ACROSS[1] - _ACROSS[0]) * job / jobs
+
+    shapes = key(14, {"total": "both arms", "control": control, "treatment": treatment})
+    shapes += levels(axis, _ACROSS, _TOP, _BOTTOM)
+    if near:
+        y = axis.place(ceiling, _BOTTOM, _TOP)
+        shapes.append(Line(_ACROSS[0], y, _ACROSS[1], y, "planned"))
+        shapes.append(Label(_ACROSS[0], y - 6, f"ceiling {dollars(ceiling)}", "planned-text halo"))
+    shown = [*range(0, len(charges), len(charges) // _MOST_POINTS + 1), len(charges)]
+    for style, sums in running.items():
+        shapes.append(Trace([(across(job), axis.place(sums[job], _BOTTOM, _TOP)) for job in shown], style))
+    voided = sorted({round(across(job), 1) for job, each in enumerate(charges, 1) if each.voided})
+    shapes += [Line(x, _BOTTOM - 5, x, _BOTTOM + 5, "void") for x in voided]
+    ticks = (tick for tick in round_ticks([jobs], least_step=1) if tick <= jobs)
+    shapes += [Label(across(tick), _BOTTOM + 20, f"{tick:,.0f}", "tick", "middle") for tick in ticks]
+    shapes.append(
+        Label(sum(_ACROSS) / 2, _BOTTOM + 40, f"place in the run order of {counted(jobs, 'job')}", "muted", "middle")
+    )
+    return Drawing(
+        _BOTTOM + 48, shapes, f"The charged cost rose to {dollars(total)}; the ceiling was {dollars(ceiling)}."
+    )

@@ -1,0 +1,82 @@
+"""A report's files: their bytes, whether they are up to date, and writing them."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from twoarm.findings import Finding, Refused
+from twoarm.render.report import markup
+from twoarm.render.report.outline import FIGURES, Report
+
+# None stands for a figure that an earlier report left, and that this one does not have.
+Files = Mapping[Path, bytes | None]
+
+_OWN_FIGURE = b'<svg class="twoarm"'
+
+
+def paths_for(out: Path) -> list[Path]:
+    """Every file that a report of this name may write."""
+    if out.suffix.lower() not in (".html", ".md"):
+        raise Refused(Finding("unknown_format", "A report's name must end in .html or .md.", str(out)))
+    paths = [out, *_figure_paths(out).values()]
+    for path in paths:
+        if os.path.exists(path) and not path.is_file():
+            raise Refused(
+                Finding("not_a_file", "This is a folder or a device. Give the report another name.", str(path))
+            )
+    return paths
+
+
+def files_of(report: Report, out: Path) -> Files:
+    """The page comes last, so that it never names a figure that is yet to be written."""
+    if not (paths := _figure_paths(out)):
+        return {out: markup.html(report).encode()}
+    drawn = {paths[figure.name]: markup.svg(figure.drawing).encode() for figure in report.figures}
+    left = [path for path in paths.values() if path not in drawn and (_read(path) or b"").startswith(_OWN_FIGURE)]
+    page = markup.markdown(report, {name: path.name for name, path in paths.items()})
+    return {**drawn, out: page.encode(), **dict.fromkeys(left)}
+
+
+def out_of_date(files: Files) -> list[Path]:
+    return [path for path, content in files.items() if _read(path) != content]
+
+
+def write(files: Files) -> None:
+    """No file is replaced until all are on disk, so a full disk leaves the earlier report whole."""
+    stale, drafts = out_of_date(files), {}
+    try:
+        for path in stale:
+            if (content := files[path]) is not None:
+                target = Path(os.path.realpath(path))
+                drafts[target] = target.with_name(f".twoarm-{os.getpid()}-{len(drafts)}.partial")
+                _write_draft(drafts[target], content, target)
+        for target, draft in drafts.items():
+            draft.replace(target)
+    except OSError as error:
+        raise Refused(Finding("system_error", f"It cannot be written: {error.strerror}.", str(path))) from error
+    finally:
+        for draft in filter(os.path.exists, drafts.values()):
+            draft.unlink()
+    for path in stale:
+        if files[path] is None:
+            path.unlink()
+
+
+def _write_draft(draft: Path, content: bytes, target: Path) -> None:
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    if target.exists():
+        shutil.copymode(target, draft)
+
+
+def _figure_paths(out: Path) -> dict[str, Path]:
+    return {name: out.with_name(f"{out.stem}-{name}.svg") for name in FIGURES} if out.suffix.lower() == ".md" else {}
+
+
+def _read(path: Path) -> bytes | None:
+    """Git may have converted the line ends of a committed report."""
+    return path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else None

@@ -1,0 +1,60 @@
+"""An outline as HTML, Markdown or SVG. Users' text is made harmless here, and nowhere else."""
+
+import re
+from functools import cache
+from urllib.parse import quote
+
+import jinja2
+
+from twoarm.render.report.figures.drawing import Drawing
+from twoarm.render.report.outline import Report
+
+# Markdown's own marks, and what GitHub adds: tables, mathematics, and links made of bare addresses.
+_MARKS = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
+_OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)]( |$))|(?=[-+=]([-= ]|$)))")
+# GitHub finds mentions, e-mail addresses, issue numbers and emoji after unescaping, so a word joiner must part them.
+_FOUND_LATER = re.compile(r"@(?=\S)|#(?=\d)|:(?=[\w+\\-]{1,60}:)|\bGH(?=-\d)", re.IGNORECASE)
+
+
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def inert(text: str) -> str:
+    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def html(report: Report) -> str:
+    return inert(_templates().get_template("report.html").render(report=report))
+
+
+def svg(drawing: Drawing) -> str:
+    """A file of its own."""
+    return inert(_templates().get_template("figure.svg").render(drawing=drawing))
+
+
+def markdown(report: Report, figure_files: dict[str, str]) -> str:
+    links = {name: quote(file, errors="surrogateescape") for name, file in figure_files.items()}
+    return inert(_templates().get_template("report.md").render(report=report, links=links))
+
+
+def _markdown_text(text: str) -> str:
+    escaped = _MARKS.sub(r"\\\g<0>", " ".join(inert(text).split()))
+    return _FOUND_LATER.sub(r"\g<0>&#8288;", _OPENS_A_BLOCK.sub(r"\1\\", escaped))
+
+
+def _coordinate(value: float) -> str:
+    return f"{round(value, 2) + 0.0:g}"
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("twoarm.render.report"),
+        undefined=jinja2.StrictUndefined,
+        autoescape=jinja2.select_autoescape(["html", "svg"]),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(text=_markdown_text, n=_coordinate, kind=lambda value: type(value).__name__)
+    return environment

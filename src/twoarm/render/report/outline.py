@@ -1,0 +1,94 @@
+"""A report before it has a format. Every string here is plain text; only the formats escape it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from twoarm.render.report.figures.drawing import Drawing
+
+FIGURES = ("effect", "outcomes", "strata", "tasks", "flow", "spend")
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Notes:
+    title: str
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first row is the header. The first `left` columns hold words, and the rest figures."""
+
+    rows: Sequence[Sequence[str]]
+    left: int = 1
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Names and their values. `literal` values are to be copied exactly."""
+
+    items: Sequence[tuple[str, str]]
+    literal: bool = False
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`name` is one of FIGURES."""
+
+    name: str
+    drawing: Drawing
+    caption: str
+
+
+@dataclass(frozen=True)
+class Folded:
+    title: str
+    content: Table | Code
+
+
+Block = Paragraph | Notes | Table | Facts | Code | Figure | Folded
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Report:
+    """`answer` is one sentence, and `grounds` say what it rests on. Only a registered result has a `verdict`."""
+
+    title: str
+    kind: str
+    question: str | None
+    answer: str
+    grounds: Sequence[str]
+    sections: Sequence[Section]
+    verdict: str | None = None
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [block for section in self.sections for block in section.blocks if isinstance(block, Figure)]
+
+
+def sections(*parts: tuple[str, Sequence[Block]]) -> list[Section]:
+    """Those that have something to show."""
+    return [Section(title, blocks) for title, blocks in parts if blocks]
+
+
+def paragraph(sentences: Iterable[str]) -> list[Block]:
+    return [Paragraph(text)] if (text := " ".join(sentences)) else []
+
+
+def notes(title: str, items: Sequence[str]) -> list[Block]:
+    return [Notes(title, items)] if items else []
