@@ -125,8 +125,8 @@ def main():
     options = parser.parse_args()
     planned, results = designs(), []
     for number, design in enumerate(planned, 1):
-        print(f"{number}/{len(planned)} {label(design)}", file=sys.stderr)
         results.append(measure(design, max(options.trials // (2 if design.tasks >= 100 else 1), 1)))
+        print(f"{number}/{len(planned)} {label(design)}: covered {results[-1].coverage[0]:.1%}", file=sys.stderr)
     if options.each:
         print_tables(results, label)
     print_tables(results, lambda design: design.family)

@@ -99,6 +99,20 @@ def costs_until_ceiling(generator, tasks, repetitions, factor):
     return cut_by_ceiling(generator, values, values, ceiling=2.2 * tasks * repetitions)
 
 
+def few_cost_much(generator, tasks, repetitions):
+    """One task in ten costs four times as much, and the rest a third less: the same bill on average."""
+    values = costs(generator, tasks, repetitions, factor=1)
+    values[1] *= np.where(generator.random((tasks, 1)) < 0.1, 4, 2 / 3)
+    return values
+
+
+def one_control_run(generator, tasks, repetitions, draw):
+    """Only a table made elsewhere can have this: a registered trial counts complete pairs."""
+    values = draw(generator, tasks, repetitions)
+    values[0, :, 1:] = np.nan
+    return values
+
+
 def acceptance_designs() -> Iterator[Design]:
     for family, model, outcome, sizes in [
         ("Beta rates (the power model)", beta_rates, accepted, [(7, 3), (10, 5), (20, 3), (20, 5), (100, 3), (500, 1)]),
@@ -138,5 +152,24 @@ def cost_designs() -> Iterator[Design]:
             )
 
 
+def unchanged_bill_designs() -> Iterator[Design]:
+    design = partial(Design, truth=0, binary=False)
+    draw = partial(costs_until_ceiling, factor=1)
+    for size in [(7, 5), (20, 3), (50, 1)]:
+        yield design("Skewed cost, dollars, no effect", "cut by the ceiling", *size, draw, exchangeable=True)
+    for tasks in (20, 100):
+        family = f"Limit: a few cost much, in dollars, {tasks} x 3"
+        yield design(family, "no net change", tasks, 3, few_cost_much, known_limit=True)
+
+
+def unequal_designs() -> Iterator[Design]:
+    for name, draw, ratio in [
+        ("acceptance", partial(accepted, task_rates=partial(logistic_rates, rates=(0.9, 0.9))), False),
+        ("cost ratio", partial(costs, factor=1), True),
+    ]:
+        family, uneven = f"Limit: 1 run against 5, {name}, 50 tasks", partial(one_control_run, draw=draw)
+        yield Design(family, "no effect", 50, 5, uneven, 0, binary=not ratio, ratio=ratio, known_limit=True)
+
+
 def designs() -> list[Design]:
-    return [*acceptance_designs(), *cost_designs()]
+    return [*acceptance_designs(), *cost_designs(), *unchanged_bill_designs(), *unequal_designs()]
