@@ -125,12 +125,22 @@ SEALED = {
 }
 PASSES = [([n % 2, n % 3 == 0, n % 7 < 3], [n % 5 < 3, n % 3 != 1, n % 4 == 0]) for n in range(90)]
 COSTS = [([1 + n % 7 / 10, 2.5], [0.9 + n % 11 / 10, 2.5 - n % 3 / 5]) for n in range(50)]
+SIX_WINS = [([0, 0, 0], [1, 0, 0])] * 5 + [([0, 0, 0], [1, 1, 1])] + [([1, 1, 1], [1, 1, 1])] * 14
+SIX_LOSSES = [task[::-1] for task in SIX_WINS]
+PAST_THE_GRID = [([n % 3 == 0] * (1 + n % 2), [k % (2 + n % 3) == 0 for k in range(2 + n % 23)]) for n in range(60)]
+COUNTS = [([20 + n % 9, 31], [22 + n % 13, 25]) for n in range(70)]
+MANY_COSTS = [([1 + n % 7 / 10], [0.81 + n % 11 / 10]) for n in range(2_500)]
 
 
 @pytest.mark.parametrize(
     ("tasks", "binary", "ratio", "method", "figures"),
     [
         (PASSES, True, False, "exact", (0.0500754974312, 0.0851851851852, 0, 0.168212989318)),
+        (SIX_WINS, True, False, "exact", (0.03125, 0.133333333333, 0.00133333333333, 0.282815752126)),
+        (SIX_LOSSES, True, False, "exact", (0.03125, -0.133333333333, -0.282815752126, -0.00133333333333)),
+        (PAST_THE_GRID, True, False, "monte_carlo", (0.1837, 0.0671322990834, -0.0367343885732, 0.17112764989)),
+        (COUNTS, False, False, "exact", (0.000204227695206, -1.09285714286, -1.63911722384, -0.546597061876)),
+        (MANY_COSTS, False, False, "monte_carlo", (0.2028, 0.00964, -0.00504440232643, 0.0243244023264)),
         (COSTS[:20], False, False, "exact", (0.201248168945, -0.06, -0.150662392369, 0.0306623923692)),
         (COSTS, False, False, "monte_carlo", (0.05326, -0.06, -0.119530620189, 0)),
         (COSTS, False, True, "monte_carlo", (0.0324, -0.0347377281511, -0.0652359961346, -0.00324440222119)),
