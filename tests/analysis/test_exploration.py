@@ -14,7 +14,7 @@ from twoarm.findings import Refused
 from twoarm.render.exploration import exploration_text
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "data"
-public = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public results are not beside this checkout")
+public = pytest.mark.skipif(not PUBLIC.is_dir(), reason="../shared/data is not beside this checkout")
 
 
 def rows_of(tasks, outcome="acceptance"):
@@ -50,6 +50,7 @@ def test_what_is_left_out_or_uneven_is_counted_aloud():
         "unequal_tasks": 2,
         "tasks_without_stratum": 3,
         "unknown_values": {"acceptance": {"control": 1, "treatment": 1}},
+        "unpaired_rows": None,
     }
     text = " ".join(exploration_text(document).split())
     assert "1 to 3 repetitions in old and 1 to 2 repetitions in new" in text
@@ -57,6 +58,30 @@ def test_what_is_left_out_or_uneven_is_counted_aloud():
     assert "1 unknown value in old, 1 unknown value in new, 1 task with no value in an arm" in text
     assert "2 rows of other arms (third)" in text
     assert "Unequal repetitions between the arms: 2 tasks" in text
+
+
+def test_pairs_only_drops_a_job_without_its_partner_and_a_value_without_its_partners():
+    jobs = [("a", 1, 4, 2), ("a", 2, 90, None), ("b", 1, 6, 3)]
+    rows = [Row("b", "new", 2, None, {"spend": 70})] + [
+        Row(task, arm, repetition, None, {"spend": cost})
+        for task, repetition, *costs in jobs
+        for arm, cost in zip(("old", "new"), costs, strict=True)
+    ]
+    paired, every = (explore(rows, "old", "new", scale="ratio", pairs_only=only).document for only in (True, False))
+    assert paired["outcomes"][0]["difference"] == pytest.approx(-0.5)
+    assert paired["outcomes"][0]["totals"] == {"control": 10, "treatment": 5}
+    text = exploration_text(paired)
+    assert "1 row with no partner" in text
+    assert "Left out of spend: 1 pair with an unknown value." in text
+    assert "too high" in exploration_text(every)
+    assert "too high" not in text
+
+
+@pytest.mark.parametrize(("numbers", "message"), [((1, None), "some have none"), ((1, 2), "Number the two arms alike")])
+def test_pairs_only_needs_repetitions_that_match(numbers, message):
+    rows = [Row("a", arm, number, None, {"spend": 1}) for arm, number in zip(("old", "new"), numbers, strict=True)]
+    with pytest.raises(Refused, match=message):
+        explore(rows, "old", "new", pairs_only=True)
 
 
 def test_one_task_has_no_interval_and_still_prints():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from support.studies import Study
 
 ARMS = ["--control", "old", "--treatment", "new"]
 
@@ -73,3 +74,21 @@ def test_a_name_cannot_act_on_the_terminal(analyse):
     done = analyse(clear_win().replace("s1", "\x1b[2J"), *ARMS)
     assert "\\x1b[2J" in done.stdout
     assert "\x1b" not in done.stdout
+
+
+@pytest.mark.parametrize(("ceiling", "flags"), [(100, []), (2.1, ["--pairs-only"])])
+def test_an_export_gives_the_summarys_figures_and_plans_like_its_suite(tmp_path, ceiling, flags):
+    agent = 'spend 0.25; [ $((TWOARM_SEED % 3)) = 0 ] || [ "$ARM" = guided ] && solve; exit 0'
+    study = Study(tmp_path, agent, strata=(2, 1), repetitions=2, alpha=0.25, ceiling=ceiling).seal()
+    table = tmp_path / "main.csv"
+    assert study.refusal("export", "main", "--out", table)[0]["code"] == "blinded"
+    summary = study.run()
+    assert study.json("export", "main", "--out", table)["rows"] == (9 if flags else 12)
+    arms = ["--control", "baseline", "--treatment", "guided"]
+    found = study.json("analyse", table, *arms, "--alpha", "0.25", *flags)
+    analysed = [*found["outcomes"][:2], *found["strata"]]
+    for ours, registered in zip(analysed, [summary["primary"], *summary["secondary"], *summary["strata"]], strict=True):
+        keys = ["outcome", "tasks", "control", "treatment", "difference", "interval", "totals"]
+        assert [ours[key] for key in keys] == [registered[key] for key in keys]
+    assert analysed[0]["p_value"] == summary["primary"]["p_value"]
+    assert study.json("power", "--from", "main") == study.json("power", "--from", table, *arms)

@@ -37,9 +37,19 @@ class Exploration:
 
 
 def explore(
-    rows: Sequence[Row], control: str, treatment: str, alpha: float = 0.05, scale: str = "difference"
+    rows: Sequence[Row],
+    control: str,
+    treatment: str,
+    alpha: float = 0.05,
+    scale: str = "difference",
+    *,
+    pairs_only: bool = False,
 ) -> Exploration:
     control, treatment = arms_named(rows, control, treatment)
+    other_arms, read = Counter(row.arm for row in rows if row.arm not in (control, treatment)), len(rows)
+    if pairs_only:
+        rows = _complete_pairs(rows, control, treatment)
+    unpaired = read - other_arms.total() - len(rows) if pairs_only else None
     tasks = _tasks(rows, control, treatment)
     paired = [task for task in tasks if task.control and task.treatment]
     if not paired:
@@ -54,14 +64,13 @@ def explore(
                 strata = _strata(paired, values, outcome, alpha)
     if strata is None:
         raise Refused(_nothing_measured(scale))
-    other_arms = Counter(row.arm for row in rows if row.arm not in (control, treatment))
     document = {
         "schema": SCHEMA,
         "control": control,
         "treatment": treatment,
         "outcomes": comparisons,
         "strata": strata,
-        "counts": _counts(tasks, paired, other_arms, unknown),
+        "counts": _counts(tasks, paired, other_arms, unknown) | {"unpaired_rows": unpaired},
     }
     return Exploration(document, paired)
 
@@ -79,6 +88,24 @@ def arms_named(rows: Iterable[Row], control: str, treatment: str) -> tuple[str, 
         message = f"Control and treatment are both {quoted(known[first])}. Name two of: {listing(known.values(), 100)}."
         raise Refused(Finding("same_arm", message))
     return known[first], known[second]
+
+
+def _complete_pairs(rows: Iterable[Row], control: str, treatment: str) -> list[Row]:
+    """As a registered trial counts: a job only with its partner, and a value only if the partner has one too."""
+    partner_arm = {control: treatment, treatment: control}
+    jobs = {(row.task, row.repetition, row.arm): row for row in rows if row.arm in partner_arm}
+    if any(repetition is None for _, repetition, _ in jobs):
+        message = "--pairs-only matches rows by repetition, and some have none. Number every row, or drop the flag."
+        raise Refused(Finding("missing_repetition", message))
+    kept = []
+    for (task, repetition, arm), row in jobs.items():
+        if partner := jobs.get((task, repetition, partner_arm[arm])):
+            values = {name: None if partner.values.get(name) is None else value for name, value in row.values.items()}
+            kept.append(replace(row, values=values))
+    if not kept:
+        message = "No task and repetition is in both arms. Number the two arms alike, or drop --pairs-only."
+        raise Refused(Finding("no_shared_task", message))
+    return kept
 
 
 def _known(rows: Iterable[Row], outcome: str) -> list[float]:

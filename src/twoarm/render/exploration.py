@@ -44,10 +44,14 @@ def figure_notes(analysis: Json) -> list[str]:
     measured = [each for each in analysis["outcomes"] if each["outcome"] != "acceptance" and each["tasks"]]
     notes = [totals(each, analysis["control"], analysis["treatment"]) for each in measured]
     unknown = [analysis["counts"]["unknown_values"][each["outcome"]] for each in measured]
-    if measured and (analysis["counts"]["unequal_tasks"] or any(any(arms.values()) for arms in unknown)):
+    lacking = analysis["counts"]["unpaired_rows"] is None and any(any(arms.values()) for arms in unknown)
+    uneven = analysis["counts"]["unequal_tasks"] or lacking
+    if measured and uneven:
         notes.append("These totals may add up different numbers of jobs in the two arms.")
     if any(each["scale"] == "ratio" for each in measured):
         notes.append("On the ratio scale, each arm's figure is a geometric mean over tasks.")
+        if uneven:
+            notes.append("A ratio tends to be too high for the arm with more values of a task: see --pairs-only.")
     if simulated := [each["outcome"] for each in analysis["outcomes"] if each["method"] == "monte_carlo"]:
         notes.append(f"The p-value is simulated, not exact, for {listing(simulated)}.")
     return notes
@@ -56,6 +60,8 @@ def figure_notes(analysis: Json) -> list[str]:
 def count_sentences(analysis: Json) -> list[str]:
     """Everything that was left out or is uneven."""
     counts, sentences = analysis["counts"], []
+    if counts["unpaired_rows"]:
+        sentences.append(f"Left out: {counted(counts['unpaired_rows'], 'row')} with no partner in the other arm.")
     for arm in _ARMS:
         if missing := counts["missing_tasks"][arm]:
             sentences.append(
@@ -64,6 +70,8 @@ def count_sentences(analysis: Json) -> list[str]:
     for each in analysis["outcomes"]:
         unknown = counts["unknown_values"][each["outcome"]]
         parts = [f"{counted(unknown[arm], 'unknown value')} in {analysis[arm]}" for arm in _ARMS if unknown[arm]]
+        if parts and counts["unpaired_rows"] is not None:
+            parts = [f"{counted(unknown['control'], 'pair')} with an unknown value"]
         if each["tasks_left_out"]:
             lacks = "no value above 0" if each["scale"] == "ratio" else "no value"
             parts.append(f"{counted(each['tasks_left_out'], 'task')} with {lacks} in an arm")
@@ -72,7 +80,7 @@ def count_sentences(analysis: Json) -> list[str]:
     if counts["unequal_tasks"]:
         sentences.append(
             f"Unequal repetitions between the arms: {counted(counts['unequal_tasks'], 'task')}. "
-            "Each task counts once, by the mean of each arm's rows."
+            "Each task counts once, by the mean of each arm's rows; --pairs-only matches them by repetition."
         )
     if analysis["strata"] and counts["tasks_without_stratum"]:
         sentences.append(f"In no stratum: {counted(counts['tasks_without_stratum'], 'task')}.")
