@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 from click.testing import CliRunner
+from support.studies import Study
 
 from twoarm.cli.power import power as command
 from twoarm.stats.power import AcceptanceModel, MeasuredModel, power
@@ -132,6 +133,21 @@ def test_a_budget_lists_what_it_buys_best_first():
     assert plan["mde"] == effects[0]
 
 
+def test_in_a_study_no_design_is_offered_that_register_would_refuse(tmp_path, monkeypatch):
+    study = Study(tmp_path, repetitions=4)
+    study.methodology["publication"] = {"min_repetitions": 4}
+    monkeypatch.chdir(study.save().folder)
+    assert sorted(each["repetitions"] for each in planned("--budget 60 --job-cost 0.1")["designs"]) == [4, 5, 10]
+    assert planned("--tasks 20")["repetitions"] == 4
+    assert "min_repetitions is 4, so `register` would refuse" in run("--tasks 20 --repetitions 1").stdout
+
+
+@pytest.mark.parametrize(("alpha", "fewest"), [(0.05, 6), (0.0625, 5), (0.0624, 6), (0.5, 2), (0.001, 11)])
+def test_too_few_tasks_for_any_verdict_are_told_how_many_it_takes(alpha, fewest):
+    assert f"takes {fewest} tasks or more" in run(f"--tasks {fewest - 1} --alpha {alpha}").stdout
+    assert "no verdict" not in run(f"--tasks {fewest} --alpha {alpha}").stdout
+
+
 def test_with_few_tasks_a_budget_buys_repetitions():
     best = planned("--from pilot.csv --budget 200 --tasks 40 --effect 0.2")["designs"][0]
     assert (best["tasks"], best["repetitions"], best["cost_usd"]) == (40, 5, 200)
@@ -168,7 +184,7 @@ def test_a_bad_question_is_refused_with_its_remedy(arguments, code, words):
     assert words in finding["message"]
 
 
-@pytest.mark.skipif(not PUBLIC_DATA.is_dir(), reason="the public results are not beside the checkout")
+@pytest.mark.skipif(not PUBLIC_DATA.is_dir(), reason="../shared/data is not beside this checkout")
 def test_public_results_serve_as_pilots():
     Path("data").symlink_to(PUBLIC_DATA)
     assert planned("--from data/swe-bench-verified.csv")["assumptions"]["control_rate"] == 0.598

@@ -10,7 +10,15 @@ from twoarm.analysis.tables import Layout
 from twoarm.findings import Finding, Json, Refused, refuse_any, suggestion
 from twoarm.money import dollars, to_micro, to_usd
 from twoarm.stats.fitting import Spread, fit_acceptance, fit_spread, has_repeats, roughness
-from twoarm.stats.power import AcceptanceModel, MeasuredModel, Model, detectable_effect, power, tasks_needed
+from twoarm.stats.power import (
+    AcceptanceModel,
+    MeasuredModel,
+    Model,
+    detectable_effect,
+    fewest_tasks,
+    power,
+    tasks_needed,
+)
 from twoarm.stats.rounding import three_digits
 from twoarm.study.fields import MOST_JOBS, MOST_TASKS
 from twoarm.study.load import Study
@@ -32,6 +40,7 @@ class _Planner:
     assumed: AcceptanceModel | Spread
     alpha: float
     job_cost: float | None
+    least_repetitions: int
 
     def model(self, repetitions: int) -> Model:
         if isinstance(self.assumed, AcceptanceModel):
@@ -80,10 +89,12 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Json
     refuse_any(outcome_findings(question, outcome))
     pilot = pilot_of(results, outcome, question.control, question.treatment) if results else None
     job_cost = question.job_cost or (pilot.job_cost if pilot else None)
-    planner = _Planner(question, outcome, _assumed(question, outcome, pilot), question.alpha or USUAL_ALPHA, job_cost)
+    least = _least_repetitions(study)
+    assumed = _assumed(question, outcome, pilot)
+    planner = _Planner(question, outcome, assumed, question.alpha or USUAL_ALPHA, job_cost, least)
 
     designs = [] if question.budget is None else _affordable(planner, question.budget)
-    repetitions = designs[0]["repetitions"] if designs else question.repetitions or USUAL_REPETITIONS
+    repetitions = designs[0]["repetitions"] if designs else question.repetitions or max(USUAL_REPETITIONS, least)
     needed = planner.needed(repetitions)
     tasks = question.tasks or (len(pilot.tasks) + pilot.left_out if pilot and question.effect is None else needed)
     design = designs[0] if designs else planner.design(tasks, repetitions)
@@ -101,6 +112,7 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Json
         "effect": question.effect,
         **design,
         "tasks_needed": needed,
+        "min_repetitions": least,
         "assumptions": assumptions,
         "job_cost_usd": job_cost,
         "budget_usd": question.budget,
@@ -120,6 +132,11 @@ def _completed(question: Question, registration: Registration) -> Question:
         tasks = question.tasks or sum(len(stratum.tasks) for stratum in registration.strata)
         question = replace(question, tasks=tasks, repetitions=question.repetitions or registration.stopping.repetitions)
     return replace(question, alpha=question.alpha or registration.analysis.alpha)
+
+
+def _least_repetitions(study: Study | None) -> int:
+    methodology = study.methodology.value if study else None
+    return methodology.publication.min_repetitions if methodology else 1
 
 
 def _outcome(question: Question, study: Study | None) -> Outcome:
@@ -148,7 +165,9 @@ def _assumed(question: Question, outcome: Outcome, pilot: Pilot | None) -> Accep
     if question.sd is not None or pilot is None:
         return Spread((question.sd or 0) ** 2)
     if roughness(pilot.tasks, outcome.scale == "ratio") is None:
-        message = f"{outcome.id} differs alike on every task of the pilot, which shows no spread. Give --sd."
+        message = (
+            f"The pilot shows no spread: the arms' difference in {outcome.id} is the same on every task. Give --sd."
+        )
         raise Refused(Finding("pilot_too_small", message))
     return fit_spread(pilot.tasks, outcome.scale == "ratio")
 
@@ -160,8 +179,9 @@ def _affordable(planner: _Planner, budget: float) -> list[Json]:
         cause = "The pilot reports no cost. Give" if question.pilot else "Give --from a pilot, or"
         raise Refused(Finding("missing_option", f"--budget needs the cost of one job. {cause} --job-cost USD."))
     pairs = min(to_micro(budget) // to_micro(planner.job_cost), MOST_JOBS) // 2
-    fewest = math.ceil(1 - math.log2(planner.alpha))
-    choices = [question.repetitions] if question.repetitions else BUDGET_REPETITIONS
+    fewest = fewest_tasks(planner.alpha)
+    allowed = sorted({max(repetitions, planner.least_repetitions) for repetitions in BUDGET_REPETITIONS})
+    choices = [question.repetitions] if question.repetitions else allowed
     sizes = [(min(pairs // repetitions, question.tasks or MOST_TASKS), repetitions) for repetitions in choices]
     if designs := [planner.design(tasks, repetitions) for tasks, repetitions in sizes if tasks >= fewest]:
         return sorted(designs, key=lambda each: (-(each["power"] or 0), each["mde"] or math.inf, each["cost_usd"]))

@@ -37,7 +37,7 @@ from twoarm.cli.table_options import table_layout, table_options
 @answers
 @click.pass_obj
 def power(folder: Path, /, columns: Sequence[str], sheets: Sequence[str], decimal: str | None, **asked: Any) -> Answer:
-    """Plan a trial: what it can detect, and how many tasks an effect needs.
+    """Say what a trial can detect, or how many tasks it needs.
 
     \b
     twoarm power --tasks 20 --repetitions 3

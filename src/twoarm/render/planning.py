@@ -7,7 +7,7 @@ from twoarm.findings import Json, counted
 from twoarm.money import dollars
 from twoarm.render.comparison import amount
 from twoarm.render.text import blocks, paragraph, table
-from twoarm.stats.power import MOST_TASKS
+from twoarm.stats.power import MOST_TASKS, fewest_tasks
 
 
 def planning_text(plan: Json) -> str:
@@ -15,6 +15,7 @@ def planning_text(plan: Json) -> str:
         paragraph(_answer(plan)),
         paragraph(_cost(plan)),
         _designs(plan),
+        paragraph(_bounds(plan)),
         paragraph(_assumptions(plan)),
         paragraph(_roughness(plan)),
         _next_step(plan),
@@ -36,6 +37,8 @@ def _change(plan: Json, effect: float) -> str:
 
 def _chance(share: float) -> str:
     """Rounded down, so that a design just short of the wanted power does not seem to reach it."""
+    if share < 0.01:
+        return "under 1%"
     return "over 99%" if share > 0.99 else f"{math.floor(share * 100 + 1e-9)}%"
 
 
@@ -48,8 +51,11 @@ def _answer(plan: Json) -> str:
     terms = f"in {plan['outcome']} with {wanted} at alpha {plan['alpha']:g}"
     if plan["tasks"] in (None, plan["tasks_needed"]):
         return f"Detecting {_change(plan, plan['effect'])} {terms} needs {_needed(plan)}."
-    if plan["mde"] is None:
-        text = f"{_shape(plan)} cannot detect even the largest improvement {terms}."
+    if plan["tasks"] < (fewest := fewest_tasks(plan["alpha"])):
+        text = f"{_shape(plan)} can give no verdict at alpha {plan['alpha']:g}, which takes {fewest} tasks or more."
+    elif plan["mde"] is None:
+        largest = "a rise to 100%" if plan["outcome"] == "acceptance" else "the largest improvement"
+        text = f"{_shape(plan)} cannot detect even {largest} {terms}."
     else:
         text = f"{_shape(plan)} can detect {_change(plan, plan['mde'])} or more {terms}."
     if plan["effect"] is None:
@@ -85,10 +91,23 @@ def _designs(plan: Json) -> str:
     return f"What {dollars(plan['budget_usd'])} buys, best first:\n{table(rows, left=0)}"
 
 
+def _bounds(plan: Json) -> str:
+    least, sentences = plan["min_repetitions"], []
+    if plan["designs"]:
+        sentences.append("If you have fewer tasks, give their number with --tasks.")
+    if plan["repetitions"] < least:
+        sentences.append(f"This study's min_repetitions is {least}, so `register` would refuse this design.")
+    elif least > 1 and len(plan["designs"]) > 1:
+        sentences.append(f"This study's min_repetitions is {least}, so designs with fewer are not listed.")
+    return " ".join(sentences)
+
+
 def _assumptions(plan: Json) -> str:
     assumed = ", ".join(f"{key} {_plain(value)}" for key, value in plan["assumptions"].items())
     text = f"Power is the chance of a favourable verdict. This assumes {assumed}."
     if (pilot := plan["pilot"]) is None:
+        if "sd" in plan["assumptions"]:
+            text += " That is used for any number of repetitions, though more of them would lower it."
         return f"{text} A pilot gives figures for your own tasks: see --from."
     left_out = f" ({pilot['tasks_left_out']:,} more lacked a usable value)" if pilot["tasks_left_out"] else ""
     text += (

@@ -6,16 +6,30 @@ from twoarm.stats.models import AcceptanceModel, MeasuredModel, Model
 from twoarm.stats.rounding import three_digits
 from twoarm.stats.settings import DEFAULT_SETTINGS
 
-__all__ = ["MOST_TASKS", "AcceptanceModel", "MeasuredModel", "Model", "detectable_effect", "power", "tasks_needed"]
+__all__ = [
+    "MOST_TASKS",
+    "AcceptanceModel",
+    "MeasuredModel",
+    "Model",
+    "detectable_effect",
+    "fewest_tasks",
+    "power",
+    "tasks_needed",
+]
 
 MOST_TASKS = 100_000
 # An effect of this many standard deviations wins every task, so a larger one adds no power.
 _CERTAIN_SHIFT = 100.0
 
 
+def fewest_tasks(alpha: float) -> int:
+    """With n tasks, p is at least 2 / 2^n."""
+    return 2 - math.frexp(alpha)[1]
+
+
 def power(model: Model, *, tasks: int, repetitions: int, effect: float, alpha: float) -> float:
     """`effect` is a size in the better direction; for a ratio it is relative, so 0.2 is a fall (or rise) of 20%."""
-    if tasks < 2 or math.ldexp(2.0, -tasks) > alpha:
+    if tasks < fewest_tasks(alpha):
         return 0.0
     if isinstance(model, MeasuredModel):
         return _measured_power(_shift(model, effect), tasks, alpha)
