@@ -1,5 +1,6 @@
 """A comparison's figures in words, the same in the terminal and in reports."""
 
+import itertools
 from collections.abc import Sequence
 
 from twoarm.findings import Json
@@ -25,10 +26,18 @@ def change(comparison: Json, value: float | None, *, unit: bool = True) -> str:
     if value is None:
         return UNKNOWN
     if comparison["scale"] == "ratio":
-        return f"{value:+.1%}"
+        return f"{_hundredths(value)}%"
     if comparison["outcome"] == "acceptance":
-        return f"{value * 100:+.1f}{' points' if unit else ''}"
-    return ("" if value < 0 else "+") + amount(comparison, value)
+        return f"{_hundredths(value)}{' points' if unit else ''}"
+    return ("+" if value > 0 else "") + amount(comparison, value)
+
+
+def _hundredths(share: float) -> str:
+    """Only zero prints as zero, since an interval that holds it means something else than one that just misses it."""
+    if share == 0:
+        return "0.0"
+    decimals = next(count for count in itertools.count(1) if round(share * 100, count))
+    return f"{share * 100:+.{decimals}f}"
 
 
 def interval(comparison: Json) -> str:
@@ -43,7 +52,12 @@ def level(comparison: Json) -> str:
 
 
 def p_value(comparison: Json) -> str:
-    return UNKNOWN if comparison["p_value"] is None else f"{comparison['p_value']:.3g}"
+    """Three digits, or as many more as keep it on its side of alpha."""
+    if (exact := comparison["p_value"]) is None:
+        return UNKNOWN
+    alpha = round(1 - comparison.get("level", 0), 12)
+    texts = (f"{exact:.{digits}g}" for digits in itertools.count(3))
+    return next(text for text in texts if (float(text) <= alpha) == (exact <= alpha))
 
 
 def totals(comparison: Json, control: str, treatment: str) -> str:
