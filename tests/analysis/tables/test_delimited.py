@@ -116,6 +116,12 @@ def test_names_that_differ_only_in_case_are_one_and_it_is_said(table):
     assert "'NEW' as 'new'" in " ".join(source.notes)
 
 
+def test_a_stray_full_stop_makes_no_new_arm(table):
+    (source,) = read_sources([table("task,arm,accepted\n1.1,old.,1\n11,old,1\n1.10,old,0\n")])
+    assert [(row.task, row.arm) for row in source.rows] == [("1.1", "old"), ("11", "old"), ("1.10", "old")]
+    assert "'old.' as 'old'" in " ".join(source.notes)
+
+
 def test_an_arm_may_be_called_none_or_total(table):
     rows = read_rows([table("arm,task,accepted\nnone,total,1\ntotal,NA,0\n")])
     assert [(row.arm, row.task) for row in rows] == [("none", "total"), ("total", "NA")]

@@ -60,7 +60,7 @@ def _text(cell: Cell) -> str:
 
 
 def _folded(cell: Cell) -> str:
-    return name_key(_text(cell)).rstrip("\ufe0f")
+    return _caseless(_text(cell)).rstrip("\ufe0f")
 
 
 def read_name(cell: Cell) -> str:
@@ -68,8 +68,12 @@ def read_name(cell: Cell) -> str:
 
 
 def name_key(name: str) -> str:
-    """Names are the same whatever their letters' case or width."""
-    return unicodedata.normalize("NFKC", name).casefold()
+    """Names are the same whatever their letters' case or width, and with or without a final full stop."""
+    return _caseless(name).removesuffix(".")
+
+
+def _caseless(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def read_answer(cell: Cell) -> float | None:

@@ -16,13 +16,13 @@ _Place = tuple[Source, int]
 
 def join(sources: Sequence[Source], faults: Faults) -> None:
     for kind in ("task", "arm", "stratum"):
-        _unify_case(sources, kind)
+        _unify_spelling(sources, kind)
     _find_duplicates(sources, faults)
     _share_strata(sources, faults)
 
 
-def _unify_case(sources: Sequence[Source], kind: str) -> None:
-    """Names that differ only in letter case take the commonest spelling."""
+def _unify_spelling(sources: Sequence[Source], kind: str) -> None:
+    """Names that differ only in letter case or a final full stop take the commonest spelling."""
     uses = Counter(filter(None, map(attrgetter(kind), chain.from_iterable(source.rows for source in sources))))
     usual: dict[str, str] = {}
     for name in sorted(uses, key=lambda name: (-uses[name], name.swapcase())):
@@ -35,7 +35,7 @@ def _unify_case(sources: Sequence[Source], kind: str) -> None:
                 source.rows[at] = replace(row, **{kind: respelt[name]})  # type: ignore[arg-type]
                 changed.add(f"{quoted(name)} as {quoted(respelt[name])}")
         if changed:
-            source.notes.append(f"Letter case is ignored, which reads the {kind} {listing(sorted(changed), 5)}.")
+            source.notes.append(f"Read the {kind} {listing(sorted(changed), 5)}: case and a final stop are ignored.")
 
 
 def _find_duplicates(sources: Sequence[Source], faults: Faults) -> None:
