@@ -10,7 +10,7 @@ from twoarm.findings import Finding, Refused
 from twoarm.ledger.sealed import read_seal, sealed_versions
 from twoarm.study.design import design_of, placed
 from twoarm.study.load import Study
-from twoarm.study.location import SUFFIXES, declared_path
+from twoarm.study.location import STUDY_PARTS, declared_path
 
 
 def refuse_own_files(paths: Sequence[Path], study: Study | None) -> None:
@@ -20,7 +20,7 @@ def refuse_own_files(paths: Sequence[Path], study: Study | None) -> None:
         around = Study(next(filter(os.path.isdir, Path(os.path.realpath(paths[0])).parents)))
         studies += [] if study and around.location == study.location else [around]
     for each in studies:
-        own = {os.path.realpath(each.location.root / name): name for name in set(_own_names(each))}
+        own = {os.path.realpath(os.path.join(each.location.root, name)) for name in set(_own_names(each))}
         for path in paths:
             target = Path(os.path.realpath(path))
             if taken := next((place for place in (target, *target.parents) if str(place) in own), None):
@@ -34,8 +34,7 @@ def refuse_own_files(paths: Sequence[Path], study: Study | None) -> None:
 def _own_names(study: Study) -> Iterator[str]:
     """From the root. A declaration or a seal that does not load names nothing."""
     location = study.location
-    fixed = ("runs", "suites", "tasks", location.local.name, *(f"methodology{suffix}" for suffix in SUFFIXES))
-    yield from (location.name_of(location.folder / name) for name in fixed)
+    yield from (location.name_of(location.folder / name) for name in STUDY_PARTS)
     if methodology := study.methodology.value:
         yield from (declared_path(each.files, study.methodology.file) for each in methodology.variants if each.files)
     for task in map(study.task, study.task_ids):

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +9,9 @@ from typing import Any
 import click
 
 from twoarm.findings import Refused, refusing_system_errors
+from twoarm.render.text import inert
 
 HALTED, INTERRUPTED = 3, 130
-
-# Terminal escapes and bidirectional overrides in users' or agents' text must not act on the terminal.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -24,10 +21,6 @@ class Answer:
     document: object
     text: Callable[[], str]
     exit_code: int = 0
-
-
-def inert(text: str) -> str:
-    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def tell(message: str) -> None:

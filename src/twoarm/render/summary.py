@@ -1,4 +1,4 @@
-"""Summaries as terminal text."""
+"""Summaries as terminal text, in sentences that reports use too."""
 
 from collections import defaultdict
 
@@ -9,7 +9,7 @@ from twoarm.render.text import blocks, paragraph, table
 from twoarm.render.verdict import explanation, headline
 
 _MOST_PAIRS = 12
-_FRESHNESS = {
+FRESHNESS = {
     "no_evidence": "There are no records.",
     "incompatible": "The records are of another methodology version.",
     "current": "The records are current.",
@@ -30,7 +30,7 @@ def _registered(summary: Json) -> str:
     status = summary["status"].replace("_at_", " at its ").replace("_", " ")
     standing = (
         f"Suite {summary['suite']}, version {summary['version']}: {status}, {pairs['complete']:,} of "
-        f"{pairs['planned']:,} pairs. {_spend(summary)}"
+        f"{pairs['planned']:,} pairs. {spend_sentence(summary)}"
     )
     secondary, strata = summary["secondary"], summary["strata"]
     measured = [each for each in secondary if each["outcome"] != "acceptance"]
@@ -42,10 +42,12 @@ def _registered(summary: Json) -> str:
         _comparisons("Secondary outcomes, for description only", secondary, "outcome", arms),
         "\n".join(paragraph(figures.totals(each, *arms), "  ") for each in measured if each["tasks"]),
         _comparisons("Strata, for description only", strata if len(strata) > 1 else [], "stratum", arms),
-        _notes("Left out for want of a value", _left_out([summary["primary"], *secondary] if strata else [])),
-        "\n".join(map(paragraph, [standing, *_voids(summary), *_uptake(summary), *_endings(summary)])),
-        _notes("Missing pairs", _missing(summary)),
-        _notes("Earlier versions", _earlier(summary)),
+        _notes("Left out for want of a value", left_out_notes([summary["primary"], *secondary] if strata else [])),
+        "\n".join(
+            map(paragraph, [standing, *void_sentences(summary), *uptake_sentences(summary), *ending_sentences(summary)])
+        ),
+        _notes("Missing pairs", missing_notes(summary)),
+        _notes("Earlier versions", earlier_notes(summary)),
         "\n".join(f"{name}: {value}" for name, value in digests if value),
     )
 
@@ -58,7 +60,7 @@ def _comparisons(title: str, found: list[Json], heading: str, arms: tuple[str, s
     return f"{title}:\n{table(figures.comparison_rows(found, heading, *arms))}" if found else ""
 
 
-def _left_out(comparisons: list[Json]) -> list[str]:
+def left_out_notes(comparisons: list[Json]) -> list[str]:
     return [
         f"{each['outcome']}: {counted(each['pairs_left_out'], 'pair')}, "
         f"{counted(each['tasks_left_out'], 'whole task')}."
@@ -67,7 +69,7 @@ def _left_out(comparisons: list[Json]) -> list[str]:
     ]
 
 
-def _spend(summary: Json) -> str:
+def spend_sentence(summary: Json) -> str:
     spend = summary["spend"]
     text = f"Charged {dollars(spend['charged_usd'])}"
     if spend["ceiling_usd"] is not None:
@@ -79,7 +81,7 @@ def _spend(summary: Json) -> str:
     return f"{text}."
 
 
-def _voids(summary: Json) -> list[str]:
+def void_sentences(summary: Json) -> list[str]:
     if not summary["void_causes"]:
         return []
     arms = listing(f"{number:,} in {arm}" for arm, number in summary["void_attempts"].items())
@@ -87,14 +89,14 @@ def _voids(summary: Json) -> list[str]:
     return [f"Void attempts, charged {dollars(summary['spend']['void_usd'])} and never scored: {arms} ({causes})."]
 
 
-def _uptake(summary: Json) -> list[str]:
+def uptake_sentences(summary: Json) -> list[str]:
     return [
         f"Uptake: {share['used']:,} of {counted(share['jobs'], 'job')} in {arm} showed use of it."
         for arm, share in (summary["uptake"] or {}).items()
     ]
 
 
-def _endings(summary: Json) -> list[str]:
+def ending_sentences(summary: Json) -> list[str]:
     told = [
         f"{listing(f'{number:,} {ending}' for ending, number in unfinished)} in {arm}"
         for arm, endings in (summary["session_endings"] or {}).items()
@@ -103,7 +105,7 @@ def _endings(summary: Json) -> list[str]:
     return [f"Sessions that ended otherwise than in success: {'; '.join(told)}."] if told else []
 
 
-def _missing(summary: Json) -> list[str]:
+def missing_notes(summary: Json) -> list[str]:
     lines = []
     for stratum, pairs in summary["missing"].items():
         by_reason = defaultdict(list)
@@ -116,7 +118,7 @@ def _missing(summary: Json) -> list[str]:
     return lines
 
 
-def _earlier(summary: Json) -> list[str]:
+def earlier_notes(summary: Json) -> list[str]:
     return [
         f"version {each['version']}: {listing(filter(None, [each['status'].replace('_', ' '), each['verdict']]))}"
         for each in summary["earlier_versions"]
@@ -126,30 +128,47 @@ def _earlier(summary: Json) -> list[str]:
 def _unregistered(summary: Json) -> str:
     opening = (
         f"Suite {summary['suite']}, version {summary['version']}, has no registration, and so no verdict. "
-        f"{_FRESHNESS[summary['freshness']]}"
+        f"{FRESHNESS[summary['freshness']]}"
     )
-    metrics = table([["median", "n", "value", "interval"], *map(_metric, summary["metrics"].items())])
+    metrics = table(metric_rows(summary))
     if summary["kind"] == "context":
         return blocks(paragraph(opening), metrics)
     counts = [f"{number:,} {name.replace('_', ' ')}" for name, number in summary["pairs"].items() if number]
-    accepted = listing(
-        f"{each['accepted']:,} of {each['jobs']:,} in {arm}" for arm, each in summary["accepted"].items()
-    )
-    stopped = ["It stopped at its ceiling."] if summary["status"] == "stopped_at_ceiling" else []
-    lines = [f"Pairs: {listing(counts)}.", f"Jobs accepted: {accepted}.", _spend(summary), *stopped]
-    unmet = [
-        f"{each['threshold']} is {str(each['required']).lower()}; "
-        f"found {'none' if each['found'] is None else each['found']}"
-        for each in summary["unmet_thresholds"]
+    lines = [
+        f"Pairs: {listing(counts)}.",
+        accepted_sentence(summary),
+        spend_sentence(summary),
+        *stop_sentences(summary),
     ]
     return blocks(
         paragraph(opening),
         f"Reductions by {summary['treatment']} against {summary['control']}, over valid pairs:\n{metrics}",
-        "\n".join(map(paragraph, [*lines, *_voids(summary), *_uptake(summary)])),
+        "\n".join(map(paragraph, [*lines, *void_sentences(summary), *uptake_sentences(summary)])),
         _notes("Also note", [each["message"] for each in summary["caveats"]]),
-        _notes("Publication thresholds not met", unmet),
-        _notes("Earlier versions", _earlier(summary)),
+        _notes("Publication thresholds not met", unmet_notes(summary)),
+        _notes("Earlier versions", earlier_notes(summary)),
     )
+
+
+def accepted_sentence(summary: Json) -> str:
+    shares = (f"{each['accepted']:,} of {each['jobs']:,} in {arm}" for arm, each in summary["accepted"].items())
+    return f"Jobs accepted: {listing(shares)}."
+
+
+def stop_sentences(summary: Json) -> list[str]:
+    return ["It stopped at its ceiling."] if summary["status"] == "stopped_at_ceiling" else []
+
+
+def unmet_notes(summary: Json) -> list[str]:
+    return [
+        f"{each['threshold']} is {str(each['required']).lower()}; "
+        f"found {'none' if each['found'] is None else each['found']}"
+        for each in summary["unmet_thresholds"]
+    ]
+
+
+def metric_rows(summary: Json) -> list[list[str]]:
+    return [["median", "n", "value", "interval"], *map(_metric, summary["metrics"].items())]
 
 
 def _metric(named: tuple[str, Json]) -> list[str]:

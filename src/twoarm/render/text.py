@@ -1,7 +1,15 @@
-"""Laying out terminal text."""
+"""Laying out terminal text, and keeping any text from acting."""
 
+import re
 import textwrap
 from collections.abc import Sequence
+
+# Escapes and bidirectional overrides in users' or agents' text would act on a terminal or a page, and XML refuses some.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def inert(text: str) -> str:
+    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:

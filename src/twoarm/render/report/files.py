@@ -19,6 +19,8 @@ def paths_for(out: Path) -> list[Path]:
     """Every file that a report of this name may write."""
     if out.suffix.lower() not in (".html", ".md"):
         raise Refused(Finding("unknown_format", "A report's name must end in .html or .md.", str(out)))
+    if not (folder := next(filter(os.path.exists, out.parents))).is_dir():
+        raise Refused(Finding("not_a_folder", "This is a file, so no report can be put inside it.", str(folder)))
     paths = [out, *_figure_paths(out).values()]
     for path in paths:
         if os.path.exists(path) and not path.is_file():
@@ -44,7 +46,8 @@ def out_of_date(files: Files) -> list[Path]:
 
 def write(files: Files) -> None:
     """No file is replaced until all are on disk, so a full disk leaves the earlier report whole."""
-    stale, drafts = out_of_date(files), {}
+    stale = out_of_date(files)
+    drafts: dict[Path, Path] = {}
     try:
         for path in stale:
             if (content := files[path]) is not None:

@@ -8,19 +8,13 @@ import jinja2
 
 from twoarm.render.report.figures.drawing import Drawing
 from twoarm.render.report.outline import Report
+from twoarm.render.text import inert
 
 # Markdown's own marks, and what GitHub adds: tables, mathematics, and links made of bare addresses.
 _MARKS = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 _OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)]( |$))|(?=[-+=]([-= ]|$)))")
 # GitHub finds mentions, e-mail addresses, issue numbers and emoji after unescaping, so a word joiner must part them.
 _FOUND_LATER = re.compile(r"@(?=\S)|#(?=\d)|:(?=[\w+\\-]{1,60}:)|\bGH(?=-\d)", re.IGNORECASE)
-
-
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def inert(text: str) -> str:
-    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def html(report: Report) -> str:

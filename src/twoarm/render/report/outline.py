@@ -75,6 +75,7 @@ class Report:
     grounds: Sequence[str]
     sections: Sequence[Section]
     verdict: str | None = None
+    arms: Facts | None = None
 
     @property
     def figures(self) -> list[Figure]:

@@ -39,7 +39,7 @@ def reading_of_interval(found: Json) -> str:
 
 def outcomes_figure(outcomes: Sequence[Json], arms: Arms) -> list[Block]:
     known = [each for each in outcomes if each["difference"] is not None]
-    caption = f"Each outcome has its own scale. Left of zero, it was lower with {arms[1]} than with {arms[0]}."
+    caption = f"Each outcome has its own scale. A dot left of zero means lower with {arms[1]} than with {arms[0]}."
     return [Figure("outcomes", outcomes_drawing(known), caption)] if known else []
 
 
@@ -54,7 +54,7 @@ def strata_blocks(strata: Sequence[Json], arms: Arms) -> list[Block]:
     if len(strata) > _MOST_DRAWN_STRATA:
         return [opening, Folded(f"Table of all {len(strata):,} strata", table)]
     known = [each for each in strata if each["difference"] is not None]
-    caption = f"Right of zero, {outcome} was higher with {arms[1]} than with {arms[0]}.{_in_points(strata[0])}"
+    caption = f"A dot right of zero means higher {outcome} with {arms[1]} than with {arms[0]}.{_in_points(strata[0])}"
     return [opening, *([Figure("strata", strata_drawing(known), caption)] if known else []), table]
 
 

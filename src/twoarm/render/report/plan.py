@@ -10,16 +10,21 @@ from twoarm.plans.power_check import effect_size
 from twoarm.render.report.outline import Block, Code, Facts, Folded, Paragraph
 
 
+def arm_facts(dossier: Dossier) -> Facts:
+    roles = {"treatment": "On trial", "control": "Compared with"}
+    seal, summary = dossier.seal, dossier.summary
+    return Facts([(name, _arm(seal[role]) if seal else summary[role]) for role, name in roles.items()])
+
+
 def plan_blocks(dossier: Dossier, plan: Json) -> list[Block]:
-    summary, seal, stopping = dossier.summary, dossier.seal, plan["stopping"]
+    seal, stopping = dossier.seal, plan["stopping"]
     opening = "This plan is not sealed, so it can still change."
     if seal:
         opening = f"This plan was sealed on {seal['sealed_at'][:10]} (UTC), before any of its jobs ran."
     sizes = {stratum["id"]: len(stratum["tasks"]) for stratum in plan["strata"]}
     strata = listing(f"{name} ({size:,})" for name, size in sizes.items())
     facts = [
-        *((role.capitalize(), _arm(seal[role]) if seal else summary[role]) for role in ("control", "treatment")),
-        ("Tasks", f"{sum(sizes.values()):,}: {strata}"),
+        ("Tasks", f"{sum(sizes.values()):,}" + (f", in the strata {strata}" if len(sizes) > 1 else "")),
         ("Primary outcome", _outcomes(plan, "primary")),
         ("Secondary outcomes", _outcomes(plan, "secondary")),
         ("A job is accepted on", ", ".join(plan["acceptance"]["gates"])),
@@ -38,7 +43,7 @@ def plan_blocks(dossier: Dossier, plan: Json) -> list[Block]:
 
 def checking_blocks(summary: Json) -> list[Block]:
     digest = [("Registration digest", summary["registration_digest"])]
-    recipe = "The registration digest is the SHA-256 of the registration above, in its RFC 8785 form."
+    recipe = "The registration digest is the SHA-256 of the registration as written, in its RFC 8785 form."
     if (head := summary["journal_head"]) is None:
         return [Facts(digest, literal=True), Paragraph(recipe)]
     suite = f"{shlex.quote(summary['suite'])} --suite-version {summary['version']}"
@@ -49,7 +54,7 @@ def checking_blocks(summary: Json) -> list[Block]:
             "head depends on all of it. In a copy of the study, the first command audits the records against this "
             "head, and the second confirms that they give this report."
         ),
-        Code(f"twoarm verify {suite} --head {head}\ntwoarm report {suite} --out THIS_FILE --check"),
+        Code(f"twoarm verify {suite} \\\n  --head {head}\ntwoarm report {suite} --out THIS_FILE --check"),
         Paragraph(
             "Whoever holds a study could redo all of it, dates included. So the digest proves that the plan came "
             "first only if it was published before the trial ran, and the head proves that nothing has changed only "
@@ -61,7 +66,8 @@ def checking_blocks(summary: Json) -> list[Block]:
 def _arm(arm: Json) -> str:
     agent = [] if arm["harness"] == "command" else [arm["harness"], arm["harness_version"]]
     setting = ", ".join(filter(None, [" ".join(filter(None, agent)), arm["model"]]))
-    return ": ".join(filter(None, [arm["id"], arm["title"]])) + (f" ({setting})" if setting else "")
+    about = "; ".join(filter(None, [arm["title"], setting]))
+    return f"{arm['id']} ({about})" if about else str(arm["id"])
 
 
 def _outcomes(plan: Json, role: str) -> str:

@@ -10,7 +10,7 @@ from twoarm.render.report.figures.flow import flow_drawing
 from twoarm.render.report.figures.intervals import effect_drawing
 from twoarm.render.report.figures.spend import spend_drawing
 from twoarm.render.report.outline import Block, Figure, Paragraph, Report, Table, notes, paragraph, sections
-from twoarm.render.report.plan import checking_blocks, plan_blocks
+from twoarm.render.report.plan import arm_facts, checking_blocks, plan_blocks
 from twoarm.render.verdict import explanation, headline
 
 
@@ -35,6 +35,7 @@ def registered_report(dossier: Dossier, plan: Json) -> Report:
         answer=headline(summary),
         grounds=[*explanation(summary), *(each["message"] for each in summary["caveats"]), *_warnings(summary)],
         verdict=summary["primary"] and summary["primary"]["verdict"],
+        arms=arm_facts(dossier),
         sections=sections(
             *findings,
             ("Deviations and earlier versions", _deviations(summary)),
@@ -62,7 +63,7 @@ def _progress(summary: Json) -> list[Block]:
             f"Complete so far: {pairs['complete']:,} of {counted(pairs['planned'], 'planned pair')}. A pair is one "
             "task, run once in each arm. No outcome is shown before the end, so that none can sway when to stop."
         ),
-        *paragraph([told._spend(summary), *told._voids(summary)]),
+        *paragraph([told.spend_sentence(summary), *told.void_sentences(summary)]),
     ]
 
 
@@ -74,10 +75,15 @@ def _effect(primary: Json, plan: Json, arms: parts.Arms) -> list[Block]:
         f"{parts.reading_of_interval(primary)} The dashed line is the effect that the trial was planned to detect, "
         "its registered minimum detectable effect."
     )
+    reading = [
+        "The p-value says how often chance alone would give a difference this large if the arms were alike. The plan "
+        f"calls a difference real only at {plan['analysis']['alpha']:g} or less; a higher value does not show that "
+        "there is none."
+    ] * (primary["p_value"] is not None)
     return [
         Figure("effect", effect_drawing(primary, *arms, planned), caption),
         Table(words.comparison_rows([primary], "primary outcome", *arms)),
-        *paragraph(["The verdict rests on this outcome alone.", *parts.meanings([primary])]),
+        *paragraph(["The verdict rests on this outcome alone.", *parts.meanings([primary]), *reading]),
     ]
 
 
@@ -111,14 +117,14 @@ def _flow(summary: Json, plan: Json, results: TaskResults, course: Course) -> li
     )
     return [
         Figure("flow", flow_drawing(course.flows, pairs["planned"], start, end), caption),
-        *paragraph([*told._voids(summary), *told._uptake(summary), *told._endings(summary)]),
-        *notes("Missing pairs", told._missing(summary)),
-        *notes("Left out for want of a value", told._left_out([primary, *summary["secondary"]])),
+        *paragraph([*told.void_sentences(summary), *told.uptake_sentences(summary), *told.ending_sentences(summary)]),
+        *notes("Missing pairs", told.missing_notes(summary)),
+        *notes("Left out for want of a value", told.left_out_notes([primary, *summary["secondary"]])),
     ]
 
 
 def _spend(summary: Json, course: Course) -> list[Block]:
-    blocks = paragraph([told._spend(summary)])
+    blocks = paragraph([told.spend_sentence(summary)])
     if summary["spend"]["charged_usd"]:
         jobs, ceiling = 2 * summary["pairs"]["planned"], summary["spend"]["ceiling_usd"]
         drawing = spend_drawing(course.charges, jobs, ceiling, summary["control"], summary["treatment"])
@@ -131,7 +137,7 @@ def _spend(summary: Json, course: Course) -> list[Block]:
 
 def _deviations(summary: Json) -> list[Block]:
     deviations = notes("Deviations from the plan", [each["message"] for each in summary["deviations"]])
-    earlier = notes("Earlier versions", told._earlier(summary))
+    earlier = notes("Earlier versions", told.earlier_notes(summary))
     if summary["status"] == "not_sealed":
         return earlier
     absent = {

@@ -1,7 +1,7 @@
 """The report of a suite with no registration: its figures, and no verdict."""
 
 from twoarm.analysis.dossier import Dossier
-from twoarm.findings import Json, counted, listing
+from twoarm.findings import Json, counted
 from twoarm.render import summary as told
 from twoarm.render.report import parts
 from twoarm.render.report.figures.intervals import reductions_drawing
@@ -21,22 +21,22 @@ _STATUSES = {
 
 def unregistered_report(dossier: Dossier) -> Report:
     summary = dossier.summary
-    metrics = Table([["median", "n", "value", "interval"], *map(told._metric, summary["metrics"].items())])
+    metrics = Table(told.metric_rows(summary))
     found: list[tuple[str, list[Block]]] = [
         ("The reduction", [Paragraph("The share of candidate tokens that was not selected, over the seeds."), metrics])
     ]
     if dossier.results:
         arms = summary["control"], summary["treatment"]
-        unmet = [
-            f"{each['threshold']} is {str(each['required']).lower()}; found {each['found']}"
-            for each in summary["unmet_thresholds"]
+        unmet = told.unmet_notes(summary)
+        limits = [
+            *notes("Publication thresholds not met", unmet),
+            *notes("Earlier versions", told.earlier_notes(summary)),
         ]
-        limits = [*notes("Publication thresholds not met", unmet), *notes("Earlier versions", told._earlier(summary))]
         found = [
             ("The reductions", [*_reductions(summary), metrics]),
             ("Task by task", parts.task_blocks(dossier.results, arms)),
             ("From plan to analysis", _pairs(summary)),
-            ("Spend", paragraph([told._spend(summary)])),
+            ("Spend", paragraph([told.spend_sentence(summary), *told.stop_sentences(summary)])),
             ("Limits", limits),
         ]
     return Report(
@@ -44,7 +44,7 @@ def unregistered_report(dossier: Dossier) -> Report:
         kind=f"Not pre-registered: suite {summary['suite']}, version {summary['version']}",
         question=dossier.question,
         answer="This suite has no registration, and so no verdict.",
-        grounds=[told._FRESHNESS[summary["freshness"]], *(each["message"] for each in summary.get("caveats", ()))],
+        grounds=[told.FRESHNESS[summary["freshness"]], *(each["message"] for each in summary.get("caveats", ()))],
         sections=sections(*found),
     )
 
@@ -66,12 +66,9 @@ def _pairs(summary: Json) -> list[Block]:
     each = Folded(
         f"Table of the {counted(len(lost), 'pair')} left out", Table([["task", "status", "repetition"], *rows], 2)
     )
-    accepted = listing(
-        f"{each['accepted']:,} of {each['jobs']:,} in {arm}" for arm, each in summary["accepted"].items()
-    )
     return [
         Paragraph(f"A pair is one task, run once in each arm. The suite has {counted(pairs['planned'], 'pair')}."),
         Table([["status", "meaning", "pairs"], *counts], left=2),
         *([each] if lost else []),
-        *paragraph([f"Jobs accepted: {accepted}.", *told._voids(summary), *told._uptake(summary)]),
+        *paragraph([told.accepted_sentence(summary), *told.void_sentences(summary), *told.uptake_sentences(summary)]),
     ]

@@ -7,7 +7,7 @@ from itertools import count
 
 from twoarm.findings import Json
 
-_MOST_STEPS = 6
+_MOST_STEPS, _FINEST = 6, 1e-12
 _PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 # A ratio's axis ends at a billion times, or a billionth.
 _FOLD = 1e9
@@ -39,14 +39,14 @@ def change_axis(outcome: Json, values: Iterable[float], *, centred: bool = False
     if outcome["scale"] == "ratio":
         return _ratio_axis(min(map(_log, shown)), max(map(_log, shown)), centred)
     if centred or not any(shown):
-        reach = max(map(abs, shown)) or 1
+        reach = max(*map(abs, shown), _FINEST) if any(shown) else 1
         shown = [-reach, reach]
     if outcome["outcome"] == "acceptance":
         return Axis(round_ticks(shown), lambda value: _signed(value, _short(value * 100)))
     return Axis(round_ticks(shown), lambda value: _signed(value, _amount(value, outcome["unit"])))
 
 
-def round_ticks(values: Iterable[float], least_step: float = 1e-12) -> list[float]:
+def round_ticks(values: Iterable[float], least_step: float = _FINEST) -> list[float]:
     """From zero or below to zero or above."""
     shown = [0.0, *values]
     low, high = min(shown), max(shown) if any(shown) else 1
@@ -59,7 +59,7 @@ def round_ticks(values: Iterable[float], least_step: float = 1e-12) -> list[floa
 
 def _ratio_axis(low: float, high: float, centred: bool) -> Axis:
     if centred or low == high:
-        high = max(high, -low) or 0.1
+        high = max(high, -low, _FINEST) if low or high else 0.1
         low = -high
     if high - low <= math.log(2):
         ticks = round_ticks([math.expm1(high), -math.expm1(high) if centred else math.expm1(low)])

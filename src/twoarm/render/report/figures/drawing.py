@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+# How many letters fit in a percent of the width.
+LETTERS_WIDE, LETTERS_NARROW = 0.92, 0.48
+
 
 @dataclass(frozen=True)
 class Line:
@@ -75,13 +78,18 @@ class Drawing:
     description: str
 
 
+def width(text: str) -> int:
+    """Roughly, in letters."""
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
 def clipped(text: str, room: int) -> str:
     """At most `room` letters wide. The middle goes, since names that are alike mostly differ at an end."""
-    widths = [2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text]
+    widths = list(map(width, text))
     if sum(widths) <= room:
         return text
-    head = sum(width <= room // 2 for width in accumulate(widths))
-    tail = sum(width <= (room - 1) // 2 for width in accumulate(reversed(widths)))
+    head = sum(used <= room // 2 for used in accumulate(widths))
+    tail = sum(used <= (room - 1) // 2 for used in accumulate(reversed(widths)))
     return f"{text[:head]}…{text[len(text) - tail :]}"
 
 
@@ -98,7 +106,9 @@ def named(
 ) -> Label:
     """A label with a user's name in it, which may take `share` percent of the width."""
     fixed = len(form.format(""))
-    wide, narrow = (form.format(clipped(name, max(5, int(share * letters) - fixed))) for letters in (0.92, 0.48))
+    wide, narrow = (
+        form.format(clipped(name, max(5, int(share * letters) - fixed))) for letters in (LETTERS_WIDE, LETTERS_NARROW)
+    )
     return Label(x, y, wide, style, anchor, shift, None if narrow == wide else narrow)
 
 

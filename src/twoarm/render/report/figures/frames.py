@@ -1,11 +1,22 @@
 """Grids, tick labels and keys, which the figures share."""
 
+from collections.abc import Iterable
+
 from twoarm.render.report.figures.axis import Axis
-from twoarm.render.report.figures.drawing import Dot, Label, Line, Shape, named
+from twoarm.render.report.figures.drawing import LETTERS_NARROW, Dot, Label, Line, Shape, named, width
 
 Span = tuple[float, float]
 # Room at the sides for half of a tick's label.
 FULL: Span = 7, 93
+
+
+def beside(names: Iterable[str], most: float) -> Span:
+    """What is left for a plot with these names at its left, which may take `most` percent of the width."""
+    return min(most, 5 + max(map(width, names)) / LETTERS_NARROW), 94
+
+
+def row_name(across: Span, y: float, name: str) -> Label:
+    return named(across[0], y, name, across[0] - 4.5, anchor="end", shift=-14)
 
 
 def columns(axis: Axis, across: Span, top: float, bottom: float, *, zero: bool = True) -> list[Shape]:

@@ -6,17 +6,16 @@ from twoarm.findings import Json, counted
 from twoarm.render import comparison as words
 from twoarm.render.report.figures.axis import Axis, change_axis, percent, round_ticks
 from twoarm.render.report.figures.drawing import Dot, Drawing, Label, Line, Shape, above, named
-from twoarm.render.report.figures.frames import FULL, Span, columns
-
-_BESIDE_NAMES: Span = 33, 94
+from twoarm.render.report.figures.frames import FULL, Span, beside, columns, row_name
 
 
 def effect_drawing(found: Json, control: str, treatment: str, planned: float | None = None) -> Drawing:
     """`planned` is the effect that the trial was sized to detect, with its sign. Without one, no arm is `better`."""
     marks = [*_marks(found), *([] if planned is None else [planned])]
     # Some room on the other side of zero too, so that both directions show.
-    reach = max(map(abs, marks)) / 10
-    axis = change_axis(found, [*marks, -min(reach, 0.05 if found["scale"] == "ratio" else reach), reach])
+    margin = max(map(abs, marks)) / 10
+    margin = min(margin, 0.05) if found["scale"] == "ratio" else margin
+    axis = change_axis(found, [*marks, -margin, margin])
     estimate = words.change(found, found["difference"])
     span = f"{words.level(found)} interval: {words.interval(found)}" if found["interval"] else "no interval"
     shapes: list[Shape] = [
@@ -55,12 +54,14 @@ def outcomes_drawing(outcomes: Sequence[Json]) -> Drawing:
 
 def strata_drawing(strata: Sequence[Json]) -> Drawing:
     axis = change_axis(strata[0], [mark for each in strata for mark in _marks(each)])
+    across = beside(["1,000 tasks", *(each["id"] for each in strata)], 41)
     bottom = 36 * len(strata) + 4
-    shapes = columns(axis, _BESIDE_NAMES, 0, bottom)
+    shapes = columns(axis, across, 0, bottom)
     for index, found in enumerate(strata):
         y = 36 * index + 20
-        shapes += named(0, y - 2, found["id"], 30), Label(0, y + 12, counted(found["tasks"], "task"), "tick")
-        shapes += _interval(found, axis, _BESIDE_NAMES, y, "side")
+        shapes += [row_name(across, y - 2, found["id"])]
+        shapes += [Label(across[0], y + 12, counted(found["tasks"], "task"), "tick", "end", -14)]
+        shapes += _interval(found, axis, across, y, "side")
     return Drawing(bottom + 22, shapes, f"Each stratum's difference in {strata[0]['outcome']}, and its interval.")
 
 

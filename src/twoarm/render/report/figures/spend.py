@@ -35,7 +35,7 @@ def spend_drawing(charges: Sequence[Charge], jobs: int, ceiling: float, control:
     if near:
         y = axis.place(ceiling, _BOTTOM, _TOP)
         shapes.append(Line(_ACROSS[0], y, _ACROSS[1], y, "planned"))
-        shapes.append(Label(_ACROSS[0], y - 6, f"ceiling {dollars(ceiling)}", "planned-text halo"))
+        shapes.append(Label(_ACROSS[0], y - 6, f"ceiling {dollars(ceiling)}", "planned-text halo", shift=10))
     shown = [*range(0, len(charges), len(charges) // _MOST_POINTS + 1), len(charges)]
     for style, sums in running.items():
         shapes.append(Trace([(across(job), axis.place(sums[job], _BOTTOM, _TOP)) for job in shown], style))

@@ -6,10 +6,9 @@ from itertools import groupby
 from twoarm.analysis.task_results import TaskResult
 from twoarm.findings import Json, counted
 from twoarm.render.report.figures.axis import amount_axis, change_axis
-from twoarm.render.report.figures.drawing import Dot, Drawing, Label, Line, Shape, Trace, named
-from twoarm.render.report.figures.frames import Span, columns, key, levels
+from twoarm.render.report.figures.drawing import Dot, Drawing, Label, Line, Shape, Trace
+from twoarm.render.report.figures.frames import Span, beside, columns, key, levels, row_name
 
-_BESIDE_NAMES: Span = 40, 94
 _BESIDE_TICKS: Span = 15, 99
 _ROW = 20
 
@@ -17,11 +16,12 @@ _ROW = 20
 def pairs_drawing(outcome: Json, tasks: Sequence[TaskResult], control: str, treatment: str) -> Drawing:
     means = [task.means[outcome["outcome"]] for task in tasks]
     axis, top, bottom = amount_axis(outcome, [value for pair in means for value in pair]), 30, 34 + _ROW * len(tasks)
+    across = beside((task.id for task in tasks), 41)
     shapes = key(14, {"control-ring": control, "treatment": treatment})
-    shapes += columns(axis, _BESIDE_NAMES, top, bottom, zero=False)
+    shapes += columns(axis, across, top, bottom, zero=False)
     for index, (task, pair) in enumerate(zip(tasks, means, strict=True)):
-        y, (first, second) = top + 12 + _ROW * index, (axis.place(value, *_BESIDE_NAMES) for value in pair)
-        shapes += named(0, y + 4, task.id, 37), Line(_BESIDE_NAMES[0], y, _BESIDE_NAMES[1], y, "grid")
+        y, (first, second) = top + 12 + _ROW * index, (axis.place(value, *across) for value in pair)
+        shapes += row_name(across, y + 4, task.id), Line(across[0], y, across[1], y, "grid")
         shapes += Line(first, y, second, y, "link"), Dot(first, y, 6, "control-ring"), Dot(second, y, 3.8, "treatment")
     return Drawing(bottom + 22, shapes, f"Each task's {outcome['outcome']} with {control} and with {treatment}.")
 

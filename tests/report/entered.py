@@ -1,0 +1,29 @@
+"""Trials whose results are entered straight into the ledger, for designs that would take too long to run."""
+
+from support.studies import Study
+
+from twoarm.ledger.sealed import open_trial
+from twoarm.study.location import locate
+
+
+def planned(top, **settings):
+    """With no references, so that sealing proves nothing and is quick."""
+    study = Study(top, **settings)
+    del study.task["reference"]
+    return study
+
+
+def enter(study, result_of, jobs=None):
+    """`result_of(job)` gives whether it was accepted and its cost in dollars, or None for a cost that is unknown."""
+    ledger = open_trial(locate(study.folder), "main", study.suite["version"]).ledger
+    while not ledger.progress.finished and len(ledger.progress.recorded) != jobs:
+        job = ledger.progress.next_job()
+        launch, (accepted, usd) = ledger.launch(job), result_of(job)
+        cost = None if usd is None else round(usd * 1e6)
+        record = {"schema": "economics-run/v1", "id": job.id, "task": job.task, "variant": job.variant}
+        record |= {"repetition": job.repetition, "methodology": 1, "suite_version": study.suite["version"]}
+        record |= {"harness": {"version": None}, "models_reported": [], "sandbox": "bubblewrap", "uptake": None}
+        record |= {"sessions": [{"ended": "success", "duration_ms": 1000, "reported_cost_microusd": cost}]}
+        charged = launch["cap_microusd"] if cost is None else cost
+        ledger.record(record | {"outcome": {"completed": accepted}, "charged_microusd": charged})
+    return study
