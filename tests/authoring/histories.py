@@ -36,7 +36,7 @@ class Repository:
         """A file given as None is deleted."""
         write(self.folder, files)
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", message)
+        self.git("commit", "-q", "--allow-empty", "--allow-empty-message", "-m", message)
         return self.git("rev-parse", "HEAD")
 
     def feature(self, name, message=None, files=None):

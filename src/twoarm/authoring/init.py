@@ -10,11 +10,11 @@ from pathlib import Path
 
 from twoarm.authoring.arms import Arm, control_arm, removed_by_both, treatment_arm
 from twoarm.authoring.declarations import declaration
-from twoarm.authoring.repository import repository_at, top_of
+from twoarm.authoring.repository import likely_mine_flags, repository_at, top_of
 from twoarm.authoring.schemas import schema_files
 from twoarm.findings import Finding, Json, Refused, refuse_any
 from twoarm.study.load import Study
-from twoarm.study.location import SUFFIXES
+from twoarm.study.location import STUDY_PARTS, SUFFIXES
 
 USUAL_MODELS = {"claude-code": "claude-sonnet-4-6", "codex": "gpt-5.5"}
 USUAL_CEILING = 200.0
@@ -71,11 +71,13 @@ def init(folder: Path, choices: Choices) -> Json:
     _refuse_bad_values(written)
     refuse_existing_study(folder)
     _refuse_taken(folder, [*written, *copied])
+    _refuse_repositorys_folders(folder)
     _write(folder, written, copied, ["tasks", *(arm.folder for arm in arms if arm.folder)])
     return {
         "folder": str(folder),
         "files": sorted([*written, *copied]),
         "repository": repository and os.path.relpath(repository),
+        "mine_flags": likely_mine_flags(repository),
         "inside_repository": bool(repository and folder.resolve().is_relative_to(repository)),
         "arms": [{"id": arm.id, "folder": arm.folder, "files": list(arm.files)} for arm in arms],
         "settings": settings,
@@ -140,6 +142,14 @@ def _refuse_taken(folder: Path, names: list[str]) -> None:
         for path in sorted(parents)
         if os.path.lexists(path) and not path.is_dir()
     )
+
+
+def _refuse_repositorys_folders(folder: Path) -> None:
+    """A study's folders are kept from every workspace, so the code's own must not become them."""
+    if top_of(folder) == folder.resolve() and not any(folder.glob("tasks/*/task.y*ml")):
+        message = "The repository uses this folder, which a study needs for itself. Try: twoarm init trial"
+        used = (folder / name for name in STUDY_PARTS if any((folder / name).glob("*")))
+        refuse_any(Finding("file_exists", message, str(path)) for path in used)
 
 
 def _write(folder: Path, written: dict[str, bytes], copied: dict[str, Path], empty: list[str]) -> None:

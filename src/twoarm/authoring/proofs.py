@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from twoarm.findings import Json
 from twoarm.runner.proving import Proof, prover
+from twoarm.runner.signals import as_interrupt, on_stop_signals
 from twoarm.study.design import PlacedTask
 from twoarm.study.load import Study
 from twoarm.study.location import declared_path
@@ -16,17 +17,20 @@ from twoarm.study.location import declared_path
 Subject = TypeVar("Subject")
 Tell = Callable[[str], None]
 TIMES = 2
+QUIET_SECONDS = 90
 
 
 class Proofs(Generic[Subject]):
-    def __init__(self, start: Callable[[PlacedTask], Future[Proof]]) -> None:
-        self._start = start
+    def __init__(self, start: Callable[[PlacedTask], Future[Proof]], tell: Tell) -> None:
+        self._start, self._tell = start, tell
         self.waiting: dict[Future[Proof], Subject] = {}
 
     def begin(self, subject: Subject, task: PlacedTask) -> None:
         self.waiting[self._start(task)] = subject
 
     def next_finished(self) -> tuple[Subject, Proof]:
+        if not wait(self.waiting, QUIET_SECONDS, FIRST_COMPLETED).done:
+            self._tell("Still proving. A command that never ends, as in a watch mode, runs until its timeout.")
         done = wait(self.waiting, return_when=FIRST_COMPLETED).done.pop()
         proof = done.result()
         sentence = f"{proof.reason[:1].upper()}{proof.reason[1:].rstrip('.')}."
@@ -36,7 +40,11 @@ class Proofs(Generic[Subject]):
 @contextmanager
 def proofs(study: Study, jobs: int) -> Iterator[Callable[[PlacedTask], Future[Proof]]]:
     # The prover is left first: that kills what still runs, which the threads are waiting for.
-    with ThreadPoolExecutor(jobs) as threads, prover(study.location, **conditions(study)) as proving:
+    with (
+        on_stop_signals(as_interrupt),
+        ThreadPoolExecutor(jobs) as threads,
+        prover(study.location, **conditions(study)) as proving,
+    ):
         yield lambda task: threads.submit(proving.prove, task, times=TIMES)
 
 

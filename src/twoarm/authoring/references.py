@@ -15,7 +15,7 @@ def prove_references(folder: Path, task_ids: tuple[str, ...], jobs: int, tell: T
     halt = {}
     try:
         with proofs(study, jobs) as start:
-            running: Proofs[str] = Proofs(start)
+            running: Proofs[str] = Proofs(start, tell)
             unbegun = list(reversed(tasks))
             while unbegun or running.waiting:
                 while unbegun and len(running.waiting) < jobs:

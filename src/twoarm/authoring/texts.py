@@ -9,10 +9,12 @@ from twoarm.findings import Finding, Json, counted, listing
 from twoarm.money import dollars
 from twoarm.render.text import blocks, paragraph, table
 
-_OUTPUT_LINES = 25
 _SETUP_ADVICE = {
     "no_tests": "If the tests lie in an unusual place, name it with --tests GLOB.",
-    "setup_failed": "--prepare runs in a fresh copy of each commit, with an empty home folder.",
+    "setup_failed": (
+        "--prepare runs in a fresh copy of each commit, with an empty home folder. To show it a cache or a toolchain, "
+        "list the path under `expose` in the suites."
+    ),
     "already_passes": (
         "Tests that always pass may be running an installed copy of the code. Make --verify use the current folder's, "
         "as in 'PYTHONPATH=src python -m pytest {tests}'."
@@ -21,7 +23,15 @@ _SETUP_ADVICE = {
         "--verify runs at the top of a fresh copy of each commit, with your PATH, an empty home folder and no "
         "submodules. Install what it needs with --prepare, and put {tests} in it to leave out unrelated tests."
     ),
-    "timeout": "Raise --timeout, or put {tests} in --verify to run only the tests that a commit touched.",
+    "no_module": (
+        "If that module is your own: an editable install points at your checkout, which the tests must not see. Make "
+        "--verify import the current folder's code, as in 'PYTHONPATH=src python -m pytest {tests}'. Any other must be "
+        "installed for the python on your PATH, or by --prepare."
+    ),
+    "timeout": (
+        "--verify must end by itself: turn off any watch mode, as CI=1 does for Vitest. If it is only slow, raise "
+        "--timeout, or put {tests} in it to run only the tests that a commit touched."
+    ),
 }
 
 
@@ -47,11 +57,11 @@ def init_text(study: Json, program: str) -> str:
         )
     if study["inside_repository"]:
         notes.append("The study lies in the repository, so keep your own test runner out of its tasks/ folder.")
-    repository = shlex.quote(study["repository"] or "REPO")
+    mining = shlex.join(["mine", study["repository"] or "REPO", *study["mine_flags"]])
     return blocks(
         f"Started a study in {'this folder' if study['folder'] == '.' else study['folder']}.\n{table(rows, left=2)}",
         *map(paragraph, notes),
-        f"Next, with your own test command: {program} mine {repository} --verify 'python -m pytest {{tests}}'",
+        f"Next, if this is how your tests run: {program} {mining}",
     )
 
 
@@ -66,7 +76,11 @@ def mine_text(mined: Json, program: str) -> str:
     head = f"Kept {counted(len(tasks), 'task')} from {counted(len(tasks) + len(rejected), 'commit')}"
     head += f", {earlier:,} of them in an earlier run." if earlier else "."
     notes = []
-    if mined["untried"] and "halt" not in mined:
+    if mined["gave_up"] and mined["untried"]:
+        notes.append(
+            f"As none held, it left {counted(mined['untried'], 'commit')} untried; --rev can start further back."
+        )
+    elif mined["untried"] and "halt" not in mined:
         notes.append(f"A higher --limit goes on to the other {counted(mined['untried'], 'commit')}.")
     if mined["remembered"]:
         notes.append(f"{counted(mined['remembered'], 'commit')} had failed in an earlier run; --retry tries again.")
@@ -102,13 +116,26 @@ def _flagged(flagged: list[Json]) -> str:
 def _nothing_kept(mined: Json, program: str) -> str:
     codes = [each["code"] for each in mined["rejected"] if each["code"] in _SETUP_ADVICE]
     proved = [code for code in codes if code != "no_tests"] or codes
-    advice = _SETUP_ADVICE[max(proved, key=proved.count)] if proved else ""
-    output = mined["last_output"] and f"The newest commit that ran printed:\n{_tail(mined['last_output'])}"
-    return blocks(output, paragraph(advice), f"Next: {program} mine again, with other settings.")
+    output = mined["typical_output"]
+    return blocks(
+        output and f"One of them printed:\n{_tail(output)}",
+        _advice(max(proved, key=proved.count, default=""), output),
+        f"Next, with other settings: {program} mine REPO --verify COMMAND",
+    )
 
 
-def _tail(output: str) -> str:
-    return textwrap.indent("\n".join(output.strip("\n").splitlines()[-_OUTPUT_LINES:]), "    ")
+def early_warning(code: str, reason: str, output: str) -> str:
+    head = paragraph(f"No commit has held so far; Ctrl-C stops, if the set-up is at fault. {reason}")
+    return "\n".join(filter(None, [head, _tail(output, 10), _advice(code, output)]))
+
+
+def _advice(code: str, output: str) -> str:
+    no_module = code == "reference_fails" and "No module named" in output
+    return paragraph(_SETUP_ADVICE.get("no_module" if no_module else code, ""))
+
+
+def _tail(output: str, lines: int = 25) -> str:
+    return textwrap.indent("\n".join(output.strip("\n").splitlines()[-lines:]), "    ")
 
 
 def stratify_text(result: Json, program: str) -> str:
@@ -134,19 +161,24 @@ def _suite(suite: Json) -> str:
     jobs, worst, ceiling = 2 * suite["tasks"] * suite["repetitions"], suite["worst_case_usd"], suite["ceiling_usd"]
     text = f"Wrote {suite['file']}: {counted(suite['tasks'], 'task')} x {counted(suite['repetitions'], 'repetition')}"
     text += f", {jobs:,} jobs" + (f", {dollars(worst)} if every session reaches its cap." if worst else ".")
-    if ceiling and worst > ceiling:
+    if not ceiling:
+        text += " It has no ceiling unless `run` is given --ceiling USD."
+    elif worst > ceiling:
         text += f" The ceiling of {dollars(ceiling)} stops it early if jobs average over {dollars(ceiling / jobs)}."
     return paragraph(f"{text} {_power(suite['power'])}" if suite["power"] else text)
 
 
 def _power(power: Json) -> str:
-    detects = f"a gain of {power['mde'] * 100:.0f} points" if power["mde"] else "no possible gain"
-    text = f"It can detect {detects}"
+    text = (
+        f"It can detect a gain of {power['mde'] * 100:.0f} points"
+        if power["mde"]
+        else "It could miss even the largest gain"
+    )
     if not power["underpowered"]:
         return f"{text}."
     needs = f"about {power['tasks_needed']:,}" if power["tasks_needed"] else "far more"
     return (
-        f"{text}, and the registered {power['effect'] * 100:.3g} points need {needs} tasks. Mine more, raise "
+        f"{text}; the registered {power['effect'] * 100:.3g} points need {needs} tasks. Mine more, raise "
         "mde.effect, or register with --accept-underpowered."
     )
 

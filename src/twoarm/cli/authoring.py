@@ -2,13 +2,14 @@
 
 import json
 import os
-import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from twoarm.cli.arguments import complete_suite
 from twoarm.cli.output import INTERRUPTED, Answer, answers, tell
 
 HARNESSES = click.Choice(["claude-code", "codex", "command"])
@@ -24,9 +25,13 @@ jobs_option = click.option(
 )
 
 
-def _program(folder: Path) -> str:
-    """How the next command begins, so that it can be pasted."""
-    return "twoarm" if folder.resolve() == Path.cwd() else f"twoarm -C {shlex.quote(str(folder))}"
+def _answer(document: Any, text: Callable[[Any, str], str], folder: Path, exit_code: int = 0) -> Answer:
+    """`text` also gets the start of a command for this study, so that the next one can be pasted."""
+    from twoarm.operations import command_line
+    from twoarm.study.load import Study
+
+    exit_code = INTERRUPTED if "halt" in document else exit_code
+    return Answer(document, lambda: text(document, command_line(Study(folder))), exit_code)
 
 
 @click.command()
@@ -49,9 +54,10 @@ def _program(folder: Path) -> str:
 @answers
 @click.pass_obj
 def init(folder: Path, /, directory: Path | None, **asked: Any) -> Answer:
-    """Start a study in DIR (default: here): two arms, a pilot and a registered trial.
+    """Start a study: two arms, a pilot and a trial.
 
-    On a terminal it asks for the agent, the model and the ceiling, unless flags give them. It overwrites nothing.
+    DIR is the current folder unless given, and nothing in it is overwritten. On a terminal it asks for the agent, the
+    model and the ceiling, unless flags give them.
 
     \b
     twoarm init --repo ../shop
@@ -64,8 +70,7 @@ def init(folder: Path, /, directory: Path | None, **asked: Any) -> Answer:
     starting.refuse_existing_study(target)
     if sys.stdin.isatty() and sys.stderr.isatty():
         asked |= _ask(asked, starting.USUAL_MODELS, starting.USUAL_CEILING)
-    document = starting.init(target, starting.Choices(**asked))
-    return Answer(document, lambda: init_text(document, _program(target)))
+    return _answer(starting.init(target, starting.Choices(**asked)), init_text, target)
 
 
 def _ask(given: dict[str, Any], models: dict[str, str], ceiling: float) -> dict[str, Any]:
@@ -115,9 +120,10 @@ def _ask(given: dict[str, Any], models: dict[str, str], ceiling: float) -> dict[
 @answers
 @click.pass_obj
 def mine(folder: Path, /, **asked: Any) -> Answer:
-    """Add tasks from REPO's commits that change both code and tests, newest first.
+    """Add tasks from a repository's history.
 
-    A commit is kept if its tests fail before it and pass after it, twice over. Run it again to resume.
+    It tries the commits that change both code and tests, newest first, and keeps those whose tests fail before and
+    pass after, twice over. Run it again to resume.
 
     \b
     twoarm mine ../shop --verify "python -m pytest {tests}"
@@ -127,14 +133,19 @@ def mine(folder: Path, /, **asked: Any) -> Answer:
     from twoarm.authoring.mining.request import Request
     from twoarm.authoring.texts import mine_text
 
-    document = mining.mine(folder, Request(**asked), tell)
-    return Answer(document, lambda: mine_text(document, _program(folder)), INTERRUPTED if "halt" in document else 0)
+    return _answer(mining.mine(folder, Request(**asked), tell), mine_text, folder)
 
 
 @click.command()
 @click.argument("tasks", nargs=-1, metavar="[TASK]...")
 @click.option("--cuts", metavar="N,N", help="The most lines of a small and of a medium task. Default: by thirds.")
-@click.option("--into", multiple=True, metavar="SUITE", help="Write the strata into this suite. May be repeated.")
+@click.option(
+    "--into",
+    multiple=True,
+    metavar="SUITE",
+    shell_complete=complete_suite,
+    help="Write the strata into this suite. May be repeated.",
+)
 @click.option(
     "--sample",
     type=click.IntRange(1),
@@ -157,8 +168,7 @@ def stratify(folder: Path, /, **asked: Any) -> Answer:
     from twoarm.authoring import stratify as stratifying
     from twoarm.authoring.texts import stratify_text
 
-    document = stratifying.stratify(folder, stratifying.Request(**asked))
-    return Answer(document, lambda: stratify_text(document, _program(folder)))
+    return _answer(stratifying.stratify(folder, stratifying.Request(**asked)), stratify_text, folder)
 
 
 @click.command()
@@ -167,17 +177,17 @@ def stratify(folder: Path, /, **asked: Any) -> Answer:
 @answers
 @click.pass_obj
 def references(folder: Path, /, tasks: tuple[str, ...], jobs: int) -> Answer:
-    """Prove tasks: the hidden tests fail at the start and pass with the reference, twice over.
+    """Prove that tasks start unsolved and can be solved.
 
-    Exits 1 if a task does not hold, and shows what its tests printed. No agent runs.
+    The hidden tests must fail at the start and pass with the reference, twice over. Exits 1 if a task does not hold,
+    and shows what its tests printed. No agent runs.
     """
     from twoarm.authoring.references import prove_references
     from twoarm.authoring.texts import references_text
 
     document = prove_references(folder, tasks, jobs, tell)
     sound = document["tasks"] and all(task["ok"] for task in document["tasks"])
-    exit_code = INTERRUPTED if "halt" in document else 0 if sound else 1
-    return Answer(document, lambda: references_text(document, _program(folder)), exit_code)
+    return _answer(document, references_text, folder, 0 if sound else 1)
 
 
 @click.command()
@@ -195,7 +205,7 @@ def schema(kind: str) -> Answer:
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands, flags and suite names.
+    """Print the script for a shell's tab completion.
 
     \b
     eval "$(twoarm completion bash)"    # in ~/.bashrc

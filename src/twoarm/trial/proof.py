@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from twoarm.trial import repository
-from twoarm.trial.gates import HIDDEN_TESTS, Judgement, judge
+from twoarm.trial.gates import HIDDEN_TESTS, GateResult, Judgement, judge
 from twoarm.trial.site import Site
 from twoarm.trial.spec import Check, Rules, TaskSpec, Treatment, Void
 from twoarm.trial.workspace import Workspace
@@ -33,14 +33,26 @@ def prove(site: Site, task: TaskSpec, treatment: Treatment, rules: Rules, times:
     if task.reference is None:
         return NO_REFERENCE
     gates = tuple(dict.fromkeys((*rules.gates, *_HIDDEN_ONLY.gates)))
+
+    def at_start() -> GateResult:
+        return _judged(site, task, treatment, _HIDDEN_ONLY).gates[HIDDEN_TESTS]
+
+    def with_reference() -> Judgement:
+        return _judged(site, task, treatment, Rules(gates, rules.outcomes), solve=True)
+
     try:
-        starts = [_judged(site, task, treatment, _HIDDEN_ONLY).gates[HIDDEN_TESTS] for _ in range(times)]
+        starts = [at_start()]
+        # The bug itself may be a hang. If the reference hangs too, waiting twice more would tell nothing.
+        solved = [with_reference()] if starts[0].timed_out else []
+        if solved and (hung := solved[0].gates[HIDDEN_TESTS]).timed_out:
+            return Proof("timeout", f"with the reference, the hidden tests failed ({hung.detail})", hung.output)
+        starts += [at_start() for _ in range(times - 1)]
         if all(start.passed for start in starts):
             return Proof("already_passes", "the hidden tests pass before anything is changed", starts[0].output)
         if any(start.passed for start in starts):
             output = next(start.output for start in starts if not start.passed)
             return Proof("flaky", "at the start, the hidden tests passed once and failed once", output)
-        solved = [_judged(site, task, treatment, Rules(gates, rules.outcomes), solve=True) for _ in range(times)]
+        solved += [with_reference() for _ in range(times - len(solved))]
     except Void as void:
         return Proof(void.cause if void.cause == "does_not_apply" else "setup_failed", void.message, void.output)
     for gate in reversed(gates):

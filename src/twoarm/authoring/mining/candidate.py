@@ -14,18 +14,18 @@ from twoarm.authoring.mining.history import ABSENT, EXECUTABLE, LINK, SUBMODULE,
 from twoarm.authoring.mining.paths import TestPaths, common_folder, verify_command
 from twoarm.authoring.mining.request import Dropped, Request
 from twoarm.authoring.patches import changed_lines, size_of
-from twoarm.authoring.schemas import schema_file
+from twoarm.authoring.schemas import MODELS, schema_file
 from twoarm.study.design import PlacedTask, placed
 from twoarm.study.document import Document
 from twoarm.study.load import Loaded
-from twoarm.study.location import Location
+from twoarm.study.location import STUDY_PARTS, Location
 from twoarm.study.task import Task
 from twoarm.study.validation import validated
 
 # Beyond this a commit is an import or a reformatting, and its paths would not fit on git's command line.
 MOST_FILES = 500
 SOURCE = re.compile(r"commit ([0-9a-f]{40,64})")
-_STUDY_PARTS = ("methodology.yaml", "methodology.yml", "suites", "tasks", "runs", "arms", "schemas", ".twoarm")
+_STUDY_AT_TOP = (*STUDY_PARTS, *map(schema_file, MODELS))
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Splitter:
         self.history, self.location, self.request = history, location, request
         self.test_paths = TestPaths(request.tests)
         within = os.path.relpath(location.folder, history.repository)
-        self._study = tuple(f"{part}/" for part in _STUDY_PARTS) if within == "." else (f"{within}/",)
+        self._study = tuple(f"{part}/" for part in _STUDY_AT_TOP) if within == "." else (f"{within}/",)
 
     def split(self, commit: Commit) -> Candidate:
         if not commit.parents:

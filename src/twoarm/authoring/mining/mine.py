@@ -5,6 +5,7 @@ No more proofs are in flight than tasks are lacking, so any number of jobs, and 
 
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 from twoarm.authoring.mining.candidate import SOURCE, Candidate, Splitter, fingerprint
@@ -14,13 +15,14 @@ from twoarm.authoring.mining.prompts import awaits_review
 from twoarm.authoring.mining.request import Dropped, Request
 from twoarm.authoring.proofs import Proofs, Tell, conditions, proofs
 from twoarm.authoring.repository import repository_at
+from twoarm.authoring.texts import early_warning
 from twoarm.findings import Finding, Json, Refused, counted
 from twoarm.plans.digest import digest
 from twoarm.study.design import placed
 from twoarm.study.load import Study
 
-# Failed proofs, with none that held, after which their output is shown at once.
-EARLY_WARNING = 5
+# Failed proofs, with none that held, after which their output is shown at once, and after which mining gives up.
+EARLY_WARNING, PATIENCE = 3, 25
 
 
 def mine(folder: Path, request: Request, tell: Tell) -> Json:
@@ -33,10 +35,11 @@ def mine(folder: Path, request: Request, tell: Tell) -> Json:
     halt = {}
     with memory_of(study.location, digest(ascii(settings))) as memory:
         search = _Search(study, splitter, memory, commits, tell)
-        tell(f"Searching {counted(len(commits), 'commit')} of {history.repository}, newest first.")
+        wanted = counted(request.limit, "task")
+        tell(f"Searching {counted(len(commits), 'commit')} of {history.repository}, newest first, for {wanted}.")
         try:
             with proofs(study, request.jobs) as start:
-                search.run(Proofs(start))
+                search.run(Proofs(start, tell))
         except KeyboardInterrupt:
             halt = {"halt": {"code": "interrupted", "message": "Interrupted. The same command resumes."}}
         dropped = [(commit, search.dropped[commit.id]) for commit in commits if commit.id in search.dropped]
@@ -58,10 +61,18 @@ def mine(folder: Path, request: Request, tell: Tell) -> Json:
         "untried": len(commits) - len(tasks) - len(dropped),
         "remembered": search.remembered,
         "shallow": history.is_shallow(),
-        "last_output": next((why.output for _, why in dropped if why.output.strip()), ""),
+        "gave_up": not tasks and search.failed_proofs >= PATIENCE,
+        "typical_output": _typical_output([why for _, why in dropped]),
         "log": os.path.relpath(memory.log),
         **halt,
     }
+
+
+def _typical_output(dropped: list[Dropped]) -> str:
+    """The newest output under the commonest reason."""
+    printing = [why for why in dropped if why.output.strip()]
+    counts = Counter(why.reason for why in printing)
+    return max(printing, key=lambda why: counts[why.reason]).output if printing else ""
 
 
 class _Search:
@@ -78,9 +89,9 @@ class _Search:
 
     def run(self, running: Proofs[Candidate]) -> None:
         for commit in self.commits:
-            while running.waiting and len(running.waiting) >= min(self.request.jobs, self._lacking()):
+            while running.waiting and len(running.waiting) >= min(self.request.jobs, self._proofs_wanted()):
                 self._settle(running)
-            if self._lacking() <= 0:
+            if self._proofs_wanted() <= 0:
                 return
             try:
                 if commit.id not in self.tasks:
@@ -90,8 +101,10 @@ class _Search:
         while running.waiting:
             self._settle(running)
 
-    def _lacking(self) -> int:
-        return self.request.limit - len(self.tasks)
+    def _proofs_wanted(self) -> int:
+        """So many may be in flight without passing the limit, or the point of giving up."""
+        lacking = self.request.limit - len(self.tasks)
+        return lacking if self.tasks else min(lacking, PATIENCE - self.failed_proofs)
 
     def _begin(self, candidate: Candidate, running: Proofs[Candidate]) -> None:
         self._drop_if_taken(candidate)
@@ -124,10 +137,10 @@ class _Search:
             self.memory.remember(commit, self.dropped[commit.id])
             self.failed_proofs += 1
         verdict = "kept" if proof.ok else f"dropped ({proof.code.replace('_', ' ')})"
-        self.tell(f"[{len(self.tasks)}/{self.request.limit} tasks] {commit.id[:8]} {verdict}: {commit.subject[:60]}")
+        tried = f"{len(self.tasks) + len(self.dropped):,} of {counted(len(self.commits), 'commit')}"
+        self.tell(f"[{tried}, {len(self.tasks):,} kept] {commit.id[:8]} {verdict}: {commit.subject[:60]}")
         if self.failed_proofs == EARLY_WARNING and not self.tasks:
-            advice = "No commit has held so far. If the fault is in the set-up, stop with Ctrl-C. The last one:"
-            self.tell("\n    ".join([advice, proof.reason, *proof.output.strip().splitlines()[-10:]]))
+            self.tell(early_warning(proof.code, proof.reason, proof.output))
 
 
 def _in_study(study: Study) -> tuple[dict[str, str], dict[str, str]]:

@@ -9,6 +9,7 @@ from pathspec import GitIgnoreSpec
 
 from twoarm.authoring.mining.request import Dropped
 from twoarm.findings import Finding, Refused
+from twoarm.trial.protection import always_protected
 from twoarm.trial.tree import matcher
 
 TOP_FOLDERS = ("tests", "test", "spec")
@@ -20,22 +21,11 @@ USUAL_TESTS = (
     *(f"**/{name}/**" for name in TEST_FOLDERS),
     *(f"**/{name}" for name in TEST_NAMES),
 )
-# These steer a test runner, so every job puts them back. A commit's changes to them must come with its hidden tests.
-RUNNER_SETTINGS = (
-    "conftest.py",
-    "pytest.ini",
-    "tox.ini",
-    "sitecustomize.py",
-    "jest.config.*",
-    "vitest.config.*",
-    ".mocharc.*",
-)
 
 _SOURCE = re.compile(r".*\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|cs|php|exs|swift|dart|lua|c|cc|cpp|sh|bats|t|R)")
 _NAMED = GitIgnoreSpec.from_lines(TEST_NAMES)
-_SETTINGS = GitIgnoreSpec.from_lines(RUNNER_SETTINGS)
 _SUPPORT = GitIgnoreSpec.from_lines(
-    ["__init__.py", "fixtures/", "__fixtures__/", "testdata/", "__snapshots__/", "__mocks__/", *RUNNER_SETTINGS]
+    ["__init__.py", "fixtures/", "__fixtures__/", "testdata/", "__snapshots__/", "__mocks__/"]
 )
 _PLACEHOLDER = re.compile(r"""(?<!\$)(["']?)\{(tests|test_dirs)\}\1""")
 
@@ -48,7 +38,8 @@ class TestPaths:
         self.holds = matcher(self._globs)
 
     def hides(self, path: str) -> bool:
-        return self.holds(path) or _SETTINGS.match_file(path)
+        """Every job puts a test runner's settings back, so a change to them must come with the hidden tests."""
+        return self.holds(path) or always_protected(path)
 
     def globs_in_use(self, paths: Iterable[str]) -> list[str]:
         """Enough of the globs to cover every test among the paths."""
@@ -82,7 +73,8 @@ def verify_command(template: str, present: Sequence[str], deleted: Sequence[str]
 
 
 def _arguments(placeholder: str, present: Sequence[str]) -> str:
-    sources = [path for path in present if _SOURCE.fullmatch(path) and not _SUPPORT.match_file(path)]
+    sources = [path for path in present if _SOURCE.fullmatch(path)]
+    sources = [path for path in sources if not (_SUPPORT.match_file(path) or always_protected(path))]
     files = list(_NAMED.match_files(sources)) or sources
     if not files:
         raise Dropped("no_test_to_run", f"It changes only test data or settings, so {{{placeholder}}} names nothing.")

@@ -81,6 +81,7 @@ def _quoted(prompt: str, code: Sequence[ChangedLine]) -> str | None:
     in_prompt, in_fix = _spaced(prompt), "\n".join(map(_spaced, added))
     lines = (part for line in added for part in (line, re.sub(r"^return |^[\w.]+ = ", "", line)))
     spans = (span for span in re.findall(r"`([^`\n]+)`", prompt) if _spaced(span) in in_fix)
+    spans = (span for span in spans if not _NAME.fullmatch(span))
     for text in (*lines, *spans):
         tokens = _spaced(text)
         is_code = len(tokens.split()) >= (3 if re.search(r"[=<>+*%&|]| [-/] ", text) else 5) and re.search(r"\w", text)
