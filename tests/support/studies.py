@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -72,7 +73,7 @@ class Study:
             "reference": "fix.patch",
         }
         self.registration = {
-            "strata": [{"id": name, "tasks": tasks} for name, tasks in self.strata.items()],
+            "strata": [{"id": name, "tasks": [*tasks]} for name, tasks in self.strata.items()],
             "outcomes": [{"id": "acceptance", "role": "primary"}, {"id": "spend", "role": "secondary"}],
             "acceptance": {"gates": GATES[:3]},
             "analysis": {"test": "sign_flip", "alpha": alpha},
@@ -135,17 +136,19 @@ class Study:
         twoarm.register(self.save().folder, "main", accept_underpowered=True)
         return self
 
+    @contextmanager
     def start(self, *arguments, program=(TWOARM,), **options):
         argv = [*program, "-C", self.folder, *map(str, arguments)]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(argv, env=os.environ | self.environment, text=True, **streams | options)
+        with subprocess.Popen(argv, env=os.environ | self.environment, text=True, **streams | options) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def command(self, *arguments, exits=0, **options):
         with self.start(*arguments, **options) as process:
-            try:
-                output, error = process.communicate(timeout=300)
-            finally:
-                process.kill()
+            output, error = process.communicate(timeout=300)
         assert "Traceback" not in error, error
         assert exits in (None, process.returncode), f"exit {process.returncode}\n{output}\n{error}"
         return subprocess.CompletedProcess(process.args, process.returncode, output, error)
@@ -185,7 +188,7 @@ class Study:
     def processes(self):
         """Those that still live of all that this study's runs started."""
         found = []
-        for process in psutil.process_iter():
+        for process in psutil.process_iter(["name"]):
             try:
                 if process.environ().get("TMPDIR", "").startswith(str(self.scratch)):
                     found.append(process)

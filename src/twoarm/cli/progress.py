@@ -5,8 +5,9 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from twoarm.cli.output import inert, tell
+from twoarm.cli.output import tell
 from twoarm.clock import duration
+from twoarm.render.text import inert
 from twoarm.runner.listener import Listener
 
 if TYPE_CHECKING:

@@ -70,6 +70,6 @@ def _range(primary: Json) -> str:
 def _sensitivity(primary: Json) -> list[str]:
     if (check := primary["sensitivity"]) is None:
         return []
-    worst = f"{figures.change(primary, check['difference'])}, p = {figures.p_value(check)}"
+    worst = f"{figures.change(primary, check['difference'])}, p = {figures.p_value(primary | check)}"
     fate = "The verdict survives" if check["survives"] else "The verdict does NOT survive"
     return [f"{fate} scoring {counted(check['jobs'], 'voided or skipped job')} against the winning arm ({worst})."]

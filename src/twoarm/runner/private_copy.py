@@ -10,11 +10,9 @@ from twoarm.findings import Finding, Refused
 from twoarm.git import plain_git, user_git
 from twoarm.plans.inputs import file_digests, stored
 from twoarm.study.design import PlacedTask
-from twoarm.study.location import SUFFIXES, Location
+from twoarm.study.location import STUDY_PARTS, Location
 from twoarm.trial import repository
 from twoarm.trial.spec import GitTree, Input
-
-_STUDY_PARTS = ("tasks", "suites", "runs", ".twoarm", *(f"methodology{suffix}" for suffix in SUFFIXES))
 
 
 def copied(name: str) -> Input:
@@ -71,7 +69,7 @@ class PrivateCopy:
         if not task.rev:
             return copied(task.fixture)
         top, root, study = self._tops[task.fixture], self._location.root, self._location.folder
-        own = [study / part for part in _STUDY_PARTS] if study == top else [study]
+        own = [study / part for part in STUDY_PARTS] if study == top else [study]
         own += [(root / name).resolve() for name in (task.reference, task.setup, task.acceptance) if name]
         names = [path.relative_to(top).as_posix() for path in own if top in path.parents]
         # Hidden tests may be the repository's present ones, whose older selves the agent is meant to see.

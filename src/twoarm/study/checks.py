@@ -85,7 +85,7 @@ def check_suite(document: Document, location: Location, file_stem: str, methodol
     if registered:
         needed["max_budget_usd_per_session"] = "The ceiling cannot hold without a cap on each session."
     else:
-        needed["tasks"] = "A suite with no registration lists its task ids there."
+        needed["tasks"] = "List the task ids there; `twoarm stratify --into SUITE` does that."
     for key, why in needed.items():
         if not document.has(key):
             document.fault("missing_key", (key,), f"{key} is missing or empty. {why}")

@@ -9,6 +9,7 @@ from twoarm.findings import Finding, Refused
 
 NESTED = Path(".ai/repo/benchmarks/economics")
 SUFFIXES = (".yaml", ".yml")
+STUDY_PARTS = ("tasks", "suites", "arms", "runs", ".twoarm", *(f"methodology{suffix}" for suffix in SUFFIXES))
 
 
 @dataclass(frozen=True)

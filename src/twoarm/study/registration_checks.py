@@ -30,7 +30,8 @@ def _is_empty_list(document: Document, *place: str | int) -> bool:
 
 def _check_strata(document: Document, tasks: set[str]) -> None:
     if _is_empty_list(document, BLOCK, "strata"):
-        document.fault("invalid_strata", (BLOCK, "strata"), "There is no stratum. List the tasks in at least one.")
+        message = "There is no stratum. List the tasks in at least one; `twoarm stratify --into SUITE` does that."
+        document.fault("invalid_strata", (BLOCK, "strata"), message)
     document.once_each("invalid_strata", document.texts(BLOCK, "strata", key="id"), "stratum")
     for stratum in document.entries(BLOCK, "strata"):
         if _is_empty_list(document, *stratum, "tasks"):

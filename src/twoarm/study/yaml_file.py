@@ -18,6 +18,7 @@ MOST_LEVELS = 32
 MOST_ENTRIES = 100_000
 MOST_VALUES = 300_000
 
+_TOO_DEEP = f"A declaration may nest {MOST_LEVELS} levels at most. Flatten it."
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -65,6 +66,8 @@ def read_yaml(path: Path, name: str) -> tuple[Node, list[Finding]]:
 
 def _syntax_finding(error: yaml.MarkedYAMLError, content: bytes, name: str) -> Finding:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "nesting depth" in str(error.problem):
+        return Finding("too_deep", _TOO_DEEP, name, line)
     text = b"".join(content.split(b"\n", line)[line - 1 : line])
     remedy = (
         "Indent with spaces, not tabs."
@@ -156,8 +159,7 @@ class _Builder:
             if node.values > MOST_VALUES or node.characters > MOST_BYTES:
                 message = f"With its aliases written out, this passes the limit of 16 MB or {MOST_VALUES:,} values."
                 self.refuse("too_large", f"{message} Use fewer aliases.", line)
-        message = f"A declaration may nest {MOST_LEVELS} levels at most. Flatten it."
-        raise Refused(Finding("too_deep", message, self.name, line))
+        raise Refused(Finding("too_deep", _TOO_DEEP, self.name, line))
 
     def add_entry(self, mapping: Node, key: Node, child: Node) -> Node:
         if key.children is not None:

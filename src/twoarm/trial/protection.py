@@ -51,11 +51,15 @@ _TEST_SETTINGS: dict[str, Callable[[bytes], object]] = {
 }
 
 
+def always_protected(name: str) -> bool:
+    return bool(_ALWAYS.search(name))
+
+
 def may_need_copy(name: str, globs: tuple[str, ...]) -> bool:
     """Compiled Python is only ever deleted: its source gives it again."""
     if "__pycache__/" in name:
         return False
-    return bool(_ALWAYS.search(name)) or _has_test_settings(name) or tree.matcher(globs)(name)
+    return always_protected(name) or _has_test_settings(name) or tree.matcher(globs)(name)
 
 
 def put_back_protected(start: Snapshot, globs: tuple[str, ...]) -> None:
@@ -63,7 +67,7 @@ def put_back_protected(start: Snapshot, globs: tuple[str, ...]) -> None:
     own_modules = {found[1] for name in start.files if (found := _RUNNER_SHADOW.match(name))}
     for name in start.departures():
         shadow = _RUNNER_SHADOW.match(name)
-        if _ALWAYS.search(name) or declared(name) or (shadow and shadow[1] not in own_modules):
+        if always_protected(name) or declared(name) or (shadow and shadow[1] not in own_modules):
             start.put_back(name)
         elif _has_test_settings(name):
             _put_back_test_settings(start, name)

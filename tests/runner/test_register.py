@@ -1,0 +1,114 @@
+import json
+
+import pytest
+from support.studies import Study, codes, commit_all, git
+
+import twoarm
+
+
+def refusal(study, **options):
+    with pytest.raises(twoarm.Refused) as refused:
+        twoarm.register(study.save().folder, "main", **{"accept_underpowered": True} | options)
+    assert not (study.runs / "seal.json").exists()
+    return refused.value.findings
+
+
+def test_the_seal_holds_the_plan_and_the_cost_is_printed(tmp_path):
+    study = Study(tmp_path, ceiling=5)
+    assert codes(study.refusal("run", "main")) == ["not_sealed"]
+    printed = study.command("register", "main", "--accept-underpowered").stdout
+    assert "$12.00 if every job spends its cap; the ceiling is $5.00, and may cut it short" in printed
+    seal = json.loads((study.runs / "seal.json").read_text())
+    assert (seal["registration"], seal["registration_digest"]) == (
+        study.registration,
+        twoarm.digest(study.registration),
+    )
+    assert seal["in_force"]["mde"]["power"] == 0.8
+    assert seal["order"] == [job["id"] for job in study.order()]
+    assert study.launches() == []
+    assert study.summary()["status"] == "not_started"
+
+
+def test_an_underpowered_design_is_refused_or_disclosed(tmp_path):
+    study = Study(tmp_path)
+    (finding,) = refusal(study, accept_underpowered=False)
+    assert finding.code == "underpowered"
+    assert "30 points needs about" in finding.message
+    assert "underpowered" in codes(study.seal().run()["caveats"])
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "reason"),
+    [
+        ("hidden/hidden.sh", "true", "the hidden tests pass before anything is changed"),
+        ("hidden/hidden.sh", "no-such-tool", "with the reference, the hidden tests failed"),
+        ("fix.patch", "--- a/other\n+++ b/other\n@@ -1 +1 @@\n-a\n+b\n", "the reference does not apply"),
+    ],
+)
+def test_an_unsound_task_is_refused(tmp_path, file, content, reason):
+    study = Study.tiny(tmp_path)
+    study.write(file, content)
+    findings = refusal(study)
+    assert [(each.code, each.file) for each in findings] == [
+        ("preflight_failed", f"tasks/a{n}/task.yaml") for n in "01"
+    ]
+    assert reason in findings[0].message
+
+
+def test_a_registered_gate_must_pass_with_the_reference(tmp_path):
+    study = Study.tiny(tmp_path)
+    study.methodology["success"].append({"id": "lint", "command": "echo no linter here; false"})
+    study.registration["acceptance"]["gates"].append("lint")
+    assert "no linter here" in refusal(study)[0].message
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [{}, {"title": "Guided"}, {"remove": ["ABSENT.md"]}, {"files": "fixture"}, {"setup": ["true"]}],
+    ids=["none", "a title", "removes nothing", "the same files", "a setup that does nothing"],
+)
+def test_arms_that_turn_out_alike_are_refused_unless_meant(tmp_path, difference):
+    study = Study.tiny(tmp_path)
+    study.methodology["variants"] = [{"id": "baseline"}, {"id": "guided", **difference}]
+    assert [finding.code for finding in refusal(study)] == ["identical_arms"]
+    study.suite["identical_arms"] = True
+    assert "identical_arms" in codes(study.seal().summary()["caveats"])
+
+
+def test_register_needs_no_agent_and_run_checks_for_it(tmp_path):
+    study = Study.tiny(tmp_path, command=["no-such-agent"], pass_env=["NO_SUCH_TOKEN"]).seal()
+    assert codes(study.refusal("run", "main")) == ["missing_env", "missing_program"]
+    assert study.summary()["status"] == "not_started"
+
+
+def test_run_proves_a_task_again_since_the_machine_may_have_changed(tmp_path):
+    study = Study.tiny(tmp_path)
+    (study.probe / "toolchain").touch()
+    study.task["verify"] = f"test -e {study.probe}/toolchain && {study.task['verify']}"
+    study.seal()
+    (study.probe / "toolchain").unlink()
+    assert codes(study.refusal("run", "main")) == ["preflight_failed"]
+    assert study.launches() == []
+
+
+def test_sealed_files_that_git_ignores_are_warned_of(tmp_path):
+    study = Study.tiny(tmp_path)
+    study.write(".gitignore", "*.patch\n")
+    commit_all(study.folder)
+    (warning,) = twoarm.register(study.folder, "main", accept_underpowered=True)["warnings"]
+    assert warning == "git ignores 1 file, so a clone would not match the seal: fix.patch."
+
+
+def test_a_clone_that_converts_line_ends_still_matches_and_resumes(tmp_path):
+    study = Study.tiny(tmp_path, 'spend 0.25; [ -e "$PROBE/up" ] || [ "$(wc -l < "$PROBE/launches")" = 1 ] || exit 75')
+    study.seal().run(exits=3)
+    commit_all(study.folder)
+    git(tmp_path, "clone", "--quiet", "--config", "core.autocrlf=true", "study", "clone")
+    study.folder = tmp_path / "clone"
+    assert b"\r\n" in (study.runs / "journal.jsonl").read_bytes()
+    assert not (study.folder / ".twoarm").exists()
+    study.command("verify", "main")
+    (study.probe / "up").touch()
+    summary = study.run()
+    assert (summary["status"], summary["deviations"]) == ("complete", [])
+    study.command("verify", "main")
