@@ -83,6 +83,25 @@ def test_placeholder_output_counts_are_not_taken_for_the_cost(claude):
     assert "the log is missing" in report.detail
 
 
+def test_a_kill_between_a_message_and_its_transcript_leaves_the_cost_unknown(claude):
+    session = claude().prints(INIT, message(1, 1), message(2, 1)).writes(message(1))
+    assert session.ends(None).usage.cost_microusd is None
+
+
+def test_only_the_main_conversation_says_which_model_answered(claude):
+    snapshot = message(1, model=f"{MODEL}-20250929")
+    delegated = message(2, model="claude-haiku-4-5", parent_tool_use_id="toolu_1")
+    synthetic = failure("unknown") | {"message": {"model": "<synthetic>"}}
+    assert claude().prints(snapshot, delegated, synthetic).ends(1).answered_by == (f"{MODEL}-20250929",)
+
+
+def test_what_an_arm_blocks_on_purpose_is_no_warning(claude):
+    started = INIT | {"mcp_servers": [{"status": "connected"}, {"status": "disabled"}]}
+    blocked = {"type": "system", "subtype": "hook_response", "exit_code": 2}
+    denied = {"type": "system", "subtype": "permission_denied", "decision_reason_type": "rule"}
+    assert claude().prints(started, blocked, denied).ends(0).warnings == ()
+
+
 def test_an_earlier_sessions_transcript_is_not_charged_again(claude, tmp_path):
     claude(root=tmp_path).writes(message(1))
     assert claude(root=tmp_path).writes(message(2)).ends(None).usage.cost_microusd == MESSAGE_COST
@@ -113,7 +132,9 @@ def test_the_suites_price_for_an_alias_applies_to_the_model_behind_it(claude):
         ([result({}, subtype="error_max_budget_usd", is_error=True)], 1, Ending.CAP, "cap"),
         ([result({}, subtype="error_max_turns", is_error=True)], 1, Ending.FAILED, "turns"),
         ([RETRY], None, Ending.VOID, "server"),
-        ([RETRY, message(2), result({})], 0, Ending.FINISHED, ""),
+        ([RETRY, message(1)], None, Ending.FAILED, "stopped"),
+        ([RETRY, result({})], 0, Ending.FINISHED, ""),
+        ([result({})], None, Ending.FINISHED, "in the background"),
         ([failure("rate_limit", parent_tool_use_id="toolu_1"), result({})], 0, Ending.RATE_LIMITED, "rate limit"),
         ([failure("invalid_request", parent_tool_use_id="toolu_1"), result({})], 0, Ending.FINISHED, ""),
         ([], 139, Ending.FAILED, "exit 139"),

@@ -1,5 +1,6 @@
 """The events here are those of the pinned program, cut down to the keys that are read."""
 
+import tomllib
 from functools import partial
 
 import pytest
@@ -119,6 +120,19 @@ def test_an_outage_in_delegated_work_counts_but_the_delegates_own_failure_does_n
     assert session.writes(logged_failure(kind), file="child.jsonl").ends(0).ending == ending
 
 
+def test_a_rejected_first_request_is_scored_with_a_warning(codex):
+    rejected = failed('{"error": {"message": "Unknown parameter"}}')
+    first, later = (codex().writes(META, *log).prints(STARTED, rejected).ends(1) for log in ([], [request(1)]))
+    assert (first.ending, first.warnings) == (Ending.FAILED, ("the provider rejected a session's first request",))
+    assert (later.ending, later.warnings) == (Ending.FAILED, ())
+
+
+def test_a_command_that_its_own_sandbox_lost_is_a_warning(codex):
+    item = {"type": "command_execution", "aggregated_output": "bwrap: setting up uid map: Operation not permitted\n"}
+    report = codex().writes(request(1)).prints(STARTED, {"type": "item.completed", "item": item}, COMPLETED).ends(0)
+    assert report.warnings == ("Codex's own sandbox could not run a command",)
+
+
 def test_a_program_that_refuses_its_args_is_void_and_free(codex):
     report = codex().ends(2)
     assert (report.ending, report.usage.cost_microusd) == (Ending.VOID, 0)
@@ -130,6 +144,25 @@ def test_a_gateway_becomes_the_provider_unless_the_arm_picks_its_own(codex):
     assert 'base_url="http://127.0.0.1:1/v1"' in " ".join(conversation.argv)
     assert conversation.environment == {"CODEX_API_KEY": "k"}
     assert "gateway" not in " ".join(codex(environment=gateway, args=OWN_PROVIDER).conversation.argv)
+
+
+def test_mcp_servers_are_required_in_a_jobs_first_session_unless_they_say_otherwise(codex, tmp_path):
+    def overrides(session):
+        return [tomllib.loads(word)["mcp_servers"] for word in session.conversation.argv if "mcp_servers" in word]
+
+    (tmp_path / "workspace/.codex").mkdir(parents=True)
+    (tmp_path / "workspace/.codex/config.toml").write_text(
+        """[mcp_servers]
+        near = {command = 'my "notes"', args = ["-v"]}
+        far = {url = "http://127.0.0.1:1/mcp"}
+        spare = {command = "spare", required = false}"""
+    )
+    first = codex(root=tmp_path).writes(META)
+    assert overrides(first) == [
+        {"near": {"command": 'my "notes"', "required": True}},
+        {"far": {"url": "http://127.0.0.1:1/mcp", "required": True}},
+    ]
+    assert overrides(codex(root=tmp_path)) == []
 
 
 def test_a_stray_api_key_does_not_displace_a_subscription(codex):

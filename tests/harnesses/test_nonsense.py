@@ -37,7 +37,8 @@ ERROR = some("codex_error_info", message=one("Reconnecting...", "{", "unexpected
 EVENTS = {
     "claude-code": some(
         "error", "api_error_status", "is_error", "num_turns", "parent_tool_use_id", "claude_code_version", "model",
-        type=one("system", "assistant", "result"), subtype=one("init", "api_retry", "success"),
+        "mcp_servers", "plugin_errors", "exit_code",
+        type=one("system", "assistant", "result"), subtype=one("init", "api_retry", "hook_response", "success"),
         message=some("id", model=MODEL, usage=USAGE), modelUsage=BY_MODEL,
     ),
     "codex": some(
@@ -63,7 +64,7 @@ def test_any_events_give_a_report(replay, harness, model, data, noise, exit_code
     session.conversation.hear(noise)
     report = session.ends(exit_code)
     assert report.usage.cost_microusd is None or 0 <= report.usage.cost_microusd <= MOST_USD * 10**6
-    assert PROSE not in f"{report.detail} {report.version} {' '.join(report.usage.tokens_by_model)}"
+    assert PROSE not in repr(report)
     assert report.ending != Ending.FINISHED or not exit_code
 
 

@@ -76,9 +76,13 @@ def test_a_flag_can_name_the_plugin_that_holds_a_skill(tmp_path, args):
     assert unread(tmp_path, "claude-code", {}, {"kit/skills/tidy/SKILL.md": SKILL}, args) == []
 
 
-@pytest.mark.parametrize(("flag", "refused"), [("--bare", 2), ("--strict-mcp-config", 1)])
+@pytest.mark.parametrize(
+    ("flag", "refused"),
+    [("--bare", 3), ("--safe-mode", 3), ("--strict-mcp-config", 1), ("--disable-slash-commands", 1)],
+)
 def test_flags_that_shut_a_treatment_out(tmp_path, flag, refused):
-    findings = unread(tmp_path, "claude-code", {}, {"CLAUDE.md": "Test.", ".mcp.json": SERVERS}, (flag,))
+    treatment = {"CLAUDE.md": "Test.", ".mcp.json": SERVERS, ".claude/skills/tidy/SKILL.md": SKILL}
+    findings = unread(tmp_path, "claude-code", {}, treatment, (flag,))
     assert [f"{flag} shuts it out" in finding for finding in findings] == [True] * refused
 
 

@@ -26,6 +26,8 @@ def deviations(study: Study, data: TrialData) -> list[Json]:
         )
         if len({*tally.harness_versions, *filter(None, [pinned["harness_version"]])}) > 1:
             found.append(_noted("harness_changed", f"The agent of {arm} ran as {_shares(tally.harness_versions)}."))
+        if len(tally.answered_by) > 1:
+            found.append(_noted("model_changed", f"The agent of {arm} was answered by {_shares(tally.answered_by)}."))
         # A helper model that only some jobs call on is no change of model.
         sets = [set(models) for models, _ in tally.models.most_common(50)]
         if any(not (one <= other or other <= one) for one, other in combinations(sets, 2)):
@@ -69,4 +71,10 @@ def caveats(data: TrialData) -> list[Json]:
     if unwalled := sum(tally.sandboxes["none"] for tally in data.tallies.values()):
         message = f"{counted(unwalled, 'job')} ran with no sandbox, where an agent could read the hidden tests."
         found.append(_noted("no_sandbox", message))
+    if data.progress.finished:
+        found += [
+            _noted("agent_warning", f"In {counted(jobs, 'job')} of {arm}, {warning}.")
+            for arm, tally in data.tallies.items()
+            for warning, jobs in sorted(tally.warnings.items())
+        ]
     return found

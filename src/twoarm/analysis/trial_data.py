@@ -26,6 +26,8 @@ class ArmTally:
 
     harness_versions: Counter[str] = field(default_factory=Counter)
     models: Counter[tuple[str, ...]] = field(default_factory=Counter)
+    answered_by: Counter[str] = field(default_factory=Counter)
+    warnings: Counter[str] = field(default_factory=Counter)
     sandboxes: Counter[str] = field(default_factory=Counter)
     uptake: Counter[bool] = field(default_factory=Counter)
     endings: Counter[str] = field(default_factory=Counter)
@@ -33,8 +35,11 @@ class ArmTally:
     def add(self, record: Json) -> None:
         if version := record["harness"]["version"]:
             self.harness_versions[version] += 1
-        if record["models_reported"]:
+        if answered_by := records.in_any_session(record, "answered_by"):
+            self.answered_by.update(answered_by)
+        elif record["models_reported"]:
             self.models[tuple(record["models_reported"])] += 1
+        self.warnings.update(records.in_any_session(record, "warnings"))
         self.sandboxes[record["sandbox"]] += 1
         if record["uptake"] is not None:
             self.uptake[record["uptake"]] += 1

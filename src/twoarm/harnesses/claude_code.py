@@ -1,7 +1,7 @@
 """Claude Code, in print mode. docs/agents.md gives the reason for each flag."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ DEFAULTS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_MAX_RETRIES": "5",
+    "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "60000",
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_TELEMETRY": "1",
 }
@@ -41,8 +42,10 @@ class ClaudeCode:
         return "install it with `npm install -g @anthropic-ai/claude-code`, or give its path as the suite's `command`"
 
     def unpriced(self, agent: Agent) -> str | None:
+        if any(word.partition("=")[0] == "--output-format" for word in agent.args):
+            return "--output-format would replace the events from which it is read. Take it out of `args`"
         model = _plain(agent.model)
-        return None if model in ALIASES else prices.unpriced(agent, model)
+        return prices.model_in_args(agent) or (None if model in ALIASES else prices.unpriced(agent, model))
 
     def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         if environment.get("CLAUDE_CONFIG_DIR"):
@@ -63,8 +66,8 @@ class ClaudeCode:
 
     def begin(self, agent: Agent, session: Session) -> "ClaudeConversation":
         claude_settings.prepare_home(session.home, session.workspace)
-        argv = [*self.program(agent), "-p", "--output-format", "stream-json", "--verbose", "--allowedTools", TOOLS]
-        argv += ["--permission-mode", "dontAsk", "--model", agent.model or "default"]
+        argv = [*self.program(agent), "-p", "--output-format", "stream-json", "--verbose", "--include-hook-events"]
+        argv += ["--allowedTools", TOOLS, "--permission-mode", "dontAsk", "--model", agent.model or "default"]
         model = _plain(agent.model)
         # Its own cap stops sooner than ours can, but goes by its own prices, and those are a guess for other models.
         own_prices = (model in ALIASES or model.startswith("claude-")) and not {model, agent.model} & {*agent.prices}
@@ -92,11 +95,15 @@ class ClaudeConversation:
         self._failure: Cause | None = None
         self._retrying: Cause | None = None
         self._delegated_outage: Cause | None = None
+        self._logged: dict[str, bool] = {}  # whether each message's usage came from a transcript
+        self._answered_by: set[str] = set()
+        self._warnings: set[str] = set()
         self._turns = 0
         self._version = ""
 
     def hear(self, line: bytes) -> None:
         event = parse(line)
+        self._warnings.update(_warnings(event))
         match event.get("type"), event.get("subtype"):
             case "system", "init":
                 self._version = name(event.get("claude_code_version"))
@@ -108,9 +115,11 @@ class ClaudeConversation:
                 self._hear_failure(event)
             case "assistant", _:
                 self._retrying = None
-                self._count_message(event)
+                self._count_message(event, logged=False)
                 if not event.get("parent_tool_use_id"):
                     self._failure = self._ended = None
+                    if len(self._answered_by) < prices.MOST_MODELS:
+                        self._answered_by.add(name(table(event, "message").get("model")))
             case "result", _:
                 self._hear_result(event)
 
@@ -132,7 +141,8 @@ class ClaudeConversation:
         elif event.get("subtype") == "error_max_turns":
             self._ended = Cause(Ending.FAILED, "the session reached its limit of turns")
         elif event.get("is_error") is False:
-            self._ended = endings.FINISHED
+            # A retry that brought an empty answer is followed by no `assistant` event.
+            self._ended, self._retrying = endings.FINISHED, None
         elif event.get("terminal_reason") == "api_error":
             status = count(event.get("api_error_status"))
             self._ended = self._failure or endings.failed_request(status, words(event.get("result")))
@@ -154,7 +164,7 @@ class ClaudeConversation:
         request = Request(_plain(model), tokens, reported_usd=Decimal(f"{usd:.12f}") if listed else None)
         self._results.add((self._result_count, name(model)), request)
 
-    def _count_message(self, event: dict[str, Any]) -> None:
+    def _count_message(self, event: dict[str, Any], *, logged: bool) -> None:
         message = table(event, "message")
         used = table(message, "usage")
         keys = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
@@ -167,12 +177,14 @@ class ClaudeConversation:
                 web_searches=count(table(used, "server_tool_use").get("web_search_requests")),
                 tier="fast" if used.get("speed") == "fast" else "",
             )
-            self._live.add(name(message.get("id")), request)
+            self._live.add(key := name(message.get("id")), request)
+            if not self._live.overflowed:
+                self._logged[key] = logged or self._logged.get(key, False)
 
     def usage(self) -> Usage:
         for _, event in self._transcripts.news():
             if event.get("type") == "assistant":
-                self._count_message(event)
+                self._count_message(event, logged=True)
         return self._fullest().so_far()
 
     def _fullest(self) -> Bill:
@@ -189,12 +201,38 @@ class ClaudeConversation:
         self.usage()
         bill = self._fullest()
         # Standard output has only placeholders for the output tokens.
-        logged = not self._transcripts.damaged and (self._transcripts.found or not bill)
+        logged = not self._transcripts.damaged and all(self._logged.values())
         usage = bill.settled(complete=bill is self._results or logged)
         cause = self._delegated_outage or self._retrying or self._ended or self._failure
         if cause is None or (cause == endings.FINISHED and (exit_code or not bill)):
             cause = endings.unexplained(exit_code, answered=bool(bill))
-        return endings.reported(cause, bill, usage, self._turns or len(self._live), self._version)
+        if cause == endings.FINISHED and exit_code is None:
+            cause = Cause(Ending.FINISHED, "it had ended its turn, and was waiting for work in the background")
+        return Report(
+            cause.ending,
+            usage,
+            endings.detail(cause, bill, usage),
+            turns=self._turns or len(self._live),
+            version=self._version or None,
+            answered_by=tuple(sorted(self._answered_by - {""})),
+            warnings=tuple(sorted(self._warnings | endings.warnings(cause, answered=bool(bill)))),
+        )
+
+
+def _warnings(event: dict[str, Any]) -> Iterator[str]:
+    """After each of these the session goes on, and can end in `success`."""
+    match event.get("type"), event.get("subtype"):
+        case "system", "init":
+            servers = event.get("mcp_servers")
+            statuses = [table(server).get("status") for server in servers] if isinstance(servers, list) else []
+            if any(status in ("failed", "pending", "needs-auth") for status in statuses):
+                yield "an MCP server did not start"
+            if event.get("plugin_errors"):
+                yield "a plugin did not load"
+        case "system", "hook_response" if event.get("exit_code") in (126, 127):
+            yield "a hook's command was not found or could not be run"
+        case "system", "permission_denied" if event.get("decision_reason_type") == "mode":
+            yield "a tool call that needed a person's approval was denied"
 
 
 def _plain(model: object) -> str:

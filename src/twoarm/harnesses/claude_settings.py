@@ -15,7 +15,12 @@ from twoarm.harnesses.unread import Kind, Reading, imports, present, subfolders,
 CLAUDE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
 IMPORT_DEPTH = 4
-SHUT_OUT_BY = {"--bare": "*", "--strict-mcp-config": ".mcp.json"}
+SHUT_OUT_BY = {
+    "--bare": "*",
+    "--safe-mode": "*",
+    "--strict-mcp-config": ".mcp.json",
+    "--disable-slash-commands": "SKILL.md",
+}
 RULES = {
     Kind.INSTRUCTIONS: (
         "it reads CLAUDE.md, and AGENTS.md only where there is no CLAUDE.md. Put the text in CLAUDE.md, import the "

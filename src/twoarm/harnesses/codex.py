@@ -24,6 +24,7 @@ CONFIG = (
     "check_for_update_on_startup=false",
     "features.apps=false",
     "features.unbounded_connection_retries=false",
+    "mcp_optional_startup_grace_ms=60000",
 )
 _LOG_LINES = rb'"(token_usage_record|session_meta|thread_settings_applied|task_complete|web_search_call)"'
 
@@ -44,7 +45,7 @@ class Codex:
     def unpriced(self, agent: Agent) -> str | None:
         if "--ephemeral" in agent.args:
             return "with --ephemeral, Codex writes no log from which its cost could be read. Take it out of `args`"
-        return prices.unpriced(agent, agent.model or "")
+        return prices.model_in_args(agent) or prices.unpriced(agent, agent.model or "")
 
     def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         if environment.get("CODEX_HOME"):
@@ -76,6 +77,9 @@ class Codex:
         # With plugins on, it fetches a catalogue that may change during a trial. An arm that installed one needs them.
         if not os.path.exists(session.home / ".codex" / "plugins"):
             config.append("features.plugins=false")
+        # Otherwise a server that does not start goes unmentioned. In a later session, the agent may have broken it.
+        if not os.path.exists(session.home / ".codex" / "sessions"):
+            config += codex_settings.requiring_servers(session.home, session.workspace)
         # Codex itself ignores this variable, and would send a gateway's key to OpenAI.
         if (gateway := session.environment.get("OPENAI_BASE_URL")) and not _picks_provider(agent):
             provider = f'name="gateway",base_url={json.dumps(gateway)},env_key="CODEX_API_KEY",request_max_retries=1'
@@ -100,6 +104,8 @@ class CodexConversation:
         self._tiers: dict[str, str] = {}
         self._thread = ""
         self._answered = False
+        self._answered_by = {self._model}
+        self._warnings: set[str] = set()
         self._printed_tokens = 0
         self._ended: Cause | None = None
         self._logged_failure: Cause | None = None
@@ -114,6 +120,12 @@ class CodexConversation:
                 self._thread = self._thread or name(event.get("thread_id"))
             case "item.started" | "item.completed" if table(event, "item").get("type") != "error":
                 self._answered, self._retrying = True, None
+                if words(table(event, "item").get("aggregated_output")).startswith("bwrap: "):
+                    self._warnings.add("Codex's own sandbox could not run a command")
+            case "item.completed" if len(self._answered_by) < prices.MOST_MODELS:
+                # Codex logs a request under the model that it asked for, so only this notice names another.
+                if rerouted := re.match(r"model rerouted: \S+ -> (\S+)", words(table(event, "item").get("message"))):
+                    self._answered_by.add(name(rerouted[1]))
             case "error" if words(event.get("message")).startswith("Reconnecting"):
                 self._retrying = _failure(event)
             case "turn.failed":
@@ -162,7 +174,15 @@ class CodexConversation:
         answered = self._answered or bool(bill)
         if cause is None or (cause == endings.FINISHED and (exit_code or not answered)):
             cause = endings.unexplained(exit_code, answered=answered)
-        return endings.reported(cause, bill, usage, len(bill), self._version)
+        return Report(
+            cause.ending,
+            usage,
+            endings.detail(cause, bill, usage),
+            turns=len(bill),
+            version=self._version or None,
+            answered_by=tuple(sorted(self._answered_by - {""})),
+            warnings=tuple(sorted(self._warnings | endings.warnings(cause, answered=answered))),
+        )
 
 
 def _api_key(environment: Mapping[str, str]) -> dict[str, str]:

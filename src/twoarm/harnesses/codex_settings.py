@@ -1,11 +1,14 @@
 """Which files Codex reads."""
 
+import json
 import os
 import re
+import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from twoarm.harnesses.logs import parse
+from twoarm.harnesses.logs import parse, table
 from twoarm.harnesses.unread import Kind, Reading, bytes_of, present, subfolders, text_of
 
 INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
@@ -53,6 +56,22 @@ def cut_short(workspace: Path, differing: Sequence[str], argv: Sequence[str]) ->
         f"limit in both arms, to this or more: args: [-c, project_doc_max_bytes={MOST_INSTRUCTION_BYTES}]"
         for file in present([workspace], *INSTRUCTION_FILES)[:1]
         if file.name in differing and len(bytes_of(file)) > MOST_INSTRUCTION_BYTES
+    ]
+
+
+def requiring_servers(*folders: Path) -> list[str]:
+    """Values for -c that make each MCP server in these folders' settings `required`, unless it says otherwise."""
+    servers: dict[str, dict[str, object]] = {}
+    for folder in folders:
+        with suppress(tomllib.TOMLDecodeError, RecursionError):
+            for name, server in table(tomllib.loads(text_of(folder / ".codex/config.toml")), "mcp_servers").items():
+                servers.setdefault(name, {}).update(table(server))
+    # Codex checks -c before it reads the project's settings, and refuses a server that has no command or address.
+    return [
+        f"mcp_servers.{name}={{{key}={json.dumps(server[key], ensure_ascii=False)},required=true}}"
+        for name, server in servers.items()
+        for key in ("command", "url")
+        if isinstance(server.get(key), str) and "required" not in server and re.fullmatch(r"[\w-]+", name)
     ]
 
 

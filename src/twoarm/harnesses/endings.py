@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from twoarm.harnesses.prices import Bill
-from twoarm.harnesses.protocol import Ending, Report, Usage
+from twoarm.harnesses.protocol import Ending, Usage
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,15 @@ def unexplained(exit_code: int | None, *, answered: bool) -> Cause:
     )
 
 
-def reported(cause: Cause, bill: Bill, usage: Usage, turns: int, version: str) -> Report:
+def warnings(cause: Cause, *, answered: bool) -> set[str]:
+    """A rejected request is scored, but a gateway that rejects them all would make an arm fail every task."""
+    refused_outright = cause in (REJECTED, TOO_LONG) and not answered
+    return {"the provider rejected a session's first request"} if refused_outright else set()
+
+
+def detail(cause: Cause, bill: Bill, usage: Usage) -> str:
     details = [cause.detail]
     if usage.cost_microusd is None:
         reason = f"{bill.unpriced_model} has no price" if bill.unpriced_model else "the log is missing or damaged"
         details.append(f"the cost is unknown, since {reason}")
-    return Report(cause.ending, usage, "; ".join(filter(None, details)), turns, version or None)
+    return "; ".join(filter(None, details))

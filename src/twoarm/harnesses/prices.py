@@ -1,5 +1,6 @@
 """What an agent's requests cost: by the suite's `prices`, or else by the list that genai-prices bundles."""
 
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import astuple, dataclass, replace
 from decimal import Decimal
@@ -55,6 +56,12 @@ def _listed_cost(request: Request) -> Decimal | None:
         return None
 
 
+def model_in_args(agent: Agent) -> str | None:
+    if any(re.match(r"(-m|--model)$|(--model|model *)=", word) for word in agent.args):
+        return "`args` names a model, whose price would go unchecked. Give it as the variant's `model`"
+    return None
+
+
 def unpriced(agent: Agent, model: str) -> str | None:
     # A listed model that costs nothing is one whose price the list lacks.
     if agent.model in agent.prices or model in agent.prices or _listed_cost(Request(model, Tokens(1, 0, 0, 1))):
@@ -76,6 +83,8 @@ class Bill:
         self._usd = Decimal()
         self.unpriced_model: str | None = None
         self.overflowed = False
+        # The list takes half a second to load, which must not hold up the cap or count as the session's time.
+        cost(Request(main_model, Tokens()), declared)
 
     def __len__(self) -> int:
         return len(self._requests)

@@ -70,13 +70,19 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True)
 class Report:
-    """How a session ended. `detail` is one short line in the harness's words, never the agent's: it is published."""
+    """How a session ended. `detail` and `warnings` are in the harness's words, never the agent's: they are published.
+
+    `answered_by` are the models that answered the main conversation, as the provider named them. `warnings` say where
+    the agent may have lacked something that its arm was meant to have.
+    """
 
     ending: Ending
     usage: Usage
     detail: str = ""
     turns: int | None = None
     version: str | None = None
+    answered_by: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 class Conversation(Protocol):

@@ -24,6 +24,11 @@ def reported_microusd(record: Json) -> int:
     return sum(session.get("reported_cost_microusd") or 0 for session in record["sessions"])
 
 
+def in_any_session(record: Json, key: str) -> list[str]:
+    """The distinct items of one of the sessions' lists, which other tools' records lack."""
+    return sorted({item for session in record["sessions"] for item in session.get(key) or ()})
+
+
 def outcome_values(record: Json) -> dict[str, float | None]:
     cost = cost_microusd(record)
     durations = [session.get("duration_ms") for session in record["sessions"]]
@@ -47,6 +52,9 @@ def is_well_formed(record: Json) -> bool:
             and all(type(record[key]) is int for key in ("repetition", "methodology", "suite_version"))
             and all(isinstance(record.get(key) or {}, dict) for key in ("harness", "repository"))
             and all(isinstance(model, str) for model in record.get("models_reported") or [])
+            and all(
+                isinstance(item, str) for key in ("warnings", "answered_by") for item in in_any_session(record, key)
+            )
             and all(figure is None or abs(figure) < 1e18 for figure in figures)
         )
     except (KeyError, TypeError, AttributeError, ValueError, OverflowError):

@@ -46,7 +46,8 @@ def _recorded(record: Json) -> str:
     rows += [
         [name, "no value" if value is None else f"{value:g}", ""] for name, value in outcome.get("values", {}).items()
     ]
-    return f"{heading}\n{table(rows, left=3)}"
+    warnings = [f"Warning: {warning}." for warning in records.in_any_session(record, "warnings")]
+    return "\n".join([heading, table(rows, left=3), *warnings])
 
 
 def _excerpt(text: str) -> str:

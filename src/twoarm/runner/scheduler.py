@@ -59,6 +59,7 @@ class Scheduler:
         self._events: SimpleQueue[Future[Attempt] | int] = SimpleQueue()
         self._running: dict[Future[Attempt], tuple[Job, Json]] = {}
         self._voids: Counter[str] = Counter()
+        self._warned: set[str] = set()
         self._halt: Halt | None = None
         self._asked_to_stop = False
 
@@ -121,6 +122,10 @@ class Scheduler:
         record = self._work.provenance.record(job, launch, attempt)
         self._write(job, lambda: self._ledger.record(record))
         self._backoff.note_success()
+        for warning in records.in_any_session(record, "warnings"):
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self._listener.note(f"In at least one job, {warning}.")
         pinned, found = self._work.specs.job(job).arm.harness_version, record["harness"]["version"]
         if pinned and found not in (None, pinned):
             self._stop("harness_version_mismatch", f"The agent is now version {found}, not {pinned}. Install {pinned}.")

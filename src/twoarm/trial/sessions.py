@@ -84,6 +84,8 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         "ended": ending.value,
         "is_error": ending is not Ending.FINISHED,
         "detail": detail,
+        "warnings": list(report.warnings),
+        "answered_by": [workspace.secrets.mask_text(model) for model in report.answered_by],
         "requests": [],
         "models": _models(report, workspace.secrets),
         "reported_cost_microusd": report.usage.cost_microusd,
