@@ -55,7 +55,7 @@ def p_value(comparison: Json) -> str:
     """Three digits, or as many more as keep it on its side of alpha."""
     if (exact := comparison["p_value"]) is None:
         return UNKNOWN
-    alpha = round(1 - comparison.get("level", 0), 12)
+    alpha = round(1 - comparison["level"], 12)
     texts = (f"{exact:.{digits}g}" for digits in itertools.count(3))
     return next(text for text in texts if (float(text) <= alpha) == (exact <= alpha))
 

@@ -13,13 +13,9 @@ _ARMS = ("control", "treatment")
 
 
 def exploration_text(analysis: Json) -> str:
-    arms = analysis["control"], analysis["treatment"]
-    outcomes = analysis["outcomes"]
-    header, *rows = comparison_rows(outcomes, "outcome", *arms)
-    tested = [[*header, "p"], *([*row, p_value(each)] for row, each in zip(rows, outcomes, strict=True))]
     return blocks(
         paragraph(opening(analysis)),
-        table(tested),
+        table(outcome_rows(analysis)),
         "\n".join(map(paragraph, figure_notes(analysis))),
         _strata(analysis),
         "\n".join(paragraph(sentence, "- ") for sentence in count_sentences(analysis)),
@@ -37,6 +33,12 @@ def opening(analysis: Json) -> str:
         f"Exploratory comparison of {analysis['treatment']} (treatment) with {analysis['control']} (control) on "
         f"{counted(counts['paired_tasks'], 'task')}, with {repetitions}."
     )
+
+
+def outcome_rows(analysis: Json) -> list[list[str]]:
+    outcomes = analysis["outcomes"]
+    header, *rows = comparison_rows(outcomes, "outcome", analysis["control"], analysis["treatment"])
+    return [[*header, "p"], *([*row, p_value(each)] for row, each in zip(rows, outcomes, strict=True))]
 
 
 def figure_notes(analysis: Json) -> list[str]:
