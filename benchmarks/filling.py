@@ -1,0 +1,48 @@
+"""Enters all but the last few jobs of a sealed study in its ledger, through twoarm's own code, without running them.
+
+One job really runs. The others repeat its record, with outcomes and costs drawn as a real trial's might fall.
+"""
+
+import copy
+import os
+import random
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from synthetic import SUITE
+
+from twoarm.ledger.sealed import open_trial
+from twoarm.runner.provenance import Provenance
+from twoarm.runner.stage import staged
+from twoarm.study.design import design_of
+from twoarm.study.load import Study
+
+
+def drawn(real, job):
+    of_task, of_job = random.Random(job.task), random.Random(job.id)
+    passed = of_job.random() < of_task.betavariate(0.6, 0.6) + 0.02 * (job.variant == "guided")
+    size = of_task.lognormvariate(0, 0.5)
+    cost, milliseconds, tokens = (round(usual * size * of_job.uniform(0.5, 1.5)) for usual in (300_000, 2e5, 4e5))
+    results = copy.deepcopy(real.results)
+    results["outcome"]["completed"] = results["outcome"]["checks"][0]["passed"] = passed
+    results["sessions"][0] |= {"reported_cost_microusd": cost, "duration_ms": milliseconds}
+    results["sessions"][0]["models"][0]["input_tokens"] = tokens
+    return replace(real, reported=cost, charged=cost, results=results)
+
+
+def fill(study, left):
+    design = design_of(Study(study), SUITE)
+    ledger = open_trial(design.location, SUITE, 1).ledger
+    order = ledger.progress.order
+    with staged(design) as stage:
+        real = stage.slots.attempt(stage.specs.job(order[0]), f"{stage.slots.scratch}/logs")
+        provenance = Provenance(stage, {arm.id: None for arm in design.arms})
+    for job in order[:-left]:
+        ledger.record(provenance.record(job, ledger.launch(job), drawn(real, job)))
+
+
+if __name__ == "__main__":
+    # None of this is timed, and nothing is lost if it does not reach the disk.
+    os.fsync = lambda descriptor: None
+    fill(Path(sys.argv[1]), int(sys.argv[2]))
