@@ -138,7 +138,9 @@ def test_a_saving_is_planned_left_of_zero_and_unusable_pairs_are_counted(tmp_pat
     assert {"planned to detect -20.0%", "← guided better"} <= {*Page.of(tmp_path / "r-effect.svg").texts("text")}
     flow = Page.of(tmp_path / "r-flow.svg").texts("text")
     assert flow[-3:] == ["43 pairs analysed", "on 43 tasks", "2 more had no usable value"]
-    assert "higher with guided on 0, higher with baseline on 43, and the same on 0. Another 2 tasks" in page.text
+    assert (
+        "higher with guided on 0, higher with baseline on 43, and the same on 0. This leaves out 2 tasks" in page.text
+    )
     assert ["a2", "$0.40", "$0.20", "-50.0%", "100.0% → 100.0%", "n/a"] in page.rows
     assert "Strata" not in page.texts("h2")
 

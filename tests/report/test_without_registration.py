@@ -29,6 +29,7 @@ def test_a_pilot_shows_its_medians_its_tasks_and_why_pairs_were_left_out(tmp_pat
         ["1 of 1"] * 2,
     ]
     assert by_task["t6"] == ["n/a", "n/a"]
+    assert "It misses 6 of its study's thresholds" in page.text
     assert "min_valid_pairs is 30; found 7" in page.text
     assert not VERDICT_WORDS.search(page.text)
 

@@ -48,15 +48,16 @@ def analyse(
     the columns task and arm, and any of repetition, stratum, accepted, cost_usd, wall_seconds and total_tokens.
     """
     from twoarm.analysis.exploration import explore
-    from twoarm.analysis.own_files import refuse_own_files
     from twoarm.analysis.tables import read_sources
     from twoarm.render.exploration import exploration_text
-    from twoarm.render.report import files
-    from twoarm.render.report.exploration import exploration_report
 
     if not 0 < alpha <= 0.5:
         raise Refused(Finding("invalid_alpha", f"--alpha is {alpha:g}. It must be above 0 and at most 0.5."))
     if out:
+        from twoarm.analysis.own_files import refuse_own_files
+        from twoarm.render.report import files
+        from twoarm.render.report.exploration import exploration_report
+
         refuse_own_files(files.paths_for(out), None)
     # Rows hold no cycles, and searching them for some would take a third of the time.
     gc.disable()

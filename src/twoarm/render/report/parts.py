@@ -71,7 +71,7 @@ def task_blocks(results: TaskResults, arms: Arms) -> list[Block]:
         f"{arms[0]} on {lower:,}, and the same on {len(compared) - higher - lower:,}."
     )
     if rest := len(results.tasks) - len(compared):
-        tally += f" Another {counted(rest, 'task')} could not be compared."
+        tally += f" This leaves out {counted(rest, 'task')} that could not be compared."
     if len(compared) <= _MOST_NAMED_TASKS:
         drawing = pairs_drawing(lead, compared, *arms)
         caption = (

@@ -44,15 +44,22 @@ def unregistered_report(dossier: Dossier) -> Report:
         kind=f"Not pre-registered: suite {summary['suite']}, version {summary['version']}",
         question=dossier.question,
         answer="This suite has no registration, and so no verdict.",
-        grounds=[told.FRESHNESS[summary["freshness"]], *(each["message"] for each in summary.get("caveats", ()))],
+        grounds=[told.FRESHNESS[summary["freshness"]], *_warnings(summary)],
         sections=sections(*found),
     )
+
+
+def _warnings(summary: Json) -> list[str]:
+    warnings = [each["message"] for each in summary.get("caveats", ())]
+    if unmet := summary.get("unmet_thresholds"):
+        warnings.append(f"It misses {len(unmet):,} of its study's thresholds for publishing, which are listed below.")
+    return warnings
 
 
 def _reductions(summary: Json) -> list[Block]:
     opening = Paragraph(
         f"How much less {summary['treatment']} used than {summary['control']}: the median over valid pairs, in which "
-        "both jobs were accepted. It says nothing of the tasks that either arm failed."
+        "both jobs were accepted. It says nothing of pairs in which a job failed."
     )
     known = {name: metric for name, metric in summary["metrics"].items() if metric["value"] is not None}
     caption = f"A dot is a median, and a bar its interval. Right of zero, {summary['treatment']} used less."

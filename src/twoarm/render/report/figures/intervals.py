@@ -8,6 +8,8 @@ from twoarm.render.report.figures.axis import Axis, change_axis, percent, round_
 from twoarm.render.report.figures.drawing import Dot, Drawing, Label, Line, Shape, above, named
 from twoarm.render.report.figures.frames import FULL, Span, beside, columns, row_name
 
+_PANEL = 84
+
 
 def effect_drawing(found: Json, control: str, treatment: str, planned: float | None = None) -> Drawing:
     """`planned` is the effect that the trial was sized to detect, with its sign. Without one, no arm is `better`."""
@@ -43,13 +45,11 @@ def effect_drawing(found: Json, control: str, treatment: str, planned: float | N
 
 def outcomes_drawing(outcomes: Sequence[Json]) -> Drawing:
     """Units differ, so each outcome has an axis of its own."""
-    shapes: list[Shape] = []
-    for index, found in enumerate(outcomes):
-        top, axis = 84 * index, change_axis(found, _marks(found), centred=True)
-        shapes.append(named(0, top + 14, found["outcome"], 68, "strong"))
-        shapes.append(Label(100, top + 14, words.change(found, found["difference"]), "ink", "end"))
-        shapes += *columns(axis, FULL, top + 22, top + 50), *_interval(found, axis, FULL, top + 36, "side")
-    return Drawing(84 * len(outcomes) - 12, shapes, "Each outcome's difference and interval, against zero.")
+    panels = [
+        (each["outcome"], words.change(each, each["difference"]), each, change_axis(each, _marks(each), centred=True))
+        for each in outcomes
+    ]
+    return _panels(panels, "Each outcome's difference and interval, against zero.")
 
 
 def strata_drawing(strata: Sequence[Json]) -> Drawing:
@@ -68,12 +68,17 @@ def strata_drawing(strata: Sequence[Json]) -> Drawing:
 def reductions_drawing(metrics: dict[str, Json]) -> Drawing:
     found = {name: {"difference": each["value"], "interval": each["interval"]} for name, each in metrics.items()}
     axis = Axis(round_ticks(mark for each in found.values() for mark in _marks(each)), percent)
-    bottom = 48 * len(found) + 4
-    shapes = columns(axis, FULL, 0, bottom)
-    for index, (name, each) in enumerate(found.items()):
-        y = 48 * index + 34
-        shapes += Label(0, y - 14, name, "strong halo"), *_interval(each, axis, FULL, y, "side")
-    return Drawing(bottom + 22, shapes, "Each median reduction and its interval, against zero.")
+    panels = [(name, f"{each['difference']:.1%}", each, axis) for name, each in found.items()]
+    return _panels(panels, "Each median reduction and its interval, against zero.")
+
+
+def _panels(panels: Sequence[tuple[str, str, Json, Axis]], description: str) -> Drawing:
+    shapes: list[Shape] = []
+    for index, (name, estimate, found, axis) in enumerate(panels):
+        top = _PANEL * index
+        shapes += named(0, top + 14, name, 68, "strong"), Label(100, top + 14, estimate, "ink", "end")
+        shapes += *columns(axis, FULL, top + 22, top + 50), *_interval(found, axis, FULL, top + 36, "side")
+    return Drawing(_PANEL * len(panels) - 12, shapes, description)
 
 
 def _marks(found: Json) -> list[float]:
