@@ -73,6 +73,11 @@ def refusal(folder, *arguments):
     return document(folder, *arguments, exit_code=2)["findings"][0]
 
 
+def without_sandbox(study):
+    for suite in study.glob("suites/*"):
+        suite.write_text(suite.read_text().replace("sandbox: auto", "sandbox: none"))
+
+
 def declared(path):
     return yaml.safe_load(path.read_bytes())
 

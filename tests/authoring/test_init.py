@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import re
+import shlex
 import subprocess
 
 import jsonschema
@@ -77,6 +78,28 @@ def test_nothing_is_overwritten(tmp_path, taken):
 def test_a_bad_flag_writes_nothing(tmp_path, flags, named):
     assert named in refusal(tmp_path, "init", "study", *flags)["message"]
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_repositorys_own_folder_does_not_become_the_studys(shop):
+    shop.commit("Add background jobs", {"tasks/mail.py": ""})
+    before = contents(shop.folder)
+    assert refusal(shop.folder, "init")["file"] == "tasks"
+    assert contents(shop.folder) == before
+
+
+@pytest.mark.parametrize(
+    ("files", "flags"),
+    [
+        (["shop.py"], ["--verify", "python -m pytest {tests}"]),
+        (["pyproject.toml", "package.json", "src/a/b.py"], ["--verify", "PYTHONPATH=src python -m pytest {tests}"]),
+        (["package.json", "package-lock.json"], ["--prepare", "npm ci", "--verify", "CI=1 npm test -- {tests}"]),
+        (["go.mod"], ["--verify", "go test {test_dirs}"]),
+    ],
+)
+def test_the_next_command_fits_the_repository(shop, files, flags):
+    write(shop.folder, dict.fromkeys(files, ""))
+    printed = twoarm(shop.folder, "init", "trial").stdout
+    assert shlex.split(printed.rpartition(": ")[2]) == ["twoarm", "-C", "trial", "mine", ".", *flags]
 
 
 def test_on_a_terminal_it_asks_for_what_no_flag_gave(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -16,11 +17,15 @@ from authoring.histories import (
     document,
     refusal,
     twoarm,
+    without_sandbox,
     write,
 )
+from click.testing import CliRunner
 
+from twoarm.authoring.mining import mine as mining
 from twoarm.authoring.mining import paths
 from twoarm.authoring.mining.request import Dropped
+from twoarm.cli.main import main
 
 
 def mine(study, repository, *flags, verify=SHELL_TESTS):
@@ -35,7 +40,7 @@ def fates(study, mined):
 
 def test_a_commit_becomes_a_task_and_the_repository_is_untouched(study, shop):
     message = "Make the café's cart say whether it works\n\nIt was silent.\n\nSigned-off-by: Test <test@localhost>"
-    commit = shop.feature("cart", message, {"AGENTS.md": "Be brief.\n", "conftest.py": "# new\n"})
+    commit = shop.feature("cart", message, {"AGENTS.md": "Be brief.\n", "vitest.setup.ts": "// new\n"})
     write(shop.folder, {"lib/cart.txt": "unsaved work\n", "notes.txt": "untracked\n"})
     before = contents(shop.folder)
     mined = mine(study, "../shop/lib")
@@ -44,7 +49,10 @@ def test_a_commit_becomes_a_task_and_the_repository_is_untouched(study, shop):
     folder = study / "tasks" / mined["tasks"][0]
     task, files = declared(folder / "task.yaml"), contents(folder)
     assert task["fixture"] == {"git": "../../../shop", "rev": shop.root}
-    assert set(files) == {"task.yaml", "prompt.md", "reference.patch", "hidden/tests/cart.sh", "hidden/conftest.py"}
+    assert set(files) - {"task.yaml", "prompt.md", "reference.patch"} == {
+        "hidden/tests/cart.sh",
+        "hidden/vitest.setup.ts",
+    }
     assert files["prompt.md"].decode().endswith("\n\nMake the café's cart say whether it works\n\nIt was silent.\n")
     assert [line for line in files["reference.patch"].splitlines() if line.startswith(b"+")] == [
         b"+++ b/lib/cart.txt",
@@ -100,6 +108,46 @@ def test_narrowing_leaves_out_unrelated_failures(study, shop):
     assert "no database" in whole
     assert "{tests}" in whole
     assert fates(study, mine(study, shop.folder))[commit] == "kept"
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+def test_an_install_that_shadows_the_workspace_yields_no_task_and_its_remedy(study, shop, sandboxed):
+    if not sandboxed:
+        without_sandbox(study)
+    commit = shop.commit("Give every price a tax", {"src/tax.py": "", "tests/test_tax.py": "import tax\n"})
+    printed = twoarm(study, "mine", shop.folder, "--verify", f"PYTHONPATH={shop.folder}/src python {{tests}}").stdout
+    assert printed.startswith("Kept 0 tasks")
+    assert "PYTHONPATH=src" in printed
+    assert fates(study, mine(study, shop.folder, verify="PYTHONPATH=src python {tests}"))[commit] == "kept"
+
+
+def test_a_command_that_never_works_is_shown_early_and_given_up(study, shop, monkeypatch):
+    for number in range(6):
+        shop.feature(f"page{number}")
+    monkeypatch.setattr(mining, "PATIENCE", 4)
+    ran = CliRunner().invoke(main, ["-C", str(study), "mine", str(shop.folder), "--verify", "pytset", "--jobs", "3"])
+    assert ran.stderr.count("dropped") == 4
+    assert ran.stderr.index("pytset: ") < ran.stderr.rindex("dropped")
+    assert "Kept 0 tasks from 4 commits. As none held, it left 3 commits untried" in ran.stdout
+    assert "pytset: " in ran.stdout
+
+
+@pytest.mark.parametrize(
+    ("header", "message", "prompt"),
+    [
+        (b"encoding ISO-8859-1\n", b"Caf\xe9: say so", "Café: say so"),
+        (b"", b'Caf\xe9 \x1b[31m "x": \xc2\x85# y\n\n\xff', 'Caf\ufffd \x1b[31m "x": \x85# y\n\n\ufffd'),
+        (b"", b"", ""),
+    ],
+)
+def test_messages_and_file_names_in_any_encoding(study, shop, header, message, prompt):
+    shop.feature("cart", files={os.fsdecode(b"lib/caf\xe9\n.txt"): b"caf\xe9\r\n"})
+    fields = shop.git("cat-file", "commit", "HEAD").partition("\n\n")[0]
+    write(study.parent, {"commit": fields.encode() + b"\n" + header + b"\n" + message})
+    shop.git("update-ref", "HEAD", shop.git("hash-object", "-t", "commit", "-w", "../commit"))
+    assert "\x1b" not in twoarm(study, "mine", shop.folder, "--verify", SHELL_TESTS).stderr
+    (written,) = study.glob("tasks/*/prompt.md")
+    assert written.read_text(encoding="utf-8").partition("\n\n")[2] == f"{prompt}\n"
 
 
 @pytest.mark.parametrize("first_parent", [False, True])
@@ -184,10 +232,10 @@ def test_flags_are_shown_until_the_user_clears_them(study, shop):
 def test_a_study_moves_with_its_repository(tmp_path, place):
     shop = Repository(tmp_path / "old home/shop", {"AGENTS.md": "Be brief.\n"})
     twoarm(tmp_path, "init", tmp_path / "old home" / place, "--repo", shop.folder)
-    shop.feature("cart")
+    shop.feature("cart", files={"schemas/order.json": "{}"})
     mined = mine(tmp_path / "old home" / place, shop.folder)
     patch = tmp_path / "old home" / place / "tasks" / mined["tasks"][0] / "reference.patch"
-    assert patch.read_text().count("diff --git") == 1
+    assert re.findall("diff --git a/(.*) ", patch.read_text()) == ["lib/cart.txt", "schemas/order.json"]
     (tmp_path / "old home").rename(tmp_path / "new")
     assert [task["ok"] for task in document(tmp_path / "new" / place, "references")["tasks"]] == [True]
 

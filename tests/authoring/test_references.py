@@ -1,10 +1,12 @@
-from authoring.histories import add_task, document, refusal, twoarm, write
+from authoring.histories import add_task, document, refusal, twoarm, without_sandbox, write
+
+from twoarm.authoring import proofs
+from twoarm.authoring.references import prove_references
 
 
 def test_each_fault_is_told_apart_with_its_output(study, tmp_path):
     # With no sandbox, a test can leave a mark for its next run.
-    for suite in study.glob("suites/*"):
-        suite.write_text(suite.read_text().replace("sandbox: auto", "sandbox: none"))
+    without_sandbox(study)
     add_task(study, "ok")
     add_task(study, "already_passes", verify="echo nothing is checked")
     add_task(study, "does_not_apply", patch="--- a/README\n+++ b/README\n@@ -1 +1 @@\n-Goodbye\n+Hello again\n")
@@ -21,6 +23,17 @@ def test_each_fault_is_told_apart_with_its_output(study, tmp_path):
     assert "    expected 43\n" in printed
     assert printed.endswith("twoarm references reference_fails\n")
     assert "1 of 1 task proved" in twoarm(study, "references", "ok").stdout
+
+
+def test_a_hang_may_be_the_bug_and_a_command_that_always_hangs_is_not_repeated(study, tmp_path, monkeypatch):
+    without_sandbox(study)
+    add_task(study, "mended", verify="grep 42 answer || sleep 60", verify_timeout_s=1)
+    add_task(study, "watching", verify=f"printf x >> '{tmp_path}/runs'; sleep 60", verify_timeout_s=1)
+    monkeypatch.setattr(proofs, "QUIET_SECONDS", 0.5)
+    told = []
+    assert [task["code"] for task in prove_references(study, (), 2, told.append)["tasks"]] == ["ok", "timeout"]
+    assert (tmp_path / "runs").read_text() == "xx"
+    assert "watch mode" in told[0]
 
 
 def test_tasks_see_what_the_suites_expose(study, tmp_path):

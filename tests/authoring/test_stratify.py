@@ -43,6 +43,7 @@ def test_into_fills_the_trial_and_the_empty_pilot_and_keeps_every_comment(twelve
     comments = {path: re.findall("#.*", path.read_text()) for path in twelve.glob("suites/*")}
     printed = " ".join(twoarm(twelve, "stratify", "--into", "main").stdout.split())
     assert "--accept-underpowered" in printed
+    assert "40 jobs, $80.00 if every session reaches its cap. It has no ceiling" in printed
     assert printed.endswith("Next: twoarm run pilot")
     assert [len(stratum["tasks"]) for stratum in strata_in(twelve)] == [4, 4, 4]
     assert len(declared(twelve / "suites/pilot.yaml")["tasks"]) == 10
@@ -96,7 +97,8 @@ def test_a_refusal_changes_no_file(twelve, arguments, code):
     [
         "registration:\n  strata: [] # one\n  # two\n  mde: 1 # three\n",
         "registration:\n  strata:\n  # one\n  mde: 1\n",
-        "registration:\n  strata:\n  - id: x # one\n    # two\n    tasks:\n    - '# not one' # three\n\n  # four\n  mde: 1",
+        "registration:\n  strata:\n  - id: x # one\n    # two\n    tasks:\n    - '# not one' # three\n\n"
+        "  # four\n  mde: 1",
         "registration:\n    mde: 1\n    strata: # one\n        - {id: x, tasks: [y, # two\n           z]}",
         "registration: {strata: [], mde: 1} # one\n",
         '{"registration": {\n  "mde": 1,\n  "strata": [{"id": "x"}]\n}}\n',

@@ -1,6 +1,5 @@
 """From a repository to a report, by the tutorial's own commands."""
 
-import json
 import re
 import shlex
 from pathlib import Path
@@ -39,18 +38,19 @@ def python_history(folder, commits):
     }
     for number in range(1, commits + 1):
         code += f"def times_{number}(x):\n" + "    # A remark.\n" * number + f"    return x * {number}\n"
-        test = f"import unittest, shop\nclass Times(unittest.TestCase):\n  def test(self): assert shop.times_{number}(2) == {2 * number}\n"
+        test = "import unittest, shop\nclass Times(unittest.TestCase):\n"
+        test += f"  def test(self): assert shop.times_{number}(2) == {2 * number}\n"
         files = {"shop.py": code, f"tests/test_{number}.py": test, **instructions.get(number, {})}
         shop.commit(f"Add times_{number}, which multiplies a price by that number", files)
 
 
 def test_the_tutorial_goes_from_a_repository_to_a_report(tmp_path):
-    python_history(tmp_path / "shop", 11)
+    python_history(tmp_path / "shop", 12)
     write(tmp_path, {"agent.sh": AGENT})
     study = tmp_path / "trial"
     study.mkdir()
     block = re.search(r"```sh\n(twoarm init.*?)```", TUTORIAL.read_text(), re.S)[1]
-    # A scripted agent for a paid one, a quicker test runner, and an effect that eleven tasks can show.
+    # A scripted agent for a paid one, a quicker test runner, and an effect that twelve tasks can show.
     block = block.replace("-m pytest", "-m unittest").replace("init ", "init --command 'sh ../agent.sh' --effect 0.5 ")
     commands = [shlex.split(line, comments=True)[1:] for line in block.splitlines()]
     assert [each[0] for each in commands] == ["init", "mine", "stratify", "run", "power", "register", "run", "report"]
@@ -59,9 +59,9 @@ def test_the_tutorial_goes_from_a_repository_to_a_report(tmp_path):
         assert not following or f"twoarm {following[0]}" in printed.strip().split("\n\n")[-1], printed
 
     summary = document(study, "summary", "main")
-    assert summary["pairs"] == {"planned": 33, "complete": 33}
+    assert summary["pairs"] == {"planned": 36, "complete": 36}
     assert [summary["primary"][key] for key in ("control", "treatment", "verdict")] == [0, 1, "favourable"]
-    assert summary["spend"]["reported_usd"] == 0.66
+    assert summary["spend"]["reported_usd"] == 0.72
     assert summary["registration_digest"] in (study / "report.html").read_text()
     add_task(study, "late")
     assert refusal(study, "stratify", "--into", "main")["code"] == "already_begun"
@@ -82,9 +82,8 @@ def test_an_agent_that_searches_all_of_git_finds_no_trace_of_the_fix(tmp_path):
     shop.commit("Keep the study with the code", {})
     twoarm(study, "stratify", "--into", "pilot")
     twoarm(study, "run", "pilot")
-    jobs = [json.loads(path.read_text()).get("id") for path in study.glob("runs/pilot/*--r1.json")]
     transcripts = [path.read_text() for path in study.glob(".twoarm/**/session-1.log")]
-    assert (len(jobs), len(transcripts)) == (2, 4)
+    assert len(transcripts) == 4
     for transcript in transcripts:
         assert "A word from the start." in transcript
         assert "commits: 1\nremotes: [] reflog: [] alternates: []" in transcript

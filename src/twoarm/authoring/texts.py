@@ -108,7 +108,7 @@ def _flagged(flagged: list[Json]) -> str:
     by_task = defaultdict(list)
     for flag in flagged:
         by_task[flag["task"]].append(paragraph(flag["message"], "    "))
-    head = f"{counted(len(by_task), 'prompt')} to review. Edit each, then delete the Review lines in its task.yaml:"
+    head = f"{counted(len(by_task), 'prompt')} to review. After each edit, delete the Review lines in its task.yaml:"
     lines = [line for task, messages in by_task.items() for line in (f"  tasks/{task}/prompt.md", *messages)]
     return "\n".join([head, *lines]) if lines else ""
 
