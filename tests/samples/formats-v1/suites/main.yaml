@@ -1,0 +1,55 @@
+schema: economics-suite/v1
+id: main
+version: 2
+kind: live
+harness: command
+command:
+- sh
+- ../agent.sh
+control: baseline
+treatment: guided
+max_budget_usd_per_session: 0.5
+sandbox: none
+pass_env:
+- PROBE
+registration:
+  strata:
+  - id: a
+    tasks:
+    - a0
+    - a1
+    - a2
+    - a3
+    - a4
+  - id: b
+    tasks:
+    - b0
+    - b1
+    - b2
+    - b3
+  outcomes:
+  - id: acceptance
+    role: primary
+  - id: spend
+    role: secondary
+    scale: ratio
+  - id: wall_time
+    role: secondary
+  - id: bytes
+    role: secondary
+  acceptance:
+    gates:
+    - visible_tests
+    - acceptance_tests
+    - tests_kept
+  analysis:
+    test: sign_flip
+    alpha: 0.05
+  mde:
+    effect: 0.3
+  run_order:
+    seed: 8
+  stopping:
+    repetitions: 1
+    budget_ceiling_usd: 8
+    interim_analysis: none
