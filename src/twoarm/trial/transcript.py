@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import BinaryIO
 
 from twoarm.trial.environment import Secrets
@@ -13,7 +14,10 @@ _JSON_LINE = re.compile(rb"^\{.*", re.MULTILINE)
 
 
 class Transcript:
-    """Stores the head and the tail. With no path, or no output, no file is made."""
+    """Stores the head and the tail. With no path, or no output, no file is made.
+
+    No result depends on a transcript, so one that cannot be written is no reason to void a paid attempt.
+    """
 
     def __init__(self, path: str | None, secrets: Secrets) -> None:
         self._path, self._secrets = path, secrets
@@ -31,8 +35,9 @@ class Transcript:
 
     def _keep(self, chunk: bytes) -> None:
         if self._path and chunk and self._length < HEAD_BYTES:
-            self._file = self._file or open(self._path, "wb")  # noqa: SIM115 - closed on leaving
-            self._file.write(chunk[: HEAD_BYTES - self._length])
+            with suppress(OSError):
+                self._file = self._file or open(self._path, "wb")  # noqa: SIM115 - closed on leaving
+                self._file.write(chunk[: HEAD_BYTES - self._length])
         self._length += len(chunk)
         self._tail += chunk
         del self._tail[:-TAIL_BYTES]
@@ -43,7 +48,7 @@ class Transcript:
     def __exit__(self, *_: object) -> None:
         self._keep(self._unmasked)
         if self._file:
-            with self._file:
+            with suppress(OSError), self._file:
                 past_head = self._length - HEAD_BYTES
                 if past_head > TAIL_BYTES:
                     self._file.write(b"\n[%d bytes left out]\n" % (past_head - TAIL_BYTES))
