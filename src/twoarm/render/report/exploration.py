@@ -2,8 +2,7 @@
 
 from twoarm.analysis.dossier import explored_results
 from twoarm.analysis.exploration import Exploration
-from twoarm.render import comparison as words
-from twoarm.render.exploration import CAUTION, count_sentences, figure_notes, opening
+from twoarm.render.exploration import CAUTION, count_sentences, figure_notes, opening, outcome_rows
 from twoarm.render.report import parts
 from twoarm.render.report.figures.intervals import effect_drawing
 from twoarm.render.report.outline import Figure, Report, Table, notes, paragraph, sections
@@ -13,12 +12,10 @@ def exploration_report(exploration: Exploration) -> Report:
     analysis, results = exploration.document, explored_results(exploration)
     arms, outcomes = (analysis["control"], analysis["treatment"]), analysis["outcomes"]
     lead = next(each for each in outcomes if each["outcome"] == results.outcomes[0].id)
-    header, *rows = words.comparison_rows(outcomes, "outcome", *arms)
-    tested = [[*header, "p"], *([*row, words.p_value(each)] for row, each in zip(rows, outcomes, strict=True))]
     differences = [
         Figure("effect", effect_drawing(lead, *arms), parts.reading_of_interval(lead)),
         *parts.outcomes_figure([each for each in outcomes if each is not lead], arms),
-        Table(tested),
+        Table(outcome_rows(analysis)),
         *paragraph([*parts.meanings(outcomes), *figure_notes(analysis)]),
     ]
     return Report(
