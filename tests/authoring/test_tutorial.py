@@ -71,7 +71,8 @@ def test_the_tutorial_goes_from_a_repository_to_a_report(tmp_path):
 def test_an_agent_that_searches_all_of_git_finds_no_trace_of_the_fix(tmp_path):
     shop = Repository(tmp_path / "shop", {"README.md": "A word from the start.\n", "AGENTS.md": "Be brief.\n"})
     fix = shop.feature("zebra", "Make the striped page say whether it works")
-    later = shop.commit("Mention the zebra", {"NEWS": "zebra works\n"})
+    # Its tree holds the first fix, and the same run checks it out.
+    later = shop.feature("foal", "Give the zebra a page for its young")
     shop.git("tag", "zebra-release")
     shop.git("remote", "add", "origin", str(tmp_path / "zebra-upstream"))
     shop.git("gc", "-q")
@@ -82,8 +83,9 @@ def test_an_agent_that_searches_all_of_git_finds_no_trace_of_the_fix(tmp_path):
     shop.commit("Keep the study with the code", {})
     twoarm(study, "stratify", "--into", "pilot")
     twoarm(study, "run", "pilot")
-    transcripts = [path.read_text() for path in study.glob(".twoarm/**/session-1.log")]
+    transcripts = [path.read_text() for path in study.glob(".twoarm/**/make-the-striped*/*/session-1.log")]
     assert len(transcripts) == 4
+    assert "zebra works" in next(study.glob(".twoarm/**/give-the-zebra*/*/session-1.log")).read_text()
     for transcript in transcripts:
         assert "A word from the start." in transcript
         assert "commits: 1\nremotes: [] reflog: [] alternates: []" in transcript

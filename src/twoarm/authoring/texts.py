@@ -52,8 +52,8 @@ def init_text(study: Json, program: str) -> str:
     notes = list(study["notes"])
     if not treatment["files"]:
         notes.append(
-            f"The arms do not differ yet: put the AGENTS.md, or whatever is on trial, in {treatment['folder']}/. "
-            "--repo or --treatment would have copied it there."
+            "The arms do not differ yet, as no instructions were found to copy. Put the AGENTS.md, or whatever is on "
+            f"trial, in {treatment['folder']}/."
         )
     if study["inside_repository"]:
         notes.append("The study lies in the repository, so keep your own test runner out of its tasks/ folder.")
@@ -206,6 +206,7 @@ def references_text(result: Json, program: str) -> str:
         for task in failed
     ]
     total = f"{len(tasks) - len(failed):,} of {counted(len(tasks), 'task')} proved"
+    total += "." if failed else ": the hidden tests fail at the start and pass with the reference."
     if "halt" in result:
         ending = result["halt"]["message"]
     elif failed:
@@ -213,4 +214,4 @@ def references_text(result: Json, program: str) -> str:
         ending = f"Next, once they are mended: {program} references {' '.join(names if len(names) <= 10 else ())}"
     else:
         ending = f"Next: {program} register SUITE, or first {program} stratify --into SUITE if the tasks are new"
-    return blocks(*faults, f"{total}: the hidden tests fail at the start and pass with the reference.", ending.rstrip())
+    return blocks(*faults, total, ending.rstrip())
