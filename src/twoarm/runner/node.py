@@ -1,15 +1,20 @@
 """A cluster node's part of a run: its own checked copy of the inputs, and slots as on any machine."""
 
+import asyncio
 import io
-import os
+import signal
 import tarfile
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from twoarm.plans.digest import digest
 from twoarm.plans.inputs import file_digests
-from twoarm.runner.executor import Result
+from twoarm.runner.executor import Lost, Result
+from twoarm.runner.options import MOST_AT_ONCE
 from twoarm.runner.slots import Slots
 from twoarm.study.location import Location
 from twoarm.trial import tree
@@ -17,42 +22,78 @@ from twoarm.trial.attempt import Attempt
 from twoarm.trial.spec import JobSpec, Void, Walls
 from twoarm.trial.spending import last_report
 
+# How an attempt ended, and its transcripts and diff by name.
+Returned = tuple[Attempt | Lost, dict[str, bytes]]
 
-def content_digest(inputs: str) -> str:
-    return digest(file_digests(Location(Path(inputs), Path(inputs)), ["."]))
+
+@dataclass(frozen=True)
+class Bundle:
+    """A private copy of the inputs, which has been checked against the seal, packed to travel."""
+
+    archive: bytes
+    digest: str
+
+    @classmethod
+    def of(cls, folder: str) -> "Bundle":
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1, format=tarfile.GNU_FORMAT) as archive:
+            archive.add(folder, ".")
+        return cls(packed.getvalue(), _digest_of(folder))
+
+    def unpack(self, folder: str) -> None:
+        with tarfile.open(fileobj=io.BytesIO(self.archive)) as archive:
+            archive.extractall(folder, filter="tar")
+        if _digest_of(folder) != self.digest:
+            raise Void("seal_mismatch", "its copy of the inputs does not match the seal")
 
 
-def bundled(inputs: str) -> bytes:
-    bundle = io.BytesIO()
-    with tarfile.open(fileobj=bundle, mode="w:gz", compresslevel=1) as archive:
-        archive.add(inputs, ".")
-    return bundle.getvalue()
+def _digest_of(folder: str) -> str:
+    return digest(file_digests(Location(Path(folder), Path(folder)), ["."]))
 
 
 class Node:
-    def __init__(self, walls: Walls) -> None:
-        self._slots = Slots(walls)
+    """A Ray actor. `attempt` is a coroutine because Ray would otherwise start a thread for every possible call."""
+
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(MOST_AT_ONCE)
         self._logs: dict[str, str] = {}
 
-    def receive(self, bundle: bytes, expected: str) -> None:
-        """`expected` is the digest of the driver's private copy, which it has checked against the seal."""
-        with tarfile.open(fileobj=io.BytesIO(bundle)) as archive:
-            archive.extractall(self._slots.inputs, filter="tar")
-        if content_digest(self._slots.inputs) != expected:
-            raise Void("seal_mismatch", "the inputs that reached a node do not match the seal")
+    def open(self, walls: Walls, inputs: Bundle) -> None:
+        # Ray blocks SIGINT. An agent would inherit that, and at its cap be killed before it could report its cost.
+        blocked = signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        try:
+            self._slots = Slots(walls)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        try:
+            inputs.unpack(self._slots.inputs)
+        except BaseException:
+            self._slots.close()
+            raise
 
     def call(self, work: Callable[..., Result], *arguments: object) -> Result:
         return self._slots.call(work, *arguments)
 
-    def attempt(self, job: JobSpec, key: str) -> tuple[Attempt, dict[str, bytes]]:
-        """Also returns the transcripts and the diff."""
-        logs = self._logs[key] = tempfile.mkdtemp(prefix="", dir=self._slots.scratch)
+    async def attempt(self, job: JobSpec, key: str) -> Returned:
+        return await asyncio.wrap_future(self._threads.submit(self._attempt, job, key))
+
+    def _attempt(self, job: JobSpec, key: str) -> Returned:
         try:
-            attempt = self._slots.attempt(job, logs)
-            names = os.listdir(logs) if os.path.isdir(logs) else []
-            return attempt, {name: Path(logs, name).read_bytes() for name in names}
-        finally:
-            tree.remove(self._logs.pop(key))
+            logs = self._logs[key] = tempfile.mkdtemp(prefix="", dir=self._slots.scratch)
+        except OSError as error:
+            return Attempt(void=Void("not_started", f"no folder could be made for the job: {error.strerror}")), {}
+        ending: Attempt | Lost
+        try:
+            ending = self._slots.attempt(job, logs)
+        except Lost as lost:
+            ending = lost
+        files = {}
+        # The result is paid for. It must not be lost because an agent with no sandbox spoiled its own logs.
+        with suppress(OSError):
+            files = {file.name: file.read_bytes() for file in Path(logs).iterdir() if file.is_file()}
+            tree.remove(logs)
+        del self._logs[key]
+        return ending, files
 
     def spent(self, key: str) -> int:
         return last_report(logs) if (logs := self._logs.get(key)) else 0

@@ -1,0 +1,152 @@
+"""The driver's line to one node of a cluster: one actor there, and one task of it, never retried, for each attempt."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from twoarm.findings import Finding, Json, Refused, refuse_any
+from twoarm.runner.executor import Lost
+from twoarm.runner.node import Bundle, Node, Returned
+from twoarm.runner.options import MOST_AT_ONCE
+from twoarm.trial import tree
+from twoarm.trial.attempt import Attempt
+from twoarm.trial.spec import JobSpec, Void, Walls
+from twoarm.trial.spending import note_spend
+from twoarm.version import __version__
+
+# Each attempt may have a question about its spend under way beside it, and an interrupt must still get through.
+_MOST_CALLS = 2 * MOST_AT_ONCE + 1
+_REPORT_EVERY_S = 1.0
+_PATIENCE_S = 10
+
+
+class Member:
+    """`node` is as `ray.nodes()` gives it. Methods that begin with `ask` return at once, and `answer` waits."""
+
+    def __init__(self, node: Json, walls: Walls, inputs: "ray.ObjectRef[Bundle]") -> None:
+        self.name = f"{node['NodeManagerHostname']}/{node['NodeID'][:8]}"
+        self.cpus: float = node["Resources"]["CPU"]
+        self._pinned = {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node["NodeID"], False)}
+        self._walls, self._inputs = walls, inputs
+        self._actor: Any = None
+        self._turn = threading.Lock()
+        self._interrupted = False
+
+    def ask_version(self) -> Any:
+        # Defined in here, it travels by value, and so runs even where twoarm is absent.
+        def installed() -> str:
+            try:
+                return str(__import__("twoarm.version").version.__version__)
+            except ImportError:
+                return "not installed"
+
+        return ray.remote(installed).options(**self._pinned).remote()
+
+    def ask_to_open(self) -> Any:
+        settings = {"max_concurrency": _MOST_CALLS, "max_restarts": 0, "max_task_retries": 0}
+        self._actor = ray.remote(Node).options(**self._pinned, **settings).remote()
+        return self._actor.open.remote(self._walls, self._inputs)
+
+    def ask_to_call(self, work: Callable[..., object], *arguments: object) -> Any:
+        return self._actor.call.remote(work, *arguments)
+
+    def answer(self, asked: Any) -> Any:
+        try:
+            return ray.get(asked)
+        except RayTaskError as error:
+            if isinstance(cause := error.cause, Void):
+                raise self._named(cause) from None
+            # This may be published, so it quotes nothing that could hold a path or a secret.
+            why = cause.strerror if isinstance(cause, OSError) else type(cause).__name__
+            raise Lost(f"the node {self.name} failed ({why})") from None
+        except RayError:
+            raise Lost(f"the node {self.name}, or twoarm's process on it, died") from None
+
+    def attempt(self, job: JobSpec, logs: str) -> Attempt | None:
+        """None if the node is dead. It must answer first, or the attempt would be charged its cap for nothing."""
+        if (actor := self._living_actor()) is None:
+            return None
+        if self._interrupted:
+            return Attempt(void=Void("interrupted", "the run was interrupted"))
+        with suppress(OSError):
+            tree.remove(logs)
+            os.makedirs(logs)
+        ending, files = self._follow(actor, job, logs)
+        # The result is paid for, and must not be lost for want of room for its transcript.
+        with suppress(OSError):
+            for name, content in files.items():
+                Path(logs, name).write_bytes(content)
+        if isinstance(ending, Lost):
+            raise Lost(f"on the node {self.name}, {ending}")
+        if ending.void:
+            return replace(ending, void=self._named(ending.void))
+        return replace(ending, results=ending.results | {"node": self.name})
+
+    def _living_actor(self) -> Any:
+        """Where only the actor has died, as when its node ran short of memory, this starts another."""
+        with self._turn:
+            try:
+                if self._actor:
+                    self.answer(self._actor.spent.remote(""))
+            except Lost:
+                try:
+                    start([self])
+                except (Lost, Void, Refused):
+                    self._actor = None
+            return self._actor
+
+    def _follow(self, actor: Any, job: JobSpec, logs: str) -> Returned:
+        """The spend is fetched as the job runs, so that it is known here if the node dies."""
+        key, highest = uuid4().hex, 0
+        result = actor.attempt.remote(job, key)
+        while not ray.wait([result], timeout=_REPORT_EVERY_S)[0]:
+            with suppress(Lost):
+                if (spent := self.answer(actor.spent.remote(key))) > highest:
+                    note_spend(logs, highest := spent)
+        returned: Returned = self.answer(result)
+        return returned
+
+    def _named(self, void: Void) -> Void:
+        return Void(void.cause, f"on the node {self.name}, {void.message}", void.output)
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+        if actor := self._actor:
+            actor.interrupt.remote()
+
+    def close(self) -> None:
+        if actor := self._actor:
+            ray.wait([actor.close.remote()], timeout=_PATIENCE_S)
+
+
+def enlist(walls: Walls, inputs: str) -> list[Member]:
+    """Nodes that join later take no jobs, since they have not passed the preflight."""
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]  # type: ignore[no-untyped-call]
+    if not nodes:
+        raise Refused(Finding("no_workers", "No node of the cluster has a CPU to offer. Start a worker."))
+    bundle = ray.put(Bundle.of(inputs))
+    return sorted((Member(node, walls, bundle) for node in nodes), key=lambda member: member.name)
+
+
+def start(members: Sequence[Member]) -> None:
+    asked = {member: member.ask_version() for member in members}
+    refuse_any(
+        Finding(
+            "twoarm_version_mismatch",
+            f"On the node {member.name}: twoarm is {found}, and here it is {__version__}. "
+            "Install the same version in the environment that runs Ray there.",
+        )
+        for member in members
+        if (found := member.answer(asked[member])) != __version__
+    )
+    for member, opening in [(member, member.ask_to_open()) for member in members]:
+        member.answer(opening)
