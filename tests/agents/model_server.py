@@ -10,9 +10,10 @@ no rule, the model says that it is done. A step is one of
 
     {"shell": command}                  {"tool": name, "input": {...}}        {"say": text}
     {"status": 429, "error": {...}}     {"failed": {...}}, an error inside a stream that began well
-    {"hang": true}
+    {"hang": true}                      {"cut": true}, a stream that ends after its first event
 
-and may set `tokens` (fresh input, cache writes, cache reads, output) and, for a tool, `namespace`.
+and may set `tokens` (fresh input, cache writes, cache reads, output), the `model` that answers, response `headers`,
+Anthropic's `stop` reason and, for a tool, `namespace`. A step with `then` is taken once, and then gives way to it.
 """
 
 import itertools
@@ -42,7 +43,7 @@ def anthropic_events(number, model, step, tokens):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    stop = {"stop_reason": "tool_use" if "tool" in step else "end_turn"}
+    stop = {"stop_reason": step.get("stop", "tool_use" if "tool" in step else "end_turn")}
     yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": output}}
     yield {"type": "message_stop"}
 
@@ -77,6 +78,9 @@ def tool_calls_made(request):
 
 
 class Model(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_error(426)  # Codex then gives up WebSockets at once.
+
     def do_POST(self):
         text = self.rfile.read(int(self.headers["Content-Length"])).decode()
         anthropic = self.path.partition("?")[0].endswith("/messages")
@@ -85,7 +89,9 @@ class Model(BaseHTTPRequestHandler):
         request, number = json.loads(text), next(self.server.numbers)
         rules = (rule for rule in self.server.script if all(wanted in text for wanted in rule.get("when", [])))
         step = [*next(rules, {"steps": []})["steps"][tool_calls_made(request) :], DONE][0]
-        answered = not step.keys() & {"status", "failed", "hang"}
+        while "then" in step and step.setdefault("taken by", number) != number:
+            step = step["then"]
+        answered = not step.keys() & {"status", "failed", "hang", "cut"}
         # No two requests cost the same, so a cost that is counted twice or for the wrong session shows.
         tokens = step.get("tokens", [1000 + 7 * number, 400 if anthropic else 0, 2000, 50 + number])
         self.server.note(
@@ -99,20 +105,26 @@ class Model(BaseHTTPRequestHandler):
             threading.Event().wait()
         if "status" in step:
             error = {"type": "error", "error": step.get("error", {"type": "error", "message": "Scripted failure"})}
-            return self.answer(step["status"], "application/json", json.dumps(error))
-        if answered:
-            events = (anthropic_events if anthropic else openai_events)(number, request["model"], step, tokens)
+            return self.answer(step["status"], "application/json", json.dumps(error), step.get("headers", {}))
+        if "failed" not in step:
+            model = step.get("model", request["model"])
+            events = list(
+                (anthropic_events if anthropic else openai_events)(
+                    number, model, DONE if "cut" in step else step, tokens
+                )
+            )
+            events = events[:1] if "cut" in step else events
         elif anthropic:
             events = [{"type": "error", "error": step["failed"]}]
         else:
             events = [{"type": "response.failed", "response": {"id": f"resp_{number}", "error": step["failed"]}}]
         stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-        return self.answer(200, "text/event-stream", stream)
+        return self.answer(200, "text/event-stream", stream, step.get("headers", {}))
 
-    def answer(self, status, content_type, body):
+    def answer(self, status, content_type, body, headers):
         self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body.encode())))
+        for name, value in {"Content-Type": content_type, "Content-Length": len(body.encode()), **headers}.items():
+            self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body.encode())
 

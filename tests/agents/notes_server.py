@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 RESULTS = {
     "initialize": {
@@ -13,6 +14,7 @@ RESULTS = {
     "tools/call": {"content": [{"type": "text", "text": "mark-mcp"}]},
 }
 
+time.sleep(2.5)  # As a server that npx must first fetch. By default, neither program waits so long.
 for line in sys.stdin:
     if "id" in (call := json.loads(line)):
         print(json.dumps({"jsonrpc": "2.0", "id": call["id"], "result": RESULTS.get(call["method"], {})}), flush=True)

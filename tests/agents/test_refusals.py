@@ -33,6 +33,8 @@ def test_register_refuses_a_treatment_that_would_not_be_read(trial, program, fix
 def test_a_model_with_no_price(trial, program):
     trial.declare(program, guided={"model": "house-model"})
     assert 'prices: {"house-model"' in refusal(trial, "run", "main")
+    trial.declare(program, guided={"model": "house-model"}, registered=True)
+    assert 'prices: {"house-model"' in refusal(trial, "register", "main", "--accept-underpowered")
 
 
 def test_another_version(trial, program):

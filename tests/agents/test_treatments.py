@@ -51,7 +51,9 @@ def test_each_kind_of_treatment_reaches_its_own_arm_and_nothing_else_reaches_eit
     trial.script = [{"steps": [{"shell": "echo $GREETING"}, LOOK[program], SOLVE]}]
     trial.twoarm("run", "main")
     assert marks_by_session(trial) == [set(), {"instructions", "skill", "hook", "mcp", "prefix", "env", "args"}]
-    assert [(record["sandbox"], record["outcome"]["completed"]) for record in trial.records()] == [(sandbox, True)] * 2
+    for record in trial.records():
+        assert (record["sandbox"], record["outcome"]["completed"]) == (sandbox, True)
+        assert record["sessions"][0]["warnings"] == []
 
 
 @pytest.mark.parametrize(
@@ -64,3 +66,27 @@ def test_claude_code_reads_agents_md(trial, fixture, control):
     trial.declare(CLAUDE, files={"AGENTS.md": "mark-agents"}, fixture=fixture, sandbox="none")
     trial.twoarm("run", "main")
     assert marks_by_session(trial) == [control, {*control, "agents"}]
+
+
+def test_what_claude_code_goes_on_without_is_said_at_once_and_in_the_result(trial):
+    fixture = {
+        ".mcp.json": {"mcpServers": {"notes": {"command": "./missing"}}},
+        ".claude/settings.json": {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "./missing"}]}]}},
+    }
+    args = {"args": ["--plugin-dir", "missing"]}
+    guided = args | {"prompt_prefix": "Take care."}
+    trial.declare(CLAUDE, fixture=fixture, plain=args, guided=guided, registered=True, ceiling=0.000001)
+    trial.script = [{"steps": [{"tool": "Write", "input": {"file_path": ".vscode/settings.json", "content": "{}"}}]}]
+    trial.twoarm("register", "main", "--accept-underpowered")
+    caveats = trial.twoarm("run", "main")["caveats"]
+    said = " ".join(caveat["message"] for caveat in caveats if caveat["code"] == "agent_warning")
+    for warning in ("MCP server did not start", "hook's command was not found", "plugin did not load", "was denied"):
+        assert warning in said and warning in trial.notes
+
+
+def test_codex_does_not_go_on_without_an_mcp_server(trial):
+    servers = {".codex/config.toml": '[mcp_servers.notes]\ncommand = "./missing"\n'}
+    trial.declare(CODEX, fixture=servers, guided={"prompt_prefix": "Take care."})
+    halt = trial.twoarm("run", "main", exits=3)["halt"]
+    assert "MCP servers failed to initialize: notes" in halt["message"]
+    assert trial.requests() == trial.records() == []

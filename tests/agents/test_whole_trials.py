@@ -1,7 +1,9 @@
 import pytest
+from agents.model_server import PORT
 from agents.trials import CLAUDE, CODEX, KEY, PROMPT, SOLVE
 
 ADVICE = "The answer is always forty-two."
+URL = f"http://127.0.0.1:{PORT}/v1"
 
 
 def session_costs(records):
@@ -9,9 +11,9 @@ def session_costs(records):
 
 
 def test_a_registered_trial_finds_the_treatment_and_costs_what_was_served(trial, program):
-    guided = {"uptake": "echo 42"}
+    arms = {arm: {"uptake": "echo 42"} for arm in ("plain", "guided")}
     files = {program.instructions: ADVICE}
-    trial.declare(program, files=files, guided=guided, registered=True, harness_version=program.version)
+    trial.declare(program, files=files, **arms, registered=True, harness_version=program.version)
     trial.script = [{"when": [ADVICE, PROMPT], "steps": [SOLVE]}]
     trial.twoarm("register", "main", "--accept-underpowered")
     assert trial.requests() == []
@@ -29,8 +31,33 @@ def test_a_registered_trial_finds_the_treatment_and_costs_what_was_served(trial,
     assert {(record["harness"]["version"], *record["models_reported"]) for record in records} == {
         (program.version, program.model)
     }
-    assert summary["uptake"] == "?"
+    assert summary["uptake"] == {"guided": {"jobs": 6, "used": 6}, "plain": {"jobs": 6, "used": 0}}
+    assert [caveat["code"] for caveat in summary["caveats"]] == ["underpowered"]
     assert trial.twoarm("verify", "main")["findings"] == []
+
+
+def test_another_model_or_version_in_mid_trial_is_a_deviation(trial):
+    def run_one_pair(**answer):
+        trial.script = [
+            {"steps": [{"say": "No.", **answer, "then": {"say": "No.", **answer, "then": {"status": 429}}}]}
+        ]
+        return trial.twoarm("run", "main", "--max-wait", "0", exits=3)["deviations"]
+
+    trial.declare(CLAUDE, guided={"harness": CODEX.harness, "model": CODEX.model}, registered=True)
+    trial.twoarm("register", "main", "--accept-underpowered")
+    assert run_one_pair() == []
+    # Only one release is installed, so the upgrade is that release under another number.
+    (trial.bin / "claude").rename(trial.bin / "old-claude")
+    (trial.bin / "claude").write_text(f"#!/bin/sh\nold-claude \"$@\" | sed -u 's/{CLAUDE.version}/9.0.0/'\n")
+    (trial.bin / "claude").chmod(0o755)
+    assert run_one_pair(model="newer-model", headers={"openai-model": "newer-model"}) == [
+        {"code": code, "message": f"The agent of {message}."}
+        for code, message in [
+            ("harness_changed", f"plain ran as {CLAUDE.version} (1 job), 9.0.0 (1 job)"),
+            ("model_changed", f"plain was answered by {CLAUDE.model} (1 job), newer-model (1 job)"),
+            ("model_changed", f"guided was answered by {CODEX.model} (2 jobs), newer-model (1 job)"),
+        ]
+    ]
 
 
 def test_the_arms_may_use_different_programs(trial):
@@ -73,5 +100,26 @@ def test_a_model_with_no_list_price_is_charged_at_the_suites(trial, program):
 def test_claude_code_logs_in_with_a_token(trial, variable):
     trial.declare(CLAUDE, guided={"prompt_prefix": ADVICE})
     trial.environment[variable] = trial.environment.pop(CLAUDE.key_variable)
+    trial.environment["ANTHROPIC_CUSTOM_HEADERS"] = "X-Team: payments"
+    trial.run_first_attempt()
+    (request,) = trial.requests()
+    assert (request["headers"]["authorization"], request["headers"]["x-team"]) == (f"Bearer {KEY}", "payments")
+
+
+@pytest.mark.parametrize(
+    ("variable", "settings"),
+    [
+        ("CODEX_API_KEY", [f'openai_base_url="{URL}"']),
+        ("OWN_KEY", ['model_provider="own"', f'model_providers.own={{name="own",base_url="{URL}",env_key="OWN_KEY"}}']),
+    ],
+    ids=["built-in", "own"],
+)
+def test_codex_logs_in_to_a_provider(trial, variable, settings):
+    args = [word for setting in settings for word in ("-c", setting)]
+    passed = {"pass_env": [variable]} if variable == "OWN_KEY" else {}
+    trial.declare(CODEX, plain={"args": args}, guided={"args": args, "prompt_prefix": ADVICE}, **passed)
+    trial.environment[variable] = trial.environment.pop(CODEX.key_variable)
+    del trial.environment[CODEX.url_variable]
     trial.run_first_attempt()
     assert [request["headers"]["authorization"] for request in trial.requests()] == [f"Bearer {KEY}"]
+    assert session_costs(trial.records()) == trial.served()

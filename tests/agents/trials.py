@@ -15,7 +15,7 @@ from agents.model_server import PORT
 from support import netns
 
 HERE = Path(__file__).parent
-PROGRAMS = HERE / "node_modules" / ".bin"
+INSTALLED = HERE / "node_modules"
 PINS = json.loads((HERE / "package.json").read_text())["dependencies"]
 KEY = "dummy-key-5f1c0a7e9b3d"
 PROMPT = "Correct the answer."
@@ -56,14 +56,22 @@ CLAUDE = Program(
 CODEX = Program("codex", "@openai/codex", "gpt-5.5", "AGENTS.md", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1")
 
 
+def executables():
+    """Not those in node_modules/.bin: there, `claude` is a stub unless npm ran the package's install script."""
+    native = sorted(INSTALLED.glob(f"{CLAUDE.package}-*/claude"))
+    return {"claude": native and native[0], "codex": INSTALLED / CODEX.package / "bin/codex.js"}
+
+
 def unavailable():
     """Why the real programs cannot be run here; empty if they can."""
     if not shutil.which("node"):
         return "needs Node.js, to run the pinned agent programs"
     for package, version in PINS.items():
-        manifest = HERE / "node_modules" / package / "package.json"
+        manifest = INSTALLED / package / "package.json"
         if not manifest.exists() or json.loads(manifest.read_text())["version"] != version:
             return f"needs {package} {version}: npm install --prefix tests/agents --no-package-lock"
+    if not executables()["claude"]:
+        return "needs Claude Code's native package, which npm leaves out with --omit=optional"
     return netns.unavailable()
 
 
@@ -80,7 +88,7 @@ def write(folder, files):
         (folder / path).write_text(content if isinstance(content, str) else dump(content))
 
 
-def registration(tasks):
+def registration(tasks, ceiling):
     return {
         "strata": [{"id": "all", "tasks": tasks}],
         "outcomes": [{"id": "acceptance", "role": "primary"}, {"id": "spend", "role": "secondary"}],
@@ -88,7 +96,7 @@ def registration(tasks):
         "analysis": {"test": "sign_flip", "alpha": 0.05},
         "mde": {"effect": 0.4},
         "run_order": {"seed": 7},
-        "stopping": {"repetitions": 1, "budget_ceiling_usd": 50, "interim_analysis": "none"},
+        "stopping": {"repetitions": 1, "budget_ceiling_usd": ceiling, "interim_analysis": "none"},
     }
 
 
@@ -97,12 +105,14 @@ class Trial:
 
     def __init__(self, root):
         self.root, self.study, self.home, self.scratch = root, root / "study", root / "user", root / "scratch"
-        self.script = []
-        for folder in (self.home, self.scratch):
-            folder.mkdir()
-        # The pinned programs come first, and the tests are skipped where they are missing.
-        path = [PROGRAMS, Path(shutil.which("node")).parent, Path(shutil.which("git")).parent, os.defpath]
-        self.environment = {"PATH": os.pathsep.join(map(str, path)), "HOME": self.home, "TMPDIR": self.scratch}
+        self.script, self.notes = [], ""
+        # The pinned programs come first on PATH, and lie as a user's do: in the HOME that the sandbox hides.
+        self.bin = self.home / ".local/bin"
+        for folder in (self.bin, self.scratch):
+            folder.mkdir(parents=True)
+        for name, target in (executables() | {tool: shutil.which(tool) for tool in ("node", "git", "bwrap")}).items():
+            (self.bin / name).symlink_to(target)
+        self.environment = {"PATH": f"{self.bin}:{os.defpath}", "HOME": self.home, "TMPDIR": self.scratch}
         self.environment |= {"CLAUDE_CODE_MAX_RETRIES": "1", **CLAUDE.environment(), **CODEX.environment()}
 
     def declare(self, program, *, files=None, guided=None, plain=None, fixture=None, registered=False, **suite):
@@ -116,7 +126,7 @@ class Trial:
         main = {"schema": "economics-suite/v1", "id": "main", "version": 1, "kind": "live", "tasks": tasks}
         main |= {"harness": program.harness, "model": program.model, "control": "plain", "treatment": "guided"}
         main |= {"max_budget_usd_per_session": 1, "session_timeout_s": 90, "sandbox": "bubblewrap"}
-        main |= {"registration": registration(tasks)} if registered else {}
+        main |= {"registration": registration(tasks, suite.pop("ceiling", 50))} if registered else {}
         write(self.study, {f"tasks/{name}/task.yaml": task | {"id": name} for name in tasks})
         write(self.study, {"methodology.yaml": methodology, "suites/main.yaml": main | suite})
         write(self.study, {"fix.patch": "--- a/answer\n+++ b/answer\n@@ -1 +1 @@\n-41\n+42\n"})
@@ -125,12 +135,13 @@ class Trial:
         write(self.study / "guided", files or {})
 
     def twoarm(self, *arguments, exits=0):
-        """The command's JSON document."""
+        """The command's JSON document. Its standard error is kept in `notes`."""
         write(self.root, {"script.json": self.script})
         server = [sys.executable, HERE / "model_server.py", self.root / "script.json", self.root / "requests.jsonl"]
         command = [sys.executable, "-m", "twoarm", "-C", self.study, *arguments, "--json"]
         done = netns.run([*server, *command], self.environment, timeout=300, cwd=self.root)
         assert done.returncode == exits, done.stdout + done.stderr
+        self.notes = done.stderr
         return json.loads(done.stdout)
 
     def run_first_attempt(self, *, exits=0):
@@ -149,7 +160,7 @@ class Trial:
         return [int(cost + Fraction(1, 2)) for cost in costs.values()]
 
     def journal(self, event):
-        files = (self.study / "runs").rglob("journal.jsonl")
+        files = (self.study / "runs").rglob("journal*.jsonl")
         return [entry for file in files for entry in _lines(file) if entry["event"] == event]
 
     def records(self):
