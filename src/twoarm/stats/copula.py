@@ -1,6 +1,7 @@
 """The acceptance model's distribution of one task's difference, by numerical integration."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ Floats = NDArray[np.float64]
 _EDGE = 1e-10
 
 
+# A search for the number of tasks asks for the same effect at every step.
+@lru_cache(maxsize=8)
 def difference_chances(model: AcceptanceModel, repetitions: int, effect: float) -> Floats:
     """The chance that the treatment is accepted k more times than the control, for k from -repetitions up."""
     control_cuts, control = _arm(model.control_rate, model.repeatability, repetitions)
