@@ -84,6 +84,7 @@ def test_an_export_gives_the_summarys_figures_and_plans_like_its_suite(tmp_path,
     assert study.refusal("export", "main", "--out", table)[0]["code"] == "blinded"
     summary = study.run()
     assert study.json("export", "main", "--out", table)["rows"] == (9 if flags else 12)
+    assert study.refusal("export", "main", "--out", study.folder / "fixture/a.csv")[0]["code"] == "study_file"
     arms = ["--control", "baseline", "--treatment", "guided"]
     found = study.json("analyse", table, *arms, "--alpha", "0.25", *flags)
     analysed = [*found["outcomes"][:2], *found["strata"]]

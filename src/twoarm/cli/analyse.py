@@ -83,11 +83,15 @@ def analyse(
 @click.pass_obj
 def export(folder: Path, suite: str, out: Path, suite_version: int | None) -> Answer:
     """Write a suite's results as a table, one row a job."""
+    from twoarm.analysis.own_files import refuse_own_files
     from twoarm.analysis.results import suite_results
     from twoarm.render.export import export_text, separator_for
+    from twoarm.render.report import files
+    from twoarm.study.load import Study
 
     separator = separator_for(out)
     results = suite_results(folder, suite, suite_version)
-    out.write_text(export_text(results.rows, separator), encoding="utf-8", newline="")
+    refuse_own_files([out], Study(folder))
+    files.write({out: export_text(results.rows, separator).encode()})
     document = {"file": str(out), "rows": len(results.rows), "control": results.control, "treatment": results.treatment}
     return Answer(document, lambda: f"Wrote {counted(len(results.rows), 'row')} to {out}.")

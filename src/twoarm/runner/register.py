@@ -38,8 +38,19 @@ def register(design: Design, *, accept_underpowered: bool, jobs: int, listener: 
             return _described(design, standing, [], resealed=False)
         cloning.protect_line_ends(design)
         file = location.name_of(write_seal(location, seal))
-    warnings = [*preflight.warnings, *cloning.clone_warnings(design, stage.inputs["files"], file)]
+    warnings = [*preflight.warnings, *_scale_warning(registration)]
+    warnings += cloning.clone_warnings(design, stage.inputs["files"], file)
     return _described(design, seal, warnings, resealed=True)
+
+
+def _scale_warning(registration: Registration) -> list[str]:
+    primary = registration.primary
+    if primary.id not in ("spend", "wall_time", "tokens") or primary.scale == "ratio":
+        return []
+    return [
+        f"{primary.id} is compared as a difference, whose interval is too narrow where tasks differ greatly in size. "
+        "`scale: ratio` holds its level, and you may seal again until the first launch."
+    ]
 
 
 def _standing_seal(design: Design) -> Seal | None:

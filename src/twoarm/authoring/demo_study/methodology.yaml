@@ -1,7 +1,7 @@
 # What the suites of this study share: the ways to set the agent up, and the checks on its work.
 schema: economics-methodology/v1
 version: 1
-title: Fault localisation for a program-repair agent
+title: Fault localisation for a program-repair agent, at nominal costs
 question: Does an AGENTS.md that asks for fault localisation make the agent fix more bugs?
 
 variants:
