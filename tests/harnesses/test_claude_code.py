@@ -80,12 +80,20 @@ def test_work_after_the_last_result_is_charged(claude):
 def test_placeholder_output_counts_are_not_taken_for_the_cost(claude):
     report = claude().prints(INIT, message(1, 1)).ends(None)
     assert report.usage.cost_microusd is None
-    assert "the log is missing" in report.detail
+    assert "the log is incomplete" in report.detail
 
 
 def test_a_kill_between_a_message_and_its_transcript_leaves_the_cost_unknown(claude):
     session = claude().prints(INIT, message(1, 1), message(2, 1)).writes(message(1))
     assert session.ends(None).usage.cost_microusd is None
+
+
+def test_compaction_is_in_no_transcript_so_only_a_result_gives_its_cost(claude):
+    def cost(*last):
+        session = claude().writes(message(1)).prints({"type": "system", "subtype": "compact_boundary"}, *last)
+        return session.ends(None).usage.cost_microusd
+
+    assert (cost(), cost(result({MODEL: used(2, 0.0117)}))) == (None, 2 * MESSAGE_COST)
 
 
 def test_only_the_main_conversation_says_which_model_answered(claude):

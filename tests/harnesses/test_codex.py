@@ -125,11 +125,13 @@ def test_a_rejected_first_request_is_scored_with_a_warning(codex):
     first, later = (codex().writes(META, *log).prints(STARTED, rejected).ends(1) for log in ([], [request(1)]))
     assert (first.ending, first.warnings) == (Ending.FAILED, ("the provider rejected a session's first request",))
     assert (later.ending, later.warnings) == (Ending.FAILED, ())
+    assert (first.answered_by, later.answered_by) == ((), (MODEL,))
 
 
 def test_a_command_that_its_own_sandbox_lost_is_a_warning(codex):
-    item = {"type": "command_execution", "aggregated_output": "bwrap: setting up uid map: Operation not permitted\n"}
-    report = codex().writes(request(1)).prints(STARTED, {"type": "item.completed", "item": item}, COMPLETED).ends(0)
+    output = "Process exited with code 1\nOutput:\nbwrap: setting up uid map: Operation not permitted\n"
+    lost = {"type": "response_item", "payload": {"type": "function_call_output", "output": output}}
+    report = codex().writes(request(1), lost).prints(STARTED, ANSWER, COMPLETED).ends(0)
     assert report.warnings == ("Codex's own sandbox could not run a command",)
 
 

@@ -91,6 +91,7 @@ class ClaudeConversation:
         self._results = Bill(self._prices, self._model)
         self._result_count = 0
         self._guessed = False
+        self._compacted = False
         self._ended: Cause | None = None
         self._failure: Cause | None = None
         self._retrying: Cause | None = None
@@ -109,6 +110,8 @@ class ClaudeConversation:
                 self._version = name(event.get("claude_code_version"))
                 if self._model in self._prices:  # An alias's price is that of the model that it stands for.
                     self._prices.setdefault(_plain(event.get("model")), self._prices[self._model])
+            case "system", "compact_boundary":
+                self._compacted = True
             case "system", "api_retry":
                 self._retrying = endings.failed_request(count(event.get("error_status")), words(event.get("error")))
             case "assistant", _ if event.get("is_api_error_message") or event.get("error"):
@@ -202,7 +205,7 @@ class ClaudeConversation:
         bill = self._fullest()
         # Standard output has only placeholders for the output tokens.
         logged = not self._transcripts.damaged and all(self._logged.values())
-        usage = bill.settled(complete=bill is self._results or logged)
+        usage = bill.settled(complete=bill is self._results or (logged and not self._compacted))
         cause = self._delegated_outage or self._retrying or self._ended or self._failure
         if cause is None or (cause == endings.FINISHED and (exit_code or not bill)):
             cause = endings.unexplained(exit_code, answered=bool(bill))

@@ -26,7 +26,7 @@ CONFIG = (
     "features.unbounded_connection_retries=false",
     "mcp_optional_startup_grace_ms=60000",
 )
-_LOG_LINES = rb'"(token_usage_record|session_meta|thread_settings_applied|task_complete|web_search_call)"'
+_LOG_LINES = rb'"(token_usage_record|session_meta|thread_settings_applied|task_complete|web_search_call)"|\\nbwrap: '
 
 
 class Codex:
@@ -120,8 +120,6 @@ class CodexConversation:
                 self._thread = self._thread or name(event.get("thread_id"))
             case "item.started" | "item.completed" if table(event, "item").get("type") != "error":
                 self._answered, self._retrying = True, None
-                if words(table(event, "item").get("aggregated_output")).startswith("bwrap: "):
-                    self._warnings.add("Codex's own sandbox could not run a command")
             case "item.completed" if len(self._answered_by) < prices.MOST_MODELS:
                 # Codex logs a request under the model that it asked for, so only this notice names another.
                 if rerouted := re.match(r"model rerouted: \S+ -> (\S+)", words(table(event, "item").get("message"))):
@@ -154,6 +152,9 @@ class CodexConversation:
             case "response_item", "web_search_call" if table(payload, "action").get("type") == "search":
                 search = Request(self._model, Tokens(), web_searches=1)
                 self._bill.add(name(payload.get("id")) or len(self._bill), search)
+            # Standard output may leave such a command out.
+            case "response_item", "function_call_output" if "\nOutput:\nbwrap: " in words(payload.get("output")):
+                self._warnings.add("Codex's own sandbox could not run a command")
             case "event_msg", "task_complete" if error := table(payload, "error"):
                 if path.endswith(f"{self._thread}.jsonl"):
                     self._logged_failure = _failure(error)
@@ -180,7 +181,7 @@ class CodexConversation:
             endings.detail(cause, bill, usage),
             turns=len(bill),
             version=self._version or None,
-            answered_by=tuple(sorted(self._answered_by - {""})),
+            answered_by=tuple(sorted(self._answered_by - {""})) if answered else (),
             warnings=tuple(sorted(self._warnings | endings.warnings(cause, answered=answered))),
         )
 

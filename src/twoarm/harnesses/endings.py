@@ -76,6 +76,6 @@ def warnings(cause: Cause, *, answered: bool) -> set[str]:
 def detail(cause: Cause, bill: Bill, usage: Usage) -> str:
     details = [cause.detail]
     if usage.cost_microusd is None:
-        reason = f"{bill.unpriced_model} has no price" if bill.unpriced_model else "the log is missing or damaged"
+        reason = f"{bill.unpriced_model} has no price" if bill.unpriced_model else "the log is incomplete or damaged"
         details.append(f"the cost is unknown, since {reason}")
     return "; ".join(filter(None, details))
