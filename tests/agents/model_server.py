@@ -78,6 +78,8 @@ def tool_calls_made(request):
 
 
 class Model(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
     def do_GET(self):
         self.send_error(426)  # Codex then gives up WebSockets at once.
 
