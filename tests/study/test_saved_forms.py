@@ -57,6 +57,8 @@ def test_yml_is_yaml_but_not_both(tmp_path, name):
         ("alpha: 0.05", "alpha: 5%", "as a fraction: 0.05"),
         ("  mde:\n    effect: 0.3", "  mde: {effect: 1,5}", "A comma cuts a number short"),
         ("    alpha: 0.05", "\talpha: 0.05", "not tabs"),
+        ("kind: live", "kind:\u00a0live", "no-break space"),
+        ("schema:", "```yaml\nschema:", "Remove the ``` lines"),
         ("    seed: 7", "    seed: 2026-10-19", "whole number"),
         ("kind: live", "Kind: live", "Did you mean 'kind'?"),
         ("kind: live", "kind: live\nidentical_arms: no", "true or false"),

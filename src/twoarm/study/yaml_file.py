@@ -19,6 +19,11 @@ MOST_ENTRIES = 100_000
 MOST_VALUES = 300_000
 
 _TOO_DEEP = f"A declaration may nest {MOST_LEVELS} levels at most. Flatten it."
+_REMEDIES = {
+    "\t": "Indent with spaces, not tabs.",
+    "\u00a0": "Here or just above is a no-break space, as web pages have. Type a plain space in its place.",
+    "```": "Remove the ``` lines: they belong to the page that this was copied from.",
+}
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -68,11 +73,11 @@ def _syntax_finding(error: yaml.MarkedYAMLError, content: bytes, name: str) -> F
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "nesting depth" in str(error.problem):
         return Finding("too_deep", _TOO_DEEP, name, line)
-    text = b"".join(content.split(b"\n", line)[line - 1 : line])
-    remedy = (
-        "Indent with spaces, not tabs."
-        if b"\t" in text
-        else "Check the indentation and brackets, and quote text that holds ': ' or starts with a symbol such as *."
+    # The parser often notices a fault one line late.
+    text = b"".join(content.split(b"\n", line)[max(0, line - 2) : line])
+    remedy = next(
+        (remedy for sign, remedy in _REMEDIES.items() if sign.encode() in text),
+        "Check the indentation and brackets, and quote text that holds ': ' or starts with a symbol such as *.",
     )
     began = f" ({error.context} on line {error.context_mark.line + 1})" if error.context and error.context_mark else ""
     return Finding("yaml_syntax", f"This is not valid YAML: {error.problem}{began}. {remedy}", name, line)
