@@ -1,0 +1,101 @@
+"""The manual's examples are run, and its links followed."""
+
+import doctest
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+from support.studies import TWOARM, Study
+
+from twoarm.authoring.demo import place_demo
+from twoarm.cli.main import main
+from twoarm.study.methodology import Methodology
+from twoarm.study.suite import Suite
+from twoarm.study.task import Task
+
+TOP = Path(__file__).parent.parent
+PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+MODELS = {"economics-methodology/v1": Methodology, "economics-suite/v1": Suite, "economics-task/v1": Task}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language):
+    return pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, language)], ids=lambda p: p.name)
+
+
+@pytest.fixture
+def demo(tmp_path, monkeypatch):
+    monkeypatch.chdir(place_demo(tmp_path / "demo"))
+    monkeypatch.setenv("PATH", str(Path(TWOARM).parent), prepend=":")
+
+
+@pages_with("console")
+def test_commands_print_what_the_page_shows(page, demo):
+    for block in blocks(page, "console"):
+        for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+            done = subprocess.run(command, shell=True, capture_output=True, text=True)
+            printed = done.stdout or done.stderr
+            assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"$ {command}\n{printed}"
+
+
+@pages_with("pycon")
+def test_python_examples_give_what_the_page_shows(page, demo):
+    examples = doctest.DocTestParser().get_doctest("\n".join(blocks(page, "pycon")), {}, page.name, None, 0)
+    assert doctest.DocTestRunner().run(examples) == (0, len(examples.examples))
+
+
+@pages_with("yaml")
+def test_declarations_are_valid(page):
+    for block in blocks(page, "yaml"):
+        declared = yaml.safe_load(block)
+        if "schema" in declared:
+            assert MODELS[declared["schema"]].model_validate(declared).format == declared["schema"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_every_page_command_and_package_is_listed():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    commands = (TOP / "docs/commands.md").read_text()
+    assert [name for name in main.commands if f"| `{name}" not in commands] == []
+    rows = re.findall(r"^\| (`\w+`(?:, `\w+`)*) \|", (TOP / "docs/architecture.md").read_text(), re.MULTILINE)
+    layers = tomllib.loads((TOP / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert [row.replace("`", "").replace(", ", " | ") for row in rows] == layers[::-1]
+
+
+AGENT_LIBRARY = """\
+import os, pathlib
+class ProviderError(Exception):
+    status = 503
+def steps(prompt, model):
+    yield {"cost_usd": 0.125, "input_tokens": 90, "output_tokens": 10}
+    if not (mark := pathlib.Path(os.environ["PROBE"], "failed")).exists():
+        mark.touch()
+        raise ProviderError
+    pathlib.Path("answer.txt").write_text("right\\n")
+    yield {"cost_usd": 0.125, "input_tokens": 90, "output_tokens": 10}
+"""
+
+
+def test_the_wrapper_for_other_agents_works(tmp_path):
+    study = Study.tiny(tmp_path, command=[sys.executable, "../agent.py"], pass_env=["PROBE", "PYTHONPATH"])
+    study.write("agent.py", blocks(TOP / "docs/other-agents.md", "python")[0])
+    (study.probe / "my_agent.py").write_text(AGENT_LIBRARY)
+    study.environment["PYTHONPATH"] = str(study.probe)
+    summary = study.seal().run()
+    assert (summary["primary"]["control"], summary["void_causes"]) == (1, {"agent_void": 1})
+    assert summary["spend"]["charged_usd"] == 1.125
