@@ -1,6 +1,5 @@
 """`analyse` and `export`: tables in and out."""
 
-import gc
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -59,9 +58,6 @@ def analyse(
         from twoarm.render.report.exploration import exploration_report
 
         refuse_own_files(files.paths_for(out), None)
-    # Rows hold no cycles, and searching them for some would take a third of the time.
-    gc.disable()
-    click.get_current_context().call_on_close(gc.enable)
     sources = read_sources(paths, table_layout(columns, sheets, decimal))
     for source in sources:
         read = [f"Read {counted(len(source.rows), 'row')}."] if len(sources) > 1 else []

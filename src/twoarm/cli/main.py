@@ -1,5 +1,6 @@
 """The `twoarm` command. Commands import their work when called, so that `--help` stays quick."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -26,6 +27,8 @@ class _InOrderOfUse(click.Group):
 @click.pass_context
 def main(context: click.Context, folder: Path) -> None:
     """Find out, by a pre-registered paired trial, whether a change to a coding agent helps."""
+    # Records and rows hold no cycles, and searching them for some would take a good part of the time.
+    gc.set_threshold(100_000)
     context.obj = folder
 
 

@@ -52,7 +52,6 @@ def judge(
             workspace.shell(outcome.command or "", f"outcome-{outcome.id}", apart=True)
         )
     if HIDDEN_TESTS in wanted:
-        workspace.mend_folders()
         workspace.reset_home()
         repository.disarm(workspace.folder)
         protection.put_back_protected(start, task.protected)

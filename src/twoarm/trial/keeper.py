@@ -74,6 +74,7 @@ def _be_slot(scratch: str, sandbox: Sandbox, runner: Connection) -> None:
                 except Exception as error:
                     answer = error
                 runner.send(answer)
+                site.sweep()
     except (EOFError, OSError):
         pass
     except BaseException:

@@ -2,8 +2,10 @@
 
 import os
 import shutil
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
+from twoarm.trial import tree
 from twoarm.trial.sandbox import Sandbox
 from twoarm.trial.spec import Input
 from twoarm.trial.supervisor import Supervisor
@@ -22,6 +24,13 @@ class Site:
     sandbox: Sandbox
     supervisor: Supervisor
     environment: dict[str, str]
+    used_folders: list[str] = field(default_factory=list)
+
+    def sweep(self) -> None:
+        """Removing is slow, so it waits until the runner has its answer to store, or a new workspace is wanted."""
+        while self.used_folders:
+            with suppress(OSError):
+                tree.remove(self.used_folders.pop())
 
     @property
     def inputs(self) -> str:

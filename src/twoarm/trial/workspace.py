@@ -26,6 +26,7 @@ class Workspace:
 
     def __init__(self, site: Site, task: TaskSpec, secrets: Secrets | None = None, logs: str | None = None) -> None:
         self.site, self.task, self.secrets, self._logs = site, task, secrets or Secrets(), logs
+        site.sweep()
         self.top = tempfile.mkdtemp(prefix="", dir=site.scratch)
         self.folder, self.home, self.tmp = (f"{self.top}/{name}" for name in ("work", "home", "tmp"))
         self._kept_home = f"{self.top}/home-start"
@@ -34,7 +35,7 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
-        tree.remove(self.top)
+        self.site.used_folders.append(self.top)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -139,12 +140,11 @@ class Workspace:
 
     def reset_home(self) -> None:
         """HOME as the agent found it: a test runner reads settings and plugins from there too."""
-        for folder in (self.home, self.tmp):
-            try:
-                os.rmdir(folder)
-            except OSError:
-                tree.remove(folder)
+        self.mend_folders()
+        for folder in filter(os.listdir, (self.home, self.tmp)):
+            tree.remove(folder)
         if os.path.isdir(self._kept_home):
+            tree.remove(self.home)
             tree.copy_tree(self._kept_home, self.home)
 
 
