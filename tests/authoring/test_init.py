@@ -11,7 +11,7 @@ from authoring.histories import ENVIRONMENT, PROGRAMS, add_task, contents, decla
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.authoring.arms import removed_by_both, treatment_arm
+from twoarm.authoring.arms import arms_of, removed_by_both
 from twoarm.authoring.declarations import as_yaml
 from twoarm.study.yaml_file import read_yaml
 
@@ -70,6 +70,8 @@ def test_nothing_is_overwritten(tmp_path, taken):
         (["--harness", "command"], "--command"),
         (["--harness", "codex", "--command", "true"], "--command"),
         (["--command", "echo 'open"], "quotes"),
+        (["--command", "python3 a.py | tee log"], "sh -c"),
+        (["--command", "KEY=1 python3 a.py"], "sh -c"),
         (["--command", "./absent.sh"], "absent.sh"),
         (["--treatment", "absent.md"], "absent.md"),
         (["--repo", "."], "repository"),
@@ -131,14 +133,14 @@ def test_on_a_terminal_it_asks_for_what_no_flag_gave(tmp_path):
 )
 def test_the_treatment_is_what_the_harness_reads(tmp_path, harness, files, laid):
     write(tmp_path, files)
-    arm = treatment_arm(None, tmp_path, harness)
+    arm = arms_of(None, None, tmp_path, harness)[1]
     assert {name: source.read_text() for name, source in arm.files.items()} == laid
     assert {"AGENTS.md", "CLAUDE.md"} <= set(removed_by_both(arm))
 
 
 def test_a_skill_on_trial_leaves_each_commits_instructions_alone(tmp_path):
     write(tmp_path, {".claude/skills/review/SKILL.md": "Review.", ".git/HEAD": ""})
-    assert removed_by_both(treatment_arm(tmp_path, None, "claude-code")) == [".claude/skills/review/SKILL.md"]
+    assert removed_by_both(*arms_of(None, tmp_path, None, "claude-code")) == [".claude/skills/review/SKILL.md"]
 
 
 def test_declarations_link_to_schemas_that_accept_them_and_catch_a_misspelt_key(study):
@@ -169,3 +171,31 @@ def test_any_text_reads_back_as_written(tmp_path_factory, texts):
     path = tmp_path_factory.getbasetemp() / "written.yaml"
     path.write_text(f"key: {as_yaml(texts)} # comment\n", encoding="utf-8")
     assert read_yaml(path, path.name)[0].value == declared(path) == {"key": texts}
+
+
+def test_a_file_that_the_treatment_edits_stays_in_the_control(tmp_path):
+    write(tmp_path, {"repo/.claude/settings.json": "old", "new/.claude/settings.json": "new", "new/hook.sh": ""})
+    control, _ = arms_of(None, tmp_path / "new", tmp_path / "repo", "claude-code")
+    assert {name: source.read_text() for name, source in control.files.items()} == {".claude/settings.json": "old"}
+
+
+@pytest.mark.parametrize(
+    ("files", "given", "names"),
+    [
+        ({"AGENTS.md": "a"}, "AGENTS.md", [{"AGENTS.md"}, {"AGENTS.md"}]),
+        ({"AGENTS.md": "a", "CLAUDE.md": "@AGENTS.md"}, "CLAUDE.md", [{"AGENTS.md", "CLAUDE.md"}, {"CLAUDE.md"}]),
+    ],
+)
+def test_a_draft_takes_the_place_of_todays_file_and_its_imports(tmp_path, files, given, names):
+    write(tmp_path, files | {"draft.md": "d"})
+    assert [set(arm.files) for arm in arms_of(tmp_path / given, tmp_path / "draft.md", None, "claude-code")] == names
+
+
+@pytest.mark.parametrize("name", [".mcp.json", "SKILL.md"])
+def test_a_single_file_that_is_no_instructions_is_refused(tmp_path, name):
+    write(tmp_path, {name: "{}"})
+    assert "give that folder" in refusal(tmp_path, "init", "study", "--treatment", name)["message"]
+
+
+def test_a_script_that_is_not_there_is_noted(tmp_path):
+    assert "agnt.py" in document(tmp_path, "init", "--command", "python3 agnt.py")["notes"][0]

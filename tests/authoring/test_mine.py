@@ -305,3 +305,8 @@ def test_the_verify_command(template, touched, command):
     assert paths.verify_command(template, touched, []) == command
     with pytest.raises(Dropped):
         paths.verify_command("pytest {tests}", ["tests/__init__.py"], [])
+
+
+@pytest.mark.parametrize("typo", ["{test}", "{TESTS}", "{test-dirs}", "{test_files}"])
+def test_a_mistyped_placeholder_is_refused_at_once(study, shop, typo):
+    assert typo in refusal(study, "mine", shop.folder, "--verify", f"pytest {typo}")["message"]

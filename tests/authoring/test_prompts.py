@@ -96,3 +96,7 @@ def test_bookkeeping_is_left_out_of_a_prompt():
         "Keep cents\r\n\r\nNote: twice.\r\n\r\nSigned-off-by: Test <test@localhost>\r\n(cherry picked from commit 1a)"
     )
     assert prompt_of([merge, PLAIN, commit]) == f"{PLAIN}\n\nKeep cents\n\nNote: twice."
+
+
+def test_only_a_persons_trailer_is_bookkeeping():
+    assert prompt_of(["Group-by: keep order\n\nThanks-given-by: Test <test@localhost>"]) == "Group-by: keep order"

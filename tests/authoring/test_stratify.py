@@ -44,7 +44,7 @@ def test_into_fills_the_trial_and_the_empty_pilot_and_keeps_every_comment(twelve
     printed = " ".join(twoarm(twelve, "stratify", "--into", "main").stdout.split())
     assert "--accept-underpowered" in printed
     assert "40 jobs, $80.00 if every session reaches its cap. It has no ceiling" in printed
-    assert printed.endswith("Next: twoarm run pilot")
+    assert printed.endswith("Next: twoarm run pilot --ceiling 40")
     assert [len(stratum["tasks"]) for stratum in strata_in(twelve)] == [4, 4, 4]
     assert len(declared(twelve / "suites/pilot.yaml")["tasks"]) == 10
     for path, before in comments.items():
@@ -157,3 +157,18 @@ def test_a_patchs_size_agrees_with_git(tmp_path_factory, old, new):
         for form in ("--patch", "--numstat")
     )
     assert size_of(patch + patch) == 2 * sum(map(int, counts.split()[:2]))
+
+
+def test_tasks_that_a_pilot_has_run_stay_in_it_and_out_of_the_trial(twelve):
+    write(twelve, {"runs/pilot/t01--guided--r1.json": "", "runs/pilot/earlier/m1-v1/t02--guided--r2.json": ""})
+    twoarm(twelve, "stratify", "--into", "main", "--into", "pilot", "--hold-out", "--sample", "1")
+    assert declared(twelve / "suites/pilot.yaml")["tasks"] == ["t01", "t02"]
+    assert [task for stratum in strata_in(twelve) for task in stratum["tasks"]] == [f"t{n:02}" for n in range(3, 13)]
+
+
+@pytest.mark.parametrize(("suite", "block"), [("main", "{}"), ("other", "yes")])
+def test_a_half_written_registration_does_not_stop_it(twelve, suite, block):
+    head = (twelve / "suites/main.yaml").read_text().partition("registration:")[0]
+    write(twelve, {f"suites/{suite}.yaml": f"{head}registration: {block}\n"})
+    twoarm(twelve, "stratify", "--into", "main")
+    assert len(strata_in(twelve)) == 3

@@ -1,5 +1,6 @@
 """The two arms of a new study: what each lays over a workspace, and what both first delete."""
 
+import filecmp
 import glob
 import os
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ _READ = {
     "codex": ("AGENTS.md",),
     "command": ("AGENTS.md", "CLAUDE.md"),
 }
+_PROSE = ("", ".md", ".markdown", ".txt")
 MOST_FILES = 1000
 
 
@@ -31,21 +33,33 @@ class Arm:
     notes: tuple[str, ...] = ()
 
 
-def control_arm(given: Path | None, harness: str) -> Arm:
-    if given is None:
-        return Arm("baseline", "Without it")
-    return Arm("baseline", f"With {given.resolve().name}", "arms/baseline", _given(given, harness, "--control"))
+def arms_of(control: Path | None, treatment: Path | None, repository: Path | None, harness: str) -> tuple[Arm, Arm]:
+    """Each path is as its flag gave it. With no treatment, the repository's own instructions are on trial."""
+    given = _given(control, harness, "--control", treatment) if control else {}
+    if treatment:
+        laid = _given(treatment, harness, "--treatment", control)
+    else:
+        laid = _instructions(repository, harness) if repository else {}
+    edited = {name: path for name, path in _edited(laid, repository).items() if name not in given}
+    title = f"With {control.resolve().name}" if control else "Without it"
+    notes = (f"The treatment edits {listing(edited)}, so the control has the repository's version.",) if edited else ()
+    return (
+        Arm("baseline", title, "arms/baseline" if control or edited else None, given | edited, notes + _notes(given)),
+        Arm("guided", f"With {listing(laid, 3) or 'the instructions'}", "arms/guided", laid, _notes(laid)),
+    )
 
 
-def treatment_arm(given: Path | None, repository: Path | None, harness: str) -> Arm:
-    notes: tuple[str, ...] = ()
-    if given is not None:
-        files = _given(given, harness, "--treatment")
-    elif files := _instructions(repository, harness) if repository else {}:
-        laid = {path.resolve() for path in files.values()}
-        if left := [each.name for path in files.values() for each in imports(path) if each.resolve() not in laid]:
-            notes = (f"The instructions import {listing(left)}, which each task has as its own commit had it.",)
-    return Arm("guided", f"With {listing(files, 3) or 'the instructions'}", "arms/guided", files, notes)
+def _edited(laid: dict[str, Path], repository: Path | None) -> dict[str, Path]:
+    """The repository's own files of which the treatment has another version: to delete them would be another trial."""
+    own = {name: repository / name for name in laid if repository and name not in INSTRUCTION_FILES}
+    return {name: path for name, path in own.items() if path.is_file() and not filecmp.cmp(path, laid[name], False)}
+
+
+def _notes(files: dict[str, Path]) -> tuple[str, ...]:
+    laid = {path.resolve() for path in files.values()}
+    imported = (each for name, path in files.items() if name in INSTRUCTION_FILES for each in imports(path))
+    left = [each.name for each in imported if each.resolve() not in laid]
+    return (f"The instructions import {listing(left)}, which each task has as its own commit had it.",) if left else ()
 
 
 def removed_by_both(*arms: Arm) -> list[str]:
@@ -62,13 +76,26 @@ def _instructions(repository: Path, harness: str) -> dict[str, Path]:
         return {name: present[name] for name in read}
     if not read:
         return {"AGENTS.md": present["CLAUDE.md"]} if "CLAUDE.md" in present else {}
-    imported = {path.resolve() for path in imports(present[read[0]])}
-    return {name: path for name, path in present.items() if name == read[0] or path.resolve() in imported}
+    return _with_imports(read[0], present[read[0]], repository)
 
 
-def _given(path: Path, harness: str, flag: str) -> dict[str, Path]:
+def _with_imports(name: str, source: Path, folder: Path) -> dict[str, Path]:
+    """Both arms delete the other instruction files, so those that this one imports must come with it."""
+    imported = {path.resolve() for path in imports(source)}
+    return {each: folder / each for each in INSTRUCTION_FILES if (folder / each).resolve() in imported} | {name: source}
+
+
+def _given(path: Path, harness: str, flag: str, other_arm: Path | None) -> dict[str, Path]:
     if path.is_file():
-        return {path.name if path.name in _READ[harness] else _READ[harness][0]: path}
+        if path.suffix.lower() not in _PROSE or path.name.casefold() == "skill.md":
+            message = (
+                f"{flag} takes one file as the agent's instructions, and '{path.name}' is something else. Put it in a "
+                "folder, at the path that it has in the workspace, and give that folder."
+            )
+            raise Refused(Finding("invalid_value", message))
+        # A draft takes the name of the file that it is compared with, so that only the text differs.
+        liked = (path.name, (other_arm or path).name, *_READ[harness])
+        return _with_imports(next(name for name in liked if name in _READ[harness]), path, path.parent)
     if not path.is_dir():
         raise Refused(Finding("missing_file", f"{flag} '{path}' is no file or folder. Check the path."))
     files: dict[str, Path] = {}

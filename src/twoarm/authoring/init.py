@@ -2,13 +2,13 @@
 
 import os
 import secrets
-import shlex
 import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoarm.authoring.arms import Arm, control_arm, removed_by_both, treatment_arm
+from twoarm.authoring.agent_command import argv_of, unknown_scripts
+from twoarm.authoring.arms import Arm, arms_of, removed_by_both
 from twoarm.authoring.declarations import declaration
 from twoarm.authoring.repository import likely_mine_flags, repository_at, top_of
 from twoarm.authoring.schemas import schema_files
@@ -49,12 +49,12 @@ def refuse_existing_study(folder: Path) -> None:
 def init(folder: Path, choices: Choices) -> Json:
     harness = _harness(choices)
     repository = repository_at(choices.repo) if choices.repo else top_of(folder) or top_of(Path.cwd())
-    arms = control_arm(choices.control, harness), treatment_arm(choices.treatment, repository, harness)
+    arms = arms_of(choices.control, choices.treatment, repository, harness)
     exposed = [Path(os.path.abspath(path.expanduser())) for path in choices.expose]
     settings = {
         "harness": harness,
         "model": choices.model or USUAL_MODELS.get(harness),
-        "command": _argv(choices.command, folder.resolve() / "suites", exposed) if choices.command else None,
+        "command": argv_of(choices.command, folder.resolve() / "suites", exposed) if choices.command else None,
         "cap": choices.cap,
         "ceiling": USUAL_CEILING if choices.ceiling is None else choices.ceiling,
         "repetitions": choices.repetitions,
@@ -81,7 +81,8 @@ def init(folder: Path, choices: Choices) -> Json:
         "inside_repository": bool(repository and folder.resolve().is_relative_to(repository)),
         "arms": [{"id": arm.id, "folder": arm.folder, "files": list(arm.files)} for arm in arms],
         "settings": settings,
-        "notes": [note for arm in arms for note in arm.notes],
+        "removed": values["removed"],
+        "notes": [*(note for arm in arms for note in arm.notes), *unknown_scripts(choices.command or "")],
     }
 
 
@@ -92,26 +93,6 @@ def _harness(choices: Choices) -> str:
     if harness != "command" and choices.command:
         raise Refused(Finding("invalid_value", f"--command is for agents other than {harness}. Remove one of the two."))
     return harness
-
-
-def _argv(command: str, suites: Path, exposed: list[Path]) -> list[str]:
-    """The sandbox would hide the agent's own files, so they become files of the study, unless they are exposed."""
-    try:
-        items = shlex.split(command)
-    except ValueError as error:
-        raise Refused(Finding("invalid_value", f"--command cannot be read: {error}. Check its quotes.")) from None
-    for index, item in enumerate(items):
-        path = Path(os.path.abspath(item))
-        if index == 0 and ("/" not in item or os.path.isabs(item)):
-            continue
-        if os.path.exists(item) and any(map(path.is_relative_to, exposed)):
-            items[index] = str(path)
-        elif os.path.isfile(item):
-            relative = os.path.relpath(path, suites)
-            items[index] = relative if relative.startswith("../") else f"./{relative}"
-        elif item.startswith(("./", "../")):
-            raise Refused(Finding("missing_file", f"--command names '{item}', and there is no such file here."))
-    return items
 
 
 def _question(control: Arm, treatment: Arm) -> str:

@@ -9,6 +9,7 @@ from twoarm.authoring.patches import size_of
 from twoarm.authoring.suite_editing import Replacement, replace_lists, text_of
 from twoarm.findings import Finding, Json, Refused, listing, refuse_any
 from twoarm.ledger.sealed import has_begun, version_folder
+from twoarm.ledger.unsealed import recorded_tasks
 from twoarm.plans.power_check import power_of
 from twoarm.study.design import design_of, placed
 from twoarm.study.load import Study
@@ -33,8 +34,9 @@ def stratify(folder: Path, request: Request) -> Json:
     sizes = _sizes(study, request.tasks)
     pilots = _pilots(study)
     filled = [name for name, tasks in pilots.items() if name in named or (trials and not tasks)]
-    pilots |= dict.fromkeys(filled, strata.sample_of(sizes, request.sample))
-    piloted = sorted({task for tasks in pilots.values() for task in tasks}.intersection(sizes))
+    tried = {name: sorted(recorded_tasks(study.location, name).intersection(sizes)) for name in pilots}
+    pilots |= {name: _sample(sizes, request.sample, tried[name]) for name in filled}
+    piloted = sorted({task for tasks in (*pilots.values(), *tried.values()) for task in tasks}.intersection(sizes))
     if request.hold_out:
         sizes = _without(sizes, piloted)
     recorded = None if given else _recorded_cuts(study, trials)
@@ -47,16 +49,17 @@ def stratify(folder: Path, request: Request) -> Json:
         file = study.suite(name).file
         replace_lists(study.location.root / file, file, replacements)
     edited = Study(folder)
+    suites = {name: _described(edited, name) for name in edits}
     return {
         "cuts": cuts,
         "cuts_from": "flag" if given else "suite" if recorded else "thirds",
         "strata": groups,
         "lines": sizes,
-        "suites": [_described(edited, name) for name in edits],
+        "suites": list(suites.values()),
         "pilot_tasks": piloted,
         "held_out": request.hold_out,
         "to_review": [task for task in sizes if awaits_review(study.location.root / study.task(task).file)],
-        "next": _next_step(edited, list(edits)),
+        "next": _next_step(edited, suites),
     }
 
 
@@ -70,9 +73,15 @@ def _sizes(study: Study, task_ids: tuple[str, ...]) -> dict[str, int]:
     return {name: size_of((study.location.root / path).read_bytes()) for name, path in references.items() if path}
 
 
+def _sample(sizes: dict[str, int], most: int, tried: list[str]) -> list[str]:
+    """A pilot keeps the tasks that it has paid for."""
+    untried = {task: sizes[task] for task in sizes.keys() - tried}
+    return [*tried, *strata.sample_of(untried, max(0, most - len(tried)))]
+
+
 def _without(sizes: dict[str, int], piloted: list[str]) -> dict[str, int]:
     if len(piloted) == len(sizes):
-        message = "--hold-out leaves no task for the trial. Mine more tasks, or give the pilot a smaller --sample."
+        message = "--hold-out leaves no task for the trial. Mine more, or give an unrun pilot a smaller --sample."
         raise Refused(Finding("no_tasks", message))
     return {task: sizes[task] for task in sorted(set(sizes).difference(piloted))}
 
@@ -141,17 +150,23 @@ def _described(study: Study, name: str) -> Json:
     }
 
 
-def _next_step(study: Study, edited: list[str]) -> str:
+def _next_step(study: Study, edited: dict[str, Json]) -> str:
     """A command's arguments."""
-    pilots = _pilots(study)
-    written = {name: study.suite(name).written for name in study.suite_ids}
-    trials = [name for name, suite in written.items() if isinstance(suite, dict) and "registration" in suite]
+    pilots, trials = _pilots(study), _registrations(study)
     if not edited:
-        return f"stratify --into {trials[0] if len(trials) == 1 else 'SUITE'}"
-    if any(study.suite_findings(name) for name in edited):
+        return f"stratify --into {next(iter(trials)) if len(trials) == 1 else 'SUITE'}"
+    if any(suite["findings"] for suite in edited.values()):
         return "check"
-    if waiting := [name for name in trials if not (written[name]["registration"] or {}).get("strata")]:
+    if waiting := [name for name, registration in trials.items() if not registration.get("strata")]:
         return f"stratify --into {waiting[0]}"
-    if unrun := [name for name in edited if name in pilots and not (study.location.runs / name).exists()]:
-        return f"run {unrun[0]}"
-    return f"{'run' if edited[0] in pilots else 'register'} {edited[0]}"
+    unrun = [name for name in edited if name in pilots and not (study.location.runs / name).exists()]
+    if (name := next(iter(unrun or edited))) not in pilots:
+        return f"register {name}"
+    worst = edited[name]["worst_case_usd"]
+    return f"run {name} --ceiling {f'{worst / 2:g}' if worst else 'USD'}"
+
+
+def _registrations(study: Study) -> dict[str, Json]:
+    written = {name: study.suite(name).written for name in study.suite_ids}
+    blocks = {name: suite.get("registration") for name, suite in written.items() if isinstance(suite, dict)}
+    return {name: block for name, block in blocks.items() if isinstance(block, dict)}

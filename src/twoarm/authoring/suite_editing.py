@@ -72,6 +72,9 @@ def _replaced(text: str, replacement: Replacement) -> str:
     for name in replacement.keys[:-1]:
         mapping = _entries(mapping)[name][1]
     name = replacement.keys[-1]
+    if not mapping.value:
+        inside = mapping.end_mark.index - 1
+        return _replaced(f"{text[:inside]}{name}: []{text[inside:]}", replacement)
     if name not in _entries(mapping):
         first = mapping.value[0][0].start_mark
         gap = ", " if mapping.flow_style else "\n" + " " * first.column

@@ -42,6 +42,7 @@ def init_text(study: Json, program: str) -> str:
         ["agent", f"{agent}; at most {dollars(settings['cap'])} a session"],
         ["control", _arm(control)],
         ["treatment", _arm(treatment)],
+        ["both delete", listing(study["removed"], 8)],
         ["pilot", "suites/pilot.yaml: a sample of the tasks, twice in each arm"],
         [
             "trial",

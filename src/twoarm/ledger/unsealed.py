@@ -42,6 +42,11 @@ def run_records(design: Design) -> dict[str, Json]:
     return found
 
 
+def recorded_tasks(location: Location, suite_id: str) -> set[str]:
+    """Under any version."""
+    return {path.name.partition("--")[0] for path in (location.runs / suite_id).rglob("*--*--r*.json")}
+
+
 def _is_current(record: Json, design: Design) -> bool:
     return (record["methodology"], record["suite_version"]) == (design.methodology.version, design.suite.version)
 

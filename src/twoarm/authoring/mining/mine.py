@@ -4,6 +4,7 @@ No more proofs are in flight than tasks are lacking, so any number of jobs, and 
 """
 
 import os
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -23,12 +24,19 @@ from twoarm.study.load import Study
 
 # Failed proofs, with none that held, after which their output is shown at once, and after which mining gives up.
 EARLY_WARNING, PATIENCE = 3, 25
+_MISTYPED_PLACEHOLDER = re.compile(
+    r"(?<!\$)\{(?!(?-i:tests|test_dirs)\}) *tests?([_-]?(dirs?|files?))? *\}", re.IGNORECASE
+)
 
 
 def mine(folder: Path, request: Request, tell: Tell) -> Json:
     if not all(command.strip() for command in (request.verify, *request.prepare)):
         raise Refused(Finding("invalid_value", "--verify and --prepare each need a shell command, such as 'npm test'."))
+    if typo := _MISTYPED_PLACEHOLDER.search(request.verify):
+        raise Refused(Finding("invalid_value", f"--verify has {typo[0]}. Write {{tests}} or {{test_dirs}}."))
     study, history = Study(folder), History(repository_at(request.repo))
+    if history.repository in request.repo.resolve().parents:
+        tell(f"{request.repo} is only part of its repository. Tasks hold all of it, and --verify runs at its top.")
     splitter = Splitter(history, study.location, request)
     commits = history.commits(request.rev, request.first_parent)
     settings = [request.verify, request.prepare, request.tests, request.timeout, conditions(study), os.get_exec_path()]

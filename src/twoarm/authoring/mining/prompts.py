@@ -13,7 +13,8 @@ FEWEST_WORDS = 3
 
 _REVIEW = re.compile(r"^# Review prompt\.md \((\w+)\): (.*?)\r?$", re.MULTILINE)
 _BOOKKEEPING = re.compile(
-    r"^([\w-]+-by|Change-Id|Reviewed-on|git-svn-id|Cc): .*\n?|^\(cherry picked from commit .*\n?"
+    r"^((Signed-off|Co-authored|Reviewed|Acked|Tested|Reported|Suggested|Assisted)-by|[\w-]+-by(?=: .*<.*@.*>)"
+    r"|Change-Id|Reviewed-on|git-svn-id|Cc): .*\n?|^\(cherry picked from commit .*\n?"
     r"|^\W*Generated with \[.*\n?|^Merge (pull request|branch|remote-tracking branch) .*\n?",
     re.MULTILINE | re.IGNORECASE,
 )
