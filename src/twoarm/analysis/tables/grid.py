@@ -58,6 +58,7 @@ class Grid:
         outcomes = {outcome: values[column] for outcome, column in OUTCOME_COLUMNS.items() if column in values}
         results = map(dict, map(zip, repeat(tuple(outcomes)), zip(*outcomes.values(), strict=True)))
         tasks, arms = self._names("task"), self._names("arm")
+        self._refuse_totals_by_arm(tasks, repetitions, values.get("accepted", absent))
         self._source.rows = list(map(Row, tasks, arms, repetitions, strata, results))  # type: ignore[arg-type]
 
     def _jobs(self, body: Iterable[NumberedCells]) -> Iterable[Sequence[Cell]]:
@@ -81,6 +82,19 @@ class Grid:
     def _is_total(self, cells: Sequence[Cell]) -> bool:
         names = [str(cells[self._header.positions[column]]).strip() for column in ("task", "arm")]
         return not all(names) and any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells)
+
+    def _refuse_totals_by_arm(
+        self, tasks: Sequence[str | None], repetitions: Sequence[object], accepted: Sequence[object]
+    ) -> None:
+        """A task may be called `sum`, so only a repetition or a pass or fail shows that its row is a job."""
+        labels = {task for task in set(tasks) if task and _TOTAL.fullmatch(task)}
+        for at, task in enumerate(tasks) if labels else ():
+            if task in labels and repetitions[at] is None and accepted[at] is None:
+                number = self._source.numbers[at]
+                message = (
+                    f"Row {number}: '{task}' may sum up other rows. Delete the row or, if it is a task, rename it."
+                )
+                self._faults.add(self._source.finding("ambiguous_total", message, number))
 
     def _names(self, column: str) -> list[str | None]:
         def name(cell: Cell) -> str | None:
@@ -114,8 +128,9 @@ class Grid:
                 shown[column] = marks_shown(amounts[column].values())
         given = {self._layout.decimal_mark} if self._layout.decimal_mark else None
         for column, cells in amounts.items():
-            marks = given or shown[column] or set().union(*shown.values())
-            settled = settle(cells, marks, counts=column == "total_tokens", comma_separated=comma_separated)
+            counts = column == "total_tokens"
+            marks = given or shown[column] or (set() if counts else set().union(*shown.values()))
+            settled = settle(cells, marks, counts=counts, comma_separated=comma_separated)
             self._report(column, cells.keys() - settled.keys(), "ambiguous_number", partial(_why_ambiguous, cells))
             values[column] = list(map(settled.get, self._columns[column]))
         return values
