@@ -25,6 +25,9 @@ print("sees the study:", os.path.exists(study), flush=True)
 if os.access(probe, os.W_OK):
     with open(f"{probe}/launches", "a") as launches:
         launches.write(f"{task}--{arm}--r1 {os.environ['WORKER']}\n")
+if os.path.exists(f"{probe}/bad-key-of-{os.environ['WORKER']}"):
+    report(0)
+    sys.exit(75)
 try:
     while os.path.exists(f"{probe}/hold"):
         report(0.125)

@@ -1,5 +1,6 @@
 """`--cluster` where there is no cluster to join, and the check of what reaches a node."""
 
+import socket
 import sys
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from cluster import machines
 from support import netns
 from support.studies import TWOARM, Study
 
+from twoarm.runner.cluster import Cluster
 from twoarm.runner.node import Bundle
 from twoarm.trial.spec import Void
 
@@ -79,3 +81,10 @@ def test_inputs_that_arrive_changed_are_refused(tmp_path, inputs, change):
 
     with pytest.raises(Void, match="seal_mismatch"):
         changed.unpack(str(tmp_path / "node"))
+
+
+def test_no_job_starts_once_the_head_is_gone():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        attempt = Cluster("{}:{}".format(*unused.getsockname()), ["a living node"]).attempt("a job", "its logs")
+    assert (attempt.void.message, attempt.charged) == ("the cluster's head does not answer", 0)

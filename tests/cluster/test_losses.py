@@ -91,3 +91,11 @@ def test_sigterm_interrupts_the_agents_and_hears_their_last_cost(study, cluster,
     assert voids(study) == [("interrupted", 250_000, 250_000)] * 4
     assert list(map(command_of, agents)) == [""] * 4
     assert cluster.leftovers() == []
+
+
+def test_a_void_job_is_tried_again_on_another_node(study):
+    (study.probe / "bad-key-of-north").touch()
+    summary = document(study.seal().start_run())
+
+    assert (summary["status"], summary["spend"]["charged_usd"]) == ("complete", 5.4)
+    assert {entry["attempt"] for entry in study.entries("void")} == {1}

@@ -31,6 +31,7 @@ def test_jobs_spend_and_verdict_equal_the_local_runs(study, cluster, tmp_path, c
     sealed = shutil.copytree(study.seal().runs, tmp_path / "sealed")
     here = what_was_found(study, study.run())
     shutil.rmtree(study.runs)
+    shutil.rmtree(study.folder / ".twoarm")
     shutil.copytree(sealed, study.runs)
 
     summary = document(study.start_run())

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from twoarm.findings import Refused
 from twoarm.runner.executor import Result
-from twoarm.runner.joining import joined
+from twoarm.runner.joining import joined, knock
 from twoarm.runner.stage import Stage
 from twoarm.trial.attempt import Attempt
 from twoarm.trial.spec import JobSpec, Void
@@ -23,15 +24,16 @@ def connected(address: str, stage: Stage) -> Iterator["Cluster"]:
         members = enlist(stage.walls, stage.slots.inputs)
         try:
             start(members)
-            yield Cluster(members)
+            yield Cluster(address, members)
         finally:
             for member in members:
                 member.close()
 
 
 class Cluster:
-    def __init__(self, members: Sequence["Member"]) -> None:
-        self._members = members
+    def __init__(self, address: str, members: Sequence["Member"]) -> None:
+        self._address, self._members = address, members
+        self._voided_on: dict[JobSpec, list[Member]] = {}
         self._running = dict.fromkeys(members, 0)
         self._turn = threading.Lock()
 
@@ -40,10 +42,18 @@ class Cluster:
         return {member.name: member.answer(asked[member]) for member in self._members}
 
     def attempt(self, job: JobSpec, logs: str) -> Attempt:
-        untried = list(self._members)
+        try:
+            # With its head gone, Ray takes work for another minute and then ends it.
+            knock(self._address)
+        except Refused:
+            return Attempt(void=Void("worker_lost", "the cluster's head does not answer"))
+        untried, voided_on = list(self._members), self._voided_on.pop(job, [])
         while untried:
-            with self._least_loaded(untried) as member:
+            # The fault may be the node's own, such as a bad key.
+            with self._least_loaded([each for each in untried if each not in voided_on] or untried) as member:
                 if attempt := member.attempt(job, logs):
+                    if attempt.void:
+                        self._voided_on[job] = [*voided_on, member]
                     return attempt
             untried.remove(member)
         return Attempt(void=Void("worker_lost", "no node of the cluster is left"))

@@ -25,7 +25,7 @@ def joined(address: str) -> Iterator[None]:
             "or wherever twoarm is installed: pip install 'ray>=2.61'"
         )
         raise Refused(Finding("missing_extra", message))
-    _knock(address)
+    knock(address)
     # Ray would look for its node for a minute, and then not say what it missed.
     if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
         message = f"This machine must be in the cluster. First: ray start --address {address} --num-cpus 0"
@@ -54,7 +54,7 @@ def joined(address: str) -> Iterator[None]:
             ray.shutdown()
 
 
-def _knock(address: str) -> None:
+def knock(address: str) -> None:
     """Ray would try a dead address for minutes, and start a cluster of its own for some words."""
     try:
         parts = urlsplit(f"//{address}")

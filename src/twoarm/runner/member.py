@@ -1,5 +1,6 @@
 """The driver's line to one node of a cluster: one actor there, and one task of it, never retried, for each attempt."""
 
+import hashlib
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -21,7 +22,6 @@ from twoarm.trial import tree
 from twoarm.trial.attempt import Attempt
 from twoarm.trial.spec import JobSpec, Void, Walls
 from twoarm.trial.spending import note_spend
-from twoarm.version import __version__
 
 # Each attempt may have a question about its spend under way beside it, and an interrupt must still get through.
 _MOST_CALLS = 2 * MOST_AT_ONCE + 1
@@ -42,14 +42,7 @@ class Member:
         self._interrupted = False
 
     def ask_version(self) -> Any:
-        # Defined in here, it travels by value, and so runs even where twoarm is absent.
-        def installed() -> str:
-            try:
-                return str(__import__("twoarm.version").version.__version__)
-            except ImportError:
-                return "not installed"
-
-        return ray.remote(installed).options(**self._pinned).remote()
+        return ray.remote(_version_reader()).options(**self._pinned).remote()
 
     def ask_to_open(self) -> Any:
         settings = {"max_concurrency": _MOST_CALLS, "max_restarts": 0, "max_task_retries": 0}
@@ -128,6 +121,21 @@ class Member:
             ray.wait([actor.close.remote()], timeout=_PATIENCE_S)
 
 
+def _version_reader() -> Callable[[], str]:
+    """An inner function travels by value, and so runs even where twoarm is absent."""
+
+    def installed() -> str:
+        try:
+            module = __import__("twoarm.version").version
+        except ImportError:
+            return "not installed"
+        # Two checkouts can have one version number, and still judge a job differently.
+        code = b"".join(file.read_bytes() for file in sorted(Path(module.__file__).parent.rglob("*.py")))
+        return f"{module.__version__} (code {hashlib.sha256(code).hexdigest()[:8]})"
+
+    return installed
+
+
 def enlist(walls: Walls, inputs: str) -> list[Member]:
     """Nodes that join later take no jobs, since they have not passed the preflight."""
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]  # type: ignore[no-untyped-call]
@@ -138,15 +146,15 @@ def enlist(walls: Walls, inputs: str) -> list[Member]:
 
 
 def start(members: Sequence[Member]) -> None:
-    asked = {member: member.ask_version() for member in members}
+    asked, here = {member: member.ask_version() for member in members}, _version_reader()()
     refuse_any(
         Finding(
             "twoarm_version_mismatch",
-            f"On the node {member.name}: twoarm is {found}, and here it is {__version__}. "
+            f"On the node {member.name}: twoarm is {found}, and here it is {here}. "
             "Install the same version in the environment that runs Ray there.",
         )
         for member in members
-        if (found := member.answer(asked[member])) != __version__
+        if (found := member.answer(asked[member])) != here
     )
     for member, opening in [(member, member.ask_to_open()) for member in members]:
         member.answer(opening)

@@ -42,7 +42,9 @@ class Bundle:
 
     def unpack(self, folder: str) -> None:
         with tarfile.open(fileobj=io.BytesIO(self.archive)) as archive:
-            archive.extractall(folder, filter="tar")
+            # Before Python 3.11.4, `extractall` takes no filter.
+            archive.extraction_filter = getattr(tarfile, "tar_filter", None)
+            archive.extractall(folder)
         if _digest_of(folder) != self.digest:
             raise Void("seal_mismatch", "its copy of the inputs does not match the seal")
 
@@ -59,6 +61,9 @@ class Node:
         self._logs: dict[str, str] = {}
 
     def open(self, walls: Walls, inputs: Bundle) -> None:
+        # Ray makes its workers the first that the kernel kills for memory, and an agent's death is scored.
+        with suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("0")
         # Ray blocks SIGINT. An agent would inherit that, and at its cap be killed before it could report its cost.
         blocked = signal.pthread_sigmask(signal.SIG_SETMASK, ())
         try:
