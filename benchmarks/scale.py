@@ -5,6 +5,7 @@ without running the jobs, but for the last few, which the resume runs.
 """
 
 import argparse
+import shutil
 import sys
 import tempfile
 from collections import defaultdict
@@ -48,6 +49,7 @@ def after_the_run(study, tasks):
     for file in (report, *resumed):
         file.unlink()
     (folder / "journal.jsonl").write_bytes(journal)
+    shutil.rmtree(study / ".twoarm")
 
 
 def measure_all(top, sizes, rounds):

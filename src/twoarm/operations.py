@@ -36,8 +36,11 @@ def run(study: Study, suite_id: str, options: Options, listener: Listener) -> Js
     halt = running.run(design, options, listener)
     version = design.suite.version if design.suite.registration else None
     ceiling = None if options.ceiling_usd is None else to_micro(options.ceiling_usd)
-    # Loaded afresh, so that an edit made during the run shows as a deviation.
-    summary = summary_of(Study(study.location.folder) if version else study, suite_id, version, ceiling)
+    try:
+        # Loaded afresh, so that an edit made during the run shows as a deviation.
+        summary = summary_of(Study(study.location.folder) if version else study, suite_id, version, ceiling)
+    except Refused as refused:
+        raise Refused(*([Finding(halt.code, halt.message)] if halt else []), *refused.findings) from None
     if halt is None:
         return summary
     resume = command_line(study, "run", suite_id, *options.flags())

@@ -93,3 +93,24 @@ def test_an_export_gives_the_summarys_figures_and_plans_like_its_suite(tmp_path,
         assert [ours[key] for key in keys] == [registered[key] for key in keys]
     assert analysed[0]["p_value"] == summary["primary"]["p_value"]
     assert study.json("power", "--from", "main") == study.json("power", "--from", table, *arms)
+
+
+def test_a_row_of_totals_for_an_arm_is_never_a_task(analyse):
+    table = "task,arm,accepted,cost_usd\n" + "".join(f"{t},{arm},1,1\n" for t in ("a", "sum") for arm in ("old", "new"))
+    assert json.loads(analyse(table, *ARMS, "--json").stdout)["outcomes"][0]["tasks"] == 2
+    findings = json.loads(analyse(table + "Total,old,,2\nMean,new,,1\n", *ARMS, "--json").stdout)["findings"]
+    assert [(each["code"], each["line"]) for each in findings] == [("ambiguous_total", 6), ("ambiguous_total", 7)]
+
+
+def test_tokens_are_whole_whatever_the_other_columns_show(analyse):
+    table = "task;arm;cost_usd;total_tokens\n" + "".join(
+        f"{t};{arm};0,5;1,203\n" for t in "ab" for arm in ("old", "new")
+    )
+    spend, tokens = json.loads(analyse(table, *ARMS, "--json").stdout)["outcomes"]
+    assert (spend["control"], tokens["control"]) == (0.5, 1203)
+
+
+def test_a_mistyped_flag_is_a_finding_too(analyse):
+    done = analyse(clear_win(), *ARMS, "--alpha", "x", "--json")
+    assert (done.returncode, json.loads(done.stdout)["findings"][0]["code"]) == (2, "usage")
+    assert "-C goes before the command" in analyse(clear_win(), *ARMS, "-C", ".").stderr

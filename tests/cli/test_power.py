@@ -122,6 +122,7 @@ def test_a_pilot_is_read_with_the_options_of_analyse():
 def test_a_pilot_in_which_everything_passes_says_that_it_is_too_rough():
     Path("easy.csv").write_text("task,arm,accepted\n" + "".join(f"t{n},{arm},1\n" for n in range(8) for arm in "ab"))
     assert "too rough to plan from" in run("--from easy.csv").stdout
+    assert planned("--from easy.csv --tasks 50")["mde_block"] is None
 
 
 def test_a_budget_lists_what_it_buys_best_first():
@@ -190,3 +191,17 @@ def test_public_results_serve_as_pilots():
     assert planned("--from data/swe-bench-verified.csv")["assumptions"]["control_rate"] == 0.598
     harbor = planned("--from data/harbor/with-skills --from data/harbor/without-skills")["pilot"]
     assert (harbor["control"], harbor["tasks"]) == ("without-skills", 3)
+
+
+def test_a_pilot_is_held_against_the_registered_effect_size_and_ceiling(tmp_path, monkeypatch):
+    study = Study(tmp_path, '[ "$ARM" = guided ] && spend 0.2; [ "$task$ARM" = a0guided ] && solve; exit 0', ceiling=5)
+    study.registration["analysis"]["alpha"] = 0.04
+    pilot = {key: value for key, value in study.suite.items() if key != "registration"}
+    study.save().write("suites/pilot.yaml", yaml.safe_dump(pilot | {"id": "pilot", "tasks": study.task_ids}))
+    study.command("run", "pilot")
+    monkeypatch.chdir(study.folder)
+    plan = planned("--from pilot")
+    assert (plan["effect"], plan["job_cost_usd"]) == (0.3, pytest.approx((1 + 0.2) / 2))
+    assert "The ceiling of $5.00 in the suite main would stop it early" in " ".join(run("--from pilot").stdout.split())
+    assert "as it has 6 tasks x 1 repetition" in run("--from pilot --budget 500").stdout
+    assert planned("--tasks 50")["alpha"] == 0.04

@@ -17,6 +17,8 @@ from twoarm.harnesses.protocol import Ending
         (400, "invalid_request Budget has been exceeded! Current cost: 5", endings.QUOTA),
         (400, "invalid_request This organization has been disabled.", endings.CREDENTIALS),
         (400, "invalid_request_error The requested model 'x' does not exist.", endings.NO_MODEL),
+        (400, "invalid_request_error Invalid schema for function 'mcp__billing__lookup'", endings.REJECTED),
+        (400, "invalid_request_error Unknown parameter: 'api_key'", endings.REJECTED),
         (404, "", endings.NO_MODEL),
         (408, "", endings.CONNECTION),
         (0, "server_error connection_failed", endings.CONNECTION),

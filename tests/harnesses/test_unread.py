@@ -89,7 +89,23 @@ def test_flags_that_shut_a_treatment_out(tmp_path, flag, refused):
 def test_instructions_that_codex_would_cut_short_need_a_limit_of_the_users_own(tmp_path):
     long = {"AGENTS.md": "x" * 32_769}
     assert "past its first 32,768 bytes" in unread(tmp_path, "codex", {}, long)[0]
-    assert unread(tmp_path, "codex", {}, long, ("-c", "project_doc_max_bytes=32768")) == []
+    assert "max_bytes=32769]" in unread(tmp_path, "codex", {}, long, ("-c", "project_doc_max_bytes=32768"))[0]
+    assert unread(tmp_path, "codex", {}, long, ("-c", "project_doc_max_bytes=32769")) == []
+
+
+@pytest.mark.parametrize(
+    ("args", "fault"),
+    [(("--setting-sources", "project"), "lacks `user`"), (("--setting-sources=user",), "shuts it out")],
+)
+def test_setting_sources_must_keep_the_treatment_and_the_isolation(tmp_path, args, fault):
+    (finding,) = unread(tmp_path, "claude-code", {}, {"CLAUDE.md": "Test."}, args)
+    assert fault in finding
+    assert unread(tmp_path, "claude-code", {}, {"CLAUDE.md": "Test."}, ("--setting-sources", "user,project")) == []
+
+
+def test_no_flag_may_take_away_the_log_that_holds_the_cap():
+    agent = Agent("claude-code", "sonnet", args=("--no-session-persistence",))
+    assert "hold the cap" in HARNESSES["claude-code"].unpriced(agent)
 
 
 PATHS = st.sampled_from(

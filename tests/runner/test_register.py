@@ -104,7 +104,7 @@ def test_sealed_files_that_git_ignores_are_warned_of(tmp_path):
     study.write(".gitignore", "*.patch\n")
     commit_all(study.folder)
     (warning,) = twoarm.register(study.folder, "main", accept_underpowered=True)["warnings"]
-    assert warning == "git ignores 1 file, so a clone would not match the seal: fix.patch."
+    assert warning == "git ignores 1 file, so a clone would be incomplete: fix.patch."
 
 
 def test_a_clone_that_converts_line_ends_still_matches_and_resumes(tmp_path):
@@ -120,3 +120,90 @@ def test_a_clone_that_converts_line_ends_still_matches_and_resumes(tmp_path):
     summary = study.run()
     assert (summary["status"], summary["deviations"]) == ("complete", [])
     study.command("verify", "main")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "reason"),
+    [("AGENTS.md", "Leave no TODO.", "the gate tidy failed"), ("answer.txt", "right\n", "pass before anything")],
+)
+def test_a_treatment_whose_own_files_decide_the_result_is_refused(tmp_path, name, content, reason):
+    study = Study.tiny(tmp_path)
+    study.write(f"guided/{name}", content)
+    study.methodology["variants"][1]["files"] = "guided"
+    study.methodology["success"].append({"id": "tidy", "command": "! grep -r --exclude-dir=.git TODO ."})
+    study.registration["acceptance"]["gates"].append("tidy")
+    (finding,) = refusal(study)
+    assert finding.code == "preflight_failed"
+    assert reason in finding.message
+
+
+def test_a_treatment_may_be_a_link_only_within_the_workspace(tmp_path):
+    study = Study.tiny(tmp_path)
+    study.methodology["variants"][1]["files"] = "guided"
+    link = study.write("guided/AGENTS.md", "Think.").with_name("HINT")
+    for target in ("../fix.patch", study.folder / "fix.patch"):
+        link.symlink_to(target)
+        assert [finding.code for finding in refusal(study)] == ["treatment_unread"]
+        link.unlink()
+    link.symlink_to("AGENTS.md")
+    assert study.seal().summary()["status"] == "not_started"
+
+
+@pytest.mark.parametrize(
+    ("settings", "warning"),
+    [
+        ({"command": ["sh", "agent.sh"]}, "will look for it in its workspace"),
+        ({"command": ["sh", "STUDY/agent.sh"]}, "The seal does not cover"),
+        ({"command": ["sh", "../agent.sh", "../hidden"]}, "holds hidden tests"),
+        ({"expose": ["."]}, None),
+        ({"expose": ["hidden"]}, "holds hidden tests"),
+        ({"command": ["sh", "STUDY/agent.sh", "answer.txt"], "freshness_inputs": ["agent.sh"]}, None),
+    ],
+)
+def test_a_path_that_may_not_do_what_is_meant_is_warned_of(tmp_path, settings, warning):
+    study = Study.tiny(tmp_path)
+    study.suite |= json.loads(json.dumps(settings).replace("STUDY", str(study.folder)))
+    warnings = twoarm.register(study.save().folder, "main", accept_underpowered=True)["warnings"]
+    assert [warning in each for each in warnings] == [True] * bool(warning)
+
+
+def test_a_journal_that_git_would_ignore_is_warned_of(tmp_path):
+    study = Study.tiny(tmp_path)
+    study.write(".gitignore", "*.jsonl\n")
+    commit_all(study.folder)
+    (warning,) = twoarm.register(study.folder, "main", accept_underpowered=True)["warnings"]
+    assert "runs/main/v1/journal.jsonl" in warning
+
+
+@pytest.mark.parametrize(
+    ("harness", "shared", "laid", "alike"),
+    [
+        ("claude-code", {"AGENTS.md": "Test."}, {"CLAUDE.md": "@AGENTS.md"}, True),
+        ("claude-code", {"AGENTS.md": "Test."}, {"CLAUDE.md": "@AGENTS.md\nLint."}, False),
+        ("claude-code", {"CLAUDE.md": "Test."}, {"AGENTS.md": "Test."}, True),
+        ("codex", {"AGENTS.md": "Test."}, {"CLAUDE.md": "Test."}, True),
+        ("codex", {}, {"guided/AGENTS.md": "Test."}, True),
+        ("codex", {}, {"tests/AGENTS.md": "Test."}, False),
+        ("claude-code", {"CLAUDE.md": "@docs/AGENTS.md"}, {"docs/AGENTS.md": "Test."}, False),
+    ],
+)
+def test_files_that_differ_must_tell_the_agent_something_else(tmp_path, harness, shared, laid, alike):
+    prices = {"house": {"input": 1, "cached_input": 1, "output": 1}}
+    study = Study.tiny(tmp_path, harness=harness, model="house", prices=prices, harness_version="2.1.3 (Claude Code)")
+    del study.suite["command"]
+    study.methodology["variants"] = [{"id": "baseline"}, {"id": "guided", "files": "arm"}]
+    for folder, files in (("fixture", shared), ("arm", laid)):
+        for name, text in files.items():
+            study.write(f"{folder}/{name}", text)
+    if alike:
+        (finding,) = refusal(study)
+        assert (finding.code, "the same instructions" in finding.message) == ("identical_arms", True)
+    else:
+        assert json.loads((study.seal().runs / "seal.json").read_text())["control"]["harness_version"] == "2.1.3"
+
+
+def test_a_pilot_is_warned_of_what_register_would_refuse(tmp_path):
+    study = Study.tiny(tmp_path)
+    study.methodology["variants"] = [{"id": "baseline"}, {"id": "guided"}]
+    assert "compare a thing with itself" in study.unregistered().command("run", "main").stderr
+    assert len(study.launches()) == 4

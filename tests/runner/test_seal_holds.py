@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from support.studies import HELPS, PRELUDE, Study, codes, wait_until
+from support.studies import HELPS, PRELUDE, Study, codes, commit_all, git, wait_until
 
 import twoarm
 
@@ -100,3 +100,46 @@ def test_an_agent_that_changes_mid_trial_is_a_deviation(tmp_path, key, code):
     usage = f'{{"cost_usd": 0.1, "input_tokens": 1, "output_tokens": 1, "{key}": "%s"}}'
     study = Study.tiny(tmp_path, f"""printf '{usage}' "$task" > "$TWOARM_USAGE_FILE" """)
     assert codes(study.seal().run()["deviations"]) == [code]
+
+
+def test_a_superseded_version_cannot_be_resumed(tmp_path):
+    study = Study.tiny(tmp_path, "spend 0.1; exit 75").seal()
+    for version in (1, 2):
+        study.suite["version"] = version
+        study.seal().run(exits=3)
+    study.suite["version"] = 1
+    assert codes(study.save().refusal("run", "main")) == ["version_too_low"]
+    assert len(study.launches()) == 6
+
+
+def test_an_earlier_look_with_no_registration_is_disclosed(tmp_path):
+    study = Study.tiny(tmp_path).unregistered()
+    study.run()
+    study.suite["registration"] = study.registration
+    assert "ran_unregistered" in codes(study.seal().summary()["caveats"])
+
+
+def test_jobs_that_git_stashed_are_not_paid_for_again(tmp_path):
+    study = Study.tiny(tmp_path).seal()
+    commit_all(study.folder)
+    finished = study.run()
+    git(study.folder, "stash", "--include-untracked")
+    assert codes(study.refusal("run", "main")) == ["journal_rolled_back"]
+    git(study.folder, "stash", "pop")
+    assert study.run() == finished
+    assert len(study.launches()) == 4
+
+
+def test_a_stash_during_a_run_halts_it_and_loses_nothing(tmp_path):
+    waits = 'once first || { once second && until [ -e "$PROBE/go" ]; do sleep 0.05; done; }; spend 0.1; solve'
+    study = Study.tiny(tmp_path, waits).seal()
+    commit_all(study.folder)
+    with study.start("run", "main") as runner:
+        wait_until(lambda: len(study.launches()) == 2)
+        git(study.folder, "stash", "--include-untracked")
+        (study.probe / "go").touch()
+        assert "such as git, changed the journal" in runner.communicate()[1]
+    assert len(study.launches()) == 2
+    git(study.folder, "stash", "pop")
+    summary = study.run()
+    assert (summary["status"], summary["spend"]["charged_usd"], len(study.launches())) == ("complete", 0.4, 4)

@@ -75,3 +75,22 @@ def test_no_complete_pair_gives_no_estimate(tmp_path):
     primary = study.run()["primary"]
     assert [primary[key] for key in ("tasks", "difference", "verdict")] == [0, None, "inconclusive"]
     assert "any effect is still possible" in study.command("summary", "main").stdout
+
+
+def test_a_saving_that_rests_on_unknown_costs_says_so(tmp_path):
+    agent = 'solve; [ "$ARM" = baseline ] && spend 0.2 || { once "$task" || spend 0.1; }'
+    study = Study(tmp_path, agent, repetitions=2)
+    study.registration["outcomes"] = [{"id": "spend", "role": "primary"}, {"id": "acceptance", "role": "secondary"}]
+    study.registration["mde"] = {"effect": 0.1, "sd": 0.01}
+    primary = study.seal().run()["primary"]
+    assert (primary["verdict"], primary["sensitivity"]["verdict"]) == ("favourable", "unfavourable")
+    assert primary["sensitivity"]["difference"] == pytest.approx((1 + 0.1) / 2 - 0.2)
+    opening = " ".join(study.command("summary", "main").stdout.split("\n\n")[0].split())
+    assert "without 6 pairs in which a job has no value" in opening
+    assert "does NOT survive counting 6 jobs of unknown cost at the cap" in opening
+
+
+def test_an_arm_that_crashes_is_named_beside_its_verdict(tmp_path):
+    summary = Study(tmp_path, 'spend 0.1; [ "$ARM" = guided ] || exit 2; solve').seal().run()
+    (message,) = (each["message"] for each in summary["caveats"] if each["code"] == "sessions_unfinished")
+    assert message.startswith("In baseline, 6 of 6 sessions did not finish (6 error).")

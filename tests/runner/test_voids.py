@@ -156,3 +156,9 @@ def test_a_full_disk_under_the_study_loses_no_paid_result(tmp_path):
     summary = study.run()
     assert (summary["status"], summary["void_causes"], len(study.launches())) == ("complete", {}, 4)
     study.command("verify", "main")
+
+
+def test_an_outage_after_the_cap_is_not_paid_for_again(tmp_path):
+    study = Study.tiny(tmp_path, "spend 1.5; exit 75").seal()
+    summary = study.run()
+    assert (summary["session_endings"]["guided"], len(study.launches())) == ({"cap": 2}, 4)

@@ -144,3 +144,10 @@ def test_show_tells_why_a_job_failed_as_plain_text(tmp_path):
     assert all(part in shown for part in ("FAILED", "-wrong", "+nearly", "expected right", r"I \x1b[2Jgive up"))
     assert "give up" not in json.dumps(study.records())
     assert "Did you mean 'a0--guided--r1'?" in study.refusal("show", "main", "a0-guided-r1")[0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "warning"), [("spend '\"3.00\"'", "a number as cost_usd"), ("spend 0.4; sleep 1; spend 0.1", "fell")]
+)
+def test_a_usage_file_that_hides_spend_is_warned_of_during_the_run(tmp_path, agent, warning):
+    assert warning in Study.tiny(tmp_path, agent).seal().command("run", "main", "--jobs", 4).stderr

@@ -1,17 +1,20 @@
 """What a reader of a result must also know: where the trial left its plan, and the plan's own weak points."""
 
 from collections import Counter
+from collections.abc import Mapping
 from itertools import combinations
 
 from twoarm.analysis.trial_data import TrialData
 from twoarm.findings import Json, Refused, counted, listing
+from twoarm.harnesses.protocol import Ending
 from twoarm.plans.inputs import changes, inputs_of
-from twoarm.plans.power_check import effect_size
+from twoarm.plans.power_check import effect_size, shortfall
 from twoarm.plans.seal import Seal
 from twoarm.study.design import design_of
 from twoarm.study.load import Study
 
 _MOST_EDITS = 20
+_USUAL_SHARE_UNFINISHED = 0.2
 
 
 def _noted(code: str, message: str) -> Json:
@@ -64,17 +67,36 @@ def caveats(data: TrialData) -> list[Json]:
     power, primary = document["power"], data.seal.outcomes("primary")[0]
     if power["underpowered"]:
         effect = effect_size(power["effect"], primary.id, primary.scale, primary.unit)
-        message = f"The trial was sealed underpowered: its chance of detecting {effect} was {power['power']:.0%}."
+        message = f"The trial was sealed underpowered: its chance of detecting {effect} was {shortfall(power)}."
         found.append(_noted("underpowered", message))
     if document["identical_arms"]:
         found.append(_noted("identical_arms", "This is an A/A trial: its arms are meant to be alike."))
+    if seen := len(list(data.journal.path.parent.parent.glob("*--*.json"))):
+        message = f"The suite also ran {counted(seen, 'job')} with no registration, whose outcomes were open to see."
+        found.append(_noted("ran_unregistered", message))
     if unwalled := sum(tally.sandboxes["none"] for tally in data.tallies.values()):
         message = f"{counted(unwalled, 'job')} ran with no sandbox, where an agent could read the hidden tests."
         found.append(_noted("no_sandbox", message))
     if data.progress.finished:
+        found += unfinished_sessions({arm: tally.endings for arm, tally in data.tallies.items()})
         found += [
             _noted("agent_warning", f"In {counted(jobs, 'job')} of {arm}, {warning}.")
             for arm, tally in data.tallies.items()
             for warning, jobs in sorted(tally.warnings.items())
         ]
+    return found
+
+
+def unfinished_sessions(endings: Mapping[str, Counter[str]]) -> list[Json]:
+    """These are outcomes, but so many of them may be a broken set-up, which must not pass for a worse agent."""
+    found = []
+    for arm, ended in endings.items():
+        others = {ending: number for ending, number in sorted(ended.items()) if ending != Ending.FINISHED.value}
+        if sum(others.values()) > _USUAL_SHARE_UNFINISHED * ended.total():
+            told = listing(f"{number:,} {ending}" for ending, number in others.items())
+            message = (
+                f"In {arm}, {sum(others.values()):,} of {counted(ended.total(), 'session')} did not finish ({told}). "
+                "They count as the agent's own failures; `twoarm show` tells whether its set-up was at fault."
+            )
+            found.append(_noted("sessions_unfinished", message))
     return found

@@ -25,6 +25,9 @@ def job_view(study: Study, suite_id: str, job_id: str, version: int | None) -> J
     progress = ledger.progress
     if job_id not in progress.position:
         raise Refused(Finding("unknown_job", f"There is no job '{job_id}'. {suggestion(job_id, progress.position)}"))
+    if blind and job_id in progress.in_flight:
+        message = f"{job_id} has not ended. If its runner died, the next `twoarm run {suite_id}` voids it and goes on."
+        raise Refused(Finding("blinded", message))
     if blind and job_id not in progress.last_void:
         raise blinded(suite_id)
     record = read_json(ledger.record_path(job_id)) if job_id in progress.recorded else None

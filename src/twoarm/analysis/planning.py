@@ -82,16 +82,21 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Json
     refuse_any(value_findings(question))
     study = study_at(folder)
     results = read_results(question.pilot, study, layout) if question.pilot else None
-    suite = None
-    if study and results and results.arms and (upcoming := next_registration(study, question.pilot[0])):
-        suite, question = upcoming[0], _completed(question, upcoming[1])
+    suite, registration = (study and next_registration(study, question.pilot)) or (None, None)
+    alpha = question.alpha or _registered_alpha(study)
+    if registration and results and results.arms:
+        question, alpha = _completed(question, registration), question.alpha or registration.analysis.alpha
+    else:
+        suite = registration = None
     outcome = _outcome(question, study)
     refuse_any(outcome_findings(question, outcome))
     pilot = pilot_of(results, outcome, question.control, question.treatment) if results else None
     job_cost = question.job_cost or (pilot.job_cost if pilot else None)
     least = _least_repetitions(study)
     assumed = _assumed(question, outcome, pilot)
-    planner = _Planner(question, outcome, assumed, question.alpha or USUAL_ALPHA, job_cost, least)
+    if registration and question.effect is None:
+        question = _with_registered_effect(question, registration, outcome, assumed)
+    planner = _Planner(question, outcome, assumed, alpha, job_cost, least)
 
     designs = [] if question.budget is None else _affordable(planner, question.budget)
     repetitions = designs[0]["repetitions"] if designs else question.repetitions or max(USUAL_REPETITIONS, least)
@@ -100,7 +105,9 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Json
     design = designs[0] if designs else planner.design(tasks, repetitions)
     enough = question.effect is not None and (design["power"] or 0) >= question.power
     effect = question.effect if enough else design["mde"]
-    assumptions = planner.assumptions(repetitions)
+    assumptions, described = planner.assumptions(repetitions), pilot and _described(pilot, outcome)
+    if described and described["roughness"] is None and question.sd is None:
+        effect = None
     return {
         "schema": SCHEMA,
         "outcome": outcome.id,
@@ -117,8 +124,9 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Json
         "job_cost_usd": job_cost,
         "budget_usd": question.budget,
         "designs": designs,
-        "pilot": _described(pilot, outcome) | {"notes": list(results.notes)} if pilot and results else None,
+        "pilot": described | {"notes": list(results.notes)} if described and results else None,
         "suite": suite,
+        "registered": registration and _registered(registration),
         "mde_block": None if effect is None else {"effect": effect, "power": question.power, **assumptions},
     }
 
@@ -129,9 +137,32 @@ def _completed(question: Question, registration: Registration) -> Question:
     if question.outcome in (None, primary.id):
         question = replace(question, outcome=primary.id, scale=question.scale or primary.scale)
     if question.budget is None:
-        tasks = question.tasks or sum(len(stratum.tasks) for stratum in registration.strata)
+        tasks = question.tasks or _registered(registration)["tasks"]
         question = replace(question, tasks=tasks, repetitions=question.repetitions or registration.stopping.repetitions)
-    return replace(question, alpha=question.alpha or registration.analysis.alpha)
+    return question
+
+
+def _with_registered_effect(
+    question: Question, registration: Registration, outcome: Outcome, assumed: AcceptanceModel | Spread
+) -> Question:
+    primary, effect = registration.primary, registration.mde.effect
+    possible = not isinstance(assumed, AcceptanceModel) or assumed.allows(effect)
+    same = (primary.id, primary.scale) == (outcome.id, outcome.scale)
+    return replace(question, effect=effect) if same and possible else question
+
+
+def _registered(registration: Registration) -> Json:
+    return {
+        "tasks": sum(len(stratum.tasks) for stratum in registration.strata),
+        "repetitions": registration.stopping.repetitions,
+        "ceiling_usd": registration.stopping.budget_ceiling_usd,
+    }
+
+
+def _registered_alpha(study: Study | None) -> float:
+    suites = [study.suite(name).value for name in study.suite_ids] if study else []
+    alphas = {suite.registration.analysis.alpha for suite in suites if suite and suite.registration}
+    return alphas.pop() if len(alphas) == 1 else USUAL_ALPHA
 
 
 def _least_repetitions(study: Study | None) -> int:

@@ -1,8 +1,8 @@
 """What planning learns from a study and from earlier results: a suite's, a table's or a Harbor job's."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
@@ -10,6 +10,7 @@ from twoarm.analysis.exploration import arms_named
 from twoarm.analysis.rows import Row
 from twoarm.analysis.tables import Layout, read_sources
 from twoarm.findings import Finding, Refused, counted, listing, suggestion
+from twoarm.money import to_usd
 from twoarm.stats.compare import Task
 from twoarm.study.load import Study
 from twoarm.study.outcomes import Outcome
@@ -33,11 +34,12 @@ class Pilot:
 
 @dataclass(frozen=True)
 class Results:
-    """Only a suite says which arm is which."""
+    """Only a suite says which arm is which, and has `caps`: what a job of unknown cost is charged, by task."""
 
     rows: Sequence[Row]
     arms: tuple[str, str] | None = None
     notes: Sequence[str] = ()
+    caps: Mapping[str, float] = field(default_factory=dict)
 
 
 def study_at(folder: Path) -> Study | None:
@@ -47,9 +49,9 @@ def study_at(folder: Path) -> Study | None:
         return None
 
 
-def next_registration(study: Study, pilot: str) -> tuple[str, Registration] | None:
-    """The suite that a pilot prepares for: the study's one other suite with a registration."""
-    suites = {name: study.suite(name).value for name in study.suite_ids if name != pilot}
+def next_registration(study: Study, pilots: Sequence[str]) -> tuple[str, Registration] | None:
+    """The suite that is being planned: the study's one suite with a registration, other than the pilot."""
+    suites = {name: study.suite(name).value for name in study.suite_ids if name not in pilots}
     registered = [(name, suite.registration) for name, suite in suites.items() if suite and suite.registration]
     return registered[0] if len(registered) == 1 else None
 
@@ -58,10 +60,7 @@ def read_results(sources: Sequence[str], study: Study | None, layout: Layout | N
     """A name that is both a suite and a path means the suite; `./name` means the path."""
     suites = {*study.suite_ids, *(path.name for path in study.location.runs.glob("*/"))} if study else set()
     if study and len(sources) == 1 and sources[0] in suites:
-        from twoarm.analysis.results import suite_results
-
-        results = suite_results(study.location.folder, sources[0])
-        return Results(results.rows, (results.control, results.treatment))
+        return _of_suite(study, sources[0])
     for source in sources:
         if source in suites and not Path(source).exists():
             raise Refused(Finding("invalid_pilot", f"'{source}' is a suite, so it must be the only --from."))
@@ -71,6 +70,17 @@ def read_results(sources: Sequence[str], study: Study | None, layout: Layout | N
     read = read_sources(sources, layout)
     notes = [f"{source.name}: {note}" for source in read for note in source.notes]
     return Results([row for source in read for row in source.rows], notes=notes)
+
+
+def _of_suite(study: Study, suite_id: str) -> Results:
+    from twoarm.analysis.results import suite_results
+
+    found = suite_results(study.location.folder, suite_id)
+    caps = {task: to_usd(cap) for task, cap in found.caps.items() if cap}
+    notes = [each["message"] for each in found.caveats if each["code"] in ("sessions_unfinished", "arms_changed")]
+    if unknown := sum(row.values["spend"] is None and row.task in caps for row in found.rows):
+        notes.append(f"{counted(unknown, 'job')} reported no cost. Like the ceiling, this plan counts each at its cap.")
+    return Results(found.rows, (found.control, found.treatment), notes, caps)
 
 
 def pilot_of(results: Results, outcome: Outcome, control: str | None, treatment: str | None) -> Pilot:
@@ -93,7 +103,7 @@ def pilot_of(results: Results, outcome: Outcome, control: str | None, treatment:
     if len(usable) < 2:
         message = f"The pilot has {counted(len(usable), 'task')} with a usable {outcome.id} in both arms. It needs two"
         raise Refused(Finding("pilot_too_small", f"{message} at the least; ten or more make a useful pilot."))
-    return Pilot(*arms, usable, len(names) - len(usable), _job_cost(results.rows, arms))
+    return Pilot(*arms, usable, len(names) - len(usable), _job_cost(results, arms))
 
 
 def _chosen_arms(
@@ -114,6 +124,10 @@ def _chosen_arms(
     return arms[0], arms[1]
 
 
-def _job_cost(rows: Sequence[Row], arms: tuple[str, str]) -> float | None:
-    costs = [[cost for row in rows if row.arm == arm and (cost := row.values.get("spend")) is not None] for arm in arms]
+def _job_cost(results: Results, arms: tuple[str, str]) -> float | None:
+    def charged(row: Row) -> float | None:
+        cost = row.values.get("spend")
+        return results.caps.get(row.task) if cost is None else cost
+
+    costs = [[cost for row in results.rows if row.arm == arm and (cost := charged(row)) is not None] for arm in arms]
     return fmean(map(fmean, costs)) if all(costs) else None

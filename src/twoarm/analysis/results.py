@@ -1,23 +1,29 @@
 """A suite's results as rows, once they may be seen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from twoarm.analysis.choice import version_to_read
+from twoarm.analysis.deviations import caveats
 from twoarm.analysis.rows import Row
 from twoarm.analysis.trial_data import read_trial
-from twoarm.analysis.unregistered import live_rows
-from twoarm.findings import Finding, Refused
+from twoarm.analysis.unregistered import live_results
+from twoarm.findings import Finding, Json, Refused
+from twoarm.plans.seal import job_caps
 from twoarm.study.design import design_of
 from twoarm.study.load import Study
 
 
 @dataclass(frozen=True)
 class SuiteResults:
+    """`caps` has each task's cap for a whole job, in micro-dollars."""
+
     control: str
     treatment: str
     rows: Sequence[Row]
+    caveats: Sequence[Json]
+    caps: Mapping[str, int]
 
 
 def blinded(suite_id: str) -> Refused:
@@ -35,8 +41,8 @@ def suite_results(folder: Path, suite_id: str, version: int | None = None) -> Su
         data = read_trial(study.location, suite_id, sealed)
         if not data.progress.finished:
             raise blinded(suite_id)
-        return SuiteResults(*data.seal.arms, data.rows)
+        return SuiteResults(*data.seal.arms, data.rows, caveats(data), data.progress.caps)
     design = design_of(study, suite_id)
     if design.suite.registration:
         raise not_sealed(suite_id)
-    return SuiteResults(design.control.id, design.treatment.id, live_rows(design))
+    return SuiteResults(design.control.id, design.treatment.id, *live_results(design), job_caps(design))

@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from statistics import median
 
+from twoarm.analysis.deviations import unfinished_sessions
 from twoarm.analysis.registered import SCHEMA, earlier_versions, spend_and_voids
 from twoarm.analysis.rows import Row
 from twoarm.findings import Json, counted
 from twoarm.ledger import records
 from twoarm.ledger.unsealed import open_unsealed, run_records
-from twoarm.plans.freshness import freshness_digest
+from twoarm.plans.freshness import by_input, configuration_digest, freshness_digest
+from twoarm.plans.inputs import declaration_digests, file_digests
 from twoarm.plans.order import job_id
 from twoarm.study.design import Design
 
@@ -40,7 +42,6 @@ def live_summary(design: Design, ceiling_microusd: int | None = None) -> Json:
     current = _current(design, found)
     progress, pairs = open_unsealed(design, found, ceiling_microusd).progress, _pairs(design, current)
     valid, counts = [pair for pair in pairs if pair.status == "valid"], Counter(pair.status for pair in pairs)
-    unwalled = sum(record.get("sandbox") == "none" for record in current.values())
     summary = {
         "schema": SCHEMA,
         "suite": suite.id,
@@ -66,23 +67,55 @@ def live_summary(design: Design, ceiling_microusd: int | None = None) -> Json:
         },
         "accepted": {arm: _share(current, arm, lambda record: record["outcome"]["completed"]) for arm in arms},
         "uptake": {arm: share for arm in arms if (share := _share(current, arm, _uptake, "used"))["jobs"]},
-        "caveats": [{"code": "no_sandbox", "message": f"{counted(unwalled, 'job')} ran with no sandbox."}][:unwalled],
+        "caveats": _caveats(design, current),
         "earlier_versions": earlier_versions(design.location, suite.id, suite.version),
     }
     return summary | {"unmet_thresholds": _unmet(design, valid, summary)}
 
 
-def live_rows(design: Design) -> list[Row]:
-    """Every declared job that has a record and is not excluded."""
+def _caveats(design: Design, current: dict[str, Json]) -> list[Json]:
+    # Other tools digest a configuration, and name endings, in their own ways.
+    own = [record for record in current.values() if "twoarm_version" in record]
+    endings = {
+        arm.id: Counter(
+            str(s.get("ended")) for record in own if record["variant"] == arm.id for s in record["sessions"]
+        )
+        for arm in design.arms
+    }
+    found = unfinished_sessions(endings)
+    if outdated := _outdated(design, own):
+        message = (
+            f"The arms or settings have changed since {counted(outdated, 'job')} ran. To measure them as they are now, "
+            f"set `version: {design.suite.version + 1}` in {design.suite_file} and run it again."
+        )
+        found.append({"code": "arms_changed", "message": message})
+    if unwalled := sum(record.get("sandbox") == "none" for record in current.values()):
+        found.append({"code": "no_sandbox", "message": f"{counted(unwalled, 'job')} ran with no sandbox."})
+    return found
+
+
+def _outdated(design: Design, found: list[Json]) -> int:
+    made_under = [each.get("configuration_digest") for each in found if each["suite_version"] == design.suite.version]
+    if not made_under:
+        return 0
+    files = file_digests(design.location, {name for arm in design.arms for name in arm.inputs})
+    return len(made_under) - made_under.count(
+        configuration_digest(design, declaration_digests(design), by_input(design, files))
+    )
+
+
+def live_results(design: Design) -> tuple[list[Row], list[Json]]:
+    """Every declared job that has a record and is not excluded, and the caveats on them."""
     current, suite = _current(design, run_records(design)), design.suite
     excluded = {each.run for each in design.methodology.outliers.excluded}
-    return [
+    rows = [
         Row(task, arm.id, repetition, design.tasks[task].declared.category, records.outcome_values(current[name]))
         for task in suite.tasks
         for repetition in range(1, suite.repetitions + 1)
         for arm in design.arms
         if (name := job_id(task, arm.id, repetition)) in current and name not in excluded
     ]
+    return rows, _caveats(design, current)
 
 
 def _current(design: Design, found: dict[str, Json]) -> dict[str, Json]:

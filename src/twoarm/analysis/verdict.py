@@ -2,6 +2,7 @@
 
 from twoarm.analysis.trial_data import TrialData
 from twoarm.findings import Json
+from twoarm.money import to_usd
 from twoarm.study.outcomes import Outcome
 
 VERDICTS = FAVOURABLE, UNFAVOURABLE, INCONCLUSIVE = "favourable", "unfavourable", "inconclusive"
@@ -20,15 +21,28 @@ def _verdict(found: Json, alpha: float) -> str:
     return FAVOURABLE if (found["difference"] > 0) == (found["better"] == "higher") else UNFAVOURABLE
 
 
-def _sensitivity(data: TrialData, outcome: Outcome, verdict: str) -> Json | None:
+def _worst_acceptance(data: TrialData, winner: str) -> dict[str, float]:
     """A retry gives a job a second chance and a skip removes it, so each such job is scored against the winner."""
     progress = data.progress
     doubtful = {void["job"] for void in progress.voids if void["charged_microusd"]}
     doubtful |= {job.id for job in progress.order if job.pair in progress.skipped and job.id not in progress.recorded}
-    if not outcome.binary or verdict == INCONCLUSIVE or not doubtful:
+    return {name: float(progress.job(name).variant != winner) for name in doubtful}
+
+
+def _caps_for_unknown_spend(data: TrialData) -> dict[str, float]:
+    """The jobs that leave no cost are often the costliest: those that were killed."""
+    unknown = (name for name, values in data.values.items() if values["spend"] is None)
+    return {name: to_usd(data.progress.caps[data.progress.job(name).task]) for name in unknown}
+
+
+def _sensitivity(data: TrialData, outcome: Outcome, verdict: str) -> Json | None:
+    if outcome.binary:
+        doubtful = _worst_acceptance(data, winner=data.seal.arms[verdict == FAVOURABLE])
+    else:
+        doubtful = _caps_for_unknown_spend(data) if outcome.id == "spend" else {}
+    if verdict == INCONCLUSIVE or not doubtful:
         return None
-    winner = data.seal.arms[verdict == FAVOURABLE]
-    worst = {name: {outcome.id: float(progress.job(name).variant != winner)} for name in doubtful}
+    worst = {name: {outcome.id: value} for name, value in doubtful.items()}
     found = data.compared(outcome, data.pairs_of({**data.values, **worst}).values(), tested=True)
     then = _verdict(found, data.seal.alpha)
     figures = {key: found[key] for key in ("difference", "p_value")}

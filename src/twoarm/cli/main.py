@@ -6,15 +6,29 @@ from pathlib import Path
 import click
 
 from twoarm.cli import analyse, authoring, power, report, results, trial
+from twoarm.cli.output import refusal, show
+from twoarm.findings import Finding, Refused
 from twoarm.version import __version__
 
 
-class _InOrderOfUse(click.Group):
+class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """In their order of use."""
         return list(self.commands)
 
+    def invoke(self, ctx: click.Context) -> None:
+        as_json = "--json" in ctx.args
+        try:
+            super().invoke(ctx)
+        except click.UsageError as error:
+            misplaced = isinstance(error, click.NoSuchOption) and error.option_name == "-C"
+            message = "-C goes before the command: twoarm -C DIR COMMAND" if misplaced else error.format_message()
+            if as_json or misplaced:
+                show(refusal(Refused(Finding("usage", message))), as_json)
+            raise
 
-@click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.option(
     "-C",
     "folder",

@@ -11,7 +11,7 @@ from twoarm.harnesses.endings import Cause
 from twoarm.harnesses.logs import LogFolder, count, name, parse, table, words
 from twoarm.harnesses.prices import Bill, Request
 from twoarm.harnesses.protocol import Agent, Ending, Report, Session, Tokens, Usage
-from twoarm.harnesses.unread import ignored
+from twoarm.harnesses.unread import ignored, taken_in
 from twoarm.money import MOST_USD, to_usd
 
 TOOLS = "Bash,Read,Edit,Write,NotebookEdit,Agent,Skill,Monitor,Workflow,WebFetch,WebSearch"
@@ -42,7 +42,10 @@ class ClaudeCode:
         return "install it with `npm install -g @anthropic-ai/claude-code`, or give its path as the suite's `command`"
 
     def unpriced(self, agent: Agent) -> str | None:
-        if any(word.partition("=")[0] == "--output-format" for word in agent.args):
+        flags = {word.partition("=")[0] for word in (*agent.command, *agent.args)}
+        if "--no-session-persistence" in flags:
+            return "--no-session-persistence leaves no transcript by which to hold the cap. Take it out of `args`"
+        if "--output-format" in flags:
             return "--output-format would replace the events from which it is read. Take it out of `args`"
         model = _plain(agent.model)
         return prices.model_in_args(agent) or (None if model in ALIASES else prices.unpriced(agent, model))
@@ -61,8 +64,18 @@ class ClaudeCode:
         )
 
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
+        argv = (*agent.command, *agent.args)
+        findings = ignored(claude_settings.reading(workspace, differing, argv), workspace, differing, agent.args)
+        if claude_settings.leaves_out(argv, "user"):
+            findings.append(
+                "--setting-sources lacks `user`, where twoarm shuts out the folders above the workspace and allows "
+                "MCP tools. The job's HOME is fresh, so take that flag away"
+            )
+        return findings
+
+    def taken_in(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> object:
         reading = claude_settings.reading(workspace, differing, (*agent.command, *agent.args))
-        return ignored(reading, workspace, differing, agent.args)
+        return taken_in(reading, workspace, differing)
 
     def begin(self, agent: Agent, session: Session) -> "ClaudeConversation":
         claude_settings.prepare_home(session.home, session.workspace)

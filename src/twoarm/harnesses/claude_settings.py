@@ -59,13 +59,18 @@ def reading(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> R
     ]
     files = {Kind.INSTRUCTIONS: instructions, Kind.SKILL: skills, Kind.SETTINGS: settings}
     rules = dict(RULES)
-    for flag, pattern in SHUT_OUT_BY.items():
-        if flag in argv:
-            for kind, group in files.items():
-                files[kind] = [file for file in group if not file.match(pattern)]
-                if files[kind] != group:
-                    rules[kind] = f"{flag} shuts it out. Take that flag away"
+    shutting = {flag: pattern for flag, pattern in SHUT_OUT_BY.items() if flag in argv}
+    for flag, pattern in (shutting | ({"--setting-sources": "*"} if leaves_out(argv, "project") else {})).items():
+        for kind, group in files.items():
+            files[kind] = [file for file in group if not file.match(pattern)]
+            if files[kind] != group:
+                rules[kind] = f"{flag} shuts it out. Take that flag away"
     return Reading("Claude Code", (".claude/", ".mcp.json"), files, rules)
+
+
+def leaves_out(argv: Sequence[str], source: str) -> bool:
+    given = re.findall(r"\0--setting-sources[=\0]([^\0]*)", "".join(f"\0{word}" for word in argv))
+    return bool(given) and source not in given[-1].replace(" ", "").split(",")
 
 
 def _markdown(folder: Path) -> list[Path]:

@@ -13,7 +13,7 @@ from twoarm.harnesses.endings import Cause
 from twoarm.harnesses.logs import LogFolder, count, name, parse, table, words
 from twoarm.harnesses.prices import Bill, Request
 from twoarm.harnesses.protocol import Agent, Report, Session, Tokens, Usage
-from twoarm.harnesses.unread import ignored
+from twoarm.harnesses.unread import ignored, taken_in
 
 FLAGS = ("--json", "--trust", "--dangerously-bypass-hook-trust")
 # Codex refuses a repeated flag, but a later -c or a flag in the arm's `args` overrides these.
@@ -66,6 +66,9 @@ class Codex:
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
         findings = ignored(codex_settings.reading(workspace, differing), workspace, differing, agent.args)
         return findings + codex_settings.cut_short(workspace, differing, (*agent.command, *agent.args))
+
+    def taken_in(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> object:
+        return taken_in(codex_settings.reading(workspace, differing), workspace, differing)
 
     def begin(self, agent: Agent, session: Session) -> "CodexConversation":
         config = list(CONFIG)

@@ -27,6 +27,7 @@ RULES = {
         "which must be strict JSON with no byte-order mark"
     ),
 }
+_BYTE_LIMIT = re.compile(r"^[^#\n]*project_doc_max_bytes *= *([0-9][0-9_]{0,17})", re.MULTILINE)
 _FRONT_MATTER = re.compile(rb"---[ \t\r]*\n(.*?)\n---", re.DOTALL)
 
 
@@ -49,13 +50,13 @@ def reading(workspace: Path, differing: Sequence[str]) -> Reading:
 
 def cut_short(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> list[str]:
     """Codex drops the end of long instructions, which is where a new paragraph usually goes."""
-    if any("project_doc_max_bytes" in text for text in (*argv, text_of(workspace / ".codex/config.toml"))):
-        return []
+    given = _BYTE_LIMIT.findall("\n".join([text_of(workspace / ".codex/config.toml"), *argv]))
+    limit = int(given[-1].replace("_", "")) if given else MOST_INSTRUCTION_BYTES
     return [
-        f"Codex would not read {file.name} past its first {MOST_INSTRUCTION_BYTES:,} bytes. Shorten it, or set the "
-        f"limit in both arms, to this or more: args: [-c, project_doc_max_bytes={MOST_INSTRUCTION_BYTES}]"
+        f"Codex would not read {file.name} past its first {limit:,} bytes. Shorten it, or raise the limit in both "
+        f"arms: args: [-c, project_doc_max_bytes={size}]"
         for file in present([workspace], *INSTRUCTION_FILES)[:1]
-        if file.name in differing and len(bytes_of(file)) > MOST_INSTRUCTION_BYTES
+        if file.name in differing and (size := len(bytes_of(file))) > limit
     ]
 
 

@@ -1,6 +1,7 @@
 """Any agent: the prompt on standard input, its usage in a file, its ending in its exit code."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -36,13 +37,16 @@ class Command:
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
         return []
 
+    def taken_in(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> object:
+        return None
+
     def begin(self, agent: Agent, session: Session) -> "_Conversation":
         return _Conversation(agent, session)
 
 
 class _Conversation:
     def __init__(self, agent: Agent, session: Session) -> None:
-        self.model = agent.model
+        self.model, self._highest = agent.model, 0
         self.usage_file = session.folder / "usage.json"
         self.argv: Sequence[str] = (*agent.command, *agent.args)
         self.stdin = session.prompt.encode()
@@ -58,7 +62,9 @@ class _Conversation:
         """Its output is only a transcript."""
 
     def usage(self) -> Usage:
-        return self._usage(self._written())
+        usage = self._usage(self._written())
+        self._highest = max(self._highest, usage.cost_microusd or 0)
+        return usage
 
     def report(self, exit_code: int | None) -> Report:
         written = self._written()
@@ -67,7 +73,17 @@ class _Conversation:
         else:
             ending = Ending.FINISHED if exit_code == 0 else Ending.FAILED
         detail = "stopped" if exit_code is None else f"exit {exit_code}"
-        return Report(ending, self._usage(written), detail, version=_label(written.get("version")))
+        usage, version = self._usage(written), _label(written.get("version"))
+        if ending is Ending.RATE_LIMITED:
+            detail += ", rate-limited"
+        return Report(ending, usage, detail, version=version, warnings=self._doubts(usage.cost_microusd))
+
+    def _doubts(self, cost: int | None) -> tuple[str, ...]:
+        if cost is None and os.path.lexists(self.usage_file):
+            return ("the usage file was not JSON with a number as cost_usd, so the cap could not be held",)
+        if cost is not None and cost < self._highest:
+            return ("the usage file's cost_usd fell, though it must be the session's whole cost so far",)
+        return ()
 
     def _written(self) -> Json:
         try:

@@ -37,6 +37,8 @@ _BY_WORDS = (
     (r"connection.failed", CONNECTION),
     (r"server_error|overloaded|high demand", SERVER),
 )
+# An error quotes the request's own names, and a tool may well be called `billing`.
+_QUOTED_NAME = re.compile(r"mcp__[\w-]+|\b(function|tool|parameter|property|field):? \\?['\"`][\w.\[\]-]+")
 
 
 def failed_request(status: int, description: str) -> Cause:
@@ -47,6 +49,7 @@ def failed_request(status: int, description: str) -> Cause:
         return SERVER
     if status not in (0, 200, 400, 422):
         return CONNECTION
+    description = _QUOTED_NAME.sub("", description)
     for pattern, cause in _BY_WORDS:
         if re.search(pattern, description, re.IGNORECASE):
             return cause

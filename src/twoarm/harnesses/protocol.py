@@ -129,4 +129,7 @@ class Harness(Protocol):
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
         """For each of this arm's files that differ from the other arm's and that the agent would ignore: why."""
 
+    def taken_in(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> object:
+        """Equal for two workspaces that differ in these paths and yet tell the agent the same. None if unknown."""
+
     def begin(self, agent: Agent, session: Session) -> Conversation: ...

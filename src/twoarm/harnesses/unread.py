@@ -102,6 +102,29 @@ def ignored(reading: Reading, workspace: Path, differing: Sequence[str], args: S
     return [f"{reading.program} would not read {path}: {reason}" for path, reason in reasons.items()]
 
 
+def taken_in(reading: Reading, workspace: Path, differing: Sequence[str]) -> frozenset[tuple[Kind, str]] | None:
+    """The texts that reach the model; None if a differing file could reach it by a way that is not followed here."""
+    texts = {file: text_of(file).strip() for files in reading.files.values() for file in files}
+    if not all(_kind(path) and text_of(workspace / path).strip() in ("", *texts.values()) for path in differing):
+        return None
+    imported = {target for file in texts for target in imports(file)}
+    return frozenset(
+        (kind, texts[file])
+        for kind, files in reading.files.items()
+        for file in files
+        if _IMPORT.sub("", texts[file]).strip() and (file in imported or not _stranded(workspace, file, differing))
+    )
+
+
+def _stranded(workspace: Path, file: Path, differing: Sequence[str]) -> bool:
+    """A subfolder's files are read when the agent works there, and it has no cause to if that is all there is."""
+    top = os.path.relpath(file, workspace).partition("/")[0]
+    if top.startswith(".") or not (workspace / top).is_dir():
+        return False
+    held = (Path(folder, name) for folder, _, names in os.walk(workspace / top) for name in names)
+    return all(os.path.relpath(path, workspace) in differing for path in held)
+
+
 def _kind(path: str) -> Kind | None:
     # Installed packages carry their authors' agent files, which are nobody's treatment.
     if {"node_modules", "site-packages", "vendor"} & set(path.split("/")):

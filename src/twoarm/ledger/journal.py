@@ -1,5 +1,6 @@
 """The journal: one JSON entry a line, each chained to the one before, and the first to the seal."""
 
+import errno
 import json
 import os
 from dataclasses import dataclass, field
@@ -81,6 +82,7 @@ class Journal:
     def append(self, event: str, job: str, *, durable: bool = True, **details: object) -> Json:
         entry = stamped({"schema": SCHEMA, "event": event, "job": job, **details, "at": now(), "previous": self.head})
         line = b"\n" * self._lacks_newline + json.dumps(entry, ensure_ascii=False).encode() + b"\n"
+        self._require_as_left()
         descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
         try:
             self._drop_torn_line()
@@ -100,6 +102,11 @@ class Journal:
         self.entries.append(entry)
         self.head = entry["digest"]
         return entry
+
+    def _require_as_left(self) -> None:
+        size = self.path.stat().st_size if self.path.exists() else 0
+        if size < self._whole_bytes or (size > self._whole_bytes and not self.torn):
+            raise OSError(errno.ESTALE, "another program, such as git, changed the journal during the run", self.name)
 
     def settle(self) -> None:
         """Leave the file whole and on disk."""

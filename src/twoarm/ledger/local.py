@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from twoarm.ledger.journal import Journal
 from twoarm.study.location import Location
 
 _RESERVE_BYTES = 1 << 20
@@ -33,6 +34,25 @@ class LocalFiles:
         (self.location.local / ".gitignore").write_bytes(b"*\n")
         self.scratch_pointer.write_bytes(os.fsencode(scratch))
         (self._folder / "reserve").write_bytes(os.urandom(_RESERVE_BYTES))
+
+    @property
+    def launch_note(self) -> Path:
+        return self._folder / f"v{self.version}" / "last-launch"
+
+    def note_launch(self, journal: Journal) -> None:
+        """Git leaves this folder alone, so the note outlasts a stash or a checkout that rolls `runs/` back."""
+        with suppress(OSError):
+            if not os.path.isdir(self.launch_note.parent):
+                self.launch_note.parent.mkdir()
+            descriptor = os.open(self.launch_note, os.O_WRONLY | os.O_CREAT, 0o666)
+            try:
+                os.write(descriptor, f"{journal.entries[0]['previous']} {journal.head}".encode())
+            finally:
+                os.close(descriptor)
+
+    def knows_lost_launch(self, seal_digest: str, journal: Journal) -> bool:
+        under, _, launch = (self.launch_note.read_bytes() if self.launch_note.is_file() else b"").partition(b" ")
+        return under == seal_digest.encode() and all(entry["digest"].encode() != launch for entry in journal.entries)
 
     def free_reserve(self) -> None:
         with suppress(OSError):

@@ -1,12 +1,14 @@
-"""The `inputs_digest` of `economics-run/v1`: whether records still describe the files that they were made from."""
+"""The digests of `economics-run/v1`: whether records still describe the files that they were made from."""
 
 import hashlib
 import os
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from twoarm.git import user_git
+from twoarm.plans.digest import digest
 from twoarm.plans.inputs import files_under
+from twoarm.study.design import Design
 from twoarm.study.location import Location
 
 
@@ -24,3 +26,26 @@ def freshness_digest(location: Location, names: Iterable[str]) -> str:
         with open(files[name], "rb") as file:
             whole.update(b"%b\0%b\n" % (os.fsencode(name), hashlib.file_digest(file, "sha256").hexdigest().encode()))
     return whole.hexdigest()
+
+
+def configuration_digest(design: Design, declarations: Mapping[str, str], inputs: Mapping[str, str]) -> str:
+    """Of the arms, gates and settings. More tasks or repetitions make no earlier pair incomparable."""
+    settings = design.suite.model_dump(mode="json", exclude={"tasks", "repetitions", "title"}, exclude_unset=True)
+    parts = [value for name, value in declarations.items() if not name.startswith(("task ", "suite"))]
+    return bare_digest([settings, parts, [inputs[name] for arm in design.arms for name in arm.inputs]])
+
+
+def by_input(design: Design, files: Mapping[str, str]) -> dict[str, str]:
+    """One digest for each input, whether a file or a folder."""
+    members: dict[str, list[str]] = {name: [] for name in design.inputs}
+    for file, content in sorted(files.items()):
+        name = file
+        while name:
+            if name in members:
+                members[name].append(f"{file}\0{content}")
+            name = name.rpartition("/")[0]
+    return {name: bare_digest("\n".join(lines)) for name, lines in members.items()}
+
+
+def bare_digest(value: object) -> str:
+    return digest(value).removeprefix("sha256:")

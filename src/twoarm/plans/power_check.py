@@ -1,5 +1,7 @@
 """Whether a registered design can see the effect that it names."""
 
+import math
+
 from twoarm.findings import Json
 from twoarm.stats import power as planning
 from twoarm.study.design import Design
@@ -33,3 +35,8 @@ def effect_size(effect: float, outcome_id: str, scale: str, unit: str) -> str:
     if outcome_id == "acceptance":
         return f"{effect * 100:.3g} points"
     return f"{effect * 100:.3g}%" if scale == "ratio" else f"{effect:.3g} {unit}"
+
+
+def shortfall(power: Json) -> str:
+    """Rounded down, so that a power just short of the wanted one does not seem to reach it."""
+    return f"{math.floor(power['power'] * 100 + 1e-9)}%, not {power['wanted'] * 100:g}%"

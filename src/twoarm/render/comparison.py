@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from twoarm.findings import Json
+from twoarm.findings import Json, counted
 from twoarm.money import dollars
 
 UNKNOWN = "n/a"
@@ -62,10 +62,11 @@ def p_value(comparison: Json) -> str:
 
 def totals(comparison: Json, control: str, treatment: str) -> str:
     """A typical task can get cheaper while the bill rises, so the totals stand beside a measured outcome."""
-    both = comparison["totals"]
+    both, lacking = comparison["totals"], comparison.get("pairs_left_out")
+    without = f", without {counted(lacking, 'pair')} in which a job has no value" if lacking else ""
     return (
         f"Total {comparison['outcome']}: {amount(comparison, both['control'])} in {control}, "
-        f"{amount(comparison, both['treatment'])} in {treatment}."
+        f"{amount(comparison, both['treatment'])} in {treatment}{without}."
     )
 
 

@@ -74,10 +74,10 @@ def _needed(plan: Json) -> str:
 def _cost(plan: Json) -> str:
     if plan["cost_usd"] is None:
         return ""
-    return (
-        f"At {dollars(plan['job_cost_usd'])} a job, {_shape(plan)} would cost about {dollars(plan['cost_usd'])}. "
-        "Costs vary, so leave room between that and the ceiling."
-    )
+    text = f"At {dollars(plan['job_cost_usd'])} a job, {_shape(plan)} would cost about {dollars(plan['cost_usd'])}."
+    if plan["registered"] and (ceiling := plan["registered"]["ceiling_usd"]) < plan["cost_usd"]:
+        return f"{text} The ceiling of {dollars(ceiling)} in the suite {plan['suite']} would stop it early."
+    return f"{text} Costs vary, so leave room between that and the ceiling."
 
 
 def _designs(plan: Json) -> str:
@@ -126,7 +126,8 @@ def _roughness(plan: Json) -> str:
     if pilot["roughness"] is None:
         return (
             "The pilot is too rough to plan from: the arms differed alike on every task, so it cannot show how much "
-            "tasks vary. Add tasks that the agent solves only some of the time."
+            "tasks vary. If the agent solved all or none, see why with `twoarm show`, and add tasks that it solves "
+            "only some of the time."
         )
     low, high = pilot["roughness"]
     return (
@@ -145,7 +146,9 @@ def _plain(number: float) -> str:
 
 
 def _next_step(plan: Json) -> str:
-    suite = plan["suite"]
+    suite, registered = plan["suite"], plan["registered"]
+    if plan["mde_block"] is None and plan["pilot"] and plan["pilot"]["roughness"] is None:
+        return f"Next: a better pilot or, to keep the usual assumptions, twoarm register {suite or 'SUITE'}"
     if plan["mde_block"] is None:
         remedy = "a larger --effect" if plan["tasks"] is None else "more --tasks"
         remedy += "" if plan["effect"] else ", or an --effect to learn how many it needs"
@@ -156,8 +159,11 @@ def _next_step(plan: Json) -> str:
     lead = f"For {_shape(plan)}, with {plan['outcome']}{ratio} as primary outcome, put this in {place}:"
     if plan["effect"] not in (None, plan["mde_block"]["effect"]):
         lead = f"Add tasks, or register the larger effect that these can detect. {lead}"
+    step = f"Next: twoarm register {suite or 'SUITE'}"
+    if registered and _shape(registered) != _shape(plan):
+        step = f"Next: give the suite {suite} that size, as it has {_shape(registered)}. Then: twoarm register {suite}"
     return blocks(
         paragraph(lead),
         "\n".join(["  mde:", *(f"    {key}: {_plain(value)}" for key, value in plan["mde_block"].items())]),
-        f"Next: twoarm register {suite or 'SUITE'}",
+        step,
     )

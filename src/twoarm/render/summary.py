@@ -9,7 +9,7 @@ from twoarm.render.text import blocks, paragraph, table
 from twoarm.render.verdict import explanation, headline
 
 _MOST_PAIRS = 12
-FRESHNESS = {
+_FRESHNESS = {
     "no_evidence": "There are no records.",
     "incompatible": "The records are of another methodology version.",
     "current": "The records are current.",
@@ -126,28 +126,31 @@ def earlier_notes(summary: Json) -> list[str]:
 
 
 def _unregistered(summary: Json) -> str:
-    opening = (
-        f"Suite {summary['suite']}, version {summary['version']}, has no registration, and so no verdict. "
-        f"{FRESHNESS[summary['freshness']]}"
-    )
+    opening = f"Suite {summary['suite']}, version {summary['version']}, has no registration, and so no verdict."
+    opening = " ".join([opening, *freshness_sentences(summary)])
     metrics = table(metric_rows(summary))
     if summary["kind"] == "context":
         return blocks(paragraph(opening), metrics)
     counts = [f"{number:,} {name.replace('_', ' ')}" for name, number in summary["pairs"].items() if number]
-    lines = [
-        f"Pairs: {listing(counts)}.",
-        accepted_sentence(summary),
-        spend_sentence(summary),
-        *stop_sentences(summary),
-    ]
+    lines = [accepted_sentence(summary), spend_sentence(summary), *stop_sentences(summary)]
+    valid = (
+        f"Pairs: {listing(counts)}. Over the valid ones, in which both jobs were accepted, {summary['treatment']} used "
+        f"this much less than {summary['control']}:"
+    )
     return blocks(
         paragraph(opening),
-        f"Reductions by {summary['treatment']} against {summary['control']}, over valid pairs:\n{metrics}",
         "\n".join(map(paragraph, [*lines, *void_sentences(summary), *uptake_sentences(summary)])),
         _notes("Also note", [each["message"] for each in summary["caveats"]]),
+        f"{paragraph(valid)}\n{metrics}",
         _notes("Publication thresholds not met", unmet_notes(summary)),
         _notes("Earlier versions", earlier_notes(summary)),
     )
+
+
+def freshness_sentences(summary: Json) -> list[str]:
+    """Freshness knows only `freshness_inputs`, so it must not vouch for records whose arms have changed."""
+    changed = any(each["code"] == "arms_changed" for each in summary.get("caveats", ()))
+    return [] if changed else [_FRESHNESS[summary["freshness"]]]
 
 
 def accepted_sentence(summary: Json) -> str:
@@ -156,7 +159,8 @@ def accepted_sentence(summary: Json) -> str:
 
 
 def stop_sentences(summary: Json) -> list[str]:
-    return ["It stopped at its ceiling."] if summary["status"] == "stopped_at_ceiling" else []
+    told = {"stopped_at_ceiling": ["It stopped at its ceiling."], "running": ["Some of its jobs have yet to run."]}
+    return told.get(summary["status"], [])
 
 
 def unmet_notes(summary: Json) -> list[str]:

@@ -72,4 +72,6 @@ def _sensitivity(primary: Json) -> list[str]:
         return []
     worst = f"{figures.change(primary, check['difference'])}, p = {figures.p_value(primary | check)}"
     fate = "The verdict survives" if check["survives"] else "The verdict does NOT survive"
+    if primary["outcome"] == "spend":
+        return [f"{fate} counting {counted(check['jobs'], 'job')} of unknown cost at the cap ({worst})."]
     return [f"{fate} scoring {counted(check['jobs'], 'voided or skipped job')} against the winning arm ({worst})."]

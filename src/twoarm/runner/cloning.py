@@ -1,11 +1,13 @@
 """Keeping a seal true in a clone: git must neither convert nor ignore the files that it covers."""
 
 import json
+import posixpath
 import re
 from collections.abc import Iterable
 
 from twoarm.findings import counted, listing
 from twoarm.git import user_git
+from twoarm.ledger.sealed import JOURNAL
 from twoarm.study.design import Design
 
 _HEADING = "# twoarm: sealed files count by their bytes, so git must not convert their line ends."
@@ -32,14 +34,15 @@ def protect_line_ends(design: Design) -> None:
 def clone_warnings(design: Design, files: Iterable[str], seal_file: str) -> list[str]:
     root, names = design.location.root, list(files)
     inside = _inside_root(names)
-    asked = "".join(f"{name}\0" for name in (*inside, seal_file)).encode()
+    results = [seal_file, *(posixpath.join(posixpath.dirname(seal_file), name) for name in (JOURNAL, "RECORD.json"))]
+    asked = "".join(f"{name}\0" for name in (*inside, *results)).encode()
     ignored = user_git(root, "check-ignore", "--stdin", "-z", stdin=asked).names
     told = user_git(root, "check-attr", "--stdin", "-z", "text", stdin=asked).names
     converted = [name for name, value in zip(told[::3], told[2::3], strict=True) if value != "unset"]
     faults = {
-        "git ignores {}, so a clone would not match the seal": ignored,
+        "git ignores {}, so a clone would be incomplete": ignored,
         "Another .gitattributes lets git convert the line ends of {}": [
-            each for each in converted if each != seal_file
+            each for each in converted if each not in results
         ],
         "The seal covers {} outside the study's root, which a clone may lack or convert": sorted({*names} - {*inside}),
     }

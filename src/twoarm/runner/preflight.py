@@ -1,6 +1,7 @@
 """The free checks before a seal and before a launch: a broken toolchain must not become a paid 0% against 0%."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -10,6 +11,7 @@ from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.runner.executor import Executor, Result
 from twoarm.runner.listener import Listener
+from twoarm.runner.named_paths import path_warnings
 from twoarm.runner.slots import LOCAL
 from twoarm.runner.stage import Stage
 from twoarm.trial.contrast import Contrast, contrast
@@ -19,6 +21,8 @@ from twoarm.trial.spec import ArmSpec, TaskSpec
 
 _Key = TypeVar("_Key")
 _MOST_OUTPUTS = 3
+# What a treatment breaks, it breaks on most tasks, and proving all of them twice can take hours.
+_PROVED_IN_TREATMENT = 5
 
 
 @dataclass
@@ -35,9 +39,11 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
     refuse_any(_sandbox_findings(stage, readiness))
     tasks = {name: specs.tasks[name] for name in task_ids}
 
-    def each(noun: str, key: Callable[[TaskSpec], _Key], work: Callable[[TaskSpec], Result]) -> dict[str, Result]:
+    def each(
+        noun: str, names: Collection[str], key: Callable[[TaskSpec], _Key], work: Callable[[TaskSpec], Result]
+    ) -> dict[str, Result]:
         """Tasks with one key get one answer."""
-        distinct, answers = {key(task): task for task in tasks.values()}, {}
+        distinct, answers = {key(tasks[name]): tasks[name] for name in names}, {}
         pool = ThreadPoolExecutor(jobs)
         try:
             for done, (known, answer) in enumerate(zip(distinct, pool.map(work, distinct.values()), strict=True), 1):
@@ -45,21 +51,31 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
                 listener.progress(noun, done, len(distinct))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        return {name: answers[key(task)] for name, task in tasks.items()}
+        return {name: answers[key(tasks[name])] for name in names}
 
-    proofs = each(
-        "tasks proved",
-        lambda task: replace(task, prompts=()),
-        lambda task: stage.slots.call(prove, task, specs.arms[0].treatment, specs.rules, 1),
-    )
+    def proved_in(arm: ArmSpec, noun: str, names: Collection[str]) -> dict[str, Proof]:
+        return each(
+            noun,
+            names,
+            lambda task: replace(task, prompts=()),
+            lambda task: stage.slots.call(prove, task, arm.treatment, specs.rules, 1),
+        )
+
+    proofs = proved_in(specs.arms[0], "tasks proved", tasks)
     contrasts = each(
-        "workspaces compared", lambda task: task.fixture, lambda task: stage.slots.call(contrast, task, specs.arms)
+        "workspaces compared",
+        tasks,
+        lambda task: task.fixture,
+        lambda task: stage.slots.call(contrast, task, specs.arms),
     )
+    differing = [name for name in sorted(tasks) if proofs[name].ok and contrasts[name].differs]
+    sample = differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
+    treated = proved_in(specs.arms[1], "tasks proved in the treatment", sample)
     witness = max(sorted(tasks), key=lambda name: (contrasts[name].differs, proofs[name].ok))
     proved = sum(proof.ok for proof in proofs.values())
     return Preflight(
-        findings=[*_price_findings(stage), *_task_findings(stage, proofs, contrasts)],
-        warnings=[*_sandbox_warning(readiness), *_warnings(stage, proofs, contrasts)],
+        findings=[*_price_findings(stage), *_task_findings(stage, proofs, contrasts), *_treated(stage, treated)],
+        warnings=[*_sandbox_warning(readiness), *path_warnings(stage), *_warnings(stage, proofs, contrasts)],
         sealed={"proved_tasks": proved, "witness": witness, "sandbox": readiness.sandbox},
     )
 
@@ -67,21 +83,26 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
 def before_launching(
     stage: Stage, executor: Executor, witness: str | None, listener: Listener
 ) -> dict[str, str | None]:
-    """Refuses, or returns each arm's harness version. A sealed trial's `witness` task is proved again."""
+    """Refuses, or returns each arm's harness version.
+
+    A sealed trial's `witness` task is proved again. With no seal the first task is, and a fault is only a warning.
+    """
     specs = stage.specs
-    task = specs.tasks[witness or next(iter(specs.tasks))]
+    task = specs.tasks[name := witness or next(iter(specs.tasks))]
     nodes = executor.on_every_node(agent_readiness, task, specs.arms, specs.rules)
     findings = _price_findings(stage)
     for node, readiness in nodes.items():
         findings += _on(node, [*_sandbox_findings(stage, readiness), *readiness.findings])
     refuse_any(findings or _disagreements(nodes))
-    if witness:
-        proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)
-        contrasts = executor.on_every_node(contrast, task, specs.arms)
-        for node in nodes:
-            findings += _on(node, _task_findings(stage, {witness: proofs[node]}, {witness: contrasts[node]}))
-        refuse_any(findings)
-    for warning in dict.fromkeys(warning for each in nodes.values() for warning in _sandbox_warning(each)):
+    proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)
+    contrasts = executor.on_every_node(contrast, task, specs.arms)
+    for node in nodes:
+        findings += _on(node, _task_findings(stage, {name: proofs[node]}, {name: contrasts[node]}))
+    refuse_any(findings if witness else ())
+    warnings = [warning for each in nodes.values() for warning in _sandbox_warning(each)]
+    if not witness:
+        warnings += [*path_warnings(stage), *(f"Warning, from its first task: {each.message}" for each in findings)]
+    for warning in dict.fromkeys(warnings):
         listener.note(warning)
     return next(iter(nodes.values())).versions
 
@@ -113,8 +134,8 @@ def _sandbox_warning(readiness: Readiness) -> list[str]:
 
 def _price_findings(stage: Stage) -> list[Finding]:
     def why(arm: ArmSpec) -> str | None:
-        words = tuple(item for item in arm.args if isinstance(item, str))
-        return HARNESSES[arm.harness].unpriced(Agent(arm.harness, arm.model, (), words, dict(arm.prices)))
+        command, args = (tuple(item for item in items if isinstance(item, str)) for items in (arm.command, arm.args))
+        return HARNESSES[arm.harness].unpriced(Agent(arm.harness, arm.model, command, args, dict(arm.prices)))
 
     return [
         Finding("unpriced_model", f"The cost of the arm {arm.id} could not be known: {text}.", stage.design.suite_file)
@@ -148,8 +169,28 @@ def _task_findings(stage: Stage, proofs: Mapping[str, Proof], contrasts: Mapping
             "argv, so the trial would compare a thing with itself. Give one variant its `files`, `remove`, `setup`, "
             "`prompt_prefix`, `env`, `args` or `model`; or, for an A/A trial, set `identical_arms: true`."
         )
+        if moot := sorted({name for each in contrasts.values() for name in each.moot}):
+            message = (
+                f"The arms differ only in {listing(moot)}, and the agent would get the same instructions in both. "
+                "Another file may give both arms that text, such as an AGENTS.md that stays when CLAUDE.md is removed; "
+                "or the arm's `files` may lie one folder too deep."
+            )
         findings.append(Finding("identical_arms", message, design.suite_file))
     return findings
+
+
+def _treated(stage: Stage, proofs: Mapping[str, Proof]) -> list[Finding]:
+    """A treatment may rightly edit a file that a reference patches, which then proves nothing either way."""
+    design = stage.design
+    failed = {name: proof for name, proof in proofs.items() if proof.code not in ("ok", "does_not_apply")}
+    if not failed:
+        return []
+    name, proof = next(iter(failed.items()))
+    message = (
+        f"The task {name} is sound in the arm {design.control.id}, but in {design.treatment.id}, {proof.reason}. That "
+        "arm's own files would decide the result, whatever its agent did. Mend them, or keep the gate off them."
+    )
+    return [Finding("preflight_failed", message + _indented(proof.output.splitlines()[-15:]), design.methodology_file)]
 
 
 def _indented(lines: Iterable[str]) -> str:

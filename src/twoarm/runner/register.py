@@ -5,7 +5,7 @@ from twoarm.ledger.disk import sole_writer
 from twoarm.ledger.sealed import SEAL, has_begun, read_seal, sealed_versions, version_folder, write_seal
 from twoarm.money import to_usd
 from twoarm.plans.inputs import changes, inputs_of
-from twoarm.plans.power_check import effect_size, power_of
+from twoarm.plans.power_check import effect_size, power_of, shortfall
 from twoarm.plans.seal import Seal, new_seal
 from twoarm.runner import cloning
 from twoarm.runner.listener import Listener
@@ -83,7 +83,7 @@ def _underpowered(design: Design, registration: Registration, power: Json) -> Fi
     needed = f"needs about {counted(power['tasks_needed'], 'task')}" if power["tasks_needed"] else "is out of reach"
     message = (
         f"{counted(len(design.tasks), 'task')} x {counted(registration.stopping.repetitions, 'repetition')} would "
-        f"detect {wanted} only {power['power']:.0%} of the time, not {power['wanted']:.0%}. At that power it can "
+        f"detect {wanted} with a chance of {shortfall(power)}. At the wanted power it can "
         f"detect {seen or 'no effect at all'}, and {wanted} {needed}. Add tasks, raise mde.effect, or pass "
         "--accept-underpowered, which every result will then disclose."
     )

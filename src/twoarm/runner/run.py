@@ -8,7 +8,7 @@ from twoarm.ledger import unsealed
 from twoarm.ledger.disk import sole_writer
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
-from twoarm.ledger.sealed import has_begun, open_trial, sealed_versions
+from twoarm.ledger.sealed import has_begun, open_trial, sealed_versions, version_folder
 from twoarm.money import to_micro
 from twoarm.plans.inputs import changes
 from twoarm.plans.seal import Seal
@@ -33,6 +33,8 @@ def run(design: Design, options: Options, listener: Listener) -> Halt | None:
     local = LocalFiles(location, suite.id, suite.version)
     with sole_writer(location.runs / suite.id):
         seal, ledger = _open(design, options.ceiling_usd)
+        if seal and not ledger.progress.finished:
+            _check_resumable(design, seal, ledger, local)
         _settle_crash(ledger, local, listener)
         try:
             with on_stop_signals(as_interrupt), staged(design) as stage:
@@ -66,6 +68,21 @@ def _open(design: Design, ceiling_usd: float | None) -> tuple[Seal | None, Ledge
         return trial.seal, trial.ledger
     ceiling = None if ceiling_usd is None else to_micro(ceiling_usd)
     return None, unsealed.open_unsealed(design, unsealed.run_records(design), ceiling)
+
+
+def _check_resumable(design: Design, seal: Seal, ledger: Ledger, local: LocalFiles) -> None:
+    location, suite = design.location, design.suite
+    later = [each for each in sealed_versions(location, suite.id) if each > suite.version]
+    if begun := [each for each in later if has_begun(version_folder(location, suite.id, each))]:
+        message = f"Version {begun[-1]} has begun, so version {suite.version} stays as it was left. Set `version` back."
+        raise Refused(Finding("version_too_low", message, design.suite_file))
+    if local.knows_lost_launch(seal.digest, ledger.journal):
+        message = (
+            "Jobs were launched here that this journal does not have, as after a git stash or checkout. To run on "
+            "would pay for them twice, so bring the newer runs/ back. If it is lost for good, raise the suite's "
+            f"`version`, or delete {location.name_of(local.launch_note)} to run them again."
+        )
+        raise Refused(Finding("journal_rolled_back", message, ledger.journal.name))
 
 
 def _settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener) -> None:

@@ -93,6 +93,7 @@ class Scheduler:
         if self._halt:
             return
         launch = self._ledger.launch(job)
+        self._work.local.note_launch(self._ledger.journal)
         logs = self._work.local.attempt_folder(job.id, launch["attempt"])
         future = threads.submit(self._executor.attempt, self._work.specs.job(job), logs)
         self._running[future] = job, launch

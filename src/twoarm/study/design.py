@@ -1,5 +1,6 @@
 """A sound live suite, joined with the parts of the methodology and the tasks that it uses."""
 
+import re
 from dataclasses import dataclass, replace
 
 from twoarm.findings import Finding, Json, Refused, refuse_any
@@ -10,6 +11,7 @@ from twoarm.study.methodology import CustomOutcome, Gate, Methodology, Variant
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES, Outcome
 from twoarm.study.suite import Suite
 from twoarm.study.task import GitFixture, Task
+from twoarm.version import VERSION_NUMBER
 
 
 @dataclass(frozen=True)
@@ -155,10 +157,13 @@ def _arm(variant: Variant, methodology_file: str, suite: Suite, suite_file: str)
     harness = variant.harness or suite.harness or "command"
     # The suite's command and pinned version describe the suite's harness, not another one.
     same_harness = harness == suite.harness
+    pin = variant.harness_version or (suite.harness_version if same_harness else None)
+    # People paste the whole line that --version prints.
+    number = re.search(VERSION_NUMBER, pin) if pin and harness != "command" else None
     return Arm(
         variant=variant,
         harness=harness,
-        harness_version=variant.harness_version or (suite.harness_version if same_harness else None),
+        harness_version=number[0] if number else pin,
         model=variant.model or suite.model,
         command=_argv(variant.command, methodology_file) or _argv(suite.command if same_harness else (), suite_file),
         args=_argv(variant.args, methodology_file),

@@ -17,11 +17,15 @@ from twoarm.trial.workspace import Workspace
 
 @dataclass(frozen=True)
 class Contrast:
-    """`unread` says why a harness would ignore a differing file. With a `failure`, an arm could not be prepared."""
+    """`unread` says why a harness would ignore a differing file. With a `failure`, an arm could not be prepared.
+
+    `moot` are files that differ, where the agent would all the same be told the same in both arms.
+    """
 
     differs: bool = False
     unread: tuple[str, ...] = ()
     failure: Void | None = None
+    moot: tuple[str, ...] = ()
 
 
 def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contrast:
@@ -29,10 +33,17 @@ def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contr
     treatments = [arm.treatment for arm in arms]
     setups_differ = len({(each.setup, each.env if each.setup else ()) for each in treatments}) > 1
     touched: set[str] = set()
+    unread: list[str] = []
     with Workspace(site, task) as first, Workspace(site, task) as second:
         for workspace, arm in zip((first, second), arms, strict=True):
             try:
-                touched |= {f"work/{name}" for name in workspace.lay_out(arm.treatment)}
+                laid = workspace.lay_out(arm.treatment)
+                touched |= {f"work/{name}" for name in laid}
+                unread += [
+                    f"In the arm {arm.id}, {name} is a link that leads out of the workspace. Put a copy in its place"
+                    for name in sorted(laid)
+                    if not Path(os.path.realpath(f"{workspace.folder}/{name}")).is_relative_to(workspace.folder)
+                ]
                 if any(each.setup for each in treatments):
                     changed = _set_up(workspace, arm)
                     touched |= changed if setups_differ else set()
@@ -40,11 +51,17 @@ def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contr
                 return Contrast(failure=Void(void.cause, f"in the arm {arm.id}, {void.message}", void.output))
         differing = sorted(name for name in touched if not _alike(first.top, second.top, name))
         in_workspace = [name.removeprefix("work/") for name in differing if name.startswith("work/")]
-        unread = [
+        unread += [
             f"In the arm {arm.id}, {why}"
             for workspace, arm in zip((first, second), arms, strict=True)
             for why in HARNESSES[arm.harness].unread(agent_of(site, arm), Path(workspace.folder), in_workspace)
         ]
+        told = [
+            HARNESSES[arm.harness].taken_in(agent_of(site, arm), Path(workspace.folder), in_workspace)
+            for workspace, arm in zip((first, second), arms, strict=True)
+        ]
+    if not unread and len(in_workspace) == len(differing) and told[0] is not None and told[0] == told[1]:
+        return Contrast(moot=tuple(in_workspace))
     return Contrast(bool(differing), tuple(unread))
 
 

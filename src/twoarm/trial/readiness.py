@@ -10,8 +10,9 @@ from twoarm.trial.sessions import agent_of, secrets_of, session_variables, study
 from twoarm.trial.site import Site
 from twoarm.trial.spec import ArmSpec, Rules, TaskSpec, Void
 from twoarm.trial.workspace import Workspace
+from twoarm.version import VERSION_NUMBER
 
-_VERSION = re.compile(r"\d+\.\d+(?:\.\d+)*(?:[-+][\w.]+)?")
+_VERSION = re.compile(VERSION_NUMBER)
 _RUNNABLE = 'found=$(command -v -- "$0") && case $found in */*) [ -f "$found" ] && [ -x "$found" ];; esac'
 
 

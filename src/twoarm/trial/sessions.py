@@ -72,9 +72,10 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
     spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap")
     ended.raise_if_void()
     detail = workspace.secrets.mask_text(report.detail)
-    if report.ending in (Ending.VOID, Ending.RATE_LIMITED):
+    # Past its cap a session would have been stopped anyway, and a retry would spend the cap again.
+    if report.ending in (Ending.VOID, Ending.RATE_LIMITED) and not at_cap and ended.stopped != "cap":
         cause = "rate_limited" if report.ending is Ending.RATE_LIMITED else "agent_void"
-        raise Void(cause, f"session {index} was void: {detail}", last_words)
+        raise Void(cause, f"session {index}: {detail}", last_words)
     ending = Ending(ended.stopped) if ended.stopped else Ending.CAP if at_cap else report.ending
     entry = {
         "index": index,

@@ -44,7 +44,7 @@ def unregistered_report(dossier: Dossier) -> Report:
         kind=f"Not pre-registered: suite {summary['suite']}, version {summary['version']}",
         question=dossier.question,
         answer="This suite has no registration, and so no verdict.",
-        grounds=[told.FRESHNESS[summary["freshness"]], *_warnings(summary)],
+        grounds=[*told.freshness_sentences(summary), *_warnings(summary)],
         sections=sections(*found),
     )
 
