@@ -1,11 +1,14 @@
 """Writes that survive a crash, reads that name what is damaged, and the one-runner lock."""
 
+import codecs
 import fcntl
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import orjson
 
 from twoarm.findings import Finding, Json, Refused
 
@@ -45,8 +48,8 @@ def write_json(path: Path, document: Json) -> None:
 
 def parsed(content: bytes) -> Json | None:
     try:
-        document = json.loads(content)
-    except (ValueError, RecursionError):
+        document = orjson.loads(content.removeprefix(codecs.BOM_UTF8))
+    except orjson.JSONDecodeError:
         return None
     return document if isinstance(document, dict) else None
 
@@ -54,7 +57,7 @@ def parsed(content: bytes) -> Json | None:
 def read_json(path: Path | str) -> Json | None:
     """None unless it is a readable file that holds a JSON object."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
             return parsed(file.read(os.fstat(file.fileno()).st_size) or b"")
     except OSError:
         return None

@@ -1,14 +1,13 @@
 """Digests of parsed JSON, so that layout and line ends never matter."""
 
 import hashlib
-import json
+from contextlib import suppress
 from typing import Any
 
+import orjson
 import rfc8785
 
 from twoarm.findings import Finding, Json, Refused
-
-_QUICK = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
 def digest(value: Any) -> str:
@@ -20,11 +19,14 @@ def digest(value: Any) -> str:
 
 
 def has_digest(value: Any, expected: object) -> bool:
-    # The C encoder is ten times quicker and nearly always gives the canonical bytes. Where it does not, it can only
-    # miss, and the canonical form decides.
+    # orjson is far quicker and nearly always gives the canonical bytes. Where it does not, it can only miss, and
+    # the canonical form decides.
+    with suppress(orjson.JSONEncodeError):
+        if _labelled(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)) == expected:
+            return True
     try:
-        return _labelled(_QUICK.encode(value).encode()) == expected or digest(value) == expected
-    except (ValueError, RecursionError, Refused):
+        return digest(value) == expected
+    except Refused:
         return False
 
 

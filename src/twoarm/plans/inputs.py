@@ -43,7 +43,7 @@ def files_under(location: Location, name: str) -> Iterator[tuple[str, str]]:
     """Each file of an input: its path, and its path within the input ('' for the input itself)."""
     top = os.path.normpath(os.path.join(location.root, name))
     if not os.path.isdir(top):
-        yield from [(os.path.realpath(top), "")] if os.path.exists(top) else []
+        yield from [(os.path.realpath(top) if os.path.islink(top) else top, "")] if os.path.exists(top) else []
         return
     # What twoarm writes itself cannot be among a result's inputs.
     own = {str(location.runs), str(location.root / ".gitattributes")}
