@@ -21,6 +21,7 @@ bench: .venv/dev .venv-peers/ready
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/concurrency.py
 	$(BIN)/python benchmarks/kills.py
+	$(BIN)/python benchmarks/limits.py
 	$(BIN)/python benchmarks/analyse.py
 
 calibrate: .venv/dev

@@ -24,8 +24,8 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-def measure(argv, **options):
-    """Its usage and its standard output. A command that fails ends the benchmark."""
+def measure(argv, exits=0, **options):
+    """Its usage and its standard output. Any other exit code ends the benchmark."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start, peak = time.perf_counter(), 0
         with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, **options) as process:
@@ -37,10 +37,8 @@ def measure(argv, **options):
             os.close(ended)
         output.seek(0)
         errors.seek(0)
-        require(
-            status == 0,
-            status and f"{' '.join(map(str, argv))} failed:\n{output.read()[-2000:]}{errors.read()[-2000:]}",
-        )
+        if os.waitstatus_to_exitcode(status) != exits:
+            require(False, f"{' '.join(map(str, argv))} failed:\n{output.read()[-2000:]}{errors.read()[-2000:]}")
         return Usage(seconds, used.ru_utime + used.ru_stime, peak * 1024 / 1e6), output.read()
 
 

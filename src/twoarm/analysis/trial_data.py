@@ -10,14 +10,13 @@ from twoarm.analysis.rows import Row
 from twoarm.findings import Json
 from twoarm.ledger import records
 from twoarm.ledger.journal import Journal
+from twoarm.ledger.records import Values
 from twoarm.ledger.sealed import open_trial
 from twoarm.plans.order import job_id
 from twoarm.plans.seal import Seal
 from twoarm.plans.stopping import Progress
 from twoarm.study.location import Location
 from twoarm.study.outcomes import Outcome
-
-Values = Mapping[str, float | None]
 
 
 @dataclass
@@ -39,11 +38,13 @@ class ArmTally:
             self.answered_by.update(answered_by)
         elif record["models_reported"]:
             self.models[tuple(record["models_reported"])] += 1
-        self.warnings.update(records.in_any_session(record, "warnings"))
+        for warning in records.in_any_session(record, "warnings"):
+            self.warnings[warning] += 1
         self.sandboxes[record["sandbox"]] += 1
         if record["uptake"] is not None:
             self.uptake[record["uptake"]] += 1
-        self.endings.update(session["ended"] for session in record["sessions"])
+        for session in record["sessions"]:
+            self.endings[session["ended"]] += 1
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,8 @@ def read_trial(location: Location, suite_id: str, version: int) -> TrialData:
     values: dict[str, Values] = {}
     tallies: dict[str, ArmTally] = defaultdict(ArmTally)
 
-    def take(record: Json) -> None:
-        values[record["id"]] = records.outcome_values(record)
+    def take(record: Json, outcomes: Values) -> None:
+        values[record["id"]] = outcomes
         tallies[record["variant"]].add(record)
 
     trial = open_trial(location, suite_id, version, take)

@@ -14,7 +14,7 @@ def audit(location: Location, suite_id: str, version: int, head: str | None) -> 
     folder = location.name_of(version_folder(location, suite_id, version))
     claims: dict[str, tuple[object, ...]] = {}
 
-    def note_claims(record: Json) -> None:
+    def note_claims(record: Json, _: records.Values) -> None:
         claims[record["id"]] = record.get("charged_microusd"), records.reported_microusd(record)
 
     document: Json = {"suite": suite_id, "version": version, "head": None, "entries": 0, "entries_after_head": None}

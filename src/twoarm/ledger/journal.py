@@ -12,12 +12,12 @@ from twoarm.ledger.disk import RESTORE, parsed, sync_folder
 from twoarm.plans.digest import is_stamped, stamped
 
 SCHEMA = "twoarm-journal/v1"
-_ENDING = {"attempt": int, "charged_microusd": int, "reported_microusd": int}
+_ENDING = {"job": str, "attempt": int, "charged_microusd": int, "reported_microusd": int}
 _KEYS: dict[str, dict[str, type]] = {
-    "launch": {"attempt": int, "cap_microusd": int},
+    "launch": {"job": str, "attempt": int, "cap_microusd": int},
     "record": _ENDING | {"record": str},
     "void": _ENDING | {"cause": str, "message": str, "started": bool},
-    "skip": {"why": str},
+    "skip": {"job": str, "why": str},
 }
 
 
@@ -75,7 +75,7 @@ class Journal:
                 )
             return "chain_broken", "This line does not follow the one before: lines were cut, added or reordered."
         keys = _KEYS.get(str(entry.get("event")))
-        if keys is None or any(type(entry.get(key)) is not kind for key, kind in (keys | {"job": str}).items()):
+        if keys is None or [*map(type, map(entry.get, keys))] != [*keys.values()]:
             return "journal_damaged", "This line is no entry that twoarm writes."
         return None
 

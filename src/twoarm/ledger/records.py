@@ -1,17 +1,21 @@
 """Reading the figures of an `economics-run/v1` record."""
 
+from collections.abc import Mapping
+
 from twoarm.findings import Json
 from twoarm.money import to_usd
 
 SCHEMA = "economics-run/v1"
 TOKEN_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 
+Values = Mapping[str, float | None]
+
 
 def tokens(record: Json) -> int | None:
     parts = [session.get("models") or session.get("requests") for session in record["sessions"]]
     if not parts or not all(parts):
         return None
-    return sum(used.get(count) or 0 for part in parts for used in part for count in TOKEN_COUNTS)
+    return sum([used.get(count) or 0 for part in parts for used in part for count in TOKEN_COUNTS])
 
 
 def cost_microusd(record: Json) -> int | None:
@@ -29,7 +33,7 @@ def in_any_session(record: Json, key: str) -> list[str]:
     return sorted({item for session in record["sessions"] for item in session.get(key) or ()})
 
 
-def outcome_values(record: Json) -> dict[str, float | None]:
+def outcome_values(record: Json) -> Values:
     cost = cost_microusd(record)
     durations = [session.get("duration_ms") for session in record["sessions"]]
     return {
@@ -42,20 +46,25 @@ def outcome_values(record: Json) -> dict[str, float | None]:
 
 
 def is_well_formed(record: Json) -> bool:
-    """Whether every figure that twoarm reads is there, and of the right kind."""
+    return checked_values(record) is not None
+
+
+def checked_values(record: Json) -> Values | None:
+    """Its outcomes, if every figure that twoarm reads is there and of the right kind."""
     try:
-        figures = [*outcome_values(record).values(), reported_microusd(record)]
-        return (
+        values = outcome_values(record)
+        figures = [abs(figure) for figure in (*values.values(), reported_microusd(record)) if figure is not None]
+        texts = [record["id"], record["task"], record["variant"], *(record.get("models_reported") or ())]
+        for session in record["sessions"]:
+            texts += [*(session.get("warnings") or ()), *(session.get("answered_by") or ())]
+        sound = (
             record["schema"] == SCHEMA
-            and isinstance(record["outcome"]["completed"], bool)
-            and all(isinstance(record[key], str) for key in ("id", "task", "variant"))
-            and all(type(record[key]) is int for key in ("repetition", "methodology", "suite_version"))
-            and all(isinstance(record.get(key) or {}, dict) for key in ("harness", "repository"))
-            and all(isinstance(model, str) for model in record.get("models_reported") or [])
-            and all(
-                isinstance(item, str) for key in ("warnings", "answered_by") for item in in_any_session(record, key)
-            )
-            and all(figure is None or abs(figure) < 1e18 for figure in figures)
+            and type(record["outcome"]["completed"]) is bool
+            and set(map(type, texts)) == {str}
+            and type(record["repetition"]) is type(record["methodology"]) is type(record["suite_version"]) is int
+            and type(record.get("harness") or {}) is type(record.get("repository") or {}) is dict
+            and max(figures) < 1e18
         )
     except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
-        return False
+        return None
+    return values if sound else None

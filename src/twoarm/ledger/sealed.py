@@ -19,6 +19,8 @@ from twoarm.study.location import Location
 SEAL = "seal.json"
 JOURNAL = "journal.jsonl"
 
+EachRecord = Callable[[Json, records.Values], None]
+
 
 @dataclass(frozen=True)
 class SealedTrial:
@@ -75,7 +77,7 @@ def read_seal(location: Location, suite_id: str, version: int) -> Seal:
 
 
 def inspect_trial(
-    location: Location, suite_id: str, version: int, each_record: Callable[[Json], None] | None = None
+    location: Location, suite_id: str, version: int, each_record: EachRecord | None = None
 ) -> SealedTrial:
     """Records are handed to `each_record` and not kept, since a large trial's would not fit in memory."""
     seal, folder = read_seal(location, suite_id, version), version_folder(location, suite_id, version)
@@ -96,10 +98,10 @@ def inspect_trial(
             fault("record_missing", job_id, f"The journal notes this record, but it is gone. {RESTORE}")
         elif record is None or not has_digest(record, expected):
             fault("record_changed", job_id, f"{_how_changed(record, job_id)} {RESTORE}")
-        elif record.get("id") != job_id or not records.is_well_formed(record):
+        elif record.get("id") != job_id or (values := records.checked_values(record)) is None:
             fault("record_changed", job_id, f"This is not the job's record as twoarm writes it. {RESTORE}")
         elif each_record:
-            each_record(record)
+            each_record(record, values)
     for job_id in present if journal_is_whole else ():
         if job_id not in ledger.progress.recorded and not ledger.unnoted_record(job_id):
             message = (
@@ -110,9 +112,7 @@ def inspect_trial(
     return SealedTrial(seal, ledger, findings)
 
 
-def open_trial(
-    location: Location, suite_id: str, version: int, each_record: Callable[[Json], None] | None = None
-) -> SealedTrial:
+def open_trial(location: Location, suite_id: str, version: int, each_record: EachRecord | None = None) -> SealedTrial:
     trial = inspect_trial(location, suite_id, version, each_record)
     refuse_any(trial.findings)
     return trial
