@@ -80,7 +80,7 @@ def cases(folder):
         "--budget 1000 --job-cost 1 --effect 0.08",
         "--budget 1000 --job-cost 1 --tasks 30 --outcome spend --sd 1",
     ]:
-        yield f"power {question}", f"power {question}", "plan", 2
+        yield f"power {question}", f"power {question}", "plan", 3
 
 
 def main():
