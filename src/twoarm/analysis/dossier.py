@@ -9,7 +9,7 @@ from twoarm.analysis.registered import sealed_summary
 from twoarm.analysis.summary import summary_of
 from twoarm.analysis.task_results import TaskResults, task_result
 from twoarm.analysis.trial_data import TrialData, read_trial, usable_values
-from twoarm.analysis.unregistered import live_results
+from twoarm.analysis.unregistered import current_records, live_rows
 from twoarm.findings import Json
 from twoarm.money import to_usd
 from twoarm.study.design import Design, design_of
@@ -129,7 +129,7 @@ def _unregistered_results(design: Design, summary: Json) -> TaskResults:
     """Over every pair whose sides can be compared: among valid pairs alone, all jobs are accepted."""
     unpaired = {(pair["task"], pair["repetition"]) for pair in summary["not_valid"] if pair["status"] in _UNPAIRED}
     sides = defaultdict(list)
-    for row in live_results(design)[0]:
+    for row in live_rows(design, current_records(design)):
         if (row.task, row.repetition) not in unpaired:
             sides[row.task, row.arm].append(row.values)
     outcomes, tasks = [ACCEPTANCE, BUILT_IN_OUTCOMES["tokens"], BUILT_IN_OUTCOMES["spend"]], []

@@ -82,12 +82,11 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Json
     refuse_any(value_findings(question))
     study = study_at(folder)
     results = read_results(question.pilot, study, layout) if question.pilot else None
-    suite, registration = (study and next_registration(study, question.pilot)) or (None, None)
-    alpha = question.alpha or _registered_alpha(study)
-    if registration and results and results.arms:
-        question, alpha = _completed(question, registration), question.alpha or registration.analysis.alpha
-    else:
-        suite = registration = None
+    suite, registration = None, None
+    if study and results and results.arms and (upcoming := next_registration(study, question.pilot)):
+        suite, registration = upcoming
+        question = _completed(question, registration)
+    alpha = question.alpha or (registration.analysis.alpha if registration else _registered_alpha(study))
     outcome = _outcome(question, study)
     refuse_any(outcome_findings(question, outcome))
     pilot = pilot_of(results, outcome, question.control, question.treatment) if results else None

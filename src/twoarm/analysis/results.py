@@ -8,7 +8,7 @@ from twoarm.analysis.choice import version_to_read
 from twoarm.analysis.deviations import caveats
 from twoarm.analysis.rows import Row
 from twoarm.analysis.trial_data import read_trial
-from twoarm.analysis.unregistered import live_results
+from twoarm.analysis.unregistered import current_records, live_caveats, live_rows
 from twoarm.findings import Finding, Json, Refused
 from twoarm.plans.seal import job_caps
 from twoarm.study.design import design_of
@@ -45,4 +45,5 @@ def suite_results(folder: Path, suite_id: str, version: int | None = None) -> Su
     design = design_of(study, suite_id)
     if design.suite.registration:
         raise not_sealed(suite_id)
-    return SuiteResults(design.control.id, design.treatment.id, *live_results(design), job_caps(design))
+    arms, current = (design.control.id, design.treatment.id), current_records(design)
+    return SuiteResults(*arms, live_rows(design, current), live_caveats(design, current), job_caps(design))

@@ -67,13 +67,13 @@ def live_summary(design: Design, ceiling_microusd: int | None = None) -> Json:
         },
         "accepted": {arm: _share(current, arm, lambda record: record["outcome"]["completed"]) for arm in arms},
         "uptake": {arm: share for arm in arms if (share := _share(current, arm, _uptake, "used"))["jobs"]},
-        "caveats": _caveats(design, current),
+        "caveats": live_caveats(design, current),
         "earlier_versions": earlier_versions(design.location, suite.id, suite.version),
     }
     return summary | {"unmet_thresholds": _unmet(design, valid, summary)}
 
 
-def _caveats(design: Design, current: dict[str, Json]) -> list[Json]:
+def live_caveats(design: Design, current: dict[str, Json]) -> list[Json]:
     # Other tools digest a configuration, and name endings, in their own ways.
     own = [record for record in current.values() if "twoarm_version" in record]
     endings = {
@@ -104,18 +104,21 @@ def _outdated(design: Design, found: list[Json]) -> int:
     )
 
 
-def live_results(design: Design) -> tuple[list[Row], list[Json]]:
-    """Every declared job that has a record and is not excluded, and the caveats on them."""
-    current, suite = _current(design, run_records(design)), design.suite
+def live_rows(design: Design, current: dict[str, Json]) -> list[Row]:
+    """Every declared job that has a record and is not excluded."""
+    suite = design.suite
     excluded = {each.run for each in design.methodology.outliers.excluded}
-    rows = [
+    return [
         Row(task, arm.id, repetition, design.tasks[task].declared.category, records.outcome_values(current[name]))
         for task in suite.tasks
         for repetition in range(1, suite.repetitions + 1)
         for arm in design.arms
         if (name := job_id(task, arm.id, repetition)) in current and name not in excluded
     ]
-    return rows, _caveats(design, current)
+
+
+def current_records(design: Design) -> dict[str, Json]:
+    return _current(design, run_records(design))
 
 
 def _current(design: Design, found: dict[str, Json]) -> dict[str, Json]:

@@ -5,7 +5,7 @@ from twoarm.findings import Json
 from twoarm.money import to_usd
 from twoarm.study.outcomes import Outcome
 
-VERDICTS = FAVOURABLE, UNFAVOURABLE, INCONCLUSIVE = "favourable", "unfavourable", "inconclusive"
+FAVOURABLE, UNFAVOURABLE, INCONCLUSIVE = "favourable", "unfavourable", "inconclusive"
 
 
 def primary_result(data: TrialData) -> Json:
@@ -36,11 +36,13 @@ def _caps_for_unknown_spend(data: TrialData) -> dict[str, float]:
 
 
 def _sensitivity(data: TrialData, outcome: Outcome, verdict: str) -> Json | None:
+    if verdict == INCONCLUSIVE:
+        return None
     if outcome.binary:
         doubtful = _worst_acceptance(data, winner=data.seal.arms[verdict == FAVOURABLE])
     else:
         doubtful = _caps_for_unknown_spend(data) if outcome.id == "spend" else {}
-    if verdict == INCONCLUSIVE or not doubtful:
+    if not doubtful:
         return None
     worst = {name: {outcome.id: value} for name, value in doubtful.items()}
     found = data.compared(outcome, data.pairs_of({**data.values, **worst}).values(), tested=True)

@@ -5,7 +5,7 @@ import fcntl
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import orjson
@@ -44,6 +44,16 @@ def write_json(path: Path, document: Json) -> None:
         partial.unlink(missing_ok=True)
         raise
     sync_folder(path.parent)
+
+
+def overwrite_note(path: Path | str, content: bytes) -> None:
+    """In place and in one write, so a note of fixed width is never seen half-made. It is not synced, and may fail."""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+        try:
+            os.write(descriptor, content)
+        finally:
+            os.close(descriptor)
 
 
 def parsed(content: bytes) -> Json | None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from twoarm.ledger.disk import overwrite_note
 from twoarm.ledger.journal import Journal
 from twoarm.study.location import Location
 
@@ -30,7 +31,7 @@ class LocalFiles:
 
     def begin_run(self, scratch: str) -> None:
         """Also holds back some space, so that the results of jobs in flight can be stored when the disk fills."""
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self.launch_note.parent.mkdir(parents=True, exist_ok=True)
         (self.location.local / ".gitignore").write_bytes(b"*\n")
         self.scratch_pointer.write_bytes(os.fsencode(scratch))
         (self._folder / "reserve").write_bytes(os.urandom(_RESERVE_BYTES))
@@ -41,14 +42,7 @@ class LocalFiles:
 
     def note_launch(self, journal: Journal) -> None:
         """Git leaves this folder alone, so the note outlasts a stash or a checkout that rolls `runs/` back."""
-        with suppress(OSError):
-            if not os.path.isdir(self.launch_note.parent):
-                self.launch_note.parent.mkdir()
-            descriptor = os.open(self.launch_note, os.O_WRONLY | os.O_CREAT, 0o666)
-            try:
-                os.write(descriptor, f"{journal.entries[0]['previous']} {journal.head}".encode())
-            finally:
-                os.close(descriptor)
+        overwrite_note(self.launch_note, f"{journal.entries[0]['previous']} {journal.head}".encode())
 
     def knows_lost_launch(self, seal_digest: str, journal: Journal) -> bool:
         under, _, launch = (self.launch_note.read_bytes() if self.launch_note.is_file() else b"").partition(b" ")

@@ -1,9 +1,8 @@
 """Whether a registered design can see the effect that it names."""
 
-import math
-
 from twoarm.findings import Json
 from twoarm.stats import power as planning
+from twoarm.stats.rounding import whole_percent
 from twoarm.study.design import Design
 from twoarm.study.registration import Registration
 
@@ -38,5 +37,4 @@ def effect_size(effect: float, outcome_id: str, scale: str, unit: str) -> str:
 
 
 def shortfall(power: Json) -> str:
-    """Rounded down, so that a power just short of the wanted one does not seem to reach it."""
-    return f"{math.floor(power['power'] * 100 + 1e-9)}%, not {power['wanted'] * 100:g}%"
+    return f"{whole_percent(power['power'])}%, not {power['wanted'] * 100:g}%"

@@ -1,6 +1,5 @@
 """A plan as terminal text."""
 
-import math
 from decimal import Decimal
 
 from twoarm.findings import Json, counted
@@ -8,6 +7,7 @@ from twoarm.money import dollars
 from twoarm.render.comparison import amount
 from twoarm.render.text import blocks, paragraph, table
 from twoarm.stats.power import MOST_TASKS, fewest_tasks
+from twoarm.stats.rounding import whole_percent
 
 
 def planning_text(plan: Json) -> str:
@@ -36,10 +36,9 @@ def _change(plan: Json, effect: float) -> str:
 
 
 def _chance(share: float) -> str:
-    """Rounded down, so that a design just short of the wanted power does not seem to reach it."""
     if share < 0.01:
         return "under 1%"
-    return "over 99%" if share > 0.99 else f"{math.floor(share * 100 + 1e-9)}%"
+    return "over 99%" if share > 0.99 else f"{whole_percent(share)}%"
 
 
 def _shape(design: Json) -> str:

@@ -5,3 +5,8 @@ from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context
 
 def three_digits(value: float, *, up: bool = False) -> float:
     return float(Context(3, ROUND_CEILING if up else ROUND_HALF_EVEN).create_decimal(repr(value)))
+
+
+def whole_percent(power: float) -> int:
+    """Rounded down, so that a power just short of the wanted one does not seem to reach it."""
+    return int(power * 100 + 1e-9)

@@ -1,22 +1,15 @@
 """What an attempt has spent so far, noted on disk so that it is known even if the runner dies."""
 
-import os
-from contextlib import suppress
-
 from twoarm.harnesses.agent_files import read_small
+from twoarm.ledger.disk import overwrite_note
 
 _NOTE = "spent"
 _WIDTH = 20
 
 
 def note_spend(logs: str, microusd: int) -> None:
-    # One write of a fixed width, so the note is never seen half-made. Without it the attempt is charged its cap.
-    with suppress(OSError):
-        descriptor = os.open(f"{logs}/{_NOTE}", os.O_WRONLY | os.O_CREAT, 0o666)
-        try:
-            os.write(descriptor, b"%*d" % (_WIDTH, microusd))
-        finally:
-            os.close(descriptor)
+    # Without the note, a lost attempt is charged its cap.
+    overwrite_note(f"{logs}/{_NOTE}", b"%*d" % (_WIDTH, microusd))
 
 
 def last_report(logs: str) -> int:
