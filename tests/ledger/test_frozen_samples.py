@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.frozen import assert_holds
 from support.studies import Study
 
 import twoarm
@@ -21,18 +22,6 @@ def study(request, tmp_path):
 
 def frozen(study, name):
     return json.loads((study.folder / "summaries.json").read_text())[name]
-
-
-def assert_holds(now, then):
-    """Keys may be added and messages reworded; nothing else may change."""
-    if isinstance(then, dict):
-        for key in then.keys() - {"message"}:
-            assert_holds(now[key], then[key])
-    elif isinstance(then, list):
-        for one, other in zip(now, then, strict=True):
-            assert_holds(one, other)
-    else:
-        assert now == (pytest.approx(then, rel=1e-9) if isinstance(then, float) else then)
 
 
 def test_stored_results_read_as_they_did(study):

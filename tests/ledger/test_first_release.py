@@ -1,0 +1,57 @@
+"""Four suites as the first release stored them, beside all that it printed of them. Never regenerate either."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support.frozen import assert_holds
+from support.studies import Study
+
+SAMPLE = Path(__file__).parent.parent / "samples/first-release"
+PRINTED = SAMPLE / "printed"
+each_suite = pytest.mark.parametrize("suite", ["finished", "ceiling", "halted", "pilot"])
+
+
+@pytest.fixture
+def study(tmp_path):
+    study = Study(tmp_path)
+    study.folder = shutil.copytree(SAMPLE / "study", tmp_path / "sample")
+    return study
+
+
+def summary_then(suite):
+    return json.loads((PRINTED / f"{suite}.json").read_text())
+
+
+@each_suite
+def test_the_summary_is_the_same(study, suite):
+    assert_holds(study.json("summary", suite), summary_then(suite))
+    assert study.command("summary", suite).stdout == (PRINTED / f"{suite}.txt").read_text()
+
+
+@each_suite
+def test_the_order_is_the_same(study, suite):
+    assert study.command("run", suite, "--dry-run").stdout == (PRINTED / f"{suite}-order.txt").read_text()
+
+
+@pytest.mark.parametrize("suite", ["finished", "ceiling", "pilot"])
+def test_the_export_is_the_same(study, suite):
+    study.command("export", suite, "--out", study.probe / "rows.csv")
+    assert (study.probe / "rows.csv").read_text() == (PRINTED / f"{suite}.csv").read_text()
+
+
+@each_suite
+def test_the_reports_are_the_same(study, suite):
+    for ending in ("md", "html"):
+        study.command("report", suite, "--out", study.probe / f"{suite}.{ending}")
+    for file in study.probe.iterdir():
+        assert file.read_text() == (PRINTED / file.name).read_text(), file.name
+
+
+def test_the_half_run_trial_resumes(study):
+    then, now = summary_then("halted"), study.json("run", "halted")
+    assert (now["status"], now["deviations"], now["void_attempts"]) == ("complete", [], then["void_attempts"])
+    lacking = [(pair["task"], arm) for pairs in then["missing"].values() for pair in pairs for arm in pair["lacks"]]
+    assert sorted(study.launches()) == sorted(lacking)
+    study.command("verify", "halted", "--head", then["journal_head"])

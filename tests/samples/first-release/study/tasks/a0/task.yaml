@@ -1,0 +1,10 @@
+id: a0
+sessions:
+- text: 'a0
+
+    '
+schema: economics-task/v1
+fixture: fixture
+verify: for test in tests/*.sh; do sh "$test" || exit 1; done
+acceptance: hidden
+reference: fix.patch

@@ -1,0 +1,10 @@
+id: a2
+sessions:
+- text: 'a2
+
+    '
+schema: economics-task/v1
+fixture: fixture
+verify: for test in tests/*.sh; do sh "$test" || exit 1; done
+acceptance: hidden
+reference: fix.patch
