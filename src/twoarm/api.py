@@ -75,7 +75,7 @@ def summarise(
     study: str | PathLike[str] = ".", suite: str | None = None, *, suite_version: int | None = None
 ) -> dict[str, Any] | list[dict[str, Any]]:
     """One suite's summary, or with no suite a list of all, as `twoarm summary` gives them."""
-    from twoarm.analysis.summary import all_summaries, summary_of
+    from twoarm.results.summary import all_summaries, summary_of
     from twoarm.study.load import Study
 
     with refusing_system_errors():

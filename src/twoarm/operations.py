@@ -29,7 +29,7 @@ def plan(study: Study, suite_id: str) -> Json:
 
 
 def run(study: Study, suite_id: str, options: Options, listener: Listener) -> Json:
-    from twoarm.analysis.summary import summary_of
+    from twoarm.results.summary import summary_of
     from twoarm.runner import run as running
 
     design = design_of(study, suite_id)
@@ -60,9 +60,9 @@ def command_line(study: Study, *words: str) -> str:
 
 
 def skip(study: Study, suite_id: str, job_id: str, why: str, listener: Listener) -> Json:
-    from twoarm.analysis.choice import version_to_read
-    from twoarm.analysis.results import not_sealed
-    from twoarm.analysis.summary import summary_of
+    from twoarm.results.choice import version_to_read
+    from twoarm.results.results import not_sealed
+    from twoarm.results.summary import summary_of
     from twoarm.runner import run as running
 
     if (version := version_to_read(study, suite_id, None)) is not None:
@@ -75,10 +75,10 @@ def skip(study: Study, suite_id: str, job_id: str, why: str, listener: Listener)
 
 
 def verify(study: Study, suite_id: str, version: int | None, head: str | None) -> Json:
-    from twoarm.analysis.choice import newest_sealed
-    from twoarm.analysis.results import not_sealed
     from twoarm.ledger.audit import audit
     from twoarm.ledger.sealed import sealed_versions
+    from twoarm.results.choice import newest_sealed
+    from twoarm.results.results import not_sealed
 
     if head is not None:
         if not (found := re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", head.strip().lower())):

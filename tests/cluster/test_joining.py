@@ -9,9 +9,9 @@ from cluster import machines
 from support import netns
 from support.studies import TWOARM, Study
 
+from twoarm.job.spec import Void
 from twoarm.runner.cluster import Cluster
 from twoarm.runner.node import Bundle
-from twoarm.trial.spec import Void
 
 WITHOUT_RAY = "import sys; sys.modules['ray'] = None; from twoarm.cli.main import main; main()"
 

@@ -2,13 +2,13 @@ import csv
 import io
 
 import pytest
-from analysis.tables.all_rows import read_rows
 from hypothesis import given
 from hypothesis import strategies as st
+from importers.all_rows import read_rows
 
-from twoarm.analysis.rows import Row
-from twoarm.analysis.tables.layout import OUTCOME_COLUMNS
+from twoarm.importers.layout import OUTCOME_COLUMNS
 from twoarm.render.export import export_text
+from twoarm.results.rows import Row
 
 
 def test_custom_outcomes_follow_and_negative_numbers_stay_numbers():

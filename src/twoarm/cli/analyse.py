@@ -46,16 +46,16 @@ def analyse(
     PATH is a CSV, TSV or xlsx table, or a Harbor job folder, whose name is its arm. A table has one row a job, with
     the columns task and arm, and any of repetition, stratum, accepted, cost_usd, wall_seconds and total_tokens.
     """
-    from twoarm.analysis.exploration import explore
-    from twoarm.analysis.tables import read_sources
+    from twoarm.importers import read_sources
+    from twoarm.importers.exploration import explore
     from twoarm.render.exploration import exploration_text
 
     if not 0 < alpha <= 0.5:
         raise Refused(Finding("invalid_alpha", f"--alpha is {alpha:g}. It must be above 0 and at most 0.5."))
     if out:
-        from twoarm.analysis.own_files import refuse_own_files
         from twoarm.render.report import files
         from twoarm.render.report.exploration import exploration_report
+        from twoarm.results.own_files import refuse_own_files
 
         refuse_own_files(files.paths_for(out), None)
     sources = read_sources(paths, table_layout(columns, sheets, decimal))
@@ -79,10 +79,10 @@ def analyse(
 @click.pass_obj
 def export(folder: Path, suite: str, out: Path, suite_version: int | None) -> Answer:
     """Write a suite's results as a table, one row a job."""
-    from twoarm.analysis.own_files import refuse_own_files
-    from twoarm.analysis.results import suite_results
     from twoarm.render.export import export_text, separator_for
     from twoarm.render.report import files
+    from twoarm.results.own_files import refuse_own_files
+    from twoarm.results.results import suite_results
     from twoarm.study.load import Study
 
     separator = separator_for(out)

@@ -53,7 +53,9 @@ def refusal(refused: Refused) -> Answer:
 
 def show(answer: Answer, as_json: bool) -> None:
     if as_json:
-        click.echo(json.dumps(answer.document, indent=2, allow_nan=False))
+        from twoarm.documents import as_json as as_json_value
+
+        click.echo(json.dumps(as_json_value(answer.document), indent=2, allow_nan=False))
     else:
         click.echo(inert(answer.text()), err=answer.exit_code == 2)
     raise SystemExit(answer.exit_code)

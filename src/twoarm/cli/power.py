@@ -44,8 +44,8 @@ def power(folder: Path, /, columns: Sequence[str], sheets: Sequence[str], decima
     twoarm power --effect 0.1
     twoarm power --from pilot --budget 500
     """
-    from twoarm.analysis.planning import plan
-    from twoarm.analysis.planning_question import Question
+    from twoarm.planning.planner import plan
+    from twoarm.planning.question import Question
     from twoarm.render.planning import planning_text
 
     document = plan(Question(**asked), folder, table_layout(columns, sheets, decimal))

@@ -24,11 +24,11 @@ def report(folder: Path, suite: str, out: Path, check: bool, suite_version: int 
     HTML is one file that needs no other. Markdown has its figures beside it, as SVG files. The same study always gives
     the same bytes, and a trial that is still running stays blind.
     """
-    from twoarm.analysis.dossier import dossier_of
-    from twoarm.analysis.own_files import refuse_own_files
     from twoarm.render.report import files
     from twoarm.render.report.registered import registered_report
     from twoarm.render.report.unregistered import unregistered_report
+    from twoarm.results.dossier import dossier_of
+    from twoarm.results.own_files import refuse_own_files
     from twoarm.study.load import Study
 
     paths, study = files.paths_for(out), Study(folder)

@@ -21,8 +21,8 @@ from twoarm.findings import Finding, Refused
 @click.pass_obj
 def summary(folder: Path, suite: str | None, suite_version: int | None, require: str | None) -> Answer:
     """Show a suite's result, or those of all suites."""
-    from twoarm.analysis.summary import all_summaries, summary_of
     from twoarm.render.summary import summary_text
+    from twoarm.results.summary import all_summaries, summary_of
     from twoarm.study.load import Study
 
     study = Study(folder)
@@ -62,8 +62,8 @@ def verify(folder: Path, suite: str, suite_version: int | None, head: str | None
 @click.pass_obj
 def show(folder: Path, suite: str, job: str, suite_version: int | None) -> Answer:
     """Show one job: its gates, cost, diff and transcript."""
-    from twoarm.analysis.job_view import job_view
     from twoarm.render.job import job_text
+    from twoarm.results.job_view import job_view
     from twoarm.study.load import Study
 
     view = job_view(Study(folder), suite, job, suite_version)

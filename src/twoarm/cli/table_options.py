@@ -8,7 +8,7 @@ import click
 from twoarm.findings import Finding, Refused
 
 if TYPE_CHECKING:
-    from twoarm.analysis.tables import Layout
+    from twoarm.importers import Layout
 
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
 _TABLE_OPTIONS = (
@@ -32,7 +32,7 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def table_layout(columns: Sequence[str], sheets: Sequence[str], decimal: str | None) -> "Layout":
-    from twoarm.analysis.tables import Layout
+    from twoarm.importers import Layout
 
     headings: dict[str, str] = {}
     for column in columns:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from twoarm.analysis.rows import Row
-from twoarm.analysis.tables.amounts import LIKE_THOUSANDS
-from twoarm.analysis.tables.layout import COLUMNS, OUTCOME_COLUMNS, heading_key
 from twoarm.findings import Finding, Refused
+from twoarm.importers.amounts import LIKE_THOUSANDS
+from twoarm.importers.layout import COLUMNS, OUTCOME_COLUMNS, heading_key
+from twoarm.results.rows import Row
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # A spreadsheet set to another separator starts a cell after it, whatever the quotation marks say.

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from twoarm.findings import Refused
+from twoarm.job.attempt import Attempt
+from twoarm.job.spec import JobSpec, Void
 from twoarm.runner.executor import Result
 from twoarm.runner.joining import joined, knock
 from twoarm.runner.stage import Stage
-from twoarm.trial.attempt import Attempt
-from twoarm.trial.spec import JobSpec, Void
 
 if TYPE_CHECKING:
     from twoarm.runner.member import Member

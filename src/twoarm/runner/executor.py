@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
-from twoarm.trial.attempt import Attempt
-from twoarm.trial.spec import JobSpec
+from twoarm.job.attempt import Attempt
+from twoarm.job.spec import JobSpec
 
 Result = TypeVar("Result")
 
@@ -15,7 +15,7 @@ class Lost(Exception):
 
 class Executor(Protocol):
     def on_every_node(self, work: Callable[..., Result], *arguments: object) -> dict[str, Result]:
-        """`work` is a function of `twoarm.trial` that takes a `Site` first. Results are by the node's name."""
+        """`work` is a function of `twoarm.job` that takes a `Site` first. Results are by the node's name."""
 
     def attempt(self, job: JobSpec, logs: str) -> Attempt:
         """Blocks, and may be called from many threads. Each call runs the job at most once."""

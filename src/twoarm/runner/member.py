@@ -15,13 +15,13 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from twoarm.findings import Finding, Json, Refused, refuse_any
+from twoarm.job import tree
+from twoarm.job.attempt import Attempt
+from twoarm.job.spec import JobSpec, Void, Walls
+from twoarm.job.spending import note_spend
 from twoarm.runner.executor import Lost
 from twoarm.runner.node import Bundle, Node, Returned
 from twoarm.runner.options import MOST_AT_ONCE
-from twoarm.trial import tree
-from twoarm.trial.attempt import Attempt
-from twoarm.trial.spec import JobSpec, Void, Walls
-from twoarm.trial.spending import note_spend
 
 # Each attempt may have a question about its spend under way beside it, and an interrupt must still get through.
 _MOST_CALLS = 2 * MOST_AT_ONCE + 1

@@ -11,16 +11,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from twoarm.job import tree
+from twoarm.job.attempt import Attempt
+from twoarm.job.spec import JobSpec, Void, Walls
+from twoarm.job.spending import last_report
 from twoarm.plans.digest import digest
 from twoarm.plans.inputs import file_digests
 from twoarm.runner.executor import Lost, Result
 from twoarm.runner.options import MOST_AT_ONCE
 from twoarm.runner.slots import Slots
 from twoarm.study.location import Location
-from twoarm.trial import tree
-from twoarm.trial.attempt import Attempt
-from twoarm.trial.spec import JobSpec, Void, Walls
-from twoarm.trial.spending import last_report
 
 # How an attempt ended, and its transcripts and diff by name.
 Returned = tuple[Attempt | Lost, dict[str, bytes]]

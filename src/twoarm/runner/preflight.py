@@ -9,15 +9,15 @@ from typing import TypeVar
 from twoarm.findings import Finding, Json, counted, listing, refuse_any
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
+from twoarm.job.contrast import Contrast, contrast
+from twoarm.job.proof import Proof, prove
+from twoarm.job.readiness import Readiness, agent_readiness, sandbox_readiness
+from twoarm.job.spec import ArmSpec, TaskSpec
 from twoarm.runner.executor import Executor, Result
 from twoarm.runner.listener import Listener
 from twoarm.runner.named_paths import path_warnings
 from twoarm.runner.slots import LOCAL
 from twoarm.runner.stage import Stage
-from twoarm.trial.contrast import Contrast, contrast
-from twoarm.trial.proof import Proof, prove
-from twoarm.trial.readiness import Readiness, agent_readiness, sandbox_readiness
-from twoarm.trial.spec import ArmSpec, TaskSpec
 
 _Key = TypeVar("_Key")
 _MOST_OUTPUTS = 3

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from twoarm.findings import Finding, Refused
 from twoarm.git import plain_git, user_git
+from twoarm.job import repository
+from twoarm.job.spec import GitTree, Input
 from twoarm.plans.inputs import file_digests, stored
 from twoarm.study.design import PlacedTask
 from twoarm.study.location import STUDY_PARTS, Location
-from twoarm.trial import repository
-from twoarm.trial.spec import GitTree, Input
 
 
 def copied(name: str) -> Input:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from twoarm.findings import Json
 from twoarm.git import user_git
+from twoarm.job.attempt import Attempt
 from twoarm.ledger import records
 from twoarm.plans.digest import digest
 from twoarm.plans.freshness import bare_digest, by_input, configuration_digest, freshness_digest
@@ -11,7 +12,6 @@ from twoarm.plans.order import Job
 from twoarm.runner.slots import LOCAL
 from twoarm.runner.stage import Stage
 from twoarm.study.design import Design
-from twoarm.trial.attempt import Attempt
 from twoarm.version import __version__
 
 

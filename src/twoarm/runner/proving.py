@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from twoarm.findings import Refused
+from twoarm.job.proof import NO_REFERENCE, Proof, prove
+from twoarm.job.spec import Rules, Treatment, Void, Walls
 from twoarm.runner.executor import Lost
 from twoarm.runner.private_copy import PrivateCopy
 from twoarm.runner.slots import Slots
@@ -12,8 +14,6 @@ from twoarm.runner.specs import task_spec
 from twoarm.runner.walls import hidden_places
 from twoarm.study.design import PlacedTask
 from twoarm.study.location import Location
-from twoarm.trial.proof import NO_REFERENCE, Proof, prove
-from twoarm.trial.spec import Rules, Treatment, Void, Walls
 
 __all__ = ["Proof", "Prover", "prover"]
 

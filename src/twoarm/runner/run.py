@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from twoarm.findings import Finding, Refused, counted, refuse_any, suggestion
+from twoarm.job.spending import last_report
 from twoarm.ledger import unsealed
 from twoarm.ledger.disk import sole_writer
 from twoarm.ledger.ledger import Ledger
@@ -24,7 +25,6 @@ from twoarm.runner.signals import as_interrupt, on_stop_signals
 from twoarm.runner.stage import Stage, staged
 from twoarm.study.design import Design
 from twoarm.study.location import Location
-from twoarm.trial.spending import last_report
 
 
 def run(design: Design, options: Options, listener: Listener) -> Halt | None:

@@ -11,6 +11,9 @@ from queue import Empty, SimpleQueue
 
 from twoarm.clock import duration
 from twoarm.findings import Json, counted
+from twoarm.job.attempt import Attempt
+from twoarm.job.spec import Void
+from twoarm.job.spending import last_report
 from twoarm.ledger import records
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
@@ -22,9 +25,6 @@ from twoarm.runner.listener import Listener
 from twoarm.runner.provenance import Provenance
 from twoarm.runner.signals import on_stop_signals
 from twoarm.runner.specs import Specs
-from twoarm.trial.attempt import Attempt
-from twoarm.trial.spec import Void
-from twoarm.trial.spending import last_report
 
 MOST_ATTEMPTS = 3
 

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from twoarm.trial import processes, tree
+from twoarm.job import processes, tree
 
 _MARK = ".scratch-of-a-run"
 _PATIENCE_S = 10

@@ -1,4 +1,4 @@
-"""The executor for this machine: the runner's side of `trial.keeper`."""
+"""The executor for this machine: the runner's side of `job.keeper`."""
 
 import os
 import pickle
@@ -11,15 +11,15 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import cast
 
+from twoarm.job.attempt import Attempt, attempt
+from twoarm.job.site import INPUTS
+from twoarm.job.spec import JobSpec, Void, Walls
 from twoarm.runner.executor import Lost, Result
 from twoarm.runner.scratch import new_scratch
-from twoarm.trial.attempt import Attempt, attempt
-from twoarm.trial.site import INPUTS
-from twoarm.trial.spec import JobSpec, Void, Walls
 
 LOCAL = "local"
 _KEEPER = (
-    "import sys; sys.path[:] = sys.argv[3:]; from twoarm.trial.keeper import main; main(sys.argv[1], int(sys.argv[2]))"
+    "import sys; sys.path[:] = sys.argv[3:]; from twoarm.job.keeper import main; main(sys.argv[1], int(sys.argv[2]))"
 )
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from twoarm.harnesses.protocol import Price
+from twoarm.job.spec import ArmSpec, Check, Fixture, Input, JobSpec, Rules, TaskSpec, Treatment
 from twoarm.plans.order import Job, pair_seed
 from twoarm.runner.private_copy import PrivateCopy, copied
 from twoarm.study.design import Arm, Design, PlacedTask, StudyFile
-from twoarm.trial.spec import ArmSpec, Check, Fixture, Input, JobSpec, Rules, TaskSpec, Treatment
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from twoarm.findings import Finding, Json, Refused
+from twoarm.job.spec import Void, Walls
 from twoarm.plans.inputs import inputs_of
 from twoarm.runner.executor import Lost
 from twoarm.runner.private_copy import PrivateCopy
@@ -12,7 +13,6 @@ from twoarm.runner.slots import Slots
 from twoarm.runner.specs import Specs, specs_of
 from twoarm.runner.walls import walls_of
 from twoarm.study.design import Design
-from twoarm.trial.spec import Void, Walls
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from twoarm.git import user_git
+from twoarm.job.spec import Walls
 from twoarm.study.design import Design, PlacedTask
 from twoarm.study.location import Location, declared_path
-from twoarm.trial.spec import Walls
 
 
 def walls_of(design: Design) -> Walls:

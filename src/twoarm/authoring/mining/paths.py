@@ -9,8 +9,8 @@ from pathspec import GitIgnoreSpec
 
 from twoarm.authoring.mining.request import Dropped
 from twoarm.findings import Finding, Refused
-from twoarm.trial.protection import always_protected
-from twoarm.trial.tree import matcher
+from twoarm.job.protection import always_protected
+from twoarm.job.tree import matcher
 
 TOP_FOLDERS = ("tests", "test", "spec")
 TEST_FOLDERS = ("tests", "test", "__tests__", "__snapshots__", "__mocks__", "testdata")

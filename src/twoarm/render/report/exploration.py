@@ -1,7 +1,6 @@
 """The report of results made elsewhere."""
 
-from twoarm.analysis.dossier import explored_results
-from twoarm.analysis.exploration import Exploration
+from twoarm.importers.exploration import Exploration, explored_results
 from twoarm.render.exploration import CAUTION, count_sentences, figure_notes, opening, outcome_rows
 from twoarm.render.report import parts
 from twoarm.render.report.figures.intervals import effect_drawing

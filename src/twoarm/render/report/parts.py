@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from twoarm.analysis.task_results import TaskResult, TaskResults
 from twoarm.findings import Json, counted
 from twoarm.render import comparison as words
 from twoarm.render.report.figures.intervals import outcomes_drawing, strata_drawing
 from twoarm.render.report.figures.tasks import pairs_drawing, profile_drawing
 from twoarm.render.report.outline import Block, Figure, Folded, Paragraph, Table
+from twoarm.results.task_results import TaskResult, TaskResults
 from twoarm.study.outcomes import Outcome
 
 Arms = tuple[str, str]

@@ -3,11 +3,11 @@
 import json
 import shlex
 
-from twoarm.analysis.dossier import Dossier
 from twoarm.findings import Json, counted, listing
 from twoarm.money import dollars
 from twoarm.plans.power_check import effect_size
 from twoarm.render.report.outline import Block, Code, Facts, Folded, Paragraph
+from twoarm.results.dossier import Dossier
 
 
 def arm_facts(dossier: Dossier) -> Facts:

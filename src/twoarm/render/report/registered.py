@@ -1,7 +1,5 @@
 """The report of a registered suite. While it is blinded, its dossier holds no result to show."""
 
-from twoarm.analysis.dossier import Course, Dossier
-from twoarm.analysis.task_results import TaskResults
 from twoarm.findings import Json, counted
 from twoarm.render import comparison as words
 from twoarm.render import summary as told
@@ -12,6 +10,8 @@ from twoarm.render.report.figures.spend import spend_drawing
 from twoarm.render.report.outline import Block, Figure, Paragraph, Report, Table, notes, paragraph, sections
 from twoarm.render.report.plan import arm_facts, checking_blocks, plan_blocks
 from twoarm.render.verdict import explanation, headline
+from twoarm.results.dossier import Course, Dossier
+from twoarm.results.task_results import TaskResults
 
 
 def registered_report(dossier: Dossier, plan: Json) -> Report:

@@ -1,11 +1,11 @@
 """The report of a suite with no registration: its figures, and no verdict."""
 
-from twoarm.analysis.dossier import Dossier
 from twoarm.findings import Json, counted
 from twoarm.render import summary as told
 from twoarm.render.report import parts
 from twoarm.render.report.figures.intervals import reductions_drawing
 from twoarm.render.report.outline import Block, Figure, Folded, Paragraph, Report, Table, notes, paragraph, sections
+from twoarm.results.dossier import Dossier
 
 _STATUSES = {
     "valid": "both jobs were accepted, and both reported their tokens",

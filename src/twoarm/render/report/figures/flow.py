@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from twoarm.analysis.dossier import ArmFlow
 from twoarm.findings import counted
 from twoarm.render.report.figures.drawing import Arrow, Box, Drawing, Label, Line, Shape, named
+from twoarm.results.dossier import ArmFlow
 
 _CENTRES = 24.5, 75.5
 _WIDTH, _LINE, _GAP = 48, 18, 22

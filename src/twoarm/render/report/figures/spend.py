@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from twoarm.analysis.dossier import Charge
 from twoarm.findings import counted
 from twoarm.money import dollars
 from twoarm.render.report.figures.axis import amount_axis, round_ticks
 from twoarm.render.report.figures.drawing import Drawing, Label, Line, Trace
 from twoarm.render.report.figures.frames import Span, key, levels
+from twoarm.results.dossier import Charge
 
 _ACROSS: Span = 15, 96
 _TOP, _BOTTOM = 44, 234

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from twoarm.analysis.task_results import TaskResult
 from twoarm.findings import Json, counted
 from twoarm.render.report.figures.axis import amount_axis, change_axis
 from twoarm.render.report.figures.drawing import Dot, Drawing, Label, Line, Shape, Trace
 from twoarm.render.report.figures.frames import Span, beside, columns, key, levels, row_name
+from twoarm.results.task_results import TaskResult
 
 _BESIDE_TICKS: Span = 15, 99
 _ROW = 20

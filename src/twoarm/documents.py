@@ -1,0 +1,22 @@
+"""The edge between typed values and JSON."""
+
+import json
+from typing import Any, TypeVar
+
+import msgspec
+
+Json = dict[str, Any]
+Value = TypeVar("Value")
+
+
+def as_json(value: object) -> Any:
+    """Dataclasses and structs become objects, keyed by their fields. A field that is `msgspec.UNSET` is left out."""
+    return json.loads(json.dumps(msgspec.to_builtins(value), allow_nan=False))
+
+
+def typed(document: object, kind: type[Value]) -> Value | None:
+    """None unless the parsed JSON has that shape. Keys that `kind` lacks are passed over."""
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError:
+        return None

@@ -1,0 +1,74 @@
+"""Bytes as text, and writes that are whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+PARTIAL = ".partial"
+
+
+class Decoded(NamedTuple):
+    """`text` has no byte-order mark; `marked` says whether the bytes had one."""
+
+    text: str
+    encoding: str
+    marked: bool
+
+
+def decoded(content: bytes) -> Decoded | None:
+    """None unless it is UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
+    from charset_normalizer import from_bytes
+
+    # Judging no more than one character leaves it to which encoding is valid: tables and code are nothing like prose.
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    found = from_bytes(content, steps=1, chunk_size=1, cp_isolation=encodings, preemptive_behaviour=False).best()
+    return None if found is None else Decoded(str(found), found.encoding, found.bom)
+
+
+def text_of(content: bytes) -> str | None:
+    """With plain line ends. None for what is no text."""
+    found = decoded(content)
+    return None if found is None or "\0" in found.text else found.text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def replace_whole(contents: Mapping[Path, bytes]) -> None:
+    """No name changes until all the bytes are on disk, so a crash or a full disk leaves the earlier files whole.
+
+    A link is replaced, not written through.
+    """
+    drafts = {path: path.with_name(f".twoarm-{os.getpid()}-{index}{PARTIAL}") for index, path in enumerate(contents)}
+    try:
+        for path, draft in drafts.items():
+            with draft.open("xb") as file:
+                file.write(contents[path])
+                file.flush()
+                os.fsync(file.fileno())
+            if path.is_file() and not path.is_symlink():
+                shutil.copymode(path, draft)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        for draft in filter(os.path.lexists, drafts.values()):
+            draft.unlink()
+    for folder in {path.parent for path in contents}:
+        sync_folder(folder)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)

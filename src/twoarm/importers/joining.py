@@ -1,0 +1,96 @@
+"""What holds across all sources: one spelling for each name, one row for each job, one stratum for each task."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
+
+from twoarm.findings import counted, listing
+from twoarm.importers.cells import name_key
+from twoarm.importers.source import Faults, Source, quoted
+from twoarm.results.rows import Row
+
+_Place = tuple[Source, int]
+
+
+def join(sources: Sequence[Source], faults: Faults) -> None:
+    for kind in ("task", "arm", "stratum"):
+        _unify_spelling(sources, kind)
+    _find_duplicates(sources, faults)
+    _share_strata(sources, faults)
+
+
+def _unify_spelling(sources: Sequence[Source], kind: str) -> None:
+    """Names that differ only in letter case or a final full stop take the commonest spelling."""
+    uses = Counter(filter(None, map(attrgetter(kind), chain.from_iterable(source.rows for source in sources))))
+    usual: dict[str, str] = {}
+    for name in sorted(uses, key=lambda name: (-uses[name], name.swapcase())):
+        usual.setdefault(name_key(name), name)
+    respelt = {name: usual[name_key(name)] for name in uses if usual[name_key(name)] != name}
+    for source in sources if respelt else ():
+        changed = set()
+        for at, row in enumerate(source.rows):
+            if (name := getattr(row, kind)) in respelt:
+                source.rows[at] = replace(row, **{kind: respelt[name]})  # type: ignore[arg-type]
+                changed.add(f"{quoted(name)} as {quoted(respelt[name])}")
+        if changed:
+            source.notes.append(f"Read the {kind} {listing(sorted(changed), 5)}: case and a final stop are ignored.")
+
+
+def _find_duplicates(sources: Sequence[Source], faults: Faults) -> None:
+    first: dict[tuple[str, str, int | None], _Place] = {}
+    unnumbered: Counter[str] = Counter()
+    for row, place in _table_rows(sources):
+        earlier = first.setdefault((row.task, row.arm, row.repetition), place)
+        if earlier is place:
+            continue
+        source, number = place
+        if row.repetition is None:
+            unnumbered[source.name] += 1
+            continue
+        message = (
+            f"Row {number} repeats {_named(earlier, source)}: task {quoted(row.task)}, arm {quoted(row.arm)}, "
+            f"repetition {row.repetition}. Delete one, or give it its own repetition if it is another run."
+        )
+        faults.add(source.finding("duplicate_row", message, number))
+    for source in sources:
+        if repeats := unnumbered[source.name]:
+            source.notes.append(
+                f"{counted(repeats, 'row')} with an earlier row's task and arm and no repetition number counted as "
+                "further repetitions. Number them to have duplicates refused."
+            )
+
+
+def _share_strata(sources: Sequence[Source], faults: Faults) -> None:
+    """A stratum belongs to the task, so a row that gives none takes it from the task's other rows."""
+    strata: dict[str, tuple[str, _Place]] = {}
+    reported = set()
+    for row, (source, number) in _table_rows(sources):
+        if row.stratum is None:
+            continue
+        stratum, earlier = strata.setdefault(row.task, (row.stratum, (source, number)))
+        if stratum != row.stratum and row.task not in reported:
+            reported.add(row.task)
+            message = (
+                f"Row {number} puts task {quoted(row.task)} in stratum {quoted(row.stratum)}, but "
+                f"{_named(earlier, source)} puts it in {quoted(stratum)}. Give each task one stratum."
+            )
+            faults.add(source.finding("task_in_two_strata", message, number))
+    for source in sources:
+        source.rows = [
+            replace(row, stratum=strata[row.task][0]) if row.stratum is None and row.task in strata else row
+            for row in source.rows
+        ]
+
+
+def _table_rows(sources: Iterable[Source]) -> Iterator[tuple[Row, _Place]]:
+    for source in sources:
+        if source.numbers:
+            for row, number in zip(source.rows, source.numbers, strict=True):
+                yield row, (source, number)
+
+
+def _named(place: _Place, seen_from: Source) -> str:
+    source, number = place
+    return f"row {number}" if source is seen_from else f"row {number} of {source.name}"

@@ -1,0 +1,52 @@
+"""What every reader returns, and how it reports faults."""
+
+from dataclasses import dataclass, field
+
+from twoarm.findings import Finding, Refused, refuse_any
+from twoarm.results.rows import Row
+
+MOST_FINDINGS = 50
+
+
+@dataclass
+class Source:
+    """One table, sheet or job folder. `notes` say what was passed over or assumed."""
+
+    file: str
+    sheet: str | None = None
+    rows: list[Row] = field(default_factory=list)
+    # Each row's number as a spreadsheet shows it; a job folder has none.
+    numbers: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.file if self.sheet is None else f"{self.file}, sheet '{self.sheet}'"
+
+    def finding(self, code: str, message: str, number: int | None = None) -> Finding:
+        sheet = "" if self.sheet is None else f"Sheet '{self.sheet}': "
+        return Finding(code, sheet + message, self.file, number)
+
+
+class Faults:
+    """Gathers findings so that they are all reported at once, and gives up when there are too many to read."""
+
+    def __init__(self) -> None:
+        self._found: list[Finding] = []
+
+    def add(self, *findings: Finding) -> None:
+        self._found += findings
+        if len(self._found) > MOST_FINDINGS:
+            more = Finding("too_many_findings", f"There are more faults than these {MOST_FINDINGS}. Mend these first.")
+            raise Refused(*self._in_order()[:MOST_FINDINGS], more)
+
+    def refuse(self) -> None:
+        refuse_any(self._in_order())
+
+    def _in_order(self) -> list[Finding]:
+        return sorted(self._found, key=lambda finding: (finding.file or "", finding.line or 0))
+
+
+def quoted(cell: object) -> str:
+    text = " ".join(str(cell).split())
+    return f"'{text if len(text) <= 60 else text[:57] + '...'}'"

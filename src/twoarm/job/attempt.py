@@ -1,0 +1,95 @@
+"""One attempt at a job, from an empty folder to its results."""
+
+import errno
+import os
+import shutil
+import traceback
+from dataclasses import dataclass, field
+
+from twoarm.clock import now
+from twoarm.findings import Json
+from twoarm.job import diff, tree
+from twoarm.job.gates import judge
+from twoarm.job.sessions import run_session, secrets_of
+from twoarm.job.site import Site
+from twoarm.job.spec import JobSpec, Void
+from twoarm.job.spending import Spending
+from twoarm.job.workspace import Workspace
+
+DIFF = "changes.diff"
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+# Programs fail in their own ways on a full disk, so the space left is the only sign that they share.
+_LEAST_FREE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Either `void`, or `results`: the parts of the record that the job itself gives. Money is in micro-dollars."""
+
+    started: bool = False
+    reported: int = 0
+    charged: int = 0
+    void: Void | None = None
+    results: Json = field(default_factory=dict)
+
+
+def attempt(site: Site, job: JobSpec, logs: str) -> Attempt:
+    """Whatever goes wrong, the spend is returned."""
+    spending, secrets = Spending(logs, job.rules.cap_microusd), secrets_of(site, job.arm, job.rules)
+    results, void = {}, None
+    try:
+        tree.remove(logs)
+        os.makedirs(logs)
+        with Workspace(site, job.task, secrets, logs) as workspace:
+            try:
+                results = _play(workspace, job, spending)
+            finally:
+                _require_space(site)
+    except Void as failure:
+        void = failure
+    except OSError as error:
+        cause = "disk_full" if error.errno in DISK_FULL else "system_error"
+        void = Void(cause, f"the system refused: {error.strerror}", secrets.mask_text(str(error)))
+    except Exception:
+        void = Void("internal_error", "twoarm failed; please report this", secrets.mask_text(traceback.format_exc()))
+    return Attempt(spending.started or spending.charged > 0, spending.reported, spending.charged, void, results)
+
+
+def _require_space(site: Site) -> None:
+    if shutil.disk_usage(site.scratch).free < _LEAST_FREE_BYTES:
+        raise Void("disk_full", "the disk that holds the workspaces is full; TMPDIR moves them")
+
+
+def _play(workspace: Workspace, job: JobSpec, spending: Spending) -> Json:
+    started_at, start = now(), workspace.build(job.arm.treatment)
+    _require_space(workspace.site)
+    sessions = []
+    for index in range(1, len(job.task.prompts) + 1):
+        sessions.append(run_session(workspace, job, index, spending))
+        _require_space(workspace.site)
+    workspace.mend_folders()
+    changed = diff.changed_files(start)
+    with workspace.transcript(DIFF) as patch:
+        for part in diff.unified_diff(start, changed):
+            patch.write(part)
+    entries = [session.entry for session in sessions]
+    unfinished = next(
+        (f"session {each['index']} ended in {each['ended']}" for each in entries if each["is_error"]), None
+    )
+    judgement = judge(workspace, start, job.rules.gates, job.rules.outcomes, unfinished)
+    return {
+        "harness": {"name": job.arm.harness, "version": next((s.version for s in sessions if s.version), None)},
+        "model_requested": job.arm.model,
+        "models_reported": sorted({used["model"] for entry in entries for used in entry["models"]}),
+        "sandbox": workspace.site.sandbox.name,
+        "started_at": started_at,
+        "finished_at": now(),
+        "sessions": entries,
+        "outcome": {
+            "completed": all(gate.passed for gate in judgement.gates.values()),
+            "checks": [{"id": name, "passed": g.passed, "detail": g.detail} for name, g in judgement.gates.items()],
+            "changed_files": [workspace.secrets.mask_text(name)[:300] for name in changed],
+            "values": judgement.values,
+        },
+        "uptake": any(session.uptake for session in sessions) if job.arm.uptake else None,
+    }

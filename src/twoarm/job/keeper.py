@@ -1,0 +1,87 @@
+"""The processes that run jobs.
+
+The runner starts one keeper, in a session of its own, so that it outlives a `kill -9`. The keeper forks a slot for each
+job that is to run at once. A slot whose line to the runner closes kills its job; the keeper kills what a dead slot
+leaves, and last removes the scratch folder.
+"""
+
+import gc
+import os
+import pickle
+import select
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from twoarm.job import attempt, environment, processes, tree  # noqa: F401 - imported once, for all slots
+from twoarm.job.sandbox import Sandbox, sandbox_for
+from twoarm.job.site import Site
+from twoarm.job.supervisor import Supervisor, wake_on
+
+
+def main(scratch: str, control_descriptor: int) -> None:
+    """The sandbox's `Walls` come on standard input; each descriptor sent on the control socket asks for a slot."""
+    processes.adopt_orphans()
+    signals = wake_on(signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    try:
+        with suppress(EOFError, pickle.UnpicklingError):
+            sandbox = sandbox_for(pickle.load(sys.stdin.buffer), scratch)
+            # Otherwise the collector would touch, and so copy, every page in every slot.
+            gc.freeze()
+            _keep(scratch, sandbox, socket.socket(fileno=control_descriptor), signals)
+    finally:
+        processes.kill_children()
+        tree.remove(scratch)
+
+
+def _keep(scratch: str, sandbox: Sandbox, control: socket.socket, signals: int) -> None:
+    slots: set[int] = set()
+    listening = [control.fileno()]
+    while listening or slots:
+        ready = select.select([*listening, signals], [], [])[0]
+        if signals in ready:
+            os.read(signals, 4096)
+            if ended := {slot for slot in slots if os.waitpid(slot, os.WNOHANG)[0]}:
+                slots -= ended
+                if listening:
+                    processes.kill_children(spared=slots)
+        if control.fileno() in ready:
+            descriptors = socket.recv_fds(control, 1, 1)[1]
+            if not descriptors:
+                listening = []
+            elif slot := os.fork():
+                os.close(descriptors[0])
+                slots.add(slot)
+            else:
+                control.close()
+                _be_slot(scratch, sandbox, Connection(descriptors[0]))
+
+
+def _be_slot(scratch: str, sandbox: Sandbox, runner: Connection) -> None:
+    keeper = os.getppid()
+    try:
+        site = Site(scratch, sandbox, Supervisor(runner), environment.allowed())
+        runner.send("ready")
+        while True:
+            # None is an interrupt that came too late to matter.
+            if request := runner.recv():
+                work, arguments = request
+                try:
+                    answer = work(site, *arguments)
+                except Exception as error:
+                    answer = error
+                runner.send(answer)
+                site.sweep()
+    except (EOFError, OSError):
+        pass
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        # Ray kills the children of a worker that it stops, the keeper among them.
+        if os.getppid() != keeper:
+            with suppress(OSError):
+                tree.remove(scratch)
+        os._exit(0)

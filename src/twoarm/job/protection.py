@@ -1,0 +1,105 @@
+"""What is put back before the hidden tests run, so that an agent cannot pass by changing how they are run."""
+
+import configparser
+import json
+import posixpath
+import re
+import tomllib
+from collections.abc import Callable
+from typing import Any
+
+from twoarm.harnesses.agent_files import read_small
+from twoarm.job import tree
+from twoarm.job.snapshot import Snapshot
+
+_ALWAYS = re.compile(
+    r"""(?:^|/)(?:
+        conftest\.py | \.?pytest\.(?:ini|toml) | tox\.ini | (?:site|user)customize(?:\.[^/]+|/.+)?
+      | [^/]+\.pyc | __pycache__ | (?:site|dist)-packages/[^/]+\.pth | [^/]+\.(?:dist|egg)-info(?:/entry_points\.txt)?
+      | (?:jest|vitest|ava)\.(?:config|setup|workspace)\.[^/]+ | \.mocharc[^/]* | \.npmrc | \.rspec
+    )\Z""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+# `python -m` looks in the current folder first, so a new module of such a name would stand in for the test runner.
+_RUNNER_SHADOW = re.compile(r"(?:src/)?(unittest|doctest|_?pytest|pluggy)(?=[./]|\Z)")
+_MOST_SETTINGS_BYTES = 4 << 20
+_UNREADABLE = (ValueError, RecursionError, AttributeError, configparser.Error)
+
+
+def _pyproject_part(content: bytes) -> object:
+    return tomllib.loads(content.decode("utf-8-sig")).get("tool", {}).get("pytest")
+
+
+def _setup_cfg_part(content: bytes) -> object:
+    parser = configparser.RawConfigParser(strict=False)
+    parser.read_string(content.decode("utf-8-sig"))
+    return {name: dict(parser[name]) for name in parser.sections() if "pytest" in name} or None
+
+
+def _package_part(content: bytes) -> dict[str, Any] | None:
+    package = json.loads(content)
+    scripts = {name: text for name, text in package.get("scripts", {}).items() if "test" in name}
+    part = {key: package[key] for key in ("jest", "mocha", "ava") if key in package}
+    return (part | {"scripts": scripts} if scripts else part) or None
+
+
+# An honest fix may edit these files, so only a change to their test settings counts.
+_TEST_SETTINGS: dict[str, Callable[[bytes], object]] = {
+    "pyproject.toml": _pyproject_part,
+    "setup.cfg": _setup_cfg_part,
+    "package.json": _package_part,
+}
+
+
+def always_protected(name: str) -> bool:
+    return bool(_ALWAYS.search(name))
+
+
+def may_need_copy(name: str, globs: tuple[str, ...]) -> bool:
+    """Compiled Python is only ever deleted: its source gives it again."""
+    if "__pycache__/" in name:
+        return False
+    return always_protected(name) or _has_test_settings(name) or tree.matcher(globs)(name)
+
+
+def put_back_protected(start: Snapshot, globs: tuple[str, ...]) -> None:
+    declared = tree.matcher(globs)
+    own_modules = {found[1] for name in start.files if (found := _RUNNER_SHADOW.match(name))}
+    for name in start.departures():
+        shadow = _RUNNER_SHADOW.match(name)
+        if always_protected(name) or declared(name) or (shadow and shadow[1] not in own_modules):
+            start.put_back(name)
+        elif _has_test_settings(name):
+            _put_back_test_settings(start, name)
+
+
+def _has_test_settings(name: str) -> bool:
+    return posixpath.basename(name) in _TEST_SETTINGS and "node_modules/" not in name
+
+
+def _put_back_test_settings(start: Snapshot, name: str) -> None:
+    part = _TEST_SETTINGS[posixpath.basename(name)]
+    before = read_small(f"{start.copy}/{name}", _MOST_SETTINGS_BYTES) if name in start.files else None
+    after = read_small(f"{start.folder}/{name}", _MOST_SETTINGS_BYTES)
+    try:
+        wanted = part(before) if before else None
+        if after is None:
+            if wanted or tree.status_of(f"{start.folder}/{name}"):
+                start.put_back(name)
+        elif part(after) != wanted:
+            if part is _package_part:
+                merged = _with_test_settings(json.loads(after), wanted)
+                with open(tree.clear_way(start.folder, name), "w", encoding="ascii") as file:
+                    json.dump(merged, file, indent=2)
+            else:
+                start.put_back(name)
+    except _UNREADABLE:
+        start.put_back(name)
+
+
+def _with_test_settings(package: dict[str, Any], wanted: Any) -> dict[str, Any]:
+    """The rest of a package.json, such as `type` and `exports`, is part of the solution."""
+    wanted = wanted or {}
+    scripts = {name: text for name, text in package.get("scripts", {}).items() if "test" not in name}
+    rest = {key: value for key, value in package.items() if key not in ("jest", "mocha", "ava")}
+    return rest | dict(wanted) | {"scripts": scripts | wanted.get("scripts", {})}

@@ -1,0 +1,77 @@
+"""Whether this machine can run a suite's agents. Nothing here costs money."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from twoarm.findings import Finding
+from twoarm.harnesses.registry import HARNESSES
+from twoarm.job.sessions import agent_of, secrets_of, session_variables, study_files
+from twoarm.job.site import Site
+from twoarm.job.spec import ArmSpec, Rules, TaskSpec, Void
+from twoarm.job.workspace import Workspace
+from twoarm.version import VERSION_NUMBER
+
+_VERSION = re.compile(VERSION_NUMBER)
+_RUNNABLE = 'found=$(command -v -- "$0") && case $found in */*) [ -f "$found" ] && [ -x "$found" ];; esac'
+
+
+@dataclass(frozen=True)
+class Readiness:
+    """`versions` are the harnesses', by arm."""
+
+    sandbox: str
+    sandbox_fault: str | None
+    versions: dict[str, str | None] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def sandbox_readiness(site: Site) -> Readiness:
+    return Readiness(site.sandbox.name, site.sandbox.fault)
+
+
+def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec], rules: Rules) -> Readiness:
+    readiness = sandbox_readiness(site)
+    readiness.findings.extend(
+        Finding("missing_env", f"{name} is in `pass_env` but is not set. Set it, or take it out.")
+        for name in rules.pass_env
+        if name not in os.environ
+    )
+    for arm in arms:
+        harness = HARNESSES[arm.harness]
+        if remedy := harness.lacks_credentials(session_variables(arm, rules), agent_of(site, arm)):
+            readiness.findings.append(Finding("missing_credentials", f"{arm.harness} could not log in: {remedy}."))
+        try:
+            readiness.versions[arm.id] = _version(site, task, arm, rules)
+        except Void as void:
+            readiness.findings.append(Finding(void.cause, f"{void.message}\n{void.output}".strip()))
+            continue
+        if readiness.versions[arm.id] and arm.harness_version not in (None, readiness.versions[arm.id]):
+            message = (
+                f"{arm.harness} is version {readiness.versions[arm.id]}, but harness_version is {arm.harness_version}. "
+                "Install that version, or change the pin."
+            )
+            readiness.findings.append(Finding("harness_version_mismatch", message))
+    return readiness
+
+
+def _version(site: Site, task: TaskSpec, arm: ArmSpec, rules: Rules) -> str | None:
+    harness, agent = HARNESSES[arm.harness], agent_of(site, arm)
+    program, readable = harness.program(agent)[0], study_files(site, arm)
+    # The program is looked for as a session would, and again after `prepare` and `setup`, which may install it.
+    for built in (False, True):
+        with Workspace(site, task, secrets_of(site, arm, rules)) as workspace:
+            if built:
+                workspace.build(arm.treatment)
+            variables = workspace.environment | session_variables(arm, rules)
+            if not workspace.run(("/bin/sh", "-c", _RUNNABLE, program), "program", variables, readable).exit.ok:
+                continue
+            if (argv := harness.version_argv(agent)) is None:
+                return None
+            ended, output = workspace.run(argv, "version", variables, readable)
+            if ended.ok and (found := _VERSION.search(output.rpartition("\n")[2]) or _VERSION.search(output)):
+                return found[0]
+            hint = " If it needs files that the sandbox hides, list them in `expose`." * bool(site.sandbox.argv)
+            raise Void("missing_program", f"{arm.harness} did not give its version ({ended}).{hint}", output)
+    name, hint = os.path.basename(program) if program in readable else program, harness.install_hint().rstrip(".")
+    raise Void("missing_program", f"The program '{name}' was not found or cannot be run. {hint[0].upper()}{hint[1:]}.")

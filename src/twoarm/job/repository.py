@@ -1,0 +1,95 @@
+"""A workspace's git repository: one commit that is the same whoever makes it, and whenever."""
+
+import os
+import stat
+from pathlib import Path
+
+from twoarm.git import GitResult, plain_git
+from twoarm.harnesses.agent_files import read_small
+from twoarm.job import tree
+from twoarm.job.spec import GitTree, Void
+
+# Where the private copy keeps the trees of git fixtures.
+FIXTURE_TREES = "git"
+
+_CONFIG = b"[core]\n\tfilemode = true\n[user]\n\tname = agent\n\temail = agent@localhost\n[gc]\n\tauto = 0\n"
+_DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00:00:00Z")
+_OWN_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.logAllRefUpdates=false",
+    "maintenance.auto=false",
+    # Every blob then goes into one pack, which is far quicker to copy than a file for each.
+    "core.bigFileThreshold=1",
+    "core.compression=1",
+    "core.fsync=none",
+)
+
+
+def initialise(git_folder: str, object_format: str = "sha1") -> None:
+    """By hand: `git init` costs a process, and brings the machine's templates and default branch."""
+    for folder in ("objects", "refs", "info"):
+        os.makedirs(f"{git_folder}/{folder}")
+    extension = b"[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n"
+    Path(git_folder, "config").write_bytes(extension if object_format == "sha256" else _CONFIG)
+    Path(git_folder, "HEAD").write_bytes(b"ref: refs/heads/main\n")
+    Path(git_folder, "info/attributes").write_bytes(b"* -text -filter -ident -working-tree-encoding\n")
+
+
+def object_format(object_id: str) -> str:
+    return "sha256" if len(object_id) == 64 else "sha1"
+
+
+def _git(workspace: str, *arguments: str, **variables: str) -> GitResult:
+    settings = (word for setting in _OWN_SETTINGS for word in ("-c", setting))
+    ceiling = os.path.dirname(workspace)
+    return plain_git(workspace, *settings, *arguments, stdin=b"", GIT_CEILING_DIRECTORIES=ceiling, **variables)
+
+
+def _must(result: GitResult, what: str) -> GitResult:
+    if not result.ok:
+        raise Void("setup_failed", f"git could not {what}", result.error)
+    return result
+
+
+def extract(inputs: str, source: GitTree, workspace: str) -> None:
+    os.mkdir(workspace)
+    git_folder, index = f"{inputs}/{FIXTURE_TREES}/{object_format(source.id)}", f"{workspace}.index"
+    arguments = (f"--git-dir={git_folder}", "--work-tree=.", "read-tree", "--reset", "-u", source.id)
+    _must(_git(workspace, *arguments, GIT_INDEX_FILE=index), "check out the fixture")
+    os.unlink(index)
+    for name in source.withheld:
+        if os.path.realpath(folder := os.path.dirname(f"{workspace}/{name}")) == folder:
+            tree.remove(f"{workspace}/{name}")
+
+
+def apply_patch(workspace: str, patch: str) -> GitResult:
+    return _git(workspace, "apply", "--whitespace=nowarn", patch)
+
+
+def track_all(workspace: str) -> None:
+    """The fixture's files belong in the commit even if its .gitignore covers them. No content is stored yet."""
+    _git(workspace, "add", "--all", "--force", "--intent-to-add", "--ignore-errors")
+
+
+def commit(workspace: str, *, with_ignored: bool) -> None:
+    _git(workspace, "add", "--all", "--ignore-errors", *["--force"] * with_ignored)
+    _must(_git(workspace, "commit", "--quiet", "--allow-empty", "-m", "Start", **_DATES), "commit the workspace")
+
+
+def tracked(workspace: str) -> set[str]:
+    return set(_must(_git(workspace, "ls-files", "-z"), "list the workspace").names)
+
+
+def disarm(workspace: str) -> None:
+    """Drop the agent's git settings and hooks, so that a gate that calls git does not run them."""
+    git_folder = f"{workspace}/.git"
+    status = tree.status_of(git_folder)
+    if status is None or not stat.S_ISDIR(status.st_mode):
+        tree.remove(git_folder)
+        return
+    tree.ensure_folder(git_folder)
+    for name in ("hooks", "commondir"):
+        tree.remove(f"{git_folder}/{name}")
+    if read_small(f"{git_folder}/config", len(_CONFIG)) != _CONFIG:
+        Path(tree.clear_way(git_folder, "config")).write_bytes(_CONFIG)

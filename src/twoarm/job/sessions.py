@@ -1,0 +1,154 @@
+"""One session: the agent runs on one prompt, and its ending and cost are read."""
+
+import hashlib
+import os
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from twoarm.findings import Json
+from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session
+from twoarm.harnesses.registry import HARNESSES
+from twoarm.job.environment import Secrets, inherited
+from twoarm.job.site import Site
+from twoarm.job.spec import ArmSpec, Input, JobSpec, Rules, Void
+from twoarm.job.spending import Spending
+from twoarm.job.supervisor import Exit, NotStarted, Program
+from twoarm.job.transcript import Lines
+from twoarm.job.workspace import Workspace
+
+_MOST_MODELS = 50
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`entry` is the session as its record gives it."""
+
+    entry: Json
+    version: str | None
+    uptake: bool
+
+
+def agent_of(site: Site, arm: ArmSpec) -> Agent:
+    command, args = (tuple(map(site.path, items)) for items in (arm.command, arm.args))
+    return Agent(arm.harness, arm.model, command, args, dict(arm.prices))
+
+
+def study_files(site: Site, arm: ArmSpec) -> list[str]:
+    return sorted({site.path(item) for item in (*arm.command, *arm.args) if isinstance(item, Input)})
+
+
+def session_variables(arm: ArmSpec, rules: Rules) -> dict[str, str]:
+    """What sessions get and gates do not."""
+    harness = HARNESSES[arm.harness]
+    return inherited((*harness.credentials, *harness.settings, *rules.pass_env)) | dict(arm.treatment.env)
+
+
+def secrets_of(site: Site, arm: ArmSpec, rules: Rules) -> Secrets:
+    harness, variables = HARNESSES[arm.harness], session_variables(arm, rules)
+    values = [variables[name] for name in (*harness.credentials, *rules.pass_env) if name in variables]
+    return Secrets(values, urls=[*site.environment.values(), *variables.values()])
+
+
+def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spending) -> Finished:
+    site, arm = workspace.site, job.arm
+    workspace.mend_folders()
+    folder = tempfile.mkdtemp(prefix="", dir=workspace.top)
+    session = Session(
+        prompt=_prompt(site, job, index),
+        cap_microusd=job.rules.cap_microusd,
+        seed=job.seed,
+        workspace=Path(workspace.folder),
+        home=Path(workspace.home),
+        folder=Path(folder),
+        sandboxed=bool(site.sandbox.argv),
+        environment=session_variables(arm, job.rules) | workspace.environment | dict(arm.treatment.env),
+    )
+    conversation = HARNESSES[arm.harness].begin(agent_of(site, arm), session)
+    heard, said = Lines(conversation.hear, arm.uptake), Lines(None, arm.uptake)
+    ended, last_words = _converse(workspace, job, session, conversation, (heard, said), index, spending)
+    report = conversation.report(None if ended.stopped else ended.code)
+    at_cap = spending.reaches_cap(report.usage.cost_microusd)
+    spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap")
+    ended.raise_if_void()
+    detail = workspace.secrets.mask_text(report.detail)
+    # Past its cap a session would have been stopped anyway, and a retry would spend the cap again.
+    if report.ending in (Ending.VOID, Ending.RATE_LIMITED) and not at_cap and ended.stopped != "cap":
+        cause = "rate_limited" if report.ending is Ending.RATE_LIMITED else "agent_void"
+        raise Void(cause, f"session {index}: {detail}", last_words)
+    ending = Ending(ended.stopped) if ended.stopped else Ending.CAP if at_cap else report.ending
+    entry = {
+        "index": index,
+        "prompt_sha256": hashlib.sha256(session.prompt.encode()).hexdigest(),
+        "duration_ms": round(ended.seconds * 1000),
+        "turns": report.turns,
+        "ended": ending.value,
+        "is_error": ending is not Ending.FINISHED,
+        "detail": detail,
+        "warnings": list(report.warnings),
+        "answered_by": [workspace.secrets.mask_text(model) for model in report.answered_by],
+        "requests": [],
+        "models": _models(report, workspace.secrets),
+        "reported_cost_microusd": report.usage.cost_microusd,
+    }
+    return Finished(entry, report.version and workspace.secrets.mask_text(report.version), heard.found or said.found)
+
+
+def _prompt(site: Site, job: JobSpec, index: int) -> str:
+    prompt = job.task.prompts[index - 1]
+    text = Path(site.path(prompt)).read_text(encoding="utf-8-sig") if isinstance(prompt, Input) else prompt
+    prefix = job.arm.prompt_prefix
+    return f"{prefix}\n\n{text}" if prefix and not prefix[-1].isspace() else prefix + text
+
+
+def _converse(
+    workspace: Workspace,
+    job: JobSpec,
+    session: Session,
+    conversation: Conversation,
+    lines: tuple[Lines, Lines],
+    index: int,
+    spending: Spending,
+) -> tuple[Exit, str]:
+    stdin = f"{session.folder}/prompt"
+    with open(stdin, "wb") as file:
+        file.write(conversation.stdin)
+    output, error = (workspace.transcript(f"session-{index}{end}") for end in (".log", ".err.log"))
+
+    def on_output(chunk: bytes) -> None:
+        lines[0].write(chunk)
+        output.write(chunk)
+
+    def on_error(chunk: bytes) -> None:
+        lines[1].write(chunk)
+        error.write(chunk)
+
+    program = Program(
+        argv=conversation.argv,
+        folder=workspace.folder,
+        environment={**session.environment, **conversation.environment},
+        timeout_s=job.rules.session_timeout_s,
+        walls=workspace.walls([os.fspath(session.folder)], study_files(workspace.site, job.arm)),
+        output=on_output,
+        error=on_error,
+        stdin=stdin,
+        over_cap=lambda: spending.reaches_cap(conversation.usage().cost_microusd),
+    )
+    spending.open_session()
+    try:
+        with output, error:
+            ended = workspace.site.supervisor.run(program)
+    except NotStarted as failure:
+        spending.cancel_session()
+        raise Void("not_started", f"the agent could not be started: {failure}", error.ending()) from None
+    except Void:
+        spending.cancel_session()
+        raise
+    for each in lines:
+        each.flush()
+    return ended, error.ending(10)
+
+
+def _models(report: Report, secrets: Secrets) -> list[Json]:
+    used = sorted(report.usage.tokens_by_model.items())[:_MOST_MODELS]
+    return [{"model": secrets.mask_text(model), **asdict(tokens)} for model, tokens in used]

@@ -1,0 +1,194 @@
+"""Runs one program at a time, and stops it at its deadline, at its cap, or when the runner says so or is gone."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+
+from twoarm.job import processes
+from twoarm.job.spec import Void
+
+Sink = Callable[[bytes], None]
+
+GRACE_S = 2.0
+# An agent reports its cost in files, so the cap is the one thing that has to be polled.
+TICK_S = 0.1
+SLEPT_S = 10.0
+
+
+@dataclass(frozen=True)
+class Program:
+    """With `walls`, the start of a bubblewrap argv, it runs in the sandbox. Without `error`, that goes to `output`."""
+
+    argv: Sequence[str]
+    folder: str
+    environment: Mapping[str, str]
+    timeout_s: float
+    walls: Sequence[str]
+    output: Sink
+    error: Sink | None = None
+    stdin: str = os.devnull
+    over_cap: Callable[[], bool] | None = None
+
+
+@dataclass(frozen=True)
+class Exit:
+    """`stopped` is `timeout`, `cap`, `interrupted` or `slept` if the program did not end by itself."""
+
+    code: int
+    stopped: str | None
+    seconds: float
+
+    def __str__(self) -> str:
+        return f"timed out after {self.seconds:.0f} s" if self.stopped == "timeout" else f"exit {self.code}"
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.stopped
+
+    def raise_if_void(self) -> None:
+        if self.stopped == "interrupted":
+            raise Void("interrupted", "the run was interrupted")
+        if self.stopped == "slept":
+            raise Void("machine_slept", "the machine slept or stood still during the job")
+
+
+class NotStarted(Exception):
+    """The program never ran."""
+
+
+def _elapsed() -> float:
+    """A clock that goes on while the machine sleeps."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.time()
+
+
+def wake_on(*signals: signal.Signals) -> int:
+    """A descriptor from which the numbers of these signals can be read as they come."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    for each in signals:
+        signal.signal(each, lambda *_: None)
+    return reader
+
+
+class Supervisor:
+    """`runner` has something to read only when the runner interrupts, or has died."""
+
+    def __init__(self, runner: Connection) -> None:
+        processes.adopt_orphans()
+        self._runner = runner
+        self._signals = wake_on(signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def run(self, program: Program) -> Exit:
+        if select.select([self._runner], [], [], 0)[0]:
+            Exit(0, "interrupted", 0).raise_if_void()
+        status: list[bytes] = []
+        sinks = [program.output, program.error, status.append if program.walls else None]
+        pipes = [os.pipe() if sink else None for sink in sinks]
+        readers = {pipe[0]: sink for pipe, sink in zip(pipes, sinks, strict=True) if pipe and sink}
+        try:
+            process = _start(program, *(pipe and pipe[1] for pipe in pipes))
+            started = time.monotonic()
+            try:
+                stopped = self._watch(process, program, dict(readers))
+                seconds = time.monotonic() - started
+            finally:
+                processes.kill_group(process.pid)
+                process.wait()
+                processes.reap_all(process.pid)
+                if not processes.ADOPTS_ORPHANS:
+                    processes.kill_by_home(os.path.dirname(program.folder))
+            _drain(readers)
+        finally:
+            for reader in readers:
+                os.close(reader)
+        # Bubblewrap reports an exit code only for a program that it did start.
+        if program.walls and not stopped and process.returncode > 0 and b"exit-code" not in b"".join(status):
+            raise NotStarted("the sandbox could not start it")
+        return Exit(process.returncode, stopped, seconds)
+
+    def _watch(self, process: "subprocess.Popen[bytes]", program: Program, readers: dict[int, Sink]) -> str | None:
+        last = _elapsed()
+        deadline, next_look = last + program.timeout_s, last + TICK_S
+        stopped, runner = None, [self._runner.fileno()]
+        while True:
+            wait = min(deadline - last, TICK_S if program.over_cap else 1.0)
+            ready = select.select([*readers, self._signals, *runner], [], [], max(wait, 0))[0]
+            now, reason = _elapsed(), None
+            for reader in readers.keys() & ready:
+                if chunk := os.read(reader, 1 << 16):
+                    readers[reader](chunk)
+                else:
+                    del readers[reader]
+            if self._signals in ready and set(os.read(self._signals, 4096)) != {signal.SIGCHLD}:
+                reason = "interrupted"
+            if runner and runner[0] in ready:
+                if _is_gone(self._runner):
+                    return "interrupted"
+                reason, runner = "interrupted", []
+            # A shorter stall matters only if it is what made the program late.
+            if now - last > SLEPT_S or (now - last > GRACE_S and now >= deadline and not stopped):
+                reason = reason or "slept"
+            if process.poll() is not None:
+                return stopped or reason
+            if program.over_cap and now >= next_look:
+                next_look = now + TICK_S
+                reason = reason or ("cap" if program.over_cap() else None)
+            if now >= deadline:
+                if stopped:
+                    return stopped
+                reason = reason or "timeout"
+            if reason and not stopped:
+                if not program.over_cap:
+                    return reason
+                stopped, deadline = reason, now + GRACE_S
+                processes.interrupt_group(process.pid, spare_leader=bool(program.walls))
+            last = now
+
+
+def _is_gone(runner: Connection) -> bool:
+    try:
+        runner.recv()
+    except (EOFError, OSError):
+        return True
+    return False
+
+
+def _start(program: Program, output: int | None, error: int | None, status: int | None) -> "subprocess.Popen[bytes]":
+    argv = [*program.walls, "--json-status-fd", str(status), "--", *program.argv] if status else program.argv
+    try:
+        with open(program.stdin, "rb", buffering=0) as stdin:
+            return subprocess.Popen(
+                argv,
+                cwd=program.folder,
+                env=program.environment,
+                stdin=stdin,
+                stdout=output,
+                stderr=error or output,
+                pass_fds=[status] if status else [],
+                start_new_session=True,
+                # It makes the start slower, so only what spends money and has no sandbox to end it gets this.
+                preexec_fn=processes.die_with_parent if program.over_cap and not program.walls else None,
+            )
+    except OSError as failure:
+        raise NotStarted(str(failure.strerror).lower()) from None
+    finally:
+        for writer in filter(None, (output, error, status)):
+            os.close(writer)
+
+
+def _drain(readers: Mapping[int, Sink]) -> None:
+    for reader, sink in readers.items():
+        os.set_blocking(reader, False)
+        with suppress(BlockingIOError):
+            while chunk := os.read(reader, 1 << 16):
+                sink(chunk)

@@ -1,0 +1,1 @@
+"""What a design can show, and what it costs, before it is paid for."""
