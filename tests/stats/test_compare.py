@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from twoarm.stats.compare import ANALYSIS_VERSION, Comparison, Settings, compare
+from twoarm.stats.compare import ANALYSIS_VERSION, Estimate, Settings, compare
 
 
 def tasks_of(values):
@@ -86,7 +86,7 @@ def test_a_ratio_is_of_geometric_means_and_the_totals_are_the_whole_bill():
 
 
 def test_nothing_usable_gives_nulls():
-    assert compare([([], [1.0]), ([math.nan], [2.0])], binary=False, ratio=False, alpha=0.05) == Comparison(0, 2)
+    assert compare([([], [1.0]), ([math.nan], [2.0])], binary=False, ratio=False, alpha=0.05) == Estimate(0, 2)
 
 
 @pytest.mark.parametrize("ratio", [False, True])

@@ -1,13 +1,31 @@
 """Whether a registered design can see the effect that it names."""
 
+from dataclasses import asdict, dataclass
+
 from twoarm.findings import Json
 from twoarm.stats import power as planning
-from twoarm.stats.rounding import whole_percent
+from twoarm.stats.rounding import chance_text
 from twoarm.study.design import Design
 from twoarm.study.registration import Registration
 
 
-def power_of(design: Design, registration: Registration) -> Json:
+@dataclass(frozen=True)
+class Power:
+    """`power` is the chance of detecting `effect`, and `mde` the least effect that has the `wanted` chance."""
+
+    effect: float
+    power: float
+    wanted: float
+    mde: float | None
+    tasks_needed: int | None
+    underpowered: bool
+
+    @property
+    def shortfall(self) -> str:
+        return f"{chance_text(self.power)}, not {self.wanted * 100:g}%"
+
+
+def registered_power(design: Design, registration: Registration) -> Power:
     mde, primary = registration.mde, design.outcome(registration.primary.id, registration.primary.scale)
     model = (
         planning.AcceptanceModel(mde.control_rate, mde.repeatability, mde.arm_correlation)
@@ -20,14 +38,12 @@ def power_of(design: Design, registration: Registration) -> Json:
     needed = None
     if underpowered:
         needed = planning.tasks_needed(model, repetitions=repetitions, effect=mde.effect, alpha=alpha, power=mde.power)
-    return {
-        "effect": mde.effect,
-        "power": power,
-        "wanted": mde.power,
-        "mde": planning.detectable_effect(model, tasks=tasks, repetitions=repetitions, alpha=alpha, power=mde.power),
-        "tasks_needed": needed,
-        "underpowered": underpowered,
-    }
+    least = planning.detectable_effect(model, tasks=tasks, repetitions=repetitions, alpha=alpha, power=mde.power)
+    return Power(mde.effect, power, mde.power, least, needed, underpowered)
+
+
+def power_of(design: Design, registration: Registration) -> Json:
+    return asdict(registered_power(design, registration))
 
 
 def effect_size(effect: float, outcome_id: str, scale: str, unit: str) -> str:
@@ -37,4 +53,4 @@ def effect_size(effect: float, outcome_id: str, scale: str, unit: str) -> str:
 
 
 def shortfall(power: Json) -> str:
-    return f"{whole_percent(power['power'])}%, not {power['wanted'] * 100:g}%"
+    return Power(**power).shortfall

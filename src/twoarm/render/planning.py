@@ -7,7 +7,7 @@ from twoarm.money import dollars
 from twoarm.render.comparison import amount
 from twoarm.render.text import blocks, paragraph, table
 from twoarm.stats.power import MOST_TASKS, fewest_tasks
-from twoarm.stats.rounding import whole_percent
+from twoarm.stats.rounding import chance_text
 
 
 def planning_text(plan: Json) -> str:
@@ -35,12 +35,6 @@ def _change(plan: Json, effect: float) -> str:
     return f"a {'rise' if plan['better'] == 'higher' else 'fall'} of {_size(plan, effect)}"
 
 
-def _chance(share: float) -> str:
-    if share < 0.01:
-        return "under 1%"
-    return "over 99%" if share > 0.99 else f"{whole_percent(share)}%"
-
-
 def _shape(design: Json) -> str:
     return f"{counted(design['tasks'], 'task')} x {counted(design['repetitions'], 'repetition')}"
 
@@ -60,7 +54,7 @@ def _answer(plan: Json) -> str:
     if plan["effect"] is None:
         return text
     return (
-        f"{text} If the truth is {_change(plan, plan['effect'])}, the power is {_chance(plan['power'])}; "
+        f"{text} If the truth is {_change(plan, plan['effect'])}, the power is {chance_text(plan['power'])}; "
         f"{wanted} needs {_needed(plan)}."
     )
 
@@ -85,7 +79,7 @@ def _designs(plan: Json) -> str:
     rows = [["tasks", "repetitions", "cost", "detects", *(["power"] if plan["effect"] else [])]]
     for design in plan["designs"]:
         detects = "nothing" if design["mde"] is None else _size(plan, design["mde"])
-        power = [_chance(design["power"])] if plan["effect"] else []
+        power = [chance_text(design["power"])] if plan["effect"] else []
         rows.append([f"{design['tasks']:,}", str(design["repetitions"]), dollars(design["cost_usd"]), detects, *power])
     return f"What {dollars(plan['budget_usd'])} buys, best first:\n{table(rows, left=0)}"
 

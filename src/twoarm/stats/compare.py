@@ -14,7 +14,7 @@ from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 if TYPE_CHECKING:
     from twoarm.stats.sign_flip import SignFlip
 
-__all__ = ["ANALYSIS_VERSION", "Comparison", "Settings", "Task", "compare"]
+__all__ = ["ANALYSIS_VERSION", "Estimate", "Settings", "Task", "compare"]
 
 ANALYSIS_VERSION = 1
 
@@ -27,7 +27,7 @@ _HUGE = 2.0**512
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Estimate:
     """`control` and `treatment` are means over tasks of the tasks' means.
 
     On the ratio scale they are geometric, so that `difference` is treatment / control - 1. The totals cover every task
@@ -49,19 +49,19 @@ class Comparison:
 
 def compare(
     tasks: Sequence[Task], *, binary: bool, ratio: bool, alpha: float, settings: Settings = DEFAULT_SETTINGS
-) -> Comparison:
+) -> Estimate:
     """Each task is its (control values, treatment values). `binary` values are 0 or 1, and have no ratio scale."""
     ratio = ratio and not binary
     known = [(_finite(control), _finite(treatment)) for control, treatment in tasks]
     paired: list[Task] = [task for task in known if all(task)]
     if not paired:
-        return Comparison(tasks=0, left_out=len(tasks))
+        return Estimate(tasks=0, left_out=len(tasks))
     unit = _HUGE if any(abs(value) > _HUGE for task in paired for arm in task for value in arm) else 1.0
     if unit != 1:
         paired = [([value / unit for value in task[0]], [value / unit for value in task[1]]) for task in paired]
     usable = [task for task in paired if not ratio or min(map(_mean, task)) > 0]
     totals = [_bounded(math.fsum(value for task in paired for value in task[arm]) * unit) for arm in (0, 1)]
-    result = Comparison(len(usable), len(tasks) - len(usable), control_total=totals[0], treatment_total=totals[1])
+    result = Estimate(len(usable), len(tasks) - len(usable), control_total=totals[0], treatment_total=totals[1])
     if not usable:
         return result
 

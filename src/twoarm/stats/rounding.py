@@ -7,6 +7,8 @@ def three_digits(value: float, *, up: bool = False) -> float:
     return float(Context(3, ROUND_CEILING if up else ROUND_HALF_EVEN).create_decimal(repr(value)))
 
 
-def whole_percent(power: float) -> int:
+def chance_text(chance: float) -> str:
     """Rounded down, so that a power just short of the wanted one does not seem to reach it."""
-    return int(power * 100 + 1e-9)
+    if chance < 0.01:
+        return "under 1%"
+    return "over 99%" if chance > 0.99 else f"{int(chance * 100 + 1e-9)}%"
