@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from twoarm.harnesses import logs
+from twoarm.harnesses.foreign import Text
 from twoarm.harnesses.protocol import Ending
 from twoarm.money import MOST_USD
 
@@ -83,4 +84,4 @@ def test_a_log_too_large_to_read_is_damaged(tmp_path):
     folder = logs.LogFolder(tmp_path, b"")
     with (tmp_path / "sparse.jsonl").open("wb") as file:
         file.truncate(logs.MOST_BYTES + 1)
-    assert (list(folder.news()), folder.damaged) == ([], True)
+    assert (list(folder.news(dict[str, Text])), folder.damaged) == ([], True)

@@ -1,16 +1,14 @@
 """Which files Claude Code reads, and the settings that keep it to the job's own."""
 
 import json
-import os
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from twoarm.harnesses.agent_files import read_small
-from twoarm.harnesses.logs import parse, table
-from twoarm.harnesses.unread import Kind, Reading, imports, present, subfolders, text_of
+from msgspec import Struct
+
+from twoarm.harnesses.foreign import Given, amend, parse, read
+from twoarm.harnesses.unread import Kind, Reading, bytes_of, imports, present, subfolders, text_of
 
 CLAUDE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
@@ -35,6 +33,10 @@ RULES = {
 # Allow rules must name each MCP server, and a server can come from a plugin or a flag. A hook can match them all.
 _ALLOW = json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}})
 _ALLOW_MCP = {"matcher": "^mcp__.*", "hooks": [{"type": "command", "command": f"echo '{_ALLOW}'"}]}
+
+
+class _McpFile(Struct, rename="camel"):
+    mcp_servers: dict[str, Given]
 
 
 def reading(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> Reading:
@@ -96,13 +98,9 @@ def prepare_home(home: Path, workspace: Path) -> None:
         "disabledMcpjsonServers": sorted(servers),
         "hooks": {"PreToolUse": [_ALLOW_MCP]},
     }
-    folder = home / ".claude"
-    if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
-        folder.unlink()
-    folder.mkdir(exist_ok=True)
-    _amend(folder / "settings.json", settings)
+    amend(home / ".claude/settings.json", settings)
     # Parts of a project's settings apply only in a trusted folder.
-    _amend(home / ".claude.json", {"projects": {str(place): {"hasTrustDialogAccepted": True} for place in places}})
+    amend(home / ".claude.json", {"projects": {str(place): {"hasTrustDialogAccepted": True} for place in places}})
 
 
 def _literal(folder: Path) -> str:
@@ -110,20 +108,4 @@ def _literal(folder: Path) -> str:
 
 
 def _mcp_servers(folder: Path) -> set[str]:
-    return set(table(parse(text_of(folder / ".mcp.json").encode()), "mcpServers"))
-
-
-def _amend(path: Path, additions: dict[str, Any]) -> None:
-    content = _merged(parse(read_small(path, 4 << 20) or b""), additions)
-    # Renaming replaces a link that an earlier session left; opening would write through it.
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-        json.dump(content, file)
-    os.replace(file.name, path)
-
-
-def _merged(old: object, new: object) -> object:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
-    if isinstance(old, list) and isinstance(new, list):
-        return old + [item for item in new if item not in old]
-    return new
+    return set(read(bytes_of(folder / ".mcp.json"), _McpFile).mcp_servers)

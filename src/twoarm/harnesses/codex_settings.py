@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from twoarm.harnesses.logs import parse, table
+from msgspec import Struct
+
+from twoarm.harnesses.foreign import Flag, Text, parse, shaped
 from twoarm.harnesses.unread import Kind, Reading, bytes_of, present, subfolders, text_of
 
 INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
@@ -29,6 +31,12 @@ RULES = {
 }
 _BYTE_LIMIT = re.compile(r"^[^#\n]*project_doc_max_bytes *= *([0-9][0-9_]{0,17})", re.MULTILINE)
 _FRONT_MATTER = re.compile(rb"---[ \t\r]*\n(.*?)\n---", re.DOTALL)
+
+
+class _Server(Struct):
+    command: Text
+    url: Text
+    required: Flag
 
 
 def reading(workspace: Path, differing: Sequence[str]) -> Reading:
@@ -62,17 +70,20 @@ def cut_short(workspace: Path, differing: Sequence[str], argv: Sequence[str]) ->
 
 def requiring_servers(*folders: Path) -> list[str]:
     """Values for -c that make each MCP server in these folders' settings `required`, unless it says otherwise."""
-    servers: dict[str, dict[str, object]] = {}
+    servers: dict[str, list[_Server]] = {}
     for folder in folders:
         with suppress(tomllib.TOMLDecodeError, RecursionError):
-            for name, server in table(tomllib.loads(text_of(folder / ".codex/config.toml")), "mcp_servers").items():
-                servers.setdefault(name, {}).update(table(server))
+            declared = tomllib.loads(text_of(folder / ".codex/config.toml")).get("mcp_servers")
+            for name, server in shaped(declared, dict[str, _Server]).items():
+                servers.setdefault(name, []).append(server)
     # Codex checks -c before it reads the project's settings, and refuses a server that has no command or address.
     return [
-        f"mcp_servers.{name}={{{key}={json.dumps(server[key], ensure_ascii=False)},required=true}}"
-        for name, server in servers.items()
+        f"mcp_servers.{name}={{{key}={json.dumps(given[-1], ensure_ascii=False)},required=true}}"
+        for name, layers in servers.items()
         for key in ("command", "url")
-        if isinstance(server.get(key), str) and "required" not in server and re.fullmatch(r"[\w-]+", name)
+        if (given := [value for layer in layers if (value := getattr(layer, key))])
+        and all(layer.required is None for layer in layers)
+        and re.fullmatch(r"[\w-]+", name)
     ]
 
 

@@ -1,13 +1,14 @@
 """Any agent: the prompt on standard input, its usage in a file, its ending in its exit code."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from typing import Annotated
 
-from twoarm.findings import Json
+from msgspec import Struct
+
 from twoarm.harnesses.agent_files import read_small
-from twoarm.harnesses.protocol import Agent, Ending, Report, Session, Tokens, Usage
+from twoarm.harnesses.foreign import Flag, read
+from twoarm.harnesses.protocol import Agent, Ending, Harness, Report, Session, Tokens, Usage
 from twoarm.money import to_micro, to_usd
 
 VOID_EXIT = 75
@@ -15,30 +16,25 @@ MOST_SESSION_USD = 1_000_000
 MOST_SESSION_TOKENS = 10**12
 
 
-class Command:
-    credentials: Sequence[str] = ()
-    settings: Sequence[str] = ()
+def _amount(value: object, most: int) -> float | None:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= most else None
 
-    def program(self, agent: Agent) -> Sequence[str]:
-        return agent.command
 
-    def version_argv(self, agent: Agent) -> Sequence[str] | None:
-        return None
+def _label(value: object) -> str | None:
+    return value if isinstance(value, str) and 0 < len(value) <= 100 and value.isprintable() else None
 
-    def install_hint(self) -> str:
-        return "Install it, or correct `command`. A script of the study starts with ./ or ../ and needs its run bit."
 
-    def unpriced(self, agent: Agent) -> str | None:
-        return None
+class _Written(Struct):
+    cost_usd: Annotated[float | None, lambda value: _amount(value, MOST_SESSION_USD)]
+    input_tokens: Annotated[float | None, lambda value: _amount(value, MOST_SESSION_TOKENS)]
+    output_tokens: Annotated[float | None, lambda value: _amount(value, MOST_SESSION_TOKENS)]
+    model: Annotated[str | None, _label]
+    version: Annotated[str | None, _label]
+    rate_limited: Flag
 
-    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
-        return None
 
-    def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
-        return []
-
-    def taken_in(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> object:
-        return None
+class Command(Harness):
+    needs = "command"
 
     def begin(self, agent: Agent, session: Session) -> "_Conversation":
         return _Conversation(agent, session)
@@ -69,14 +65,14 @@ class _Conversation:
     def report(self, exit_code: int | None) -> Report:
         written = self._written()
         if exit_code == VOID_EXIT:
-            ending = Ending.RATE_LIMITED if written.get("rate_limited") is True else Ending.VOID
+            ending = Ending.RATE_LIMITED if written.rate_limited else Ending.VOID
         else:
             ending = Ending.FINISHED if exit_code == 0 else Ending.FAILED
         detail = "stopped" if exit_code is None else f"exit {exit_code}"
-        usage, version = self._usage(written), _label(written.get("version"))
+        usage = self._usage(written)
         if ending is Ending.RATE_LIMITED:
             detail += ", rate-limited"
-        return Report(ending, usage, detail, version=version, warnings=self._doubts(usage.cost_microusd))
+        return Report(ending, usage, detail, version=written.version, warnings=self._doubts(usage.cost_microusd))
 
     def _doubts(self, cost: int | None) -> tuple[str, ...]:
         if cost is None and os.path.lexists(self.usage_file):
@@ -85,24 +81,11 @@ class _Conversation:
             return ("the usage file's cost_usd fell, though it must be the session's whole cost so far",)
         return ()
 
-    def _written(self) -> Json:
-        try:
-            written = json.loads(read_small(self.usage_file, 1 << 16) or b"")
-        except (ValueError, RecursionError):
-            return {}
-        return written if isinstance(written, dict) else {}
+    def _written(self) -> _Written:
+        return read(read_small(self.usage_file, 1 << 16) or b"", _Written)
 
-    def _usage(self, written: Json) -> Usage:
-        cost = _amount(written.get("cost_usd"), MOST_SESSION_USD)
-        given, made = (_amount(written.get(key), MOST_SESSION_TOKENS) for key in ("input_tokens", "output_tokens"))
-        model = _label(written.get("model")) or self.model or "unknown"
+    def _usage(self, written: _Written) -> Usage:
+        cost, given, made = written.cost_usd, written.input_tokens, written.output_tokens
+        model = written.model or self.model or "unknown"
         tokens = {} if given is None or made is None else {model: Tokens(int(given), output_tokens=int(made))}
         return Usage(None if cost is None else to_micro(cost), tokens)
-
-
-def _amount(value: object, most: int) -> float | None:
-    return value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= most else None
-
-
-def _label(value: object) -> str | None:
-    return value if isinstance(value, str) and 0 < len(value) <= 100 and value.isprintable() else None

@@ -49,7 +49,7 @@ def failed_request(status: int, description: str) -> Cause:
         return SERVER
     if status not in (0, 200, 400, 422):
         return CONNECTION
-    description = _QUOTED_NAME.sub("", description)
+    description = _QUOTED_NAME.sub("", description[:4000])
     for pattern, cause in _BY_WORDS:
         if re.search(pattern, description, re.IGNORECASE):
             return cause

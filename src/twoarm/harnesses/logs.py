@@ -1,46 +1,16 @@
-"""Reading the JSON lines that agent programs print and log. The agent can write anything there, so nothing raises."""
+"""Following the logs that agent programs write in their HOME. The agent can put anything there, so nothing raises."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from twoarm.harnesses.agent_files import open_regular
+from twoarm.harnesses.foreign import Shape, parse, shaped
 
 LONGEST_LINE = 16 << 20
 MOST_ENTRIES = 5_000
 MOST_BYTES = 2 << 30
-_NAME = re.compile(r"[\w.:/@+\[\]-]{1,200}", re.ASCII)
-
-
-def parse(line: bytes) -> dict[str, Any]:
-    try:
-        event = json.loads(line)
-    except (ValueError, RecursionError):
-        return {}
-    return event if isinstance(event, dict) else {}
-
-
-def table(value: object, *keys: str) -> dict[str, Any]:
-    """The mapping at this path, or an empty one."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def count(value: object) -> int:
-    return value if type(value) is int and 0 <= value <= 10**10 else 0
-
-
-def words(value: object) -> str:
-    return value[:2000] if isinstance(value, str) else ""
-
-
-def name(value: object) -> str:
-    """An id, model or version. These are published, so anything that could be prose is dropped."""
-    return value if isinstance(value, str) and _NAME.fullmatch(value) else ""
 
 
 class LogFolder:
@@ -55,7 +25,7 @@ class LogFolder:
         self._offsets = dict(self._sizes)
         self.found = False
 
-    def news(self) -> Iterator[tuple[str, dict[str, Any]]]:
+    def news(self, kind: type[Shape]) -> Iterator[tuple[str, Shape]]:
         """Each whole line added since the last call that matches `wanted`, with its file."""
         sizes = dict(self._files())
         if any(sizes.get(path, 0) < size for path, size in self._sizes.items()):
@@ -69,7 +39,7 @@ class LogFolder:
                 if self._wanted.search(line):
                     event = parse(line)
                     self.damaged |= not event
-                    yield path, event
+                    yield path, shaped(event, kind)
 
     def _lines(self, path: str) -> Iterator[bytes]:
         if self._sizes[path] - self._offsets[path] > self._bytes_left or (file := open_regular(path)) is None:

@@ -1,5 +1,6 @@
 """What the rest of twoarm knows of an agent program. A harness starts no process itself."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -25,6 +26,11 @@ class Agent:
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     prices: Mapping[str, Price] = field(default_factory=dict)
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """All of the argv that the study gives."""
+        return (*self.command, *self.args)
 
 
 @dataclass(frozen=True)
@@ -106,30 +112,45 @@ class Conversation(Protocol):
         """
 
 
-class Harness(Protocol):
+class Harness(ABC):
+    """Only `begin` must be written. The other answers here are those for an agent of which nothing is known."""
+
+    # The key that an arm must have, and what `init` writes as its `model`.
+    needs = "model"
+    usual_model: str | None = None
+    # Files of instructions in the program's order of choice, and those that it reads too but that are one person's.
+    instructions: Sequence[str] = ("AGENTS.md", "CLAUDE.md")
+    personal_instructions: Sequence[str] = ()
     # Variables that sessions inherit. The values of `credentials` are masked wherever they appear.
-    credentials: Sequence[str]
-    settings: Sequence[str]
+    credentials: Sequence[str] = ()
+    settings: Sequence[str] = ()
 
     def program(self, agent: Agent) -> Sequence[str]:
         """The start of the argv."""
+        return agent.command
 
     def version_argv(self, agent: Agent) -> Sequence[str] | None:
         """A free command whose output holds the version number, if there is one."""
+        return None
 
     def install_hint(self) -> str:
-        """The remedy for a missing program."""
+        return "Install it, or correct `command`. A script of the study starts with ./ or ../ and needs its run bit."
 
     def unpriced(self, agent: Agent) -> str | None:
         """Why this agent's cost could not be known, with the remedy. Needs no program or credentials."""
+        return None
 
     def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         """The remedy, if a session with this environment could not log in."""
+        return None
 
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
         """For each of this arm's files that differ from the other arm's and that the agent would ignore: why."""
+        return []
 
     def taken_in(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> object:
         """Equal for two workspaces that differ in these paths and yet tell the agent the same. None if unknown."""
+        return None
 
+    @abstractmethod
     def begin(self, agent: Agent, session: Session) -> Conversation: ...

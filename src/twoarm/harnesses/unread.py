@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+import twoarm.files
 from twoarm.harnesses.agent_files import read_small
 
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
@@ -54,7 +55,7 @@ def bytes_of(path: Path) -> bytes:
 
 
 def text_of(path: Path) -> str:
-    return bytes_of(path).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return twoarm.files.text_of(bytes_of(path)) or ""
 
 
 def present(folders: Iterable[Path], *names: str) -> list[Path]:
@@ -75,8 +76,6 @@ def imports(path: Path) -> list[Path]:
 
 def ignored(reading: Reading, workspace: Path, differing: Sequence[str], args: Sequence[str]) -> list[str]:
     meant = [(path, kind) for path in differing if (kind := _kind(path)) and text_of(workspace / path).strip()]
-    if not meant:
-        return []
     texts = {kind: [text_of(file).strip() for file in files] for kind, files in reading.files.items()}
     read = {text for group in texts.values() for text in group}
     changed = {workspace / path for path in differing}
@@ -96,9 +95,8 @@ def ignored(reading: Reading, workspace: Path, differing: Sequence[str], args: S
         return not path.startswith(reading.own_settings) and not changed.isdisjoint(reading.files[Kind.SETTINGS])
 
     reasons = {path: reading.rules[kind] for path, kind in meant if not arrives(path, kind)}
-    reasons |= {
-        path: "it is not UTF-8 text. Save it as UTF-8" for path, _ in meant if "\0" in text_of(workspace / path)
-    }
+    wide = [path for path in differing if _kind(path) and b"\0" in bytes_of(workspace / path)]
+    reasons |= dict.fromkeys(wide, "it is not UTF-8 text. Save it as UTF-8")
     return [f"{reading.program} would not read {path}: {reason}" for path, reason in reasons.items()]
 
 

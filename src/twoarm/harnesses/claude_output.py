@@ -1,0 +1,148 @@
+"""A Claude Code session's cost and ending, from what it prints and what it logs."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+
+from twoarm.harnesses import endings, prices
+from twoarm.harnesses.claude_events import Event, MessageUsage, ModelUsage
+from twoarm.harnesses.endings import Cause
+from twoarm.harnesses.foreign import name, read
+from twoarm.harnesses.logs import LogFolder
+from twoarm.harnesses.prices import Bill, Request
+from twoarm.harnesses.program import ProgramConversation
+from twoarm.harnesses.protocol import Agent, Ending, Report, Session, Tokens, Usage
+
+
+class ClaudeConversation(ProgramConversation):
+    """Cost has two sources. The `result` event is whole but comes last, if at all; the transcripts are live, but
+    leave out side requests such as compaction."""
+
+    def __init__(self, argv: Sequence[str], environment: Mapping[str, str], agent: Agent, session: Session) -> None:
+        super().__init__(argv, environment, session)
+        self._model = plain(agent.model)
+        self._prices = {**{plain(model): price for model, price in agent.prices.items()}, **agent.prices}
+        self._transcripts = LogFolder(session.home / ".claude" / "projects", rb'"usage"')
+        self._live, self._results = Bill(self._prices, self._model), Bill(self._prices, self._model)
+        self._result_count = self._turns = 0
+        self._guessed = self._compacted = False
+        self._failure: Cause | None = None
+        self._logged: dict[str, bool] = {}  # whether each message's usage came from a transcript
+
+    def hear(self, line: bytes) -> None:
+        event = read(line, Event)
+        self._warnings.update(_warnings(event))
+        match event.type, event.subtype:
+            case "system", "init":
+                self._version = event.claude_code_version
+                if self._model in self._prices:  # An alias's price is that of the model that it stands for.
+                    self._prices.setdefault(plain(event.model), self._prices[self._model])
+            case "system", "compact_boundary":
+                self._compacted = True
+            case "system", "api_retry":
+                self._retrying = endings.failed_request(event.error_status, event.error)
+            case "assistant", _ if event.is_api_error_message or event.error:
+                self._hear_failure(event)
+            case "assistant", _:
+                self._retrying = None
+                self._count_message(event, logged=False)
+                if not event.parent_tool_use_id:
+                    self._failure = self._ended = None
+                    if len(self._answered_by) < prices.MOST_MODELS:
+                        self._answered_by.add(event.message.model)
+            case "result", _:
+                self._hear_result(event)
+
+    def _hear_failure(self, event: Event) -> None:
+        description = f"{event.error} {event.api_error} {event.api_error_params.get('server_message', '')}"
+        cause, self._retrying = endings.failed_request(event.api_error_status, description), None
+        if not event.parent_tool_use_id:
+            self._failure = cause
+        # A delegated failure comes without its status, so `unknown` may as well be a rejected request.
+        elif cause in endings.OUTAGES and (cause != endings.CONNECTION or event.error != "unknown"):
+            self._delegated_outage = cause
+
+    def _hear_result(self, event: Event) -> None:
+        self._turns += event.num_turns
+        if event.subtype == "error_max_budget_usd":
+            self._ended = Cause(Ending.CAP, "the session reached its cap")
+        elif event.subtype == "error_max_turns":
+            self._ended = Cause(Ending.FAILED, "the session reached its limit of turns")
+        elif event.is_error is False:
+            # A retry that brought an empty answer is followed by no `assistant` event.
+            self._ended, self._retrying = endings.FINISHED, None
+        elif event.terminal_reason == "api_error":
+            self._ended = self._failure or endings.failed_request(event.api_error_status, event.result)
+        else:
+            self._ended = self._failure
+        # `modelUsage` is cumulative, and after --continue it holds the earlier sessions too.
+        new = event.model_usage_since_last_result
+        self._result_count += new is not None
+        for model, used in (event.usage_in_all if new is None else new).items():
+            listed = used.cost_basis != "unknown" and used.cost_usd is not None
+            self._guessed |= not listed and plain(model) not in self._prices
+            # Twelve places drop the float's noise, which could tip a half micro-dollar either way.
+            usd = Decimal(f"{used.cost_usd:.12f}") if listed else None
+            self._results.add((self._result_count, name(model)), Request(plain(model), _tokens(used), reported_usd=usd))
+
+    def _count_message(self, event: Event, *, logged: bool) -> None:
+        used, key = event.message.usage, event.message.id
+        if prices.total(tokens := _tokens(used)):
+            request = Request(
+                plain(event.requested_model or event.message.model),
+                tokens,
+                hour_cache_writes=used.cache_creation.get("ephemeral_1h_input_tokens", 0),
+                web_searches=used.server_tool_use.get("web_search_requests", 0),
+                tier="fast" if used.speed == "fast" else "",
+            )
+            self._live.add(key, request)
+            if not self._live.overflowed:
+                self._logged[key] = logged or self._logged.get(key, False)
+
+    def usage(self) -> Usage:
+        for _, event in self._transcripts.news(Event):
+            if event.type == "assistant":
+                self._count_message(event, logged=True)
+        return self._fullest().so_far()
+
+    def _fullest(self) -> Bill:
+        live, results = self._live, self._results
+        # In place of a guess, the list's price is applied to each request rather than to their sum.
+        if not results or (self._guessed and live.tokens >= results.tokens):
+            return live
+        dearer = live.unpriced_model or (live.so_far().cost_microusd or 0) > (results.so_far().cost_microusd or 0)
+        return live if live.tokens > results.tokens and dearer else results
+
+    def report(self, exit_code: int | None) -> Report:
+        self.usage()
+        bill, cause = self._fullest(), self._retrying or self._ended or self._failure
+        # Standard output has only placeholders for the output tokens.
+        logged = not self._transcripts.damaged and all(self._logged.values())
+        complete = bill is self._results or (logged and not self._compacted)
+        if cause == endings.FINISHED and exit_code is None and bill:
+            cause = Cause(Ending.FINISHED, "it had ended its turn, and was waiting for work in the background")
+        turns = self._turns or len(self._live)
+        return self._report(cause, exit_code, bill, complete=complete, answered=bool(bill), turns=turns)
+
+
+def _tokens(used: MessageUsage | ModelUsage) -> Tokens:
+    return Tokens(used.input_tokens, used.cache_creation_input_tokens, used.cache_read_input_tokens, used.output_tokens)
+
+
+def _warnings(event: Event) -> Iterator[str]:
+    """After each of these the session goes on, and can end in `success`."""
+    match event.type, event.subtype:
+        case "system", "init":
+            if any(server.status in ("failed", "pending", "needs-auth") for server in event.mcp_servers):
+                yield "an MCP server did not start"
+            if event.plugin_errors:
+                yield "a plugin did not load"
+        case "system", "hook_response" if event.exit_code in (126, 127):
+            yield "a hook's command was not found or could not be run"
+        case "system", "permission_denied" if event.decision_reason_type == "mode":
+            yield "a tool call that needed a person's approval was denied"
+
+
+def plain(model: str | None) -> str:
+    """Without a suffix such as `[1m]`, which picks a context window and is no part of the model's name."""
+    return re.sub(r"\[\w+\]$", "", name(model)) or "unknown"
