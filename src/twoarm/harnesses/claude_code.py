@@ -1,5 +1,6 @@
 """Claude Code, in print mode. docs/agents.md gives the reason for each flag."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ TOOLS = "Bash,Read,Edit,Write,NotebookEdit,Agent,Skill,Monitor,Workflow,WebFetch
 ALIASES = {"default", "best", "fable", "opus", "opusplan", "sonnet", "haiku"}
 CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 LOGINS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+LOGIN_URLS = ("https://claude.ai", "https://platform.claude.com")
 DEFAULTS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
@@ -28,6 +30,8 @@ class ClaudeCode(Program):
     executable, npm_package, usual_model = "claude", "@anthropic-ai/claude-code", "claude-sonnet-4-6"
     instructions = ("CLAUDE.md", ".claude/CLAUDE.md", *claude_settings.AGENTS_FILES)
     personal_instructions = ("CLAUDE.local.md",)
+    skill_folders = (".claude/skills",)
+    settings_files = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
     credentials = (*LOGINS, "ANTHROPIC_CUSTOM_HEADERS")
     settings = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_MAX_RETRIES")
 
@@ -64,6 +68,16 @@ class ClaudeCode(Program):
                 "MCP tools. The job's HOME is fresh, so take that flag away"
             )
         return findings
+
+    def skill_uptake(self, skill: str) -> str:
+        return rf'"name":"Skill","input":\{{[^}}]*"skill":"/?{re.escape(skill)}"'
+
+    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
+        if cloud := next((name for name in CLOUDS if environment.get(name)), None):
+            url = environment.get(f"ANTHROPIC_{cloud.removeprefix('CLAUDE_CODE_USE_')}_BASE_URL")
+            return (url,) if url else ()
+        url = environment.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
+        return (url, *(LOGIN_URLS if environment.get("CLAUDE_CODE_OAUTH_TOKEN") else ()))
 
     def begin(self, agent: Agent, session: Session) -> ClaudeConversation:
         claude_settings.prepare_home(session.home, session.workspace)

@@ -29,6 +29,8 @@ CONFIG = (
 class Codex(Program):
     executable, npm_package, usual_model = "codex", "@openai/codex", "gpt-5.5"
     instructions, personal_instructions = ("AGENTS.md",), ("AGENTS.override.md",)
+    skill_folders = (".agents/skills", ".codex/skills")
+    settings_files = (".codex/config.toml", ".codex/hooks.json")
     credentials = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
     settings = ("OPENAI_BASE_URL", "CODEX_CA_CERTIFICATE")
 
@@ -58,6 +60,19 @@ class Codex(Program):
 
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
         return super().unread(agent, workspace, differing) + codex_settings.cut_short(workspace, differing, agent.words)
+
+    def skill_uptake(self, skill: str) -> str:
+        """It has no tool for skills: the model opens the file with a command."""
+        return rf'"command":".*/{re.escape(skill)}/SKILL\.md'
+
+    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
+        given = re.findall(r"""base_url\s*=\s*["']?(https?://[^"'\s,}]+)""", " ".join(agent.words))
+        if _picks_provider(agent):
+            return given
+        if gateway := environment.get("OPENAI_BASE_URL"):
+            return (gateway,)
+        logins = ("https://chatgpt.com", "https://auth.openai.com")
+        return given or (("https://api.openai.com",) if _api_key(environment) else logins)
 
     def begin(self, agent: Agent, session: Session) -> CodexConversation:
         config = list(CONFIG)

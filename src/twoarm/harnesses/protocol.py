@@ -74,12 +74,35 @@ class Ending(StrEnum):
     RATE_LIMITED = "rate_limited"
 
 
+class StepKind(StrEnum):
+    MESSAGE = "message"
+    COMMAND = "command"
+    READ = "read"
+    EDIT = "edit"
+    SKILL = "skill"
+    TOOL = "tool"
+
+
+@dataclass(frozen=True)
+class Step:
+    """`text` is the message, the command line, the file's path in the workspace, the skill's name, or another tool's
+    name and input. `result` is a short form of what came back. Both are the agent's text: mask them, and never publish.
+    """
+
+    kind: StepKind
+    text: str
+    result: str = ""
+    failed: bool = False
+    delegated: bool = False
+
+
 @dataclass(frozen=True)
 class Report:
     """How a session ended. `detail` and `warnings` are in the harness's words, never the agent's: they are published.
 
     `answered_by` are the models that answered the main conversation, as the provider named them. `warnings` say where
-    the agent may have lacked something that its arm was meant to have.
+    the agent may have lacked something that its arm was meant to have. `steps` are in order, delegated ones included,
+    and None where the harness cannot tell. `last_message` is the main conversation's last, in the agent's own words.
     """
 
     ending: Ending
@@ -89,6 +112,8 @@ class Report:
     version: str | None = None
     answered_by: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    steps: tuple[Step, ...] | None = None
+    last_message: str | None = None
 
 
 class Conversation(Protocol):
@@ -121,6 +146,11 @@ class Harness(ABC):
     # Files of instructions in the program's order of choice, and those that it reads too but that are one person's.
     instructions: Sequence[str] = ("AGENTS.md", "CLAUDE.md")
     personal_instructions: Sequence[str] = ()
+    # The folders in which it finds <name>/SKILL.md, the usual one first, and its files of settings.
+    skill_folders: Sequence[str] = ()
+    settings_files: Sequence[str] = ()
+    # Each change since the first release to how the agent is run or scored, oldest first. A seal holds their number.
+    revisions: Sequence[str] = ()
     # Variables that sessions inherit. The values of `credentials` are masked wherever they appear.
     credentials: Sequence[str] = ()
     settings: Sequence[str] = ()
@@ -151,6 +181,14 @@ class Harness(ABC):
     def taken_in(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> object:
         """Equal for two workspaces that differ in these paths and yet tell the agent the same. None if unknown."""
         return None
+
+    def skill_uptake(self, skill: str) -> str | None:
+        """A regex for the line that the program prints when the agent takes up this skill."""
+        return None
+
+    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
+        """All that a session with this environment must reach, as scheme://host[:port][/path]. Empty if unknown."""
+        return ()
 
     @abstractmethod
     def begin(self, agent: Agent, session: Session) -> Conversation: ...
