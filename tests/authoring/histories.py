@@ -1,5 +1,6 @@
 """Real repositories with made-up histories, and the installed command to run on them."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -7,6 +8,9 @@ import sys
 from pathlib import Path
 
 import yaml
+from click.testing import CliRunner
+
+from twoarm.cli.main import main
 
 PROGRAMS = Path(sys.executable).parent
 ENVIRONMENT = {
@@ -56,11 +60,10 @@ def write(folder, files):
 
 
 def twoarm(folder, *arguments, exit_code=0):
-    command = [PROGRAMS / "twoarm", *map(str, arguments)]
-    done = subprocess.run(
-        command, cwd=folder, env=ENVIRONMENT, stdin=subprocess.DEVNULL, capture_output=True, text=True
-    )
-    assert (done.returncode, "Traceback" in done.stderr) == (exit_code, False), done.stdout + done.stderr
+    """In this process, since starting another would take longer than most commands do."""
+    with contextlib.chdir(folder):
+        done = CliRunner().invoke(main, list(map(str, arguments)), env=ENVIRONMENT, catch_exceptions=False)
+    assert done.exit_code == exit_code, done.output
     return done
 
 

@@ -9,7 +9,7 @@ PLAIN = "Round the tax on each invoice line half up"
 def flagged(prompt, fix=(), tests=(), new_files=(), known=(), file="shop.py"):
     """Lines are given as in a patch."""
     fix, tests = ([ChangedLine(file, line[0] == "+", line[1:]) for line in lines] for lines in (fix, tests))
-    return {flag["code"]: flag["message"] for flag in flags(prompt, fix, new_files, tests, set(known).intersection)}
+    return {flag.code: flag.message for flag in flags(prompt, fix, new_files, tests, set(known).intersection)}
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def test_a_hang_may_be_the_bug_and_a_command_that_always_hangs_is_not_repeated(s
     add_task(study, "watching", verify=f"printf x >> '{tmp_path}/runs'; sleep 60", verify_timeout_s=1)
     monkeypatch.setattr(proofs, "QUIET_SECONDS", 0.5)
     told = []
-    assert [task["code"] for task in prove_references(study, (), 2, told.append)["tasks"]] == ["ok", "timeout"]
+    assert [task.code for task in prove_references(study, (), 2, told.append).tasks] == ["ok", "timeout"]
     assert (tmp_path / "runs").read_text() == "xx"
     assert "watch mode" in told[0]
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from twoarm.authoring.patches import size_of
-from twoarm.authoring.strata import sample_of, strata_of, thirds
+from twoarm.authoring.strata import Stratum, sample_of, strata_of, thirds
 from twoarm.authoring.suite_editing import Replacement, replace_lists
 from twoarm.findings import Refused
 
@@ -110,7 +110,9 @@ def test_a_refusal_changes_no_file(twelve, arguments, code):
 def test_a_suite_keeps_its_comments_and_encoding_however_it_is_laid_out(tmp_path, text, encoding, newline):
     path = tmp_path / "suite.yaml"
     path.write_text(text, encoding=encoding, newline=newline)
-    replacement = Replacement(("registration", "strata"), STRATA, "# new", re.compile("# new"))
+    replacement = Replacement(
+        ("registration", "strata"), [Stratum(**each) for each in STRATA], "# new", re.compile("# new")
+    )
     replace_lists(path, path.name, [replacement])
     once = path.read_bytes()
     edited = once.decode(encoding)
@@ -134,7 +136,7 @@ def test_an_edit_that_would_change_more_is_refused(tmp_path, text):
 def test_strata_and_samples_for_any_sizes(numbers, most):
     sizes = {f"t{index}": size for index, size in enumerate(numbers)}
     low, high = thirds(numbers)
-    strata = {stratum["id"]: stratum["tasks"] for stratum in strata_of(sizes, [low, high])}
+    strata = {stratum.id: stratum.tasks for stratum in strata_of(sizes, [low, high])}
     assert low < high
     assert sorted(task for tasks in strata.values() for task in tasks) == sorted(sizes)
     for task, size in sizes.items():

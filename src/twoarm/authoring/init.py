@@ -12,7 +12,7 @@ from twoarm.authoring.arms import Arm, arms_of, removed_by_both
 from twoarm.authoring.declarations import declaration
 from twoarm.authoring.repository import likely_mine_flags, repository_at, top_of
 from twoarm.authoring.schemas import schema_files
-from twoarm.findings import Finding, Json, Refused, refuse_any
+from twoarm.findings import Finding, Refused, refuse_any
 from twoarm.study.load import Study
 from twoarm.study.location import STUDY_PARTS, SUFFIXES
 
@@ -42,30 +42,67 @@ class Choices:
     pass_env: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Settings:
+    harness: str
+    model: str | None
+    command: list[str] | None
+    cap: float
+    ceiling: float
+    repetitions: int
+    effect: float
+    alpha: float
+    seed: int
+    sandbox: str
+    expose: list[str]
+    pass_env: list[str]
+
+
+@dataclass(frozen=True)
+class LaidArm:
+    id: str
+    folder: str | None
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class Started:
+    folder: str
+    files: list[str]
+    repository: str | None
+    mine_flags: list[str]
+    inside_repository: bool
+    arms: list[LaidArm]
+    settings: Settings
+    removed: list[str]
+    notes: list[str]
+
+
 def refuse_existing_study(folder: Path) -> None:
     _refuse_taken(folder, [stem + suffix for stem in _DECLARATIONS.values() for suffix in SUFFIXES])
 
 
-def init(folder: Path, choices: Choices) -> Json:
+def init(folder: Path, choices: Choices) -> Started:
     harness = _harness(choices)
     repository = repository_at(choices.repo) if choices.repo else top_of(folder) or top_of(Path.cwd())
     arms = arms_of(choices.control, choices.treatment, repository, harness)
     exposed = [Path(os.path.abspath(path.expanduser())) for path in choices.expose]
-    settings = {
-        "harness": harness,
-        "model": choices.model or USUAL_MODELS.get(harness),
-        "command": argv_of(choices.command, folder.resolve() / "suites", exposed) if choices.command else None,
-        "cap": choices.cap,
-        "ceiling": USUAL_CEILING if choices.ceiling is None else choices.ceiling,
-        "repetitions": choices.repetitions,
-        "effect": choices.effect,
-        "alpha": choices.alpha,
-        "seed": secrets.randbelow(10**12) if choices.seed is None else choices.seed,
-        "sandbox": choices.sandbox,
-        "expose": [str(path) for path in exposed],
-        "pass_env": list(choices.pass_env),
-    }
-    values = {**settings, "arms": arms, "removed": removed_by_both(*arms), "question": _question(*arms)}
+    settings = Settings(
+        harness=harness,
+        model=choices.model or USUAL_MODELS.get(harness),
+        command=argv_of(choices.command, folder.resolve() / "suites", exposed) if choices.command else None,
+        cap=choices.cap,
+        ceiling=USUAL_CEILING if choices.ceiling is None else choices.ceiling,
+        repetitions=choices.repetitions,
+        effect=choices.effect,
+        alpha=choices.alpha,
+        seed=secrets.randbelow(10**12) if choices.seed is None else choices.seed,
+        sandbox=choices.sandbox,
+        expose=[str(path) for path in exposed],
+        pass_env=list(choices.pass_env),
+    )
+    removed = removed_by_both(*arms)
+    values = {**vars(settings), "arms": arms, "removed": removed, "question": _question(*arms)}
     written = {f"{stem}.yaml": declaration(name, **values) for name, stem in _DECLARATIONS.items()} | schema_files()
     copied = {f"{arm.folder}/{name}": source for arm in arms for name, source in arm.files.items()}
     _refuse_bad_values(written)
@@ -73,17 +110,17 @@ def init(folder: Path, choices: Choices) -> Json:
     _refuse_taken(folder, [*written, *copied])
     _refuse_repositorys_folders(folder)
     _write(folder, written, copied, ["tasks", *(arm.folder for arm in arms if arm.folder)])
-    return {
-        "folder": str(folder),
-        "files": sorted([*written, *copied]),
-        "repository": repository and os.path.relpath(repository),
-        "mine_flags": likely_mine_flags(repository),
-        "inside_repository": bool(repository and folder.resolve().is_relative_to(repository)),
-        "arms": [{"id": arm.id, "folder": arm.folder, "files": list(arm.files)} for arm in arms],
-        "settings": settings,
-        "removed": values["removed"],
-        "notes": [*(note for arm in arms for note in arm.notes), *unknown_scripts(choices.command or "")],
-    }
+    return Started(
+        folder=str(folder),
+        files=sorted([*written, *copied]),
+        repository=os.path.relpath(repository) if repository else None,
+        mine_flags=likely_mine_flags(repository),
+        inside_repository=bool(repository and folder.resolve().is_relative_to(repository)),
+        arms=[LaidArm(arm.id, arm.folder, list(arm.files)) for arm in arms],
+        settings=settings,
+        removed=removed,
+        notes=[*(note for arm in arms for note in arm.notes), *unknown_scripts(choices.command or "")],
+    )
 
 
 def _harness(choices: Choices) -> str:

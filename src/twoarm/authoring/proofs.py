@@ -4,31 +4,35 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Generic, TypeVar
+from dataclasses import dataclass, replace
 
-from twoarm.findings import Json
+from twoarm.authoring.drafts import live_drafts, texts_in
 from twoarm.runner.proving import Proof, prover
 from twoarm.runner.signals import as_interrupt, on_stop_signals
 from twoarm.study.design import PlacedTask
 from twoarm.study.load import Study
 from twoarm.study.location import declared_path
 
-Subject = TypeVar("Subject")
 Tell = Callable[[str], None]
 TIMES = 2
 QUIET_SECONDS = 90
 
 
-class Proofs(Generic[Subject]):
+@dataclass(frozen=True)
+class Halt:
+    code: str
+    message: str
+
+
+class Proofs:
     def __init__(self, start: Callable[[PlacedTask], Future[Proof]], tell: Tell) -> None:
         self._start, self._tell = start, tell
-        self.waiting: dict[Future[Proof], Subject] = {}
+        self.waiting: dict[Future[Proof], str] = {}
 
-    def begin(self, subject: Subject, task: PlacedTask) -> None:
-        self.waiting[self._start(task)] = subject
+    def begin(self, task_id: str, task: PlacedTask) -> None:
+        self.waiting[self._start(task)] = task_id
 
-    def next_finished(self) -> tuple[Subject, Proof]:
+    def next_finished(self) -> tuple[str, Proof]:
         if not wait(self.waiting, QUIET_SECONDS, FIRST_COMPLETED).done:
             self._tell("Still proving. A command that never ends, as in a watch mode, runs until its timeout.")
         done = wait(self.waiting, return_when=FIRST_COMPLETED).done.pop()
@@ -38,29 +42,20 @@ class Proofs(Generic[Subject]):
 
 
 @contextmanager
-def proofs(study: Study, jobs: int) -> Iterator[Callable[[PlacedTask], Future[Proof]]]:
+def proofs(study: Study, jobs: int, tell: Tell) -> Iterator[Proofs]:
     # The prover is left first: that kills what still runs, which the threads are waiting for.
     with (
         on_stop_signals(as_interrupt),
         ThreadPoolExecutor(jobs) as threads,
-        prover(study.location, **conditions(study)) as proving,
+        prover(study.location, *conditions(study)) as proving,
     ):
-        yield lambda task: threads.submit(proving.prove, task, times=TIMES)
+        yield Proofs(lambda task: threads.submit(proving.prove, task, times=TIMES), tell)
 
 
-def conditions(study: Study) -> Json:
-    """Read as written, since a suite that waits for its tasks has findings."""
-    suites = [suite for suite in map(study.suite, study.suite_ids) if isinstance(suite.written, dict)]
-    live = [suite for suite in suites if suite.written.get("kind") == "live"]
-    sandboxes = {str(suite.written.get("sandbox")) for suite in live}
-    exposed = {
-        declared_path(path, suite.file)
-        for suite in live
-        if isinstance(paths := suite.written.get("expose"), list)
-        for path in paths
-        if isinstance(path, str)
-    }
-    return {
-        "sandbox": sandboxes.pop() if sandboxes in ({"none"}, {"bubblewrap"}) else "auto",
-        "expose": sorted(str(study.location.root / os.path.expanduser(path)) for path in exposed),
-    }
+def conditions(study: Study) -> tuple[str, list[str]]:
+    """The sandbox, and the paths that it shows."""
+    drafts = {study.suite(name).file: draft for name, draft in live_drafts(study).items()}
+    sandboxes = {str(draft.sandbox) for draft in drafts.values()}
+    exposed = {declared_path(path, file) for file, draft in drafts.items() for path in texts_in(draft.expose)}
+    sandbox = sandboxes.pop() if sandboxes in ({"none"}, {"bubblewrap"}) else "auto"
+    return sandbox, sorted(str(study.location.root / os.path.expanduser(path)) for path in exposed)

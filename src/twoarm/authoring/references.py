@@ -1,35 +1,44 @@
 """Proving that tasks are unsolved at their start and solved by their references."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
-from twoarm.authoring.proofs import Proofs, Tell, proofs
-from twoarm.findings import Json
+from msgspec import UNSET, UnsetType
+
+from twoarm.authoring.proofs import Halt, Tell, proofs
 from twoarm.study.design import placed
 from twoarm.study.load import Study
 
 
-def prove_references(folder: Path, task_ids: tuple[str, ...], jobs: int, tell: Tell) -> Json:
+@dataclass(frozen=True)
+class Proved:
+    id: str
+    ok: bool
+    reason: str
+    code: str
+    output: str
+
+
+@dataclass(frozen=True)
+class References:
+    tasks: list[Proved]
+    halt: Halt | UnsetType
+
+
+def prove_references(folder: Path, task_ids: tuple[str, ...], jobs: int, tell: Tell) -> References:
     study = Study(folder)
     tasks = {name: placed(task) for name, task in study.chosen_tasks(task_ids).items()}
-    results: dict[str, Json] = {}
-    halt = {}
+    results: dict[str, Proved] = {}
+    halt: Halt | UnsetType = UNSET
     try:
-        with proofs(study, jobs) as start:
-            running: Proofs[str] = Proofs(start, tell)
+        with proofs(study, jobs, tell) as running:
             unbegun = list(reversed(tasks))
             while unbegun or running.waiting:
                 while unbegun and len(running.waiting) < jobs:
                     running.begin(name := unbegun.pop(), tasks[name])
                 name, proof = running.next_finished()
-                output = "" if proof.ok else proof.output
-                results[name] = {
-                    "id": name,
-                    "ok": proof.ok,
-                    "reason": proof.reason,
-                    "code": proof.code,
-                    "output": output,
-                }
+                results[name] = Proved(name, proof.ok, proof.reason, proof.code, "" if proof.ok else proof.output)
                 tell(f"[{len(results)}/{len(tasks)}] {name}: {proof.code.replace('_', ' ')}")
     except KeyboardInterrupt:
-        halt = {"halt": {"code": "interrupted", "message": f"Interrupted after {len(results)} of {len(tasks)} tasks."}}
-    return {"tasks": [results[name] for name in tasks if name in results], **halt}
+        halt = Halt("interrupted", f"Interrupted after {len(results)} of {len(tasks)} tasks.")
+    return References([results[name] for name in tasks if name in results], halt)

@@ -2,7 +2,7 @@
 
 import json
 
-from twoarm.findings import Json
+from twoarm.documents import Json
 from twoarm.study.fields import Declared
 from twoarm.study.methodology import Methodology
 from twoarm.study.suite import Suite

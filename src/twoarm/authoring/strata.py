@@ -4,12 +4,19 @@ import hashlib
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
-from twoarm.findings import Finding, Json, Refused
+from twoarm.findings import Finding, Refused
 
 CUTS_COMMENT = re.compile(r"# Cut-offs: (\d[\d, ]*)")
 _NAMES = {1: ("small", "large"), 2: ("small", "medium", "large")}
+
+
+@dataclass(frozen=True)
+class Stratum:
+    id: str
+    tasks: list[str]
 
 
 def parse_cuts(text: str, file: str | None = None) -> list[int]:
@@ -37,12 +44,12 @@ def bands(cuts: Sequence[int]) -> dict[str, str]:
     return dict(zip(names, [f"up to {cuts[0]}", *between, f"over {cuts[-1]}"], strict=True))
 
 
-def strata_of(sizes: Mapping[str, int], cuts: Sequence[int]) -> list[Json]:
+def strata_of(sizes: Mapping[str, int], cuts: Sequence[int]) -> list[Stratum]:
     """A cut-off belongs to the stratum below it. Empty strata are left out."""
-    strata: list[Json] = [{"id": name, "tasks": []} for name in bands(cuts)]
+    strata = [Stratum(name, []) for name in bands(cuts)]
     for task, size in sorted(sizes.items()):
-        strata[bisect_left(cuts, size)]["tasks"].append(task)
-    return [stratum for stratum in strata if stratum["tasks"]]
+        strata[bisect_left(cuts, size)].tasks.append(task)
+    return [stratum for stratum in strata if stratum.tasks]
 
 
 def cuts_comment(cuts: Sequence[int]) -> str:

@@ -3,11 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import UNSET, UnsetType
+
 from twoarm.authoring import strata
+from twoarm.authoring.drafts import Draft, live_drafts, texts_in
 from twoarm.authoring.mining.prompts import awaits_review
 from twoarm.authoring.patches import size_of
-from twoarm.authoring.suite_editing import Replacement, replace_lists, text_of
-from twoarm.findings import Finding, Json, Refused, listing, refuse_any
+from twoarm.authoring.suite_editing import Replacement, replace_lists
+from twoarm.documents import Json, typed
+from twoarm.files import text_of
+from twoarm.findings import Finding, Refused, listing, refuse_any
 from twoarm.ledger.sealed import has_begun, version_folder
 from twoarm.ledger.unsealed import recorded_tasks
 from twoarm.plans.power_check import power_of
@@ -26,13 +31,40 @@ class Request:
     hold_out: bool
 
 
-def stratify(folder: Path, request: Request) -> Json:
+@dataclass(frozen=True)
+class Filled:
+    """A suite that was written to. With findings, it has no figures."""
+
+    id: str
+    file: str
+    findings: list[Finding]
+    tasks: int | UnsetType = UNSET
+    repetitions: int | UnsetType = UNSET
+    worst_case_usd: float | UnsetType | None = UNSET
+    ceiling_usd: float | UnsetType | None = UNSET
+    power: Json | UnsetType | None = UNSET
+
+
+@dataclass(frozen=True)
+class Stratified:
+    cuts: list[int]
+    cuts_from: str
+    strata: list[strata.Stratum]
+    lines: dict[str, int]
+    suites: list[Filled]
+    pilot_tasks: list[str]
+    held_out: bool
+    to_review: list[str]
+    next: str
+
+
+def stratify(folder: Path, request: Request) -> Stratified:
     study = Study(folder)
     given = None if request.cuts is None else strata.parse_cuts(request.cuts)
     named = {name: _live_suite(study, name) for name in request.into}
-    trials = [name for name, suite in named.items() if "registration" in suite]
+    trials = [name for name, draft in named.items() if draft.registration]
     sizes = _sizes(study, request.tasks)
-    pilots = _pilots(study)
+    pilots = {name: texts_in(draft.tasks) for name, draft in live_drafts(study).items() if not draft.registration}
     filled = [name for name, tasks in pilots.items() if name in named or (trials and not tasks)]
     tried = {name: sorted(recorded_tasks(study.location, name).intersection(sizes)) for name in pilots}
     pilots |= {name: _sample(sizes, request.sample, tried[name]) for name in filled}
@@ -43,24 +75,17 @@ def stratify(folder: Path, request: Request) -> Json:
     cuts = given or recorded or strata.thirds(list(sizes.values()))
     groups = strata.strata_of(sizes, cuts)
 
-    edits = {name: _for_trial(study, name, groups, cuts) for name in trials}
+    edits = {name: _for_trial(study, name, named[name], groups, cuts) for name in trials}
     edits |= {name: [Replacement(("tasks",), pilots[name])] for name in filled}
     for name, replacements in edits.items():
         file = study.suite(name).file
         replace_lists(study.location.root / file, file, replacements)
     edited = Study(folder)
-    suites = {name: _described(edited, name) for name in edits}
-    return {
-        "cuts": cuts,
-        "cuts_from": "flag" if given else "suite" if recorded else "thirds",
-        "strata": groups,
-        "lines": sizes,
-        "suites": list(suites.values()),
-        "pilot_tasks": piloted,
-        "held_out": request.hold_out,
-        "to_review": [task for task in sizes if awaits_review(study.location.root / study.task(task).file)],
-        "next": _next_step(edited, suites),
-    }
+    suites = [_described(edited, name) for name in edits]
+    origin = "flag" if given else "suite" if recorded else "thirds"
+    to_review = [task for task in sizes if awaits_review(study.location.root / study.task(task).file)]
+    step = _next_step(edited, suites)
+    return Stratified(cuts, origin, groups, sizes, suites, piloted, request.hold_out, to_review, step)
 
 
 def _sizes(study: Study, task_ids: tuple[str, ...]) -> dict[str, int]:
@@ -86,31 +111,20 @@ def _without(sizes: dict[str, int], piloted: list[str]) -> dict[str, int]:
     return {task: sizes[task] for task in sorted(set(sizes).difference(piloted))}
 
 
-def _live_suite(study: Study, name: str) -> Json:
-    """As written, since a suite with no task yet has findings."""
+def _live_suite(study: Study, name: str) -> Draft:
     loaded = study.suite(name)
-    if not isinstance(loaded.written, dict) or not isinstance(loaded.written.get("registration", {}), dict):
+    if not (draft := typed(loaded.written, Draft)):
         raise Refused(*loaded.findings)
-    if loaded.written.get("kind") != "live":
+    if draft.kind != "live":
         raise Refused(Finding("not_live", f"'{name}' is not a live suite, so it takes no tasks.", loaded.file))
-    return loaded.written
-
-
-def _pilots(study: Study) -> dict[str, list[str]]:
-    """The live suites with no registration, and their tasks."""
-    written = {name: study.suite(name).written for name in study.suite_ids}
-    return {
-        name: [str(task) for task in suite["tasks"]] if isinstance(suite.get("tasks"), list) else []
-        for name, suite in written.items()
-        if isinstance(suite, dict) and suite.get("kind") == "live" and "registration" not in suite
-    }
+    return draft
 
 
 def _recorded_cuts(study: Study, trials: list[str]) -> list[int] | None:
     recorded = {
         tuple(strata.parse_cuts(found[1], file))
         for file in (study.suite(name).file for name in trials)
-        if (found := strata.CUTS_COMMENT.search(text_of(study.location.root / file)[0]))
+        if (found := strata.CUTS_COMMENT.search(text_of((study.location.root / file).read_bytes()) or ""))
     }
     if len(recorded) > 1:
         message = f"The suites {listing(trials)} have different cut-offs. Fill one at a time, or give --cuts."
@@ -118,55 +132,45 @@ def _recorded_cuts(study: Study, trials: list[str]) -> list[int] | None:
     return list(recorded.pop()) if recorded else None
 
 
-def _for_trial(study: Study, name: str, groups: list[Json], cuts: list[int]) -> list[Replacement]:
-    suite = study.suite(name)
-    version, changed = suite.written.get("version"), suite.written["registration"].get("strata") != groups
+def _for_trial(
+    study: Study, name: str, draft: Draft, groups: list[strata.Stratum], cuts: list[int]
+) -> list[Replacement]:
+    version = draft.version
+    changed = not draft.registration or typed(draft.registration.strata, list[strata.Stratum]) != groups
     if changed and isinstance(version, int) and has_begun(version_folder(study.location, name, version)):
         message = (
             f"Jobs have run under this plan, so its strata are fixed. For a new trial set `version: {version + 1}`."
         )
-        raise Refused(Finding("already_begun", message, suite.file))
+        raise Refused(Finding("already_begun", message, study.suite(name).file))
     replacements = [Replacement(("registration", "strata"), groups, strata.cuts_comment(cuts), strata.CUTS_COMMENT)]
-    if changed and "tasks" in suite.written:
-        replacements.append(Replacement(("tasks",), [task for group in groups for task in group["tasks"]]))
+    if changed and draft.tasks is not UNSET:
+        replacements.append(Replacement(("tasks",), [task for group in groups for task in group.tasks]))
     return replacements
 
 
-def _described(study: Study, name: str) -> Json:
-    findings = study.suite_findings(name)
-    described: Json = {"id": name, "file": study.suite(name).file, "findings": [each.as_json() for each in findings]}
-    if findings:
-        return described
+def _described(study: Study, name: str) -> Filled:
+    if findings := study.suite_findings(name):
+        return Filled(name, study.suite(name).file, findings)
     design = design_of(study, name)
     registration, cap = design.suite.registration, design.suite.max_budget_usd_per_session
     repetitions = registration.stopping.repetitions if registration else design.suite.repetitions
     sessions = 2 * repetitions * sum(len(task.prompts) for task in design.tasks.values())
-    return described | {
-        "tasks": len(design.tasks),
-        "repetitions": repetitions,
-        "worst_case_usd": cap and round(cap * sessions, 6),
-        "ceiling_usd": registration and registration.stopping.budget_ceiling_usd,
-        "power": power_of(design, registration) if registration and registration.primary.id == "acceptance" else None,
-    }
+    worst = cap and round(cap * sessions, 6)
+    ceiling = registration.stopping.budget_ceiling_usd if registration else None
+    power = power_of(design, registration) if registration and registration.primary.id == "acceptance" else None
+    return Filled(name, design.suite_file, [], len(design.tasks), repetitions, worst, ceiling, power)
 
 
-def _next_step(study: Study, edited: dict[str, Json]) -> str:
+def _next_step(study: Study, edited: list[Filled]) -> str:
     """A command's arguments."""
-    pilots, trials = _pilots(study), _registrations(study)
+    trials = {name: draft.registration for name, draft in live_drafts(study).items() if draft.registration}
     if not edited:
         return f"stratify --into {next(iter(trials)) if len(trials) == 1 else 'SUITE'}"
-    if any(suite["findings"] for suite in edited.values()):
+    if any(suite.findings for suite in edited):
         return "check"
-    if waiting := [name for name, registration in trials.items() if not registration.get("strata")]:
+    if waiting := [name for name, registration in trials.items() if not registration.strata]:
         return f"stratify --into {waiting[0]}"
-    unrun = [name for name in edited if name in pilots and not (study.location.runs / name).exists()]
-    if (name := next(iter(unrun or edited))) not in pilots:
-        return f"register {name}"
-    worst = edited[name]["worst_case_usd"]
-    return f"run {name} --ceiling {f'{worst / 2:g}' if worst else 'USD'}"
-
-
-def _registrations(study: Study) -> dict[str, Json]:
-    written = {name: study.suite(name).written for name in study.suite_ids}
-    blocks = {name: suite.get("registration") for name, suite in written.items() if isinstance(suite, dict)}
-    return {name: block for name, block in blocks.items() if isinstance(block, dict)}
+    unrun = [suite for suite in edited if suite.id not in trials and not (study.location.runs / suite.id).exists()]
+    if (suite := (unrun or edited)[0]).id in trials:
+        return f"register {suite.id}"
+    return f"run {suite.id} --ceiling {f'{suite.worst_case_usd / 2:g}' if suite.worst_case_usd else 'USD'}"

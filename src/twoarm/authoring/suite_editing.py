@@ -1,9 +1,6 @@
 """Replacing one list in a suite's file, and leaving every other line, and every comment, as it is."""
 
-import copy
-import os
 import re
-import shutil
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +11,11 @@ from typing import Any
 import yaml
 
 from twoarm.authoring.declarations import as_yaml
-from twoarm.findings import Finding, Json, Refused
-from twoarm.study.yaml_file import read_yaml
+from twoarm.authoring.strata import Stratum
+from twoarm.documents import Json, as_json
+from twoarm.files import decoded, replace_whole
+from twoarm.findings import Finding, Refused
+from twoarm.study.yaml_file import parse_yaml, read_yaml
 
 WIDTH = 120
 
@@ -25,42 +25,32 @@ class Replacement:
     """`value` is task ids or strata. `comment` goes above it, in place of any that `outdated` matches."""
 
     keys: tuple[str, ...]
-    value: Sequence[str] | Sequence[Json]
+    value: Sequence[str] | Sequence[Stratum]
     comment: str | None = None
     outdated: re.Pattern[str] | None = None
 
 
-def text_of(path: Path) -> tuple[str, str]:
-    """The text, with any byte-order mark, and its encoding."""
-    content = path.read_bytes()
-    encoding = str(yaml.reader.Reader(content).encoding)
-    return content.decode(encoding), encoding
-
-
 def replace_lists(path: Path, name: str, replacements: Sequence[Replacement]) -> None:
     """The new file takes the old one's place only if it reads back as the old data with just these lists changed."""
-    path = path.resolve()
-    original, encoding = text_of(path)
-    text, expected = original.replace("\r\n", "\n"), copy.deepcopy(read_yaml(path, name)[0].value)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    expected, original = read_yaml(path, name)[0].value, decoded(path.read_bytes())
+    assert original, "read_yaml refuses what is no text"
+    text = original.text.replace("\r\n", "\n")
     try:
         for replacement in replacements:
             text = _replaced(text, replacement)
-            expected = _with(expected, replacement.keys, list(replacement.value))
-        draft.write_bytes((text.replace("\n", "\r\n") if "\r\n" in original else text).encode(encoding))
-        written, duplicates = read_yaml(draft, name)
+            expected = _with(expected, replacement.keys, as_json(replacement.value))
+        text = text.replace("\n", "\r\n") if "\r\n" in original.text else text
+        content = text.encode("utf_8_sig" if original.marked and original.encoding == "utf_8" else original.encoding)
+        written, duplicates = parse_yaml(content, name)
         if duplicates or written.value != expected:
             raise ValueError
-        shutil.copymode(path, draft)
-        draft.replace(path)
     except (ValueError, yaml.YAMLError, Refused):
         message = (
             f"`{replacements[0].keys[-1]}` cannot be replaced without changing something else, as with an alias or a "
             "key given twice. Give it once, as [], and try again. The file is unchanged."
         )
         raise Refused(Finding("cannot_edit", message, name)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_whole({path.resolve(): content})
 
 
 def _with(data: Json, keys: tuple[str, ...], value: object) -> Json:
@@ -114,15 +104,15 @@ def _laid_out(value: Sequence[Any], indent: str, between_brackets: bool) -> list
     if isinstance(value[0], str):
         return _wrapped(as_yaml(value), indent) if between_brackets else [f"{indent}- {as_yaml(id_)}" for id_ in value]
     if between_brackets:
-        strata = (f"{{id: {as_yaml(stratum['id'])}, tasks: {as_yaml(stratum['tasks'])}}}" for stratum in value)
+        strata = (f"{{id: {as_yaml(stratum.id)}, tasks: {as_yaml(stratum.tasks)}}}" for stratum in value)
         return _wrapped(f"[{', '.join(strata)}]", indent)
     return [
         line
         for stratum in value
         for line in (
-            f"{indent}- id: {as_yaml(stratum['id'])}",
+            f"{indent}- id: {as_yaml(stratum.id)}",
             f"{indent}  tasks:",
-            *_laid_out(stratum["tasks"], f"{indent}    ", False),
+            *_laid_out(stratum.tasks, f"{indent}    ", False),
         )
     ]
 

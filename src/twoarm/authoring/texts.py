@@ -4,8 +4,13 @@ import shlex
 import textwrap
 from collections import defaultdict
 
+from twoarm.authoring.init import LaidArm, Started
+from twoarm.authoring.mining.request import Flagged, Mined
+from twoarm.authoring.references import References
 from twoarm.authoring.strata import bands
-from twoarm.findings import Finding, Json, counted, listing
+from twoarm.authoring.stratify import Filled, Stratified
+from twoarm.documents import Json
+from twoarm.findings import counted, listing
 from twoarm.money import dollars
 from twoarm.render.text import blocks, paragraph, table
 
@@ -35,89 +40,87 @@ _SETUP_ADVICE = {
 }
 
 
-def init_text(study: Json, program: str) -> str:
-    settings, (control, treatment) = study["settings"], study["arms"]
-    agent = shlex.join(settings["command"]) if settings["command"] else f"{settings['harness']}, {settings['model']}"
+def init_text(study: Started, program: str) -> str:
+    settings, (control, treatment) = study.settings, study.arms
+    agent = shlex.join(settings.command) if settings.command else f"{settings.harness}, {settings.model}"
     rows = [
-        ["agent", f"{agent}; at most {dollars(settings['cap'])} a session"],
+        ["agent", f"{agent}; at most {dollars(settings.cap)} a session"],
         ["control", _arm(control)],
         ["treatment", _arm(treatment)],
-        ["both delete", listing(study["removed"], 8)],
+        ["both delete", listing(study.removed, 8)],
         ["pilot", "suites/pilot.yaml: a sample of the tasks, twice in each arm"],
         [
             "trial",
-            f"suites/main.yaml: {counted(settings['repetitions'], 'repetition')}, to detect "
-            f"{settings['effect'] * 100:.3g} points, with a ceiling of {dollars(settings['ceiling'])}",
+            f"suites/main.yaml: {counted(settings.repetitions, 'repetition')}, to detect "
+            f"{settings.effect * 100:.3g} points, with a ceiling of {dollars(settings.ceiling)}",
         ],
     ]
-    notes = list(study["notes"])
-    if not treatment["files"]:
+    notes = list(study.notes)
+    if not treatment.files:
         notes.append(
             "The arms do not differ yet, as no instructions were found to copy. Put the AGENTS.md, or whatever is on "
-            f"trial, in {treatment['folder']}/."
+            f"trial, in {treatment.folder}/."
         )
-    if study["inside_repository"]:
+    if study.inside_repository:
         notes.append("The study lies in the repository, so keep your own test runner out of its tasks/ folder.")
-    mining = shlex.join(["mine", study["repository"] or "REPO", *study["mine_flags"]])
+    mining = shlex.join(["mine", study.repository or "REPO", *study.mine_flags])
     return blocks(
-        f"Started a study in {'this folder' if study['folder'] == '.' else study['folder']}.\n{table(rows, left=2)}",
+        f"Started a study in {'this folder' if study.folder == '.' else study.folder}.\n{table(rows, left=2)}",
         *map(paragraph, notes),
         f"Next, if this is how your tests run: {program} {mining}",
     )
 
 
-def _arm(arm: Json) -> str:
-    laid = f"with {listing(arm['files'], 3)}, copied to {arm['folder']}/" if arm["files"] else "nothing added"
-    return f"{arm['id']}: {laid}"
+def _arm(arm: LaidArm) -> str:
+    laid = f"with {listing(arm.files, 3)}, copied to {arm.folder}/" if arm.files else "nothing added"
+    return f"{arm.id}: {laid}"
 
 
-def mine_text(mined: Json, program: str) -> str:
-    tasks, rejected = mined["tasks"], mined["rejected"]
-    earlier = len(tasks) - len(mined["added"])
+def mine_text(mined: Mined, program: str) -> str:
+    tasks, rejected = mined.tasks, mined.rejected
+    earlier = len(tasks) - len(mined.added)
     head = f"Kept {counted(len(tasks), 'task')} from {counted(len(tasks) + len(rejected), 'commit')}"
     head += f", {earlier:,} of them in an earlier run." if earlier else "."
     notes = []
-    if mined["gave_up"] and mined["untried"]:
-        notes.append(
-            f"As none held, it left {counted(mined['untried'], 'commit')} untried; --rev can start further back."
-        )
-    elif mined["untried"] and "halt" not in mined:
-        notes.append(f"A higher --limit goes on to the other {counted(mined['untried'], 'commit')}.")
-    if mined["remembered"]:
-        notes.append(f"{counted(mined['remembered'], 'commit')} had failed in an earlier run; --retry tries again.")
-    if mined["shallow"] and not mined["untried"]:
+    if mined.gave_up and mined.untried:
+        notes.append(f"As none held, it left {counted(mined.untried, 'commit')} untried; --rev can start further back.")
+    elif mined.untried and not mined.halt:
+        notes.append(f"A higher --limit goes on to the other {counted(mined.untried, 'commit')}.")
+    if mined.remembered:
+        notes.append(f"{counted(mined.remembered, 'commit')} had failed in an earlier run; --retry tries again.")
+    if mined.shallow and not mined.untried:
         notes.append("This clone is shallow: `git fetch --unshallow` would bring older commits.")
-    if "halt" in mined:
-        ending = mined["halt"]["message"]
+    if mined.halt:
+        ending = mined.halt.message
     else:
         ending = f"Next: {program} stratify --into main" if tasks else _nothing_kept(mined, program)
-    return blocks(paragraph(" ".join([head, *notes])), _dropped(mined), _flagged(mined["flagged"]), ending)
+    return blocks(paragraph(" ".join([head, *notes])), _dropped(mined), _flagged(mined.flagged), ending)
 
 
-def _dropped(mined: Json) -> str:
+def _dropped(mined: Mined) -> str:
     by_reason = defaultdict(list)
-    for each in mined["rejected"]:
-        by_reason[each["reason"]].append(each["commit"][:8])
+    for each in mined.rejected:
+        by_reason[each.reason].append(each.commit[:8])
     lines = [
         paragraph(f"{reason} ({listing(commits, 3)})", f"{len(commits):>7,}  ")
         for reason, commits in sorted(by_reason.items(), key=lambda group: -len(group[1]))
     ]
-    return "\n".join([f"Dropped; {mined['log']} has each commit, with its tests' output:", *lines]) if lines else ""
+    return "\n".join([f"Dropped; {mined.log} has each commit, with its tests' output:", *lines]) if lines else ""
 
 
-def _flagged(flagged: list[Json]) -> str:
+def _flagged(flagged: list[Flagged]) -> str:
     by_task = defaultdict(list)
     for flag in flagged:
-        by_task[flag["task"]].append(paragraph(flag["message"], "    "))
+        by_task[flag.task].append(paragraph(flag.message, "    "))
     head = f"{counted(len(by_task), 'prompt')} to review. After each edit, delete the Review lines in its task.yaml:"
     lines = [line for task, messages in by_task.items() for line in (f"  tasks/{task}/prompt.md", *messages)]
     return "\n".join([head, *lines]) if lines else ""
 
 
-def _nothing_kept(mined: Json, program: str) -> str:
-    codes = [each["code"] for each in mined["rejected"] if each["code"] in _SETUP_ADVICE]
+def _nothing_kept(mined: Mined, program: str) -> str:
+    codes = [each.code for each in mined.rejected if each.code in _SETUP_ADVICE]
     proved = [code for code in codes if code != "no_tests"] or codes
-    output = mined["typical_output"]
+    output = mined.typical_output
     return blocks(
         output and f"One of them printed:\n{_tail(output)}",
         _advice(max(proved, key=proved.count, default=""), output),
@@ -139,34 +142,34 @@ def _tail(output: str, lines: int = 25) -> str:
     return textwrap.indent("\n".join(output.strip("\n").splitlines()[-lines:]), "    ")
 
 
-def stratify_text(result: Json, program: str) -> str:
-    sizes, cuts = bands(result["cuts"]), ",".join(map(str, result["cuts"]))
-    origin = {"flag": "", "thirds": ", by thirds", "suite": ", as written in the suite"}[result["cuts_from"]]
-    rows = [[stratum["id"], sizes[stratum["id"]], f"{len(stratum['tasks']):,}"] for stratum in result["strata"]]
-    lists = [paragraph(listing(stratum["tasks"], 30), f"{stratum['id']}: ") for stratum in result["strata"]]
-    review = result["to_review"]
+def stratify_text(result: Stratified, program: str) -> str:
+    sizes, cuts = bands(result.cuts), ",".join(map(str, result.cuts))
+    origin = {"flag": "", "thirds": ", by thirds", "suite": ", as written in the suite"}[result.cuts_from]
+    rows = [[stratum.id, sizes[stratum.id], f"{len(stratum.tasks):,}"] for stratum in result.strata]
+    lists = [paragraph(listing(stratum.tasks, 30), f"{stratum.id}: ") for stratum in result.strata]
+    review = result.to_review
     return blocks(
-        f"{counted(len(result['lines']), 'task')} by the lines that their references change; cut-offs {cuts}{origin}:\n"
+        f"{counted(len(result.lines), 'task')} by the lines that their references change; cut-offs {cuts}{origin}:\n"
         + table([["stratum", "lines", "tasks"], *rows], left=2),
-        *(map(_suite, result["suites"]) if result["suites"] else ["\n".join(lists)]),
+        *(map(_suite, result.suites) if result.suites else ["\n".join(lists)]),
         paragraph(_overlap(result)),
         paragraph(f"Still flagged for review, in task.yaml: {listing(review, 5)}." if review else ""),
-        f"Next: {program} {result['next']}",
+        f"Next: {program} {result.next}",
     )
 
 
-def _suite(suite: Json) -> str:
-    if suite["findings"]:
-        findings = (paragraph(str(Finding(**finding)), "  ") for finding in suite["findings"])
-        return "\n".join([f"Wrote {suite['file']}, which cannot run yet:", *findings])
-    jobs, worst, ceiling = 2 * suite["tasks"] * suite["repetitions"], suite["worst_case_usd"], suite["ceiling_usd"]
-    text = f"Wrote {suite['file']}: {counted(suite['tasks'], 'task')} x {counted(suite['repetitions'], 'repetition')}"
+def _suite(suite: Filled) -> str:
+    if not (suite.tasks and suite.repetitions):
+        findings = (paragraph(str(finding), "  ") for finding in suite.findings)
+        return "\n".join([f"Wrote {suite.file}, which cannot run yet:", *findings])
+    jobs, worst, ceiling = 2 * suite.tasks * suite.repetitions, suite.worst_case_usd, suite.ceiling_usd
+    text = f"Wrote {suite.file}: {counted(suite.tasks, 'task')} x {counted(suite.repetitions, 'repetition')}"
     text += f", {jobs:,} jobs" + (f", {dollars(worst)} if every session reaches its cap." if worst else ".")
     if not ceiling:
         text += " It has no ceiling unless `run` is given --ceiling USD."
-    elif worst > ceiling:
+    elif worst and worst > ceiling:
         text += f" The ceiling of {dollars(ceiling)} stops it early if jobs average over {dollars(ceiling / jobs)}."
-    return paragraph(f"{text} {_power(suite['power'])}" if suite["power"] else text)
+    return paragraph(f"{text} {_power(suite.power)}" if suite.power else text)
 
 
 def _power(power: Json) -> str:
@@ -184,34 +187,32 @@ def _power(power: Json) -> str:
     )
 
 
-def _overlap(result: Json) -> str:
-    if not result["pilot_tasks"] or not (
-        result["held_out"] or any(each.get("ceiling_usd") for each in result["suites"])
-    ):
+def _overlap(result: Stratified) -> str:
+    if not result.pilot_tasks or not (result.held_out or any(each.ceiling_usd for each in result.suites)):
         return ""
-    if result["held_out"]:
-        return f"Held out for the pilot: {counted(len(result['pilot_tasks']), 'task')}."
+    if result.held_out:
+        return f"Held out for the pilot: {counted(len(result.pilot_tasks), 'task')}."
     return (
         "The trial runs the pilot's tasks afresh. If you change an arm after seeing the pilot, stratify again with "
         "--hold-out, or the trial will flatter that arm."
     )
 
 
-def references_text(result: Json, program: str) -> str:
-    tasks = result["tasks"]
-    failed = [task for task in tasks if not task["ok"]]
-    if not tasks and "halt" not in result:
+def references_text(result: References, program: str) -> str:
+    tasks = result.tasks
+    failed = [task for task in tasks if not task.ok]
+    if not tasks and not result.halt:
         return f"The study has no task.\n\nNext: {program} mine REPO --verify COMMAND"
     faults = [
-        "\n".join(filter(None, [paragraph(f"{task['id']}: {task['reason']} [{task['code']}]"), _tail(task["output"])]))
+        "\n".join(filter(None, [paragraph(f"{task.id}: {task.reason} [{task.code}]"), _tail(task.output)]))
         for task in failed
     ]
     total = f"{len(tasks) - len(failed):,} of {counted(len(tasks), 'task')} proved"
     total += "." if failed else ": the hidden tests fail at the start and pass with the reference."
-    if "halt" in result:
-        ending = result["halt"]["message"]
+    if result.halt:
+        ending = result.halt.message
     elif failed:
-        names = [task["id"] for task in failed]
+        names = [task.id for task in failed]
         ending = f"Next, once they are mended: {program} references {' '.join(names if len(names) <= 10 else ())}"
     else:
         ending = f"Next: {program} register SUITE, or first {program} stratify --into SUITE if the tasks are new"

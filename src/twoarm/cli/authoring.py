@@ -4,13 +4,17 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from twoarm.cli.arguments import complete_suite
 from twoarm.cli.output import INTERRUPTED, Answer, answers, tell
+
+if TYPE_CHECKING:
+    from twoarm.authoring.init import Choices
 
 HARNESSES = click.Choice(["claude-code", "codex", "command"])
 PATH = click.Path(path_type=Path)
@@ -30,7 +34,7 @@ def _answer(document: Any, text: Callable[[Any, str], str], folder: Path, exit_c
     from twoarm.operations import command_line
     from twoarm.study.load import Study
 
-    exit_code = INTERRUPTED if "halt" in document else exit_code
+    exit_code = INTERRUPTED if getattr(document, "halt", None) else exit_code
     return Answer(document, lambda: text(document, command_line(Study(folder))), exit_code)
 
 
@@ -68,22 +72,23 @@ def init(folder: Path, /, directory: Path | None, **asked: Any) -> Answer:
 
     target = directory or folder
     starting.refuse_existing_study(target)
+    choices = starting.Choices(**asked)
     if sys.stdin.isatty() and sys.stderr.isatty():
-        asked |= _ask(asked, starting.USUAL_MODELS, starting.USUAL_CEILING)
-    return _answer(starting.init(target, starting.Choices(**asked)), init_text, target)
+        choices = _ask(choices, starting.USUAL_MODELS, starting.USUAL_CEILING)
+    return _answer(starting.init(target, choices), init_text, target)
 
 
-def _ask(given: dict[str, Any], models: dict[str, str], ceiling: float) -> dict[str, Any]:
-    def ask(name: str, question: str, **how: Any) -> Any:
-        return click.prompt(question, err=True, **how) if given[name] is None else given[name]
+def _ask(given: "Choices", models: dict[str, str], ceiling: float) -> "Choices":
+    def ask(name: str, question: str, **how: Any) -> "Choices":
+        asked = getattr(given, name) is None
+        return replace(given, **{name: click.prompt(question, err=True, **how)}) if asked else given
 
-    harness = given["harness"] if given["command"] else ask("harness", "Agent", type=HARNESSES, default="claude-code")
-    if harness in models:
-        agent = {"model": ask("model", "Model", default=models[harness])}
+    given = given if given.command else ask("harness", "Agent", type=HARNESSES, default="claude-code")
+    if given.harness in models:
+        given = ask("model", "Model", default=models[given.harness])
     else:
-        agent = {"command": ask("command", "Command that runs the agent")}
-    dollars = click.FloatRange(0, min_open=True)
-    return {**agent, "harness": harness, "ceiling": ask("ceiling", "Ceiling in dollars", type=dollars, default=ceiling)}
+        given = ask("command", "Command that runs the agent")
+    return ask("ceiling", "Ceiling in dollars", type=click.FloatRange(0, min_open=True), default=ceiling)
 
 
 @click.command()
@@ -186,7 +191,7 @@ def references(folder: Path, /, tasks: tuple[str, ...], jobs: int) -> Answer:
     from twoarm.authoring.texts import references_text
 
     document = prove_references(folder, tasks, jobs, tell)
-    sound = document["tasks"] and all(task["ok"] for task in document["tasks"])
+    sound = document.tasks and all(task.ok for task in document.tasks)
     return _answer(document, references_text, folder, 0 if sound else 1)
 
 

@@ -57,6 +57,10 @@ def read_yaml(path: Path, name: str) -> tuple[Node, list[Finding]]:
             content = file.read(min(path.stat().st_size, MOST_BYTES) + 1)
     except OSError as error:
         raise Refused(Finding("unreadable_file", f"It cannot be read: {error.strerror}.", name)) from None
+    return parse_yaml(content, name)
+
+
+def parse_yaml(content: bytes, name: str) -> tuple[Node, list[Finding]]:
     if len(content) > MOST_BYTES:
         raise Refused(Finding("too_large", "A declaration may hold 16 MB at most. Keep long text in files.", name, 1))
     try:

@@ -8,11 +8,18 @@ from pathlib import Path
 
 from twoarm.authoring.mining.history import Commit
 from twoarm.authoring.mining.request import Dropped
+from twoarm.documents import as_json, typed
 from twoarm.findings import Finding, Refused
 from twoarm.ledger.disk import read_json, sole_writer, write_json
 from twoarm.study.location import Location
 
-_KEYS = ("code", "reason", "output")
+
+@dataclass(frozen=True)
+class _Failure:
+    settings: str
+    code: str
+    reason: str
+    output: str
 
 
 @dataclass(frozen=True)
@@ -32,13 +39,11 @@ class Memory:
         return self.folder / "dropped.txt"
 
     def recall(self, commit: Commit) -> Dropped | None:
-        kept = read_json(self._file(commit))
-        return (
-            Dropped(*(str(kept.get(key)) for key in _KEYS)) if kept and kept.get("settings") == self.settings else None
-        )
+        kept = typed(read_json(self._file(commit)), _Failure)
+        return Dropped(kept.code, kept.reason, kept.output) if kept and kept.settings == self.settings else None
 
-    def remember(self, commit: Commit, dropped: Dropped) -> None:
-        write_json(self._file(commit), {"settings": self.settings, **{key: getattr(dropped, key) for key in _KEYS}})
+    def remember(self, commit: Commit, why: Dropped) -> None:
+        write_json(self._file(commit), as_json(_Failure(self.settings, why.code, why.reason, why.output)))
 
     def forget(self, commit: Commit) -> None:
         self._file(commit).unlink(missing_ok=True)

@@ -9,15 +9,17 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+from msgspec import UNSET, UnsetType
+
 from twoarm.authoring.mining.candidate import SOURCE, Candidate, Splitter, fingerprint
 from twoarm.authoring.mining.history import Commit, History
 from twoarm.authoring.mining.memory import Memory, memory_of
 from twoarm.authoring.mining.prompts import awaits_review
-from twoarm.authoring.mining.request import Dropped, Request
-from twoarm.authoring.proofs import Proofs, Tell, conditions, proofs
+from twoarm.authoring.mining.request import Dropped, Flagged, Mined, Rejected, Request
+from twoarm.authoring.proofs import Halt, Proofs, Tell, conditions, proofs
 from twoarm.authoring.repository import repository_at
 from twoarm.authoring.texts import early_warning
-from twoarm.findings import Finding, Json, Refused, counted
+from twoarm.findings import Finding, Refused, counted
 from twoarm.plans.digest import digest
 from twoarm.study.design import placed
 from twoarm.study.load import Study
@@ -29,7 +31,7 @@ _MISTYPED_PLACEHOLDER = re.compile(
 )
 
 
-def mine(folder: Path, request: Request, tell: Tell) -> Json:
+def mine(folder: Path, request: Request, tell: Tell) -> Mined:
     if not all(command.strip() for command in (request.verify, *request.prepare)):
         raise Refused(Finding("invalid_value", "--verify and --prepare each need a shell command, such as 'npm test'."))
     if typo := _MISTYPED_PLACEHOLDER.search(request.verify):
@@ -40,16 +42,16 @@ def mine(folder: Path, request: Request, tell: Tell) -> Json:
     splitter = Splitter(history, study.location, request)
     commits = history.commits(request.rev, request.first_parent)
     settings = [request.verify, request.prepare, request.tests, request.timeout, conditions(study), os.get_exec_path()]
-    halt = {}
+    halt: Halt | UnsetType = UNSET
     with memory_of(study.location, digest(ascii(settings))) as memory:
         search = _Search(study, splitter, memory, commits, tell)
         wanted = counted(request.limit, "task")
         tell(f"Searching {counted(len(commits), 'commit')} of {history.repository}, newest first, for {wanted}.")
         try:
-            with proofs(study, request.jobs) as start:
-                search.run(Proofs(start, tell))
+            with proofs(study, request.jobs, tell) as running:
+                search.run(running)
         except KeyboardInterrupt:
-            halt = {"halt": {"code": "interrupted", "message": "Interrupted. The same command resumes."}}
+            halt = Halt("interrupted", "Interrupted. The same command resumes.")
         dropped = [(commit, search.dropped[commit.id]) for commit in commits if commit.id in search.dropped]
         memory.write_log(dropped)
         if not search.tasks:
@@ -57,23 +59,23 @@ def mine(folder: Path, request: Request, tell: Tell) -> Json:
             for commit, _ in dropped:
                 memory.forget(commit)
     tasks = [search.tasks[commit.id] for commit in commits if commit.id in search.tasks]
-    return {
-        "tasks": tasks,
-        "added": [task for task in tasks if task in search.added],
-        "rejected": [{"commit": commit.id, "reason": why.reason, "code": why.code} for commit, why in dropped],
-        "flagged": [
-            {"task": task, **flag}
+    return Mined(
+        tasks=tasks,
+        added=[task for task in tasks if task in search.added],
+        rejected=[Rejected(commit.id, why.reason, why.code) for commit, why in dropped],
+        flagged=[
+            Flagged(task, flag.code, flag.message)
             for task in tasks
             for flag in awaits_review(study.location.root / study.task(task).file)
         ],
-        "untried": len(commits) - len(tasks) - len(dropped),
-        "remembered": search.remembered,
-        "shallow": history.is_shallow(),
-        "gave_up": not tasks and search.failed_proofs >= PATIENCE,
-        "typical_output": _typical_output([why for _, why in dropped]),
-        "log": os.path.relpath(memory.log),
-        **halt,
-    }
+        untried=len(commits) - len(tasks) - len(dropped),
+        remembered=search.remembered,
+        shallow=history.is_shallow(),
+        gave_up=not tasks and search.failed_proofs >= PATIENCE,
+        typical_output=_typical_output([why for _, why in dropped]),
+        log=os.path.relpath(memory.log),
+        halt=halt,
+    )
 
 
 def _typical_output(dropped: list[Dropped]) -> str:
@@ -90,12 +92,13 @@ class _Search:
         self.folder = study.location.folder / "tasks"
         mined, self.fixes = _in_study(study)
         self.tasks = {commit.id: mined[commit.id] for commit in commits if commit.id in mined}
+        self.begun: dict[str, Candidate] = {}
         self.added: set[str] = set()
         self.dropped: dict[str, Dropped] = {}
         self.remembered = 0
         self.failed_proofs = 0
 
-    def run(self, running: Proofs[Candidate]) -> None:
+    def run(self, running: Proofs) -> None:
         for commit in self.commits:
             while running.waiting and len(running.waiting) >= min(self.request.jobs, self._proofs_wanted()):
                 self._settle(running)
@@ -114,24 +117,23 @@ class _Search:
         lacking = self.request.limit - len(self.tasks)
         return lacking if self.tasks else min(lacking, PATIENCE - self.failed_proofs)
 
-    def _begin(self, candidate: Candidate, running: Proofs[Candidate]) -> None:
-        self._drop_if_taken(candidate)
+    def _begin(self, candidate: Candidate, running: Proofs) -> None:
+        if os.path.lexists(self.folder / candidate.id):
+            raise Dropped("folder_exists", "Its folder under tasks/ exists, and is left as it is.")
         if not self.request.retry and (earlier := self.memory.recall(candidate.commit)):
             self.remembered += 1
             raise earlier
         fix = fingerprint(candidate.reference)
-        while any(fingerprint(other.reference) == fix for other in running.waiting.values()):
+        while any(fingerprint(other.reference) == fix for other in self.begun.values()):
             self._settle(running)
         if fix in self.fixes:
             raise Dropped("duplicate", f"It makes the same fix as the task {self.fixes[fix]}.")
-        running.begin(candidate, self.splitter.write(candidate, self.memory.drafts / candidate.id))
+        running.begin(candidate.id, self.splitter.write(candidate, self.memory.drafts / candidate.id))
+        self.begun[candidate.id] = candidate
 
-    def _drop_if_taken(self, candidate: Candidate) -> None:
-        if os.path.lexists(self.folder / candidate.id):
-            raise Dropped("folder_exists", "Its folder under tasks/ exists, and is left as it is.")
-
-    def _settle(self, running: Proofs[Candidate]) -> None:
-        candidate, proof = running.next_finished()
+    def _settle(self, running: Proofs) -> None:
+        name, proof = running.next_finished()
+        candidate = self.begun.pop(name)
         commit, draft = candidate.commit, self.memory.drafts / candidate.id
         if proof.ok:
             self.folder.mkdir(exist_ok=True)

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from twoarm.authoring.patches import ChangedLine
-from twoarm.findings import Json, listing
+from twoarm.files import text_of
+from twoarm.findings import listing
 
 # A message in the past tense reads as news. This makes it a request.
 LEAD_IN = "Make the change that this describes, in the code in the current folder:"
 FEWEST_WORDS = 3
 
-_REVIEW = re.compile(r"^# Review prompt\.md \((\w+)\): (.*?)\r?$", re.MULTILINE)
+_REVIEW = re.compile(r"^# Review prompt\.md \((\w+)\): (.*)$", re.MULTILINE)
 _BOOKKEEPING = re.compile(
     r"^((Signed-off|Co-authored|Reviewed|Acked|Tested|Reported|Suggested|Assisted)-by|[\w-]+-by(?=: .*<.*@.*>)"
     r"|Change-Id|Reviewed-on|git-svn-id|Cc): .*\n?|^\(cherry picked from commit .*\n?"
@@ -40,6 +42,12 @@ _DEFINITION = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Flag:
+    code: str
+    message: str
+
+
 def prompt_of(messages: Sequence[str]) -> str:
     """The description alone, without the lead-in."""
     cleaned = (_BOOKKEEPING.sub("", message.replace("\r\n", "\n")).strip() for message in messages)
@@ -52,18 +60,18 @@ def flags(
     new_files: Sequence[str],
     tests: Sequence[ChangedLine],
     already_known: Callable[[Iterable[str]], set[str]],
-) -> Iterator[Json]:
+) -> Iterator[Flag]:
     """`already_known` picks the names that the starting tree holds."""
     code = [line for line in fix if not _PROSE_FILE.fullmatch(line.file) and not _COMMENT.match(line.text)]
     if _is_thin(prompt):
-        yield {"code": "thin_prompt", "message": "It says too little to act on. Describe the behaviour that is wanted."}
+        yield Flag("thin_prompt", "It says too little to act on. Describe the behaviour that is wanted.")
     if quoted := _quoted(prompt, code):
         shown = "".join(filter(str.isprintable, quoted))[:80]
-        yield {"code": "quotes_fix", "message": f"It quotes the fix: `{shown}`. Say what is wrong, not how to mend it."}
+        yield Flag("quotes_fix", f"It quotes the fix: `{shown}`. Say what is wrong, not how to mend it.")
     unmentioned = _needed_names(code, new_files, tests) - set(_NAME.findall(prompt))
     if unmentioned and (unknown := unmentioned - already_known(unmentioned)):
         message = f"The hidden tests need new names that it does not mention: {listing(sorted(unknown))}. Name them."
-        yield {"code": "unmentioned_name", "message": message}
+        yield Flag("unmentioned_name", message)
 
 
 def _is_thin(prompt: str) -> bool:
@@ -112,11 +120,10 @@ def _needed_names(code: Sequence[ChangedLine], new_files: Sequence[str], tests: 
     return (_defined(added).intersection(_NAME.findall(used)) - own) | modules | keywords
 
 
-def review_comment(flag: Json) -> str:
-    return f"# Review prompt.md ({flag['code']}): {flag['message']}"
+def review_comment(flag: Flag) -> str:
+    return f"# Review prompt.md ({flag.code}): {flag.message}"
 
 
-def awaits_review(task_file: Path) -> list[Json]:
+def awaits_review(task_file: Path) -> list[Flag]:
     """The flags whose comments the user has not yet deleted."""
-    found = _REVIEW.findall(task_file.read_text(encoding="utf-8", errors="replace"))
-    return [{"code": code, "message": message} for code, message in found]
+    return [Flag(*found) for found in _REVIEW.findall(text_of(task_file.read_bytes()) or "")]

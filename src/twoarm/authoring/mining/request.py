@@ -1,7 +1,11 @@
-"""What `mine` is asked, and how it says no to one commit."""
+"""What `mine` is asked, what it answers, and how it says no to one commit."""
 
 from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import UnsetType
+
+from twoarm.authoring.proofs import Halt
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,35 @@ class Request:
     timeout: int
     retry: bool
     jobs: int
+
+
+@dataclass(frozen=True)
+class Rejected:
+    commit: str
+    reason: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Flagged:
+    task: str
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Mined:
+    tasks: list[str]
+    added: list[str]
+    rejected: list[Rejected]
+    flagged: list[Flagged]
+    untried: int
+    remembered: int
+    shallow: bool
+    gave_up: bool
+    typical_output: str
+    log: str
+    halt: Halt | UnsetType
 
 
 class Dropped(Exception):
