@@ -14,7 +14,7 @@ import time
 
 from ray.cluster_utils import Cluster
 
-from twoarm.job import processes
+from twoarm.environments import processes
 
 # A dead node refuses connections, and so is missed within a second; a slow one still has Ray's usual time to answer.
 QUICK_TO_NOTICE = {

@@ -6,15 +6,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-CERTIFICATES = (
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-    "GIT_SSL_CAINFO",
-    "PIP_CERT",
-)
+from twoarm.environments.protocol import CERTIFICATES
+
 _ALLOWED = re.compile(rf"PATH|LANG|LANGUAGE|LC_\w+|TZ|(?i:(https?|all|no)_proxy)|{'|'.join(CERTIFICATES)}")
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
 # Masking a value such as `1` or `true` would wreck a transcript and hide nothing.

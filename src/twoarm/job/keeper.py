@@ -16,8 +16,10 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from twoarm.job import attempt, environment, processes, tree  # noqa: F401 - imported once, for all slots
-from twoarm.job.sandbox import Sandbox, sandbox_for
+from twoarm.environments import processes
+from twoarm.environments.protocol import Environment
+from twoarm.environments.registry import environment_for
+from twoarm.job import attempt, environment, tree  # noqa: F401 - imported once, for all slots
 from twoarm.job.site import Site
 from twoarm.job.supervisor import Supervisor, wake_on
 
@@ -28,7 +30,7 @@ def main(scratch: str, control_descriptor: int) -> None:
     signals = wake_on(signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     try:
         with suppress(EOFError, pickle.UnpicklingError):
-            sandbox = sandbox_for(pickle.load(sys.stdin.buffer), scratch)
+            sandbox = environment_for(pickle.load(sys.stdin.buffer), scratch)
             # Otherwise the collector would touch, and so copy, every page in every slot.
             gc.freeze()
             _keep(scratch, sandbox, socket.socket(fileno=control_descriptor), signals)
@@ -37,7 +39,7 @@ def main(scratch: str, control_descriptor: int) -> None:
         tree.remove(scratch)
 
 
-def _keep(scratch: str, sandbox: Sandbox, control: socket.socket, signals: int) -> None:
+def _keep(scratch: str, sandbox: tuple[Environment, str | None], control: socket.socket, signals: int) -> None:
     slots: set[int] = set()
     listening = [control.fileno()]
     while listening or slots:
@@ -60,10 +62,10 @@ def _keep(scratch: str, sandbox: Sandbox, control: socket.socket, signals: int) 
                 _be_slot(scratch, sandbox, Connection(descriptors[0]))
 
 
-def _be_slot(scratch: str, sandbox: Sandbox, runner: Connection) -> None:
+def _be_slot(scratch: str, sandbox: tuple[Environment, str | None], runner: Connection) -> None:
     keeper = os.getppid()
     try:
-        site = Site(scratch, sandbox, Supervisor(runner), environment.allowed())
+        site = Site(scratch, *sandbox, Supervisor(runner), environment.allowed())
         runner.send("ready")
         while True:
             # None is an interrupt that came too late to matter.

@@ -27,7 +27,7 @@ class Readiness:
 
 
 def sandbox_readiness(site: Site) -> Readiness:
-    return Readiness(site.sandbox.name, site.sandbox.fault)
+    return Readiness(site.sandbox.name, site.sandbox_fault)
 
 
 def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec], rules: Rules) -> Readiness:
@@ -71,7 +71,7 @@ def _version(site: Site, task: TaskSpec, arm: ArmSpec, rules: Rules) -> str | No
             ended, output = workspace.run(argv, "version", variables, readable)
             if ended.ok and (found := _VERSION.search(output.rpartition("\n")[2]) or _VERSION.search(output)):
                 return found[0]
-            hint = " If it needs files that the sandbox hides, list them in `expose`." * bool(site.sandbox.argv)
+            hint = " If it needs files that the sandbox hides, list them in `expose`." * site.sandboxed
             raise Void("missing_program", f"{arm.harness} did not give its version ({ended}).{hint}", output)
     name, hint = os.path.basename(program) if program in readable else program, harness.install_hint().rstrip(".")
     raise Void("missing_program", f"The program '{name}' was not found or cannot be run. {hint[0].upper()}{hint[1:]}.")

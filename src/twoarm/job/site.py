@@ -5,8 +5,8 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from twoarm.environments.protocol import Environment
 from twoarm.job import tree
-from twoarm.job.sandbox import Sandbox
 from twoarm.job.spec import Input
 from twoarm.job.supervisor import Supervisor
 
@@ -21,7 +21,8 @@ class Site:
     """`scratch` holds the private copy of the inputs, the templates of workspaces, and each running job's folder."""
 
     scratch: str
-    sandbox: Sandbox
+    sandbox: Environment
+    sandbox_fault: str | None
     supervisor: Supervisor
     environment: dict[str, str]
     used_folders: list[str] = field(default_factory=list)
@@ -35,6 +36,10 @@ class Site:
     @property
     def inputs(self) -> str:
         return f"{self.scratch}/{INPUTS}"
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.sandbox.name != "none"
 
     def path(self, item: str | Input) -> str:
         return f"{self.inputs}/{item.path}" if isinstance(item, Input) else item

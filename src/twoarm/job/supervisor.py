@@ -11,7 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
-from twoarm.job import processes
+from twoarm.environments import processes
+from twoarm.environments.protocol import Launch
 from twoarm.job.spec import Void
 
 Sink = Callable[[bytes], None]
@@ -24,13 +25,13 @@ SLEPT_S = 10.0
 
 @dataclass(frozen=True)
 class Program:
-    """With `walls`, the start of a bubblewrap argv, it runs in the sandbox. Without `error`, that goes to `output`."""
+    """Without `error`, that goes to `output`."""
 
     argv: Sequence[str]
     folder: str
     environment: Mapping[str, str]
     timeout_s: float
-    walls: Sequence[str]
+    walls: Callable[[], Launch]
     output: Sink
     error: Sink | None = None
     stdin: str = os.devnull
@@ -91,15 +92,14 @@ class Supervisor:
     def run(self, program: Program) -> Exit:
         if select.select([self._runner], [], [], 0)[0]:
             Exit(0, "interrupted", 0).raise_if_void()
-        status: list[bytes] = []
-        sinks = [program.output, program.error, status.append if program.walls else None]
+        launch, sinks = program.walls(), [program.output, program.error]
         pipes = [os.pipe() if sink else None for sink in sinks]
         readers = {pipe[0]: sink for pipe, sink in zip(pipes, sinks, strict=True) if pipe and sink}
         try:
-            process = _start(program, *(pipe and pipe[1] for pipe in pipes))
+            process = _start(program, launch, *(pipe and pipe[1] for pipe in pipes))
             started = time.monotonic()
             try:
-                stopped = self._watch(process, program, dict(readers))
+                stopped = self._watch(process, program, launch, dict(readers))
                 seconds = time.monotonic() - started
             finally:
                 processes.kill_group(process.pid)
@@ -109,14 +109,16 @@ class Supervisor:
                     processes.kill_by_home(os.path.dirname(program.folder))
             _drain(readers)
         finally:
+            began = launch.close()
             for reader in readers:
                 os.close(reader)
-        # Bubblewrap reports an exit code only for a program that it did start.
-        if program.walls and not stopped and process.returncode > 0 and b"exit-code" not in b"".join(status):
+        if not began and not stopped and process.returncode > 0:
             raise NotStarted("the sandbox could not start it")
         return Exit(process.returncode, stopped, seconds)
 
-    def _watch(self, process: "subprocess.Popen[bytes]", program: Program, readers: dict[int, Sink]) -> str | None:
+    def _watch(
+        self, process: "subprocess.Popen[bytes]", program: Program, launch: Launch, readers: dict[int, Sink]
+    ) -> str | None:
         last = _elapsed()
         deadline, next_look = last + program.timeout_s, last + TICK_S
         stopped, runner = None, [self._runner.fileno()]
@@ -151,7 +153,7 @@ class Supervisor:
                 if not program.over_cap:
                     return reason
                 stopped, deadline = reason, now + GRACE_S
-                processes.interrupt_group(process.pid, spare_leader=bool(program.walls))
+                launch.interrupt(process.pid)
             last = now
 
 
@@ -163,26 +165,25 @@ def _is_gone(runner: Connection) -> bool:
     return False
 
 
-def _start(program: Program, output: int | None, error: int | None, status: int | None) -> "subprocess.Popen[bytes]":
-    argv = [*program.walls, "--json-status-fd", str(status), "--", *program.argv] if status else program.argv
+def _start(program: Program, launch: Launch, output: int | None, error: int | None) -> "subprocess.Popen[bytes]":
     try:
         with open(program.stdin, "rb", buffering=0) as stdin:
             return subprocess.Popen(
-                argv,
+                [*launch.prefix, *program.argv],
                 cwd=program.folder,
                 env=program.environment,
                 stdin=stdin,
                 stdout=output,
                 stderr=error or output,
-                pass_fds=[status] if status else [],
+                pass_fds=launch.descriptors,
                 start_new_session=True,
                 # It makes the start slower, so only what spends money and has no sandbox to end it gets this.
-                preexec_fn=processes.die_with_parent if program.over_cap and not program.walls else None,
+                preexec_fn=processes.die_with_parent if program.over_cap and not launch.prefix else None,
             )
     except OSError as failure:
         raise NotStarted(str(failure.strerror).lower()) from None
     finally:
-        for writer in filter(None, (output, error, status)):
+        for writer in filter(None, (output, error)):
             os.close(writer)
 
 

@@ -3,10 +3,11 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from twoarm.environments.protocol import Launch
 from twoarm.job import protection, repository, tree
 from twoarm.job.environment import Secrets
 from twoarm.job.site import Site
@@ -41,8 +42,9 @@ class Workspace:
     def environment(self) -> dict[str, str]:
         return self.site.environment | {"HOME": self.home, "TMPDIR": self.tmp, "PWD": self.folder}
 
-    def walls(self, writable: Iterable[str] = (), readable: Iterable[str] = ()) -> list[str]:
-        return self.site.sandbox.around((self.folder, self.home, self.tmp, *writable), readable, self.folder)
+    def walls(self, writable: Iterable[str] = (), readable: Iterable[str] = ()) -> Callable[[], Launch]:
+        own = (self.folder, self.home, self.tmp, *writable)
+        return lambda: self.site.sandbox.launch(self.folder, own, [*readable])
 
     def transcript(self, name: str) -> Transcript:
         return Transcript(self._logs and f"{self._logs}/{name}", self.secrets)

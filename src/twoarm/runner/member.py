@@ -14,10 +14,11 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from twoarm.environments.protocol import Walls
 from twoarm.findings import Finding, Json, Refused, refuse_any
 from twoarm.job import tree
 from twoarm.job.attempt import Attempt
-from twoarm.job.spec import JobSpec, Void, Walls
+from twoarm.job.spec import JobSpec, Void
 from twoarm.job.spending import note_spend
 from twoarm.runner.executor import Lost
 from twoarm.runner.node import Bundle, Node, Returned

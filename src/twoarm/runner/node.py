@@ -11,9 +11,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from twoarm.environments.protocol import Walls
 from twoarm.job import tree
 from twoarm.job.attempt import Attempt
-from twoarm.job.spec import JobSpec, Void, Walls
+from twoarm.job.spec import JobSpec, Void
 from twoarm.job.spending import last_report
 from twoarm.plans.digest import digest
 from twoarm.plans.inputs import file_digests

@@ -4,9 +4,10 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+from twoarm.environments.protocol import Walls
 from twoarm.findings import Refused
 from twoarm.job.proof import NO_REFERENCE, Proof, prove
-from twoarm.job.spec import Rules, Treatment, Void, Walls
+from twoarm.job.spec import Rules, Treatment, Void
 from twoarm.runner.executor import Lost
 from twoarm.runner.private_copy import PrivateCopy
 from twoarm.runner.slots import Slots

@@ -7,7 +7,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from twoarm.job import processes, tree
+from twoarm.environments import processes
+from twoarm.job import tree
 
 _MARK = ".scratch-of-a-run"
 _PATIENCE_S = 10

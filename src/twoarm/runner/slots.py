@@ -11,9 +11,10 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import cast
 
+from twoarm.environments.protocol import Walls
 from twoarm.job.attempt import Attempt, attempt
 from twoarm.job.site import INPUTS
-from twoarm.job.spec import JobSpec, Void, Walls
+from twoarm.job.spec import JobSpec, Void
 from twoarm.runner.executor import Lost, Result
 from twoarm.runner.scratch import new_scratch
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from twoarm.environments.protocol import Walls
 from twoarm.findings import Finding, Json, Refused
-from twoarm.job.spec import Void, Walls
+from twoarm.job.spec import Void
 from twoarm.plans.inputs import inputs_of
 from twoarm.runner.executor import Lost
 from twoarm.runner.private_copy import PrivateCopy

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from twoarm.environments.protocol import Walls
 from twoarm.git import user_git
-from twoarm.job.spec import Walls
 from twoarm.study.design import Design, PlacedTask
 from twoarm.study.location import Location, declared_path
 

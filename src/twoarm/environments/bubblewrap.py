@@ -6,11 +6,9 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
-from twoarm.job import installations
-from twoarm.job.environment import CERTIFICATES
-from twoarm.job.spec import Walls
+from twoarm.environments import installations, processes
+from twoarm.environments.protocol import CERTIFICATES, Unavailable, Walls
 
 _BASE = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
@@ -21,39 +19,42 @@ _TEMPORARY = ("/tmp", "/var/tmp")
 _SERVICES = ("/run/user", "/run/docker.sock", "/run/containerd", "/run/podman", "/run/dbus", "/run/systemd/private")
 
 
-@dataclass(frozen=True)
-class Sandbox:
-    """With no `argv` there is no sandbox; `fault` then says why, unless none was wanted."""
+class Bubblewrap:
+    name = "bubblewrap"
+    argv = True
 
-    argv: Sequence[str] = ()
-    closing: Sequence[str] = ()
-    fault: str | None = None
+    def __init__(self, walls: Walls, scratch: str) -> None:
+        if (program := shutil.which("bwrap")) is None:
+            raise Unavailable("bubblewrap is not installed (it needs Linux; the package is `bubblewrap`)")
+        mounts, self._closing = _mounts(walls, scratch)
+        self._opening = [program, *_BASE, *mounts]
+        try:
+            tried = subprocess.run([*self._opening, *self._closing, "/bin/sh", "-c", ":"], capture_output=True, env={})
+        except OSError as error:
+            raise Unavailable(f"bubblewrap does not work here ({error.strerror})") from None
+        if tried.returncode:
+            raise Unavailable(f"bubblewrap does not work here ({tried.stderr.decode(errors='replace').strip()})")
 
-    @property
-    def name(self) -> str:
-        return "bubblewrap" if self.argv else "none"
-
-    def around(self, writable: Iterable[str], readable: Iterable[str], folder: str) -> list[str]:
-        if not self.argv:
-            return []
+    def launch(self, folder: str, writable: Sequence[str], readable: Sequence[str]) -> "_Launch":
         binds = [word for path in writable for word in ("--bind", path, path)]
         binds += [word for path in readable for word in ("--ro-bind", path, path)]
-        return [*self.argv, *binds, *self.closing, "--chdir", folder]
+        return _Launch([*self._opening, *binds, *self._closing, "--chdir", folder])
 
 
-def sandbox_for(walls: Walls, scratch: str) -> Sandbox:
-    if walls.wanted == "none":
-        return Sandbox()
-    if (program := shutil.which("bwrap")) is None:
-        return Sandbox(fault="bubblewrap is not installed (it needs Linux; the package is `bubblewrap`)")
-    mounts, closing = _mounts(walls, scratch)
-    sandbox = Sandbox((program, *_BASE, *mounts), closing)
-    try:
-        tried = subprocess.run([*sandbox.around((), (), "/"), "/bin/sh", "-c", ":"], capture_output=True, env={})
-    except OSError as error:
-        return Sandbox(fault=f"bubblewrap does not work here ({error.strerror})")
-    said = tried.stderr.decode(errors="replace").strip()
-    return Sandbox(fault=f"bubblewrap does not work here ({said})") if tried.returncode else sandbox
+class _Launch:
+    def __init__(self, argv: Sequence[str]) -> None:
+        self._status, writer = os.pipe()
+        self.prefix: Sequence[str] = [*argv, "--json-status-fd", str(writer), "--"]
+        self.descriptors: Sequence[int] = [writer]
+
+    def interrupt(self, leader: int) -> None:
+        processes.interrupt_group(leader, spare_leader=True)
+
+    def close(self) -> bool:
+        """Bubblewrap reports an exit code only for a program that it did start."""
+        os.close(self.descriptors[0])
+        with open(self._status, "rb") as status:
+            return b"exit-code" in status.read()
 
 
 def _existing(paths: Iterable[str]) -> set[str]:
