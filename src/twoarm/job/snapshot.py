@@ -17,10 +17,14 @@ def _signature(status: os.stat_result) -> _Signature:
 
 
 class Snapshot:
-    """`copy` is a folder that holds, out of the agent's reach, the content of those files that may be needed again."""
+    """`copy` is a folder that holds, out of the agent's reach, the content of those files that may be needed again.
+
+    `ignored` are the files that `prepare` or `setup` made, and that are not in the workspace's commit.
+    """
 
     def __init__(self, folder: str, copy: str) -> None:
         self.folder, self.copy = folder, copy
+        self.ignored: frozenset[str] = frozenset()
         self.files = {name: _signature(status) for name, status in tree.walk(folder)}
         # A file written in the clock's last tick could be written again without its times showing it.
         self._too_recent = max(self.files.values(), default=(0,))[0] - _CLOCK_TICK_NS

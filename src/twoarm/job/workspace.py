@@ -13,7 +13,7 @@ from twoarm.job.environment import Secrets
 from twoarm.job.site import Site
 from twoarm.job.snapshot import Snapshot
 from twoarm.job.spec import Fixture, GitTree, TaskSpec, Treatment, Void
-from twoarm.job.supervisor import Exit, NotStarted, Program
+from twoarm.job.supervisor import Exit, NotStarted, Program, Sink
 from twoarm.job.transcript import Transcript
 
 
@@ -30,7 +30,9 @@ class Workspace:
         site.sweep()
         self.top = tempfile.mkdtemp(prefix="", dir=site.scratch)
         self.folder, self.home, self.tmp = (f"{self.top}/{name}" for name in ("work", "home", "tmp"))
+        self.seen_at = self.folder
         self._kept_home = f"{self.top}/home-start"
+        self._exchanges: list[str] = []
 
     def __enter__(self) -> "Workspace":
         return self
@@ -43,29 +45,54 @@ class Workspace:
         return self.site.environment | {"HOME": self.home, "TMPDIR": self.tmp, "PWD": self.folder}
 
     def walls(self, writable: Iterable[str] = (), readable: Iterable[str] = ()) -> Callable[[], Launch]:
-        own = (self.folder, self.home, self.tmp, *writable)
+        own = (self.folder, self.home, self.tmp, *self._exchanges, *writable)
         return lambda: self.site.sandbox.launch(self.folder, own, [*readable])
+
+    def exchange(self) -> tuple[str, str]:
+        """A fresh folder outside the workspace, which later commands may write: its path here, and for them."""
+        self._exchanges.append(folder := tempfile.mkdtemp(prefix="", dir=self.top))
+        return folder, folder
 
     def transcript(self, name: str) -> Transcript:
         return Transcript(self._logs and f"{self._logs}/{name}", self.secrets)
 
     def mend_folders(self) -> None:
         """An agent can lock its own folders and, with no sandbox, delete or replace them."""
-        for folder in (self.top, self.folder, self.home, self.tmp):
+        for folder in (self.top, self.folder, self.home, self.tmp, *self._exchanges):
             tree.ensure_folder(folder)
 
-    def shell(self, command: str, log: str, env: Iterable[tuple[str, str]] = (), *, apart: bool = False) -> Ran:
-        """With `apart`, the result's output is standard output alone."""
-        return self.run(("/bin/sh", "-c", command), log, self.environment | dict(env), apart=apart)
+    def shell(
+        self,
+        command: str,
+        log: str,
+        env: Iterable[tuple[str, str]] = (),
+        *,
+        apart: bool = False,
+        hear: Sink | None = None,
+    ) -> Ran:
+        """With `apart`, the result's output is standard output alone. `hear` gets all of that output."""
+        return self.run(("/bin/sh", "-c", command), log, self.environment | dict(env), apart=apart, hear=hear)
 
     def run(
-        self, argv: Sequence[str], log: str, env: dict[str, str], readable: Iterable[str] = (), *, apart: bool = False
+        self,
+        argv: Sequence[str],
+        log: str,
+        env: dict[str, str],
+        readable: Iterable[str] = (),
+        *,
+        apart: bool = False,
+        hear: Sink | None = None,
     ) -> Ran:
+        def on_output(chunk: bytes) -> None:
+            output.write(chunk)
+            if hear:
+                hear(chunk)
+
         self.mend_folders()
         try:
             with self.transcript(f"{log}.log") as output, self.transcript(f"{log}.err.log") as error:
                 walls, sink = self.walls(readable=readable), error.write if apart else None
-                program = Program(argv, self.folder, env, self.task.timeout_s, walls, output.write, sink)
+                program = Program(argv, self.folder, env, self.task.timeout_s, walls, on_output, sink)
                 ended = self.site.supervisor.run(program)
         except NotStarted as failure:
             raise Void("not_started", f"a command could not be started: {failure}", output.ending()) from None
@@ -133,6 +160,7 @@ class Workspace:
         self.mend_folders()
         repository.commit(self.folder, with_ignored=False)
         start, tracked = Snapshot(self.folder, kept), repository.tracked(self.folder)
+        start.ignored = frozenset(start.files.keys() - tracked)
         needed = (
             name for name in start.files if name in tracked or protection.may_need_copy(name, self.task.protected)
         )
