@@ -7,17 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from twoarm.findings import Finding, Refused, listing
-from twoarm.harnesses.claude_settings import AGENTS_FILES, CLAUDE_FILES
+from twoarm.harnesses.registry import HARNESSES
 from twoarm.harnesses.unread import imports
 from twoarm.plans.inputs import UNCOUNTED
 
-INSTRUCTION_FILES = tuple(sorted({*AGENTS_FILES, *CLAUDE_FILES, "AGENTS.override.md"}))
-# For each harness, the names that it would read, in its own order of choice. Personal files are nobody's treatment.
-_READ = {
-    "claude-code": ("CLAUDE.md", ".claude/CLAUDE.md", *AGENTS_FILES),
-    "codex": ("AGENTS.md",),
-    "command": ("AGENTS.md", "CLAUDE.md"),
-}
+INSTRUCTION_FILES = sorted(
+    {name for each in HARNESSES.values() for name in (*each.instructions, *each.personal_instructions)}
+)
 _PROSE = ("", ".md", ".markdown", ".txt")
 MOST_FILES = 1000
 
@@ -71,11 +67,12 @@ def removed_by_both(*arms: Arm) -> list[str]:
 
 def _instructions(repository: Path, harness: str) -> dict[str, Path]:
     present = {name: repository / name for name in INSTRUCTION_FILES if (repository / name).is_file()}
-    read = [name for name in _READ[harness] if name in present]
-    if harness == "command":
+    read = [name for name in HARNESSES[harness].instructions if name in present]
+    if HARNESSES[harness].needs == "command":
         return {name: present[name] for name in read}
     if not read:
-        return {"AGENTS.md": present["CLAUDE.md"]} if "CLAUDE.md" in present else {}
+        others = [present[name] for each in HARNESSES.values() for name in each.instructions if name in present]
+        return {HARNESSES[harness].instructions[0]: others[0]} if others else {}
     return _with_imports(read[0], present[read[0]], repository)
 
 
@@ -94,8 +91,8 @@ def _given(path: Path, harness: str, flag: str, other_arm: Path | None) -> dict[
             )
             raise Refused(Finding("invalid_value", message))
         # A draft takes the name of the file that it is compared with, so that only the text differs.
-        liked = (path.name, (other_arm or path).name, *_READ[harness])
-        return _with_imports(next(name for name in liked if name in _READ[harness]), path, path.parent)
+        liked = (path.name, (other_arm or path).name, *HARNESSES[harness].instructions)
+        return _with_imports(next(name for name in liked if name in HARNESSES[harness].instructions), path, path.parent)
     if not path.is_dir():
         raise Refused(Finding("missing_file", f"{flag} '{path}' is no file or folder. Check the path."))
     files: dict[str, Path] = {}

@@ -12,11 +12,11 @@ from twoarm.authoring.arms import Arm, arms_of, removed_by_both
 from twoarm.authoring.declarations import declaration
 from twoarm.authoring.repository import likely_mine_flags, repository_at, top_of
 from twoarm.authoring.schemas import schema_files
-from twoarm.findings import Finding, Refused, refuse_any
+from twoarm.findings import Finding, Refused, refuse_any, suggestion
+from twoarm.harnesses.registry import HARNESSES, USUAL
 from twoarm.study.load import Study
 from twoarm.study.location import STUDY_PARTS, SUFFIXES
 
-USUAL_MODELS = {"claude-code": "claude-sonnet-4-6", "codex": "gpt-5.5"}
 USUAL_CEILING = 200.0
 _DECLARATIONS = {"methodology": "methodology", "pilot": "suites/pilot", "main": "suites/main"}
 
@@ -89,7 +89,7 @@ def init(folder: Path, choices: Choices) -> Started:
     exposed = [Path(os.path.abspath(path.expanduser())) for path in choices.expose]
     settings = Settings(
         harness=harness,
-        model=choices.model or USUAL_MODELS.get(harness),
+        model=choices.model or HARNESSES[harness].usual_model,
         command=argv_of(choices.command, folder.resolve() / "suites", exposed) if choices.command else None,
         cap=choices.cap,
         ceiling=USUAL_CEILING if choices.ceiling is None else choices.ceiling,
@@ -103,7 +103,9 @@ def init(folder: Path, choices: Choices) -> Started:
     )
     removed = removed_by_both(*arms)
     values = {**vars(settings), "arms": arms, "removed": removed, "question": _question(*arms)}
-    written = {f"{stem}.yaml": declaration(name, **values) for name, stem in _DECLARATIONS.items()} | schema_files()
+    written = {
+        f"{stem}.yaml": declaration(name, known=HARNESSES, **values) for name, stem in _DECLARATIONS.items()
+    } | schema_files()
     copied = {f"{arm.folder}/{name}": source for arm in arms for name, source in arm.files.items()}
     _refuse_bad_values(written)
     refuse_existing_study(folder)
@@ -124,7 +126,9 @@ def init(folder: Path, choices: Choices) -> Started:
 
 
 def _harness(choices: Choices) -> str:
-    harness = choices.harness or ("command" if choices.command else "claude-code")
+    harness = choices.harness or ("command" if choices.command else USUAL)
+    if harness not in HARNESSES:
+        raise Refused(Finding("usage", f"--harness '{harness}' is unknown. {suggestion(harness, HARNESSES)}"))
     if harness == "command" and not (choices.command or "").strip():
         raise Refused(Finding("missing_option", "The command harness needs --command, as in 'python3 agent.py'."))
     if harness != "command" and choices.command:

@@ -12,11 +12,11 @@ import click
 
 from twoarm.cli.arguments import complete_suite
 from twoarm.cli.output import INTERRUPTED, Answer, answers, tell
+from twoarm.harnesses.registry import BUILT_IN, HARNESSES, USUAL
 
 if TYPE_CHECKING:
     from twoarm.authoring.init import Choices
 
-HARNESSES = click.Choice(["claude-code", "codex", "command"])
 PATH = click.Path(path_type=Path)
 
 jobs_option = click.option(
@@ -40,11 +40,11 @@ def _answer(document: Any, text: Callable[[Any, str], str], folder: Path, exit_c
 
 @click.command()
 @click.argument("directory", type=PATH, required=False, metavar="[DIR]")
-@click.option("--repo", type=PATH, help="The repository whose AGENTS.md or CLAUDE.md is on trial. Default: this one.")
+@click.option("--repo", type=PATH, help="The repository whose instructions are on trial. Default: this one.")
 @click.option("--treatment", type=PATH, help="Other instructions to try, or a folder to lay over the workspace.")
 @click.option("--control", type=PATH, help="The same for the control arm. Default: no instructions.")
-@click.option("--harness", type=HARNESSES, help="The agent program. Default: claude-code.")
-@click.option("--model", metavar="NAME", help="Default: claude-sonnet-4-6, or gpt-5.5 for codex.")
+@click.option("--harness", metavar="NAME", help=f"{', '.join(BUILT_IN)}, or an installed one. Default: {USUAL}.")
+@click.option("--model", metavar="NAME", help="Default: the agent's usual one.")
 @click.option("--command", metavar="COMMAND", help="Any other agent, which reads its prompt on standard input.")
 @click.option("--cap", type=float, default=2, metavar="USD", help="The most that one session may spend. Default: 2.")
 @click.option("--ceiling", type=float, metavar="USD", help="No job of the trial starts past this spend. Default: 200.")
@@ -65,7 +65,7 @@ def init(folder: Path, /, directory: Path | None, **asked: Any) -> Answer:
 
     \b
     twoarm init --repo ../shop
-    twoarm init study --treatment drafts/AGENTS.md --harness codex
+    twoarm init study --treatment drafts/AGENTS.md
     """
     from twoarm.authoring import init as starting
     from twoarm.authoring.texts import init_text
@@ -74,19 +74,19 @@ def init(folder: Path, /, directory: Path | None, **asked: Any) -> Answer:
     starting.refuse_existing_study(target)
     choices = starting.Choices(**asked)
     if sys.stdin.isatty() and sys.stderr.isatty():
-        choices = _ask(choices, starting.USUAL_MODELS, starting.USUAL_CEILING)
+        choices = _ask(choices, starting.USUAL_CEILING)
     return _answer(starting.init(target, choices), init_text, target)
 
 
-def _ask(given: "Choices", models: dict[str, str], ceiling: float) -> "Choices":
+def _ask(given: "Choices", ceiling: float) -> "Choices":
     def ask(name: str, question: str, **how: Any) -> "Choices":
         asked = getattr(given, name) is None
         return replace(given, **{name: click.prompt(question, err=True, **how)}) if asked else given
 
-    given = given if given.command else ask("harness", "Agent", type=HARNESSES, default="claude-code")
-    if given.harness in models:
-        given = ask("model", "Model", default=models[given.harness])
-    else:
+    given = given if given.command else ask("harness", "Agent", type=click.Choice(list(HARNESSES)), default=USUAL)
+    if (harness := HARNESSES.get(given.harness or "command")) and harness.needs == "model":
+        given = ask("model", "Model", default=harness.usual_model)
+    elif harness:
         given = ask("command", "Command that runs the agent")
     return ask("ceiling", "Ceiling in dollars", type=click.FloatRange(0, min_open=True), default=ceiling)
 
@@ -220,3 +220,6 @@ def completion(context: click.Context, shell: str) -> None:
     from click.shell_completion import shell_complete
 
     shell_complete(context.find_root().command, {}, "twoarm", "_TWOARM_COMPLETE", f"{shell}_source")
+
+
+COMMANDS = (init, mine, references, stratify)
