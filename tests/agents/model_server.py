@@ -1,4 +1,4 @@
-"""A scripted model on loopback that speaks Anthropic's Messages API and OpenAI's Responses API.
+"""A scripted model on loopback that speaks Anthropic's Messages API, OpenAI's Responses API and Gemini's API.
 
     python model_server.py SCRIPT LOG PROGRAM...
 
@@ -18,6 +18,7 @@ Anthropic's `stop` reason and, for a tool, `namespace`. A step with `then` is ta
 
 import itertools
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -32,8 +33,6 @@ def anthropic_events(number, model, step, tokens):
     fresh, written, read, output = tokens
     usage = {"input_tokens": fresh, "cache_creation_input_tokens": written, "cache_read_input_tokens": read}
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "content": []}
-    if "shell" in step:
-        step = {"tool": "Bash", "input": {"command": step["shell"]}}
     blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": step.get("say", "Working.")})]
     if "tool" in step:
         call = {"type": "tool_use", "id": f"toolu_{number}", "name": step["tool"], "input": {}}
@@ -50,8 +49,6 @@ def anthropic_events(number, model, step, tokens):
 
 def openai_events(number, model, step, tokens):
     fresh, written, read, output = tokens
-    if "shell" in step:
-        step = {"tool": "exec_command", "input": {"cmd": step["shell"], "login": False}}
     if "tool" in step:
         item = {"type": "function_call", "call_id": f"call_{number}", "name": step["tool"]}
         item |= {"arguments": json.dumps(step["input"]), "namespace": step.get("namespace")}
@@ -70,7 +67,34 @@ def openai_events(number, model, step, tokens):
     yield {"type": "response.completed", "response": {**response, "usage": usage}}
 
 
+def gemini_events(number, model, step, tokens):
+    fresh, written, read, output = tokens
+    parts = [{"text": step.get("say", "Working.")}]
+    if "tool" in step:
+        parts.append({"functionCall": {"name": step["tool"], "args": step["input"]}})
+    usage = {"promptTokenCount": fresh + written + read, "cachedContentTokenCount": read}
+    usage |= {"candidatesTokenCount": output - output // 2, "thoughtsTokenCount": output // 2}
+    yield {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": step.get("stop", "STOP")}],
+        "usageMetadata": usage | {"totalTokenCount": sum(tokens)},
+        "modelVersion": model,
+        "responseId": f"resp_{number}",
+    }
+
+
+def as_tool_call(step, text):
+    """Each program has its own name for the shell."""
+    if "shell" not in step:
+        return step
+    if "exec_command" in text:
+        return step | {"tool": "exec_command", "input": {"cmd": step["shell"], "login": False}}
+    tool = next((name for name in ("run_shell_command", "bash") if f'"name":"{name}"' in text), "Bash")
+    return step | {"tool": tool, "input": {"command": step["shell"], "description": "Work"}}
+
+
 def tool_calls_made(request):
+    if "contents" in request:
+        return sum("functionCall" in part for content in request["contents"] for part in content["parts"])
     if "messages" not in request:
         return sum(item.get("type") == "function_call" for item in request["input"])
     contents = [message["content"] for message in request["messages"] if isinstance(message["content"], list)]
@@ -83,22 +107,28 @@ class Model(BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_error(426)  # Codex then gives up WebSockets at once.
 
+    def do_CONNECT(self):
+        self.send_error(403)  # As a proxy, it refuses every host.
+
     def do_POST(self):
         text = self.rfile.read(int(self.headers["Content-Length"])).decode()
         anthropic = self.path.partition("?")[0].endswith("/messages")
-        if not anthropic and not self.path.endswith("/responses"):
+        gemini = re.search(r"/models/(.+):(streamG|g)enerateContent", self.path)
+        if not anthropic and not gemini and not self.path.endswith("/responses"):
             return self.send_error(404)
         request, number = json.loads(text), next(self.server.numbers)
+        asked = gemini[1] if gemini else request["model"]
         rules = (rule for rule in self.server.script if all(wanted in text for wanted in rule.get("when", [])))
         step = [*next(rules, {"steps": []})["steps"][tool_calls_made(request) :], DONE][0]
         while "then" in step and step.setdefault("taken by", number) != number:
             step = step["then"]
+        step = as_tool_call(step, text)
         answered = not step.keys() & {"status", "failed", "hang", "cut"}
         # No two requests cost the same, so a cost that is counted twice or for the wrong session shows.
         tokens = step.get("tokens", [1000 + 7 * number, 400 if anthropic else 0, 2000, 50 + number])
         self.server.note(
             session=self.headers["X-Claude-Code-Session-Id"] or self.headers["Session-Id"],
-            model=request["model"],
+            model=asked,
             tokens=tokens if answered else None,
             headers={name.lower(): value for name, value in self.headers.items()},
             text=text,
@@ -106,21 +136,21 @@ class Model(BaseHTTPRequestHandler):
         if "hang" in step:
             threading.Event().wait()
         if "status" in step:
-            error = {"type": "error", "error": step.get("error", {"type": "error", "message": "Scripted failure"})}
-            return self.answer(step["status"], "application/json", json.dumps(error), step.get("headers", {}))
+            error = step.get("error", {"type": "error", "message": "Scripted failure"})
+            body = {"error": {"code": step["status"], **error}} if gemini else {"type": "error", "error": error}
+            return self.answer(step["status"], "application/json", json.dumps(body), step.get("headers", {}))
         if "failed" not in step:
-            model = step.get("model", request["model"])
-            events = list(
-                (anthropic_events if anthropic else openai_events)(
-                    number, model, DONE if "cut" in step else step, tokens
-                )
-            )
+            speak = anthropic_events if anthropic else gemini_events if gemini else openai_events
+            events = list(speak(number, step.get("model", asked), DONE if "cut" in step else step, tokens))
             events = events[:1] if "cut" in step else events
         elif anthropic:
             events = [{"type": "error", "error": step["failed"]}]
         else:
             events = [{"type": "response.failed", "response": {"id": f"resp_{number}", "error": step["failed"]}}]
-        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+        if gemini and gemini[2] == "g":
+            return self.answer(200, "application/json", json.dumps(events[0]), {})
+        names = ["" if gemini else f"event: {event['type']}\n" for event in events]
+        stream = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events, strict=True))
         return self.answer(200, "text/event-stream", stream, step.get("headers", {}))
 
     def answer(self, status, content_type, body, headers):

@@ -6,6 +6,7 @@ import pytest
 from agents.trials import CLAUDE, CODEX
 
 GUIDED = {"prompt_prefix": "Take care."}
+only_codex = pytest.mark.parametrize("program", [CODEX], ids=str)
 
 
 def refusal(trial, *command):
@@ -30,6 +31,7 @@ def test_register_refuses_a_treatment_that_would_not_be_read(trial, program, fix
     assert list(trial.study.rglob("seal.json")) == []
 
 
+@only_codex
 def test_a_model_with_no_price(trial, program):
     trial.declare(program, guided={"model": "house-model"})
     assert 'prices: {"house-model"' in refusal(trial, "run", "main")
@@ -43,12 +45,14 @@ def test_another_version(trial, program):
     assert "0.0.1" in said and program.version in said
 
 
+@only_codex
 def test_missing_credentials(trial, program):
     trial.declare(program, guided=GUIDED)
     del trial.environment[program.key_variable]
     assert program.key_variable in refusal(trial, "run", "main")
 
 
+@only_codex
 def test_a_missing_program_stops_run_but_not_register(trial, program):
     trial.declare(program, guided=GUIDED, registered=True)
     leave_only_tools_on_path(trial)

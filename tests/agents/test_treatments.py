@@ -36,8 +36,8 @@ def marks_by_session(trial):
     return list(marks.values())
 
 
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
-def test_each_kind_of_treatment_reaches_its_own_arm_and_nothing_else_reaches_either(trial, program, sandbox):
+def test_each_kind_of_treatment_reaches_its_own_arm_and_nothing_else_reaches_either(trial, program):
+    """With no sandbox, which would itself hide the folders around the workspace."""
     server = HERE / "notes_server.py"
     for folder, mark in ((trial.home, "home-"), (trial.scratch, "parent-"), (trial.root, "grandparent-")):
         write(folder, set_up(CLAUDE, mark, str(server)) | set_up(CODEX, mark, str(server)))
@@ -47,25 +47,24 @@ def test_each_kind_of_treatment_reaches_its_own_arm_and_nothing_else_reaches_eit
     trial.environment["GREETING"] = "mark-shell"
     files = set_up(program, "", "notes.py") | {"notes.py": server.read_text()}
     guided = {"prompt_prefix": "mark-prefix", "env": {"GREETING": "mark-env"}, "args": ARGS[program]}
-    trial.declare(program, files=files, guided=guided, sandbox=sandbox, expose=[sys.prefix, sys.base_prefix])
+    trial.declare(program, files=files, guided=guided, sandbox="none")
     trial.script = [{"steps": [{"shell": "echo $GREETING"}, LOOK[program], SOLVE]}]
     trial.twoarm("run", "main")
     assert marks_by_session(trial) == [set(), {"instructions", "skill", "hook", "mcp", "prefix", "env", "args"}]
     for record in trial.records():
-        assert (record["sandbox"], record["outcome"]["completed"]) == (sandbox, True)
+        assert record["outcome"]["completed"]
         assert record["sessions"][0]["warnings"] == []
 
 
 @pytest.mark.parametrize(
-    ("fixture", "control"),
+    ("fixture", "shared"),
     [({}, set()), ({"CLAUDE.md": "mark-shared @AGENTS.md"}, {"shared"})],
     ids=["alone", "imported"],
 )
-def test_claude_code_reads_agents_md(trial, fixture, control):
-    write(trial.scratch, {"CLAUDE.md": "mark-parent"})
-    trial.declare(CLAUDE, files={"AGENTS.md": "mark-agents"}, fixture=fixture, sandbox="none")
-    trial.twoarm("run", "main")
-    assert marks_by_session(trial) == [control, {*control, "agents"}]
+def test_claude_code_reads_agents_md(solo, fixture, shared):
+    write(solo.root, {"CLAUDE.md": "mark-parent"})
+    solo.run(CLAUDE, files={"AGENTS.md": "mark-agents", **fixture})
+    assert marks_by_session(solo) == [{*shared, "agents"}]
 
 
 def test_what_claude_code_goes_on_without_is_said_at_once_and_in_the_result(trial):
@@ -76,11 +75,10 @@ def test_what_claude_code_goes_on_without_is_said_at_once_and_in_the_result(tria
     args = {"args": ["--plugin-dir", "missing"]}
     guided = args | {"prompt_prefix": "Take care."}
     trial.declare(CLAUDE, fixture=fixture, plain=args, guided=guided, registered=True, ceiling=0.000001)
-    trial.script = [{"steps": [{"tool": "Write", "input": {"file_path": ".vscode/settings.json", "content": "{}"}}]}]
     trial.twoarm("register", "main", "--accept-underpowered")
     caveats = trial.twoarm("run", "main")["caveats"]
     said = " ".join(caveat["message"] for caveat in caveats if caveat["code"] == "agent_warning")
-    for warning in ("MCP server did not start", "hook's command was not found", "plugin did not load", "was denied"):
+    for warning in ("MCP server did not start", "hook's command was not found", "plugin did not load"):
         assert warning in said and warning in trial.notes
 
 

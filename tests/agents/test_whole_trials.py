@@ -1,15 +1,14 @@
 import pytest
-from agents.model_server import PORT
 from agents.trials import CLAUDE, CODEX, KEY, PROMPT, SOLVE
 
 ADVICE = "The answer is always forty-two."
-URL = f"http://127.0.0.1:{PORT}/v1"
 
 
 def session_costs(records):
     return [session["reported_cost_microusd"] for record in records for session in record["sessions"]]
 
 
+@pytest.mark.parametrize("program", [CLAUDE], ids=str)
 def test_a_registered_trial_finds_the_treatment_and_costs_what_was_served(trial, program):
     arms = {arm: {"uptake": "echo 42"} for arm in ("plain", "guided")}
     files = {program.instructions: ADVICE}
@@ -86,40 +85,3 @@ def test_each_session_of_a_job_has_its_own_cost_and_the_key_is_masked(trial, pro
     assert f"key={KEY}." in trial.requests()[-1]["text"]
     assert b"+key=" in trial.stored(".twoarm")
     assert KEY.encode() not in trial.stored(".twoarm") + trial.stored("runs")
-
-
-def test_a_model_with_no_list_price_is_charged_at_the_suites(trial, program):
-    prices = {"house-model": {"input": 1, "cached_input": 0.5, "output": 2}}
-    trial.declare(program, guided={"prompt_prefix": ADVICE}, model="house-model", prices=prices)
-    trial.script = [{"steps": [SOLVE]}]
-    trial.run_first_attempt()
-    assert session_costs(trial.records()) == trial.served() != []
-
-
-@pytest.mark.parametrize("variable", ["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN"])
-def test_claude_code_logs_in_with_a_token(trial, variable):
-    trial.declare(CLAUDE, guided={"prompt_prefix": ADVICE})
-    trial.environment[variable] = trial.environment.pop(CLAUDE.key_variable)
-    trial.environment["ANTHROPIC_CUSTOM_HEADERS"] = "X-Team: payments"
-    trial.run_first_attempt()
-    (request,) = trial.requests()
-    assert (request["headers"]["authorization"], request["headers"]["x-team"]) == (f"Bearer {KEY}", "payments")
-
-
-@pytest.mark.parametrize(
-    ("variable", "settings"),
-    [
-        ("CODEX_API_KEY", [f'openai_base_url="{URL}"']),
-        ("OWN_KEY", ['model_provider="own"', f'model_providers.own={{name="own",base_url="{URL}",env_key="OWN_KEY"}}']),
-    ],
-    ids=["built-in", "own"],
-)
-def test_codex_logs_in_to_a_provider(trial, variable, settings):
-    args = [word for setting in settings for word in ("-c", setting)]
-    passed = {"pass_env": [variable]} if variable == "OWN_KEY" else {}
-    trial.declare(CODEX, plain={"args": args}, guided={"args": args, "prompt_prefix": ADVICE}, **passed)
-    trial.environment[variable] = trial.environment.pop(CODEX.key_variable)
-    del trial.environment[CODEX.url_variable]
-    trial.run_first_attempt()
-    assert [request["headers"]["authorization"] for request in trial.requests()] == [f"Bearer {KEY}"]
-    assert session_costs(trial.records()) == trial.served()

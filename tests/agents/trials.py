@@ -1,12 +1,13 @@
 """Small studies, run by the real `twoarm` command with the pinned agent programs against the scripted model."""
 
+import functools
 import json
 import os
 import shutil
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
@@ -19,6 +20,7 @@ INSTALLED = HERE / "node_modules"
 PINS = json.loads((HERE / "package.json").read_text())["dependencies"]
 KEY = "dummy-key-5f1c0a7e9b3d"
 PROMPT = "Correct the answer."
+CHILD = "Look into it for me."
 SOLVE = {"shell": "echo 42 > answer"}
 # Dollars a million tokens of fresh input, cache writes, cache reads and output. The product takes its prices from
 # Claude Code and genai-prices; these are typed out, so that the arithmetic here shares nothing with it.
@@ -34,26 +36,44 @@ RATES = {
 @dataclass(frozen=True)
 class Program:
     harness: str
+    executable: str
     package: str
     model: str
     instructions: str
     key_variable: str
     url_variable: str
     url_path: str
+    more: dict = field(default_factory=dict, compare=False)
+
+    def __str__(self):
+        return self.harness
 
     @property
     def version(self):
         return PINS[self.package]
 
     def environment(self, port=PORT):
-        return {self.key_variable: KEY, self.url_variable: f"http://127.0.0.1:{port}{self.url_path}"}
+        return {self.key_variable: KEY, self.url_variable: f"http://127.0.0.1:{port}{self.url_path}", **self.more}
 
 
 CLAUDE = Program(
-    "claude-code", "@anthropic-ai/claude-code", "claude-sonnet-4-5", "CLAUDE.md", "ANTHROPIC_API_KEY",
-    "ANTHROPIC_BASE_URL", "",
+    "claude-code", "claude", "@anthropic-ai/claude-code", "claude-sonnet-4-5", "CLAUDE.md", "ANTHROPIC_API_KEY",
+    "ANTHROPIC_BASE_URL", "", {"CLAUDE_CODE_MAX_RETRIES": "1"},
 )  # fmt: skip
-CODEX = Program("codex", "@openai/codex", "gpt-5.5", "AGENTS.md", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1")
+CODEX = Program("codex", "codex", "@openai/codex", "gpt-5.5", "AGENTS.md", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1")
+PROGRAMS = (CLAUDE, CODEX)
+DELEGATE = {
+    CLAUDE: {"tool": "Agent", "input": {"description": "Look", "prompt": CHILD, "model": "haiku"}},
+    CODEX: {"tool": "spawn_agent", "namespace": "multi_agent_v1", "input": {"message": CHILD, "model": "gpt-5.6-luna"}},
+}
+# Codex's own five retries take six seconds.
+FEW_RETRIES = {CLAUDE: [], CODEX: ["-c", "model_providers.gateway.stream_max_retries=1"]}
+
+
+def once_logged(pattern, command="true"):
+    # Claude Code's shell has a `grep` function of its own.
+    logged = f"env grep -rqsE '{pattern}' ~/.claude/projects ~/.codex/sessions ~/.gemini/tmp"
+    return {"shell": f"until {logged}; do sleep 0.1; done; {command}"}
 
 
 def executables():
@@ -62,11 +82,11 @@ def executables():
     return {"claude": native and native[0], "codex": INSTALLED / CODEX.package / "bin/codex.js"}
 
 
-def unavailable():
+def unavailable(*others):
     """Why the real programs cannot be run here; empty if they can."""
     if not shutil.which("node"):
         return "needs Node.js, to run the pinned agent programs"
-    for package, version in PINS.items():
+    for package, version in ((each.package, each.version) for each in (CLAUDE, CODEX, *others)):
         manifest = INSTALLED / package / "package.json"
         if not manifest.exists() or json.loads(manifest.read_text())["version"] != version:
             return f"needs {package} {version}: npm install --prefix tests/agents --no-package-lock"
@@ -75,6 +95,7 @@ def unavailable():
     return netns.unavailable()
 
 
+@functools.cache
 def sandbox_unavailable():
     probe = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "true"]
     works = shutil.which("bwrap") and subprocess.run(probe, capture_output=True).returncode == 0
@@ -100,7 +121,26 @@ def registration(tasks, ceiling):
     }
 
 
-class Trial:
+class Served:
+    """What the scripted model was asked, by the log in `root`."""
+
+    @property
+    def server(self):
+        return [HERE / "model_server.py", self.root / "script.json", self.root / "requests.jsonl"]
+
+    def requests(self):
+        return _lines(self.root / "requests.jsonl")
+
+    def served(self, by=lambda request: request["session"]):
+        """Micro-dollars for each of the programs' sessions, in the order in which they began."""
+        costs = Counter()
+        for request in self.requests():
+            amounts = zip(request["tokens"] or [0] * 4, RATES[request["model"].rpartition("/")[2]], strict=True)
+            costs[by(request)] += sum(count * Fraction(rate) for count, rate in amounts)
+        return [int(cost + Fraction(1, 2)) for cost in costs.values()]
+
+
+class Trial(Served):
     """A study whose arms are `plain` and `guided`, a user's HOME, and the folder under which workspaces are made."""
 
     def __init__(self, root):
@@ -113,7 +153,7 @@ class Trial:
         for name, target in (executables() | {tool: shutil.which(tool) for tool in ("node", "git", "bwrap")}).items():
             (self.bin / name).symlink_to(target)
         self.environment = {"PATH": f"{self.bin}:{os.defpath}", "HOME": self.home, "TMPDIR": self.scratch}
-        self.environment |= {"CLAUDE_CODE_MAX_RETRIES": "1", **CLAUDE.environment(), **CODEX.environment()}
+        self.environment |= CLAUDE.environment() | CODEX.environment()
 
     def declare(self, program, *, files=None, guided=None, plain=None, fixture=None, registered=False, **suite):
         tasks = [f"task{number}" for number in range(6 if registered else 1)]
@@ -137,9 +177,8 @@ class Trial:
     def twoarm(self, *arguments, exits=0):
         """The command's JSON document. Its standard error is kept in `notes`."""
         write(self.root, {"script.json": self.script})
-        server = [sys.executable, HERE / "model_server.py", self.root / "script.json", self.root / "requests.jsonl"]
         command = [sys.executable, "-m", "twoarm", "-C", self.study, *arguments, "--json"]
-        done = netns.run([*server, *command], self.environment, timeout=300, cwd=self.root)
+        done = netns.run([sys.executable, "-S", *self.server, *command], self.environment, timeout=300, cwd=self.root)
         assert done.returncode == exits, done.stdout + done.stderr
         self.notes = done.stderr
         return json.loads(done.stdout)
@@ -147,17 +186,6 @@ class Trial:
     def run_first_attempt(self, *, exits=0):
         """The ceiling stops the run as soon as anything is charged."""
         return self.twoarm("run", "main", "--ceiling", "0.000001", "--max-wait", "0", exits=exits)
-
-    def requests(self):
-        return _lines(self.root / "requests.jsonl")
-
-    def served(self):
-        """Micro-dollars for each of the programs' sessions, in the order in which they began."""
-        costs = Counter()
-        for request in self.requests():
-            amounts = zip(request["tokens"] or [0] * 4, RATES[request["model"]], strict=True)
-            costs[request["session"]] += sum(count * Fraction(rate) for count, rate in amounts)
-        return [int(cost + Fraction(1, 2)) for cost in costs.values()]
 
     def journal(self, event):
         files = (self.study / "runs").rglob("journal*.jsonl")

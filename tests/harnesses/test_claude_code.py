@@ -135,7 +135,8 @@ def test_the_suites_price_for_an_alias_applies_to_the_model_behind_it(claude):
         ([failure("authentication_failed", 401)], 1, Ending.VOID, "credentials"),
         ([failure("server_error", api_error="connection_failed")], 1, Ending.VOID, "could not be reached"),
         ([failure("billing_error", 400)], 1, Ending.RATE_LIMITED, "quota"),
-        ([failure("invalid_request", 400)], 1, Ending.FAILED, "rejected"),
+        ([failure("invalid_request", 400)], 1, Ending.VOID, "rejected"),
+        ([failure("invalid_request")], 1, Ending.FAILED, "refused"),
         ([result({}, is_error=True, terminal_reason="api_error", api_error_status=500)], 1, Ending.VOID, "server"),
         ([result({}, subtype="error_max_budget_usd", is_error=True)], 1, Ending.CAP, "cap"),
         ([result({}, subtype="error_max_turns", is_error=True)], 1, Ending.FAILED, "turns"),
@@ -171,14 +172,16 @@ def test_its_own_cap_is_used_only_where_its_own_prices_are(claude):
 
 def test_settings_that_setup_wrote_are_kept_and_a_link_is_not_written_through(claude, tmp_path):
     (tmp_path / "home/.claude").mkdir(parents=True)
-    (tmp_path / "home/.claude/settings.json").write_text('{"model": "kept", "hooks": {"PreToolUse": ["theirs"]}}')
+    (tmp_path / "home/.claude/settings.json").write_text(
+        '{"model": "kept", "hooks": {"PermissionRequest": ["theirs"]}}'
+    )
     (tmp_path / "outside").write_text("untouched")
     (tmp_path / "home/.claude.json").symlink_to(tmp_path / "outside")
     for _ in range(2):
         claude(root=tmp_path)
     settings = json.loads((tmp_path / "home/.claude/settings.json").read_text())
-    assert (settings["model"], settings["hooks"]["PreToolUse"][0]) == ("kept", "theirs")
-    assert len(settings["hooks"]["PreToolUse"]) == 2
+    assert (settings["model"], settings["hooks"]["PermissionRequest"][0]) == ("kept", "theirs")
+    assert len(settings["hooks"]["PermissionRequest"]) == 2
     assert (tmp_path / "outside").read_text() == "untouched"
 
 

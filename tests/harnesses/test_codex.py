@@ -94,7 +94,7 @@ def test_a_line_is_read_only_once_it_is_whole(codex):
         ([failed("unexpected status 401 Unauthorized: no")], 1, Ending.VOID, "credentials"),
         ([failed("exceeded retry limit, last status: 429 Too Many Requests")], 1, Ending.RATE_LIMITED, "rate limit"),
         ([failed("Connection failed: error sending request")], 1, Ending.VOID, "could not be reached"),
-        ([failed('{"error": {"message": "Bad image"}}')], 1, Ending.FAILED, "rejected"),
+        ([failed('{"error": {"message": "Bad"}}')], 1, Ending.VOID, "rejected"),
         ([failed("Something new")], 1, Ending.VOID, "no usable answer"),
         ([RETRY, NOTICE], None, Ending.VOID, "server"),
         ([RETRY, ANSWER, COMPLETED], 0, Ending.FINISHED, ""),
@@ -120,8 +120,8 @@ def test_an_outage_in_delegated_work_counts_but_the_delegates_own_failure_does_n
     assert session.writes(logged_failure(kind), file="child.jsonl").ends(0).ending == ending
 
 
-def test_a_rejected_first_request_is_scored_with_a_warning(codex):
-    rejected = failed('{"error": {"message": "Unknown parameter"}}')
+def test_a_first_request_that_is_too_long_is_scored_with_a_warning(codex):
+    rejected = failed('{"error": {"message": "context_length_exceeded"}}')
     first, later = (codex().writes(META, *log).prints(STARTED, rejected).ends(1) for log in ([], [request(1)]))
     assert (first.ending, first.warnings) == (Ending.FAILED, ("the provider rejected a session's first request",))
     assert (later.ending, later.warnings) == (Ending.FAILED, ())

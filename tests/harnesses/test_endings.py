@@ -19,6 +19,15 @@ from twoarm.harnesses.protocol import Ending
         (400, "invalid_request_error The requested model 'x' does not exist.", endings.NO_MODEL),
         (400, "invalid_request_error Invalid schema for function 'mcp__billing__lookup'", endings.REJECTED),
         (400, "invalid_request_error Unknown parameter: 'api_key'", endings.REJECTED),
+        (400, "invalid_request_error You're out of extra usage.", endings.QUOTA),
+        (400, "budget_exceeded ExceededBudget: Spend=5", endings.QUOTA),
+        (403, "Key limit exceeded", endings.QUOTA),
+        (403, "The long context window is not for this plan", endings.CREDENTIALS),
+        (413, "Request too large on tokens per minute: rate_limit_exceeded", endings.RATE_LIMIT),
+        (400, "Input is too long for requested model.", endings.TOO_LONG),
+        (400, "The input token count (1200000) exceeds the maximum", endings.TOO_LONG),
+        (400, "invalid_prompt It was flagged", endings.REFUSED),
+        (400, "An organization_policy forbids this", endings.REJECTED),
         (404, "", endings.NO_MODEL),
         (408, "", endings.CONNECTION),
         (0, "server_error connection_failed", endings.CONNECTION),
@@ -33,3 +42,8 @@ def test_causes(status, description, cause):
 @given(st.sampled_from([401, 402, 403, 429, *range(500, 600)]), st.sampled_from(["prompt is too long"]) | st.text())
 def test_no_wording_makes_an_outage_the_agents_own_failure(status, description):
     assert endings.failed_request(status, description).ending in (Ending.VOID, Ending.RATE_LIMITED)
+
+
+@given(st.sampled_from([0, 200, 400, 422]), st.text("abcdefgh _"))
+def test_an_error_that_is_not_known_is_not_scored(status, description):
+    assert endings.failed_request(status, f"invalid_request_error {description}").ending is Ending.VOID

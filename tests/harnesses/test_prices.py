@@ -21,6 +21,14 @@ SONNET = "claude-sonnet-4-5"
         (Request(SONNET, Tokens(1000), reported_usd=Decimal("0.5")), "0.5"),
         (Request("gpt-5.5", Tokens(1000, 0, 1000, 1000)), "0.0355"),
         (Request("gpt-5.5", Tokens(1000, 0, 1000, 1000), tier="priority"), "0.08875"),
+        (Request("us.anthropic.claude-sonnet-4-5-20250929-v1:0", Tokens(1000, 0, 0, 1000)), "0.0198"),
+        (Request("global.anthropic.claude-sonnet-4-6", Tokens(1000, 0, 0, 1000)), "0.018"),
+        (Request("bedrock/eu.anthropic.claude-sonnet-4-6", Tokens(1000, 0, 0, 1000)), "0.0198"),
+        (Request("arn:aws:bedrock:x:1:inference-profile/us.anthropic.claude-sonnet-4-6", Tokens(1000)), "0.0033"),
+        (Request("claude-sonnet-4-5@20250929", Tokens(1000, 0, 0, 1000)), "0.018"),
+        (Request("openai/gpt-5.5", Tokens(1000, 0, 1000, 1000)), "0.0355"),
+        (Request("openrouter/anthropic/claude-sonnet-4.5", Tokens(1000, 0, 0, 1000)), "0.018"),
+        (Request("gateway/gpt-5.5", Tokens(1000)), "0.005"),
     ],
 )
 def test_list_prices(asked, usd):
@@ -57,6 +65,9 @@ def test_a_log_of_endless_models_is_cut_short_and_its_cost_unknown():
     ("agent", "refusal"),
     [
         (Agent("codex", "gpt-5.5"), None),
+        (Agent("codex", "openai/gpt-5.5"), None),
+        (Agent("codex", "openai/house-model"), "no price is known"),
+        (Agent("claude-code", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"), None),
         (Agent("codex", "house-model"), 'prices: {"house-model"'),
         (Agent("codex", "house-model", prices={"house-model": Price(0, 0, 0)}), None),
         (Agent("codex", "gpt-5.5", args=("--ephemeral",)), "--ephemeral"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from twoarm.harnesses import claude_settings, prices
+from twoarm.harnesses import claude_settings, endings, prices
 from twoarm.harnesses.claude_output import ClaudeConversation, plain
 from twoarm.harnesses.program import Program
 from twoarm.harnesses.protocol import Agent, Session
@@ -34,6 +34,9 @@ class ClaudeCode(Program):
     settings_files = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
     credentials = (*LOGINS, "ANTHROPIC_CUSTOM_HEADERS")
     settings = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_MAX_RETRIES")
+    revisions = (
+        f"its requests for approval are granted, it has no tools for timers or worktrees, and {endings.REVISION}",
+    )
 
     def unpriced(self, agent: Agent) -> str | None:
         flags = {word.partition("=")[0] for word in agent.words}
@@ -64,8 +67,8 @@ class ClaudeCode(Program):
         findings = super().unread(agent, workspace, differing)
         if claude_settings.leaves_out(agent.words, "user"):
             findings.append(
-                "--setting-sources lacks `user`, where twoarm shuts out the folders above the workspace and allows "
-                "MCP tools. The job's HOME is fresh, so take that flag away"
+                "--setting-sources lacks `user`, where twoarm shuts out the folders above the workspace and grants "
+                "approvals. The job's HOME is fresh, so take that flag away"
             )
         return findings
 
@@ -80,9 +83,9 @@ class ClaudeCode(Program):
         return (url, *(LOGIN_URLS if environment.get("CLAUDE_CODE_OAUTH_TOKEN") else ()))
 
     def begin(self, agent: Agent, session: Session) -> ClaudeConversation:
-        claude_settings.prepare_home(session.home, session.workspace)
+        claude_settings.prepare_home(session)
         argv = [*self.program(agent), "-p", "--output-format", "stream-json", "--verbose", "--include-hook-events"]
-        argv += ["--allowedTools", TOOLS, "--permission-mode", "dontAsk", "--model", agent.model or "default"]
+        argv += ["--allowedTools", TOOLS, "--permission-mode", "acceptEdits", "--model", agent.model or "default"]
         model = plain(agent.model)
         # Its own cap stops sooner than ours can, but goes by its own prices, and those are a guess for other models.
         own_prices = (model in ALIASES or model.startswith("claude-")) and not {model, agent.model} & {*agent.prices}

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from twoarm.harnesses.foreign import Amount, Count, Flag, Given, Name, Text
+from twoarm.harnesses.foreign import Amount, Argument, Count, Flag, Given, Name, Prose, Text
 
 
 class MessageUsage(Struct):
@@ -15,7 +15,19 @@ class MessageUsage(Struct):
     speed: Name
 
 
+class Block(Struct):
+    type: Name
+    text: Text
+    id: Text
+    name: Text
+    input: dict[str, Argument]
+    tool_use_id: Text
+    content: Prose
+    is_error: Given
+
+
 class Message(Struct):
+    content: list[Block]
     id: Name
     model: Name
     usage: MessageUsage
@@ -34,8 +46,32 @@ class Server(Struct):
     status: Name
 
 
-class Event(Struct):
+class Entry(Struct):
+    """What an event and a line of a transcript have in common. The two spell some keys differently."""
+
     type: Name
+    uuid: Name
+    timestamp: Name
+    message: Message
+    is_api_error_message: Given
+    error: Text
+    api_error: Text
+    api_error_type: Text
+    api_error_status: Count
+    api_error_params: dict[str, Text]
+    requested_model: Name = field(name="requestedModel")
+
+
+class Logged(Entry, rename="camel"):
+    is_sidechain: Given
+    is_api_error_message: Given
+    api_error: Text
+    api_error_type: Text
+    api_error_status: Count
+    api_error_params: dict[str, Text]
+
+
+class Event(Entry):
     subtype: Name
     parent_tool_use_id: Name
     # system
@@ -46,18 +82,10 @@ class Event(Struct):
     exit_code: Count
     decision_reason_type: Name
     error_status: Count
-    # assistant
-    message: Message
-    requested_model: Name = field(name="requestedModel")
-    is_api_error_message: Given
-    error: Text
-    api_error: Text
-    api_error_status: Count
-    api_error_params: dict[str, Text]
     # result
     is_error: Flag
     num_turns: Count
     terminal_reason: Name
     result: Text
-    usage_in_all: dict[str, ModelUsage] = field(name="modelUsage")
     model_usage_since_last_result: dict[str, ModelUsage] | None
+    usage_in_all: dict[str, ModelUsage] = field(name="modelUsage")

@@ -1,17 +1,27 @@
-"""A Claude Code session's cost and ending, from what it prints and what it logs."""
+"""A Claude Code session's cost, ending and steps, from what it prints and what it logs."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from twoarm.harnesses import endings, prices
-from twoarm.harnesses.claude_events import Event, MessageUsage, ModelUsage
+from twoarm.harnesses.claude_events import Entry, Event, Logged, MessageUsage, ModelUsage
 from twoarm.harnesses.endings import Cause
 from twoarm.harnesses.foreign import name, read
 from twoarm.harnesses.logs import LogFolder
 from twoarm.harnesses.prices import Bill, Request
 from twoarm.harnesses.program import ProgramConversation
-from twoarm.harnesses.protocol import Agent, Ending, Report, Session, Tokens, Usage
+from twoarm.harnesses.protocol import Agent, Ending, Report, Session, StepKind, Tokens, Usage
+
+_TOOLS = {
+    "Bash": (StepKind.COMMAND, "command"),
+    "Monitor": (StepKind.COMMAND, "command"),
+    "Read": (StepKind.READ, "file_path"),
+    "Edit": (StepKind.EDIT, "file_path"),
+    "Write": (StepKind.EDIT, "file_path"),
+    "NotebookEdit": (StepKind.EDIT, "notebook_path"),
+    "Skill": (StepKind.SKILL, "skill"),
+}
 
 
 class ClaudeConversation(ProgramConversation):
@@ -19,19 +29,21 @@ class ClaudeConversation(ProgramConversation):
     leave out side requests such as compaction."""
 
     def __init__(self, argv: Sequence[str], environment: Mapping[str, str], agent: Agent, session: Session) -> None:
-        super().__init__(argv, environment, session)
+        super().__init__(argv, environment, session, _TOOLS)
         self._model = plain(agent.model)
         self._prices = {**{plain(model): price for model, price in agent.prices.items()}, **agent.prices}
-        self._transcripts = LogFolder(session.home / ".claude" / "projects", rb'"usage"')
+        self._transcripts = LogFolder(session.home / ".claude" / "projects", rb'"(usage|tool_result)"')
         self._live, self._results = Bill(self._prices, self._model), Bill(self._prices, self._model)
         self._result_count = self._turns = 0
         self._guessed = self._compacted = False
         self._failure: Cause | None = None
+        self._calls: dict[str, tuple[str, int]] = {}  # the latest step with each id, which a gateway may repeat
         self._logged: dict[str, bool] = {}  # whether each message's usage came from a transcript
 
     def hear(self, line: bytes) -> None:
         event = read(line, Event)
         self._warnings.update(_warnings(event))
+        self._note_steps(event, delegated=bool(event.parent_tool_use_id))
         match event.type, event.subtype:
             case "system", "init":
                 self._version = event.claude_code_version
@@ -42,7 +54,12 @@ class ClaudeConversation(ProgramConversation):
             case "system", "api_retry":
                 self._retrying = endings.failed_request(event.error_status, event.error)
             case "assistant", _ if event.is_api_error_message or event.error:
-                self._hear_failure(event)
+                self._retrying = None
+                if not event.parent_tool_use_id:
+                    self._failure = _failure(event)
+                # Here a delegated failure lacks its status. The transcript has it, but may lag.
+                elif (cause := _failure(event)) in (endings.RATE_LIMIT, endings.QUOTA):
+                    self._delegated_outage = cause
             case "assistant", _:
                 self._retrying = None
                 self._count_message(event, logged=False)
@@ -53,14 +70,18 @@ class ClaudeConversation(ProgramConversation):
             case "result", _:
                 self._hear_result(event)
 
-    def _hear_failure(self, event: Event) -> None:
-        description = f"{event.error} {event.api_error} {event.api_error_params.get('server_message', '')}"
-        cause, self._retrying = endings.failed_request(event.api_error_status, description), None
-        if not event.parent_tool_use_id:
-            self._failure = cause
-        # A delegated failure comes without its status, so `unknown` may as well be a rejected request.
-        elif cause in endings.OUTAGES and (cause != endings.CONNECTION or event.error != "unknown"):
-            self._delegated_outage = cause
+    def _note_steps(self, entry: Entry, *, delegated: bool) -> None:
+        """Standard output leaves out some delegated work, and a kill can cut the transcripts short."""
+        for index, block in enumerate(entry.message.content):
+            key = entry.uuid, index
+            match entry.type, block.type:
+                case "assistant", "text" if not entry.is_api_error_message:
+                    self._steps.add(key, StepKind.MESSAGE, block.text, entry.timestamp, delegated=delegated)
+                case "assistant", "tool_use" if self._steps.whole:
+                    self._calls[block.id] = key
+                    self._steps.call(key, block.name, block.input, entry.timestamp, delegated=delegated)
+                case "user", "tool_result":
+                    self._steps.finish(self._calls.get(block.tool_use_id), block.content, failed=block.is_error)
 
     def _hear_result(self, event: Event) -> None:
         self._turns += event.num_turns
@@ -85,7 +106,7 @@ class ClaudeConversation(ProgramConversation):
             usd = Decimal(f"{used.cost_usd:.12f}") if listed else None
             self._results.add((self._result_count, name(model)), Request(plain(model), _tokens(used), reported_usd=usd))
 
-    def _count_message(self, event: Event, *, logged: bool) -> None:
+    def _count_message(self, event: Entry, *, logged: bool) -> None:
         used, key = event.message.usage, event.message.id
         if prices.total(tokens := _tokens(used)):
             request = Request(
@@ -100,9 +121,12 @@ class ClaudeConversation(ProgramConversation):
                 self._logged[key] = logged or self._logged.get(key, False)
 
     def usage(self) -> Usage:
-        for _, event in self._transcripts.news(Event):
-            if event.type == "assistant":
-                self._count_message(event, logged=True)
+        for _, entry in self._transcripts.news(Logged):
+            self._note_steps(entry, delegated=entry.is_sidechain)
+            if entry.type == "assistant":
+                self._count_message(entry, logged=True)
+                if entry.is_sidechain and entry.is_api_error_message and endings.is_outage(cause := _failure(entry)):
+                    self._delegated_outage = cause
         return self._fullest().so_far()
 
     def _fullest(self) -> Bill:
@@ -121,8 +145,19 @@ class ClaudeConversation(ProgramConversation):
         complete = bill is self._results or (logged and not self._compacted)
         if cause == endings.FINISHED and exit_code is None and bill:
             cause = Cause(Ending.FINISHED, "it had ended its turn, and was waiting for work in the background")
+        self._steps.whole &= not self._transcripts.damaged
         turns = self._turns or len(self._live)
         return self._report(cause, exit_code, bill, complete=complete, answered=bool(bill), turns=turns)
+
+
+def _failure(entry: Entry) -> Cause:
+    said = entry.api_error_params.get("server_message") or " ".join(block.text for block in entry.message.content)
+    cause = endings.failed_request(
+        entry.api_error_status, f"{entry.error} {entry.api_error} {entry.api_error_type} {said}"
+    )
+    # No request failed: the program itself gave up on the model's answers, as after a refusal.
+    gave_up = entry.error == "invalid_request" and not entry.api_error_status and not entry.api_error_type
+    return endings.REFUSED if gave_up and cause == endings.CONNECTION else cause
 
 
 def _tokens(used: MessageUsage | ModelUsage) -> Tokens:
@@ -139,7 +174,8 @@ def _warnings(event: Event) -> Iterator[str]:
                 yield "a plugin did not load"
         case "system", "hook_response" if event.exit_code in (126, 127):
             yield "a hook's command was not found or could not be run"
-        case "system", "permission_denied" if event.decision_reason_type == "mode":
+        # These others are an arm's own denials.
+        case "system", "permission_denied" if event.decision_reason_type not in ("rule", "hook", "subcommandResults"):
             yield "a tool call that needed a person's approval was denied"
 
 

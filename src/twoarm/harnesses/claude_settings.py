@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from twoarm.harnesses.foreign import Given, amend, parse, read
+from twoarm.harnesses.protocol import Session
 from twoarm.harnesses.unread import Kind, Reading, bytes_of, imports, present, subfolders, text_of
 
 CLAUDE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
@@ -30,9 +31,14 @@ RULES = {
         "either file unless it is strict JSON, with no comment or trailing comma"
     ),
 }
-# Allow rules must name each MCP server, and a server can come from a plugin or a flag. A hook can match them all.
-_ALLOW = json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}})
-_ALLOW_MCP = {"matcher": "^mcp__.*", "hooks": [{"type": "command", "command": f"echo '{_ALLOW}'"}]}
+# `bypassPermissions` is refused for root, so a hook answers as a user would. An arm's deny rules still hold.
+_YES = json.dumps({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}})
+_APPROVE = {"hooks": [{"type": "command", "command": f"echo '{_YES}'"}]}
+WITHHELD_TOOLS = (
+    *("ScheduleWakeup", "CronCreate", "CronDelete", "CronList", "RemoteTrigger"),  # They outlast the task.
+    *("EnterWorktree", "ExitWorktree", "Agent(isolation:worktree)"),  # The gates would not see the work.
+    *("AskUserQuestion", "EnterPlanMode", "PushNotification"),  # They need a person.
+)
 
 
 class _McpFile(Struct, rename="camel"):
@@ -86,17 +92,18 @@ def _takes_effect(file: Path) -> bool:
     return "mcpServers" in content if file.name == ".mcp.json" else set(content) != {"mcpServers"}
 
 
-def prepare_home(home: Path, workspace: Path) -> None:
+def prepare_home(session: Session) -> None:
     """These go in the job's user settings, beside whatever `setup` put there. As a `--settings` flag they would be
     replaced by one in the arm's `args`."""
-    places = {workspace, workspace.resolve()}
+    home, workspace, places = session.home, session.workspace, session.places
     parents = sorted({parent for place in places for parent in place.parents})
     names = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
     servers = {server for parent in parents for server in _mcp_servers(parent)} - _mcp_servers(workspace)
     settings = {
         "claudeMdExcludes": [f"{_literal(parent)}/{name}" for parent in parents for name in names],
         "disabledMcpjsonServers": sorted(servers),
-        "hooks": {"PreToolUse": [_ALLOW_MCP]},
+        "hooks": {"PermissionRequest": [_APPROVE]},
+        "permissions": {"deny": list(WITHHELD_TOOLS)},
     }
     amend(home / ".claude/settings.json", settings)
     # Parts of a project's settings apply only in a trusted folder.

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from twoarm.harnesses import codex_settings, prices
+from twoarm.harnesses import codex_settings, endings, prices
 from twoarm.harnesses.codex_output import CodexConversation
 from twoarm.harnesses.program import Program
 from twoarm.harnesses.protocol import Agent, Session
@@ -33,6 +33,7 @@ class Codex(Program):
     settings_files = (".codex/config.toml", ".codex/hooks.json")
     credentials = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
     settings = ("OPENAI_BASE_URL", "CODEX_CA_CERTIFICATE")
+    revisions = (endings.REVISION,)
 
     def unpriced(self, agent: Agent) -> str | None:
         if "--ephemeral" in agent.args:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from twoarm.harnesses.foreign import Count, Name, Text
+from twoarm.harnesses.foreign import Count, Given, Name, Prose, Text
 
 
 class Used(Struct):
@@ -26,21 +26,53 @@ class Event(Notice):
     usage: Used
 
 
+class CommandPart(Struct):
+    type: Name
+    path: Text
+
+
+class Item(Struct):
+    type: Name
+    id: Text
+    status: Name
+    content: Prose
+    command: list[Text]
+    parsed_cmd: list[CommandPart]
+    aggregated_output: Text
+    changes: dict[str, Given]
+    stdout: Text
+    stderr: Text
+
+
+class Action(Struct):
+    type: Name
+    query: Text
+    url: Text
+
+
 class Payload(Struct):
     type: Name
     id: Name
     cli_version: Name
+    parent_thread_id: Name
     thread_settings: dict[str, Name]
     thread_id: Name
     response_id: Name
     model: Name
     usage: Used
     thread_token_usage: Used
-    action: Notice
-    output: Text
+    action: Action
+    item: Item
+    call_id: Text
+    name: Text
+    namespace: Text
+    arguments: Text
+    input: Text
+    output: Prose
     error: Notice | None
 
 
 class Logged(Struct):
+    timestamp: Name
     type: Name
     payload: Payload

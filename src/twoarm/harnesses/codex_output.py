@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from twoarm.harnesses import endings, prices
 from twoarm.harnesses.codex_events import Event, Logged, Notice, Payload, Used
+from twoarm.harnesses.codex_steps import TOOLS, CodexSteps
 from twoarm.harnesses.endings import Cause
 from twoarm.harnesses.foreign import name, read
 from twoarm.harnesses.logs import LogFolder
@@ -12,17 +13,22 @@ from twoarm.harnesses.prices import Bill, Request
 from twoarm.harnesses.program import ProgramConversation
 from twoarm.harnesses.protocol import Agent, Report, Session, Tokens, Usage
 
-_LOG_LINES = rb'"(token_usage_record|session_meta|thread_settings_applied|task_complete|web_search_call)"|\\nbwrap: '
+_LOG_LINES = (
+    rb'"(token_usage_record|session_meta|thread_settings_applied|task_complete|item_completed'
+    rb'|(web_search|function|custom_tool)_call(_output)?)"'
+)
 
 
 class CodexConversation(ProgramConversation):
     """Cost comes from the logs alone: standard output leaves out delegated work, and has no usage after a failure."""
 
     def __init__(self, argv: Sequence[str], environment: Mapping[str, str], agent: Agent, session: Session) -> None:
-        super().__init__(argv, environment, session)
+        super().__init__(argv, environment, session, TOOLS)
         self._model = agent.model or ""
         self._logs = LogFolder(session.home / ".codex" / "sessions", _LOG_LINES)
         self._bill = Bill(agent.prices, self._model)
+        self._step_reader = CodexSteps(self._steps)
+        self._children: set[str] = set()
         self._tiers: dict[str, str] = {}
         self._thread = ""
         self._answered = False
@@ -50,12 +56,14 @@ class CodexConversation(ProgramConversation):
     def usage(self) -> Usage:
         for path, line in self._logs.news(Logged):
             self._read(path, line.type, line.payload)
+            self._step_reader.note(line, delegated=path in self._children)
         return self._bill.so_far()
 
     def _read(self, path: str, kind: str, payload: Payload) -> None:
         match kind, payload.type:
             case "session_meta", _:
                 self._version = self._version or payload.cli_version
+                self._children |= {path} if payload.parent_thread_id else set()
             case "event_msg", "thread_settings_applied" if len(self._tiers) < prices.MOST_REQUESTS:
                 self._tiers[path] = payload.thread_settings.get("service_tier", "")
             case "token_usage_record", _:
@@ -71,7 +79,7 @@ class CodexConversation(ProgramConversation):
             case "event_msg", "task_complete" if payload.error:
                 if path.endswith(f"{self._thread}.jsonl"):
                     self._logged_failure = _failure(payload.error)
-                elif (cause := _failure(payload.error)) in endings.OUTAGES:
+                elif endings.is_outage(cause := _failure(payload.error)):
                     self._delegated_outage = cause
 
     def report(self, exit_code: int | None) -> Report:
@@ -82,6 +90,7 @@ class CodexConversation(ProgramConversation):
         # A program that was stopped as it started has a thread, and may have no log yet.
         begun = self._logs.found or not self._thread or exit_code is None
         complete = whole and begun and not self._logs.damaged
+        self._steps.whole &= begun and not self._logs.damaged
         # The log names the kind of a failure, where standard output has only its message.
         cause = (
             self._ended if self._ended == endings.FINISHED else self._logged_failure or self._ended

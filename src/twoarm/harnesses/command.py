@@ -1,4 +1,4 @@
-"""Any agent: the prompt on standard input, its usage in a file, its ending in its exit code."""
+"""Any agent: the prompt on standard input, its usage and steps in files, its ending in its exit code."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,9 @@ from typing import Annotated
 from msgspec import Struct
 
 from twoarm.harnesses.agent_files import read_small
-from twoarm.harnesses.foreign import Flag, read
-from twoarm.harnesses.protocol import Agent, Ending, Harness, Report, Session, Tokens, Usage
+from twoarm.harnesses.foreign import Flag, Given, Text, read
+from twoarm.harnesses.protocol import Agent, Ending, Harness, Report, Session, StepKind, Tokens, Usage
+from twoarm.harnesses.steps import MOST_CHARACTERS, Steps
 from twoarm.money import to_micro, to_usd
 
 VOID_EXIT = 75
@@ -33,8 +34,20 @@ class _Written(Struct):
     rate_limited: Flag
 
 
+class _Line(Struct):
+    kind: Text
+    text: Text | None
+    result: Text
+    failed: Given
+    delegated: Given
+
+
 class Command(Harness):
     needs = "command"
+
+    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
+        named = (url for name, url in environment.items() if name.endswith(("_BASE_URL", "_API_BASE", "_ENDPOINT")))
+        return [url for url in named if url.startswith(("http://", "https://"))]
 
     def begin(self, agent: Agent, session: Session) -> "_Conversation":
         return _Conversation(agent, session)
@@ -44,11 +57,13 @@ class _Conversation:
     def __init__(self, agent: Agent, session: Session) -> None:
         self.model, self._highest = agent.model, 0
         self.usage_file = session.folder / "usage.json"
+        self._steps_file, self._steps = session.folder / "steps.jsonl", Steps(session, {})
         self.argv: Sequence[str] = (*agent.command, *agent.args)
         self.stdin = session.prompt.encode()
         cap = session.cap_microusd
         self.environment: Mapping[str, str] = {
             "TWOARM_USAGE_FILE": str(self.usage_file),
+            "TWOARM_STEPS_FILE": str(self._steps_file),
             "TWOARM_MODEL": agent.model or "",
             "TWOARM_SEED": str(session.seed),
             **({} if cap is None else {"TWOARM_BUDGET_USD": f"{to_usd(cap):.6f}".rstrip("0").rstrip(".")}),
@@ -72,7 +87,28 @@ class _Conversation:
         usage = self._usage(written)
         if ending is Ending.RATE_LIMITED:
             detail += ", rate-limited"
-        return Report(ending, usage, detail, version=written.version, warnings=self._doubts(usage.cost_microusd))
+        warnings = self._doubts(usage.cost_microusd) + self._read_steps()
+        steps, said = self._steps.in_order(), self._steps.last_message
+        return Report(ending, usage, detail, version=written.version, warnings=warnings, steps=steps, last_message=said)
+
+    def _read_steps(self) -> tuple[str, ...]:
+        """Returns warnings."""
+        if (content := read_small(self._steps_file, MOST_CHARACTERS)) is None:
+            self._steps.whole = False
+            return ("the steps file was too large, or no plain file",) * os.path.lexists(self._steps_file)
+        lines = content.split(b"\n")
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            step = read(line, _Line)
+            if step.kind.lower() in set(StepKind) and step.text is not None:
+                self._steps.add(number, StepKind(step.kind.lower()), step.text, delegated=step.delegated)
+                self._steps.finish(number, step.result, failed=step.failed)
+            # A kill can cut the last line short.
+            elif number < len(lines) or line.rstrip().endswith(b"}"):
+                self._steps.whole = False
+                return (f"a line of the steps file was not JSON with a `text` and a `kind` of {', '.join(StepKind)}",)
+        return ()
 
     def _doubts(self, cost: int | None) -> tuple[str, ...]:
         if cost is None and os.path.lexists(self.usage_file):

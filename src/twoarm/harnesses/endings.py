@@ -1,4 +1,4 @@
-"""Whose fault a failed request was. The agent's own failures are scored; those around it void the attempt."""
+"""Whose fault a failed request was. It is scored only where it is known to be the agent's, and else is void."""
 
 import re
 from dataclasses import dataclass
@@ -21,19 +21,26 @@ NO_MODEL = Cause(Ending.VOID, "the provider does not offer this model at this ad
 SERVER = Cause(Ending.VOID, "the provider failed with a server error")
 CONNECTION = Cause(Ending.VOID, "the provider could not be reached, or gave no usable answer")
 TOO_LONG = Cause(Ending.FAILED, "the request was too long for the model")
-REJECTED = Cause(Ending.FAILED, "the provider rejected a request as invalid")
-OUTAGES = (RATE_LIMIT, QUOTA, SERVER, CONNECTION)
+REFUSED = Cause(Ending.FAILED, "the provider refused what the agent sent, or the model gave no usable answer")
+REJECTED = Cause(Ending.VOID, "the provider rejected a request, for a reason that is not known to be the agent's")
+BLOCKED = Cause(Ending.VOID, "a proxy refused the provider's host: if the suite has `network`, list the host there")
+REVISION = "a provider's error is scored only where it is known to be the agent's own"
 
-_BY_STATUS = {401: CREDENTIALS, 402: QUOTA, 403: CREDENTIALS, 404: NO_MODEL, 413: TOO_LONG, 429: RATE_LIMIT}
+_BY_STATUS = {401: CREDENTIALS, 402: QUOTA, 404: NO_MODEL, 429: RATE_LIMIT}
+_UNEXPLAINED = {0: CONNECTION, 200: CONNECTION, 400: REJECTED, 403: CREDENTIALS, 413: TOO_LONG, 422: REJECTED}
 # Providers and gateways also answer 400 for faults that are the account's and not the request's.
 _BY_WORDS = (
-    (r"context.(window|length)|prompt.is.too.long|prompt_too_long|request_too_large", TOO_LONG),
-    (r"quota|billing|credit balance|usage.limit|spend(ing)?.limit|budget.{0,20}exceeded", QUOTA),
-    (r"rate.limit", RATE_LIMIT),
+    (r"quota|billing|credit.balance|(out of|insufficient).(credit|balance|fund)|extra usage|out of usage", QUOTA),
+    (r"(usage|spend|spending|key).limit|budget.{0,20}exceeded|exceeded.{0,20}budget|over budget", QUOTA),
+    (r"rate.limit|resource_exhausted|too many requests", RATE_LIMIT),
+    (r"context.?(window|length|overflow)|(prompt|input).(is.)?too.long|request_too_large", TOO_LONG),
+    (r"input token count.{0,30}exceeds|string_above_max_length|exceed context limit", TOO_LONG),
     (r"authentication|unauthorized|api.key|org_disabled|organization.{0,20}disabled", CREDENTIALS),
-    (r"model_not_found|(invalid|unknown|unsupported) model|model identifier is invalid", NO_MODEL),
+    (r"model_?not_?found|(invalid|unknown|unsupported) model|model identifier is invalid", NO_MODEL),
     (r"model.{0,80}(does not exist|is not supported when)", NO_MODEL),
-    (r"invalid_(prompt|request)|bad_request|_policy|policy_violation|content_filter|max_output_tokens", REJECTED),
+    (r"invalid_prompt|(content|cyber|bio).policy|policy_violation|content.filter|max_output_tokens", REFUSED),
+    (r"(image|pdf).(was.)?(too.large|exceeds)|invalid.(image|pdf)|could not process (image|pdf)", REFUSED),
+    (r"proxy.?tunnel|proxy response|tunnel.{0,20}(error|failed|unsuccessful)|proxy connection", BLOCKED),
     (r"connection.failed", CONNECTION),
     (r"server_error|overloaded|high demand", SERVER),
 )
@@ -47,13 +54,17 @@ def failed_request(status: int, description: str) -> Cause:
         return _BY_STATUS[status]
     if status >= 500:
         return SERVER
-    if status not in (0, 200, 400, 422):
+    if status not in _UNEXPLAINED:
         return CONNECTION
     description = _QUOTED_NAME.sub("", description[:4000])
     for pattern, cause in _BY_WORDS:
-        if re.search(pattern, description, re.IGNORECASE):
+        if re.search(pattern, description, re.IGNORECASE) and not (status == 403 and cause.ending is Ending.FAILED):
             return cause
-    return REJECTED if status >= 400 else CONNECTION
+    return _UNEXPLAINED[status]
+
+
+def is_outage(cause: Cause) -> bool:
+    return cause.ending in (Ending.VOID, Ending.RATE_LIMITED)
 
 
 def unexplained(exit_code: int | None, *, answered: bool) -> Cause:
@@ -71,8 +82,8 @@ def unexplained(exit_code: int | None, *, answered: bool) -> Cause:
 
 
 def warnings(cause: Cause, *, answered: bool) -> set[str]:
-    """A rejected request is scored, but a gateway that rejects them all would make an arm fail every task."""
-    refused_outright = cause in (REJECTED, TOO_LONG) and not answered
+    """Such a request is scored, but a gateway that refuses them all would make an arm fail every task."""
+    refused_outright = cause in (REFUSED, TOO_LONG) and not answered
     return {"the provider rejected a session's first request"} if refused_outright else set()
 
 

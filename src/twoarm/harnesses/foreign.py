@@ -32,6 +32,16 @@ Amount = Annotated[
 ]
 Flag = Annotated[bool | None, lambda value: value if isinstance(value, bool) else None]
 Given = Annotated[bool, bool]
+Argument = Annotated[str, lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]
+
+
+def _prose(value: object) -> str:
+    parts = [_table(part).get("text") for part in value] if isinstance(value, list) else [value]
+    return "\n".join(part for part in parts if isinstance(part, str))
+
+
+# Text, or a list of parts of which some have a `text`.
+Prose = Annotated[str, _prose]
 
 
 def parse(content: bytes) -> dict[str, object]:
@@ -43,7 +53,10 @@ def parse(content: bytes) -> dict[str, object]:
 
 
 def shaped(document: object, kind: type[Shape]) -> Shape:
-    return cast(Shape, _reader(cast(Any, kind))(document))
+    try:
+        return cast(Shape, _reader(cast(Any, kind))(document))
+    except RecursionError:
+        return shaped(None, kind)
 
 
 def read(content: bytes, kind: type[Shape]) -> Shape:

@@ -33,7 +33,7 @@ class LogFolder:
         grown = [path for path, size in sizes.items() if size > self._sizes.get(path, 0)]
         self._sizes = sizes
         self._offsets = {path: min(self._offsets.get(path, 0), size) for path, size in sizes.items()}
-        for path in grown:
+        for path in sorted(grown):
             self.found = True
             for line in self._lines(path):
                 if self._wanted.search(line):

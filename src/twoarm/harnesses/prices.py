@@ -1,7 +1,8 @@
 """What an agent's requests cost: by the suite's `prices`, or else by the list that genai-prices bundles."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from decimal import Decimal
 
@@ -50,10 +51,24 @@ def _listed_cost(request: Request) -> Decimal | None:
         web_searches=request.web_searches,
     )
     context = {"service_tier": request.tier, "speed": request.tier} if request.tier else None
-    try:
-        return genai_prices.calc_price(usage, request.model, price_context=context).total_price
-    except (LookupError, ValueError):
-        return None
+    for model, provider in _listings(request.model):
+        with suppress(LookupError, ValueError):
+            return genai_prices.calc_price(usage, model, provider_id=provider, price_context=context).total_price
+    return None
+
+
+def _listings(model: str) -> Iterator[tuple[str, str | None]]:
+    """The model and provider under which the list may have this id: the provider that it names comes first."""
+    provider, slash, rest = model.partition("/")
+    if slash:
+        yield rest, provider
+        yield model, "openrouter"
+        # A gateway's prefix, such as litellm/ or bedrock/, or a Bedrock ARN, before an id that is known alone.
+        yield from _listings(rest)
+        return
+    if re.match(r"([a-z-]+\.){1,2}[a-z]", model):
+        yield model, "aws"
+    yield model, None
 
 
 def model_in_args(agent: Agent) -> str | None:

@@ -8,6 +8,7 @@ from twoarm.harnesses import endings
 from twoarm.harnesses.endings import Cause
 from twoarm.harnesses.prices import Bill
 from twoarm.harnesses.protocol import Agent, Harness, Report, Session
+from twoarm.harnesses.steps import Steps, Tools
 from twoarm.harnesses.unread import Reading, ignored, taken_in
 
 
@@ -37,8 +38,9 @@ class Program(Harness):
 class ProgramConversation:
     """What has been learnt of a session so far, and the report that follows from it."""
 
-    def __init__(self, argv: Sequence[str], environment: Mapping[str, str], session: Session) -> None:
+    def __init__(self, argv: Sequence[str], environment: Mapping[str, str], session: Session, tools: Tools) -> None:
         self.argv, self.environment, self.stdin = argv, environment, session.prompt.encode()
+        self._steps = Steps(session, tools)
         self._ended: Cause | None = None
         self._retrying: Cause | None = None
         self._delegated_outage: Cause | None = None
@@ -60,4 +62,6 @@ class ProgramConversation:
             version=self._version or None,
             answered_by=tuple(sorted(self._answered_by - {""})),
             warnings=tuple(sorted(self._warnings | endings.warnings(cause, answered=answered))),
+            steps=self._steps.in_order(),
+            last_message=self._steps.last_message,
         )

@@ -35,7 +35,10 @@ class Agent:
 
 @dataclass(frozen=True)
 class Session:
-    """One invocation. `home` is shared by a job's sessions; `folder` is this session's own, empty and writable."""
+    """One invocation. `home` is shared by a job's sessions; `folder` is this session's own, empty and writable.
+
+    These paths are the host's. `seen_workspace` is where the agent sees its workspace, if that is elsewhere.
+    """
 
     prompt: str
     cap_microusd: int | None
@@ -45,6 +48,12 @@ class Session:
     folder: Path
     sandboxed: bool
     environment: Mapping[str, str]
+    seen_workspace: Path | None = None
+
+    @property
+    def places(self) -> tuple[Path, ...]:
+        """Each path by which the agent may know its workspace."""
+        return (self.seen_workspace,) if self.seen_workspace else (self.workspace, self.workspace.resolve())
 
 
 @dataclass(frozen=True)
@@ -85,8 +94,10 @@ class StepKind(StrEnum):
 
 @dataclass(frozen=True)
 class Step:
-    """`text` is the message, the command line, the file's path in the workspace, the skill's name, or another tool's
-    name and input. `result` is a short form of what came back. Both are the agent's text: mask them, and never publish.
+    """A message, or one call of a tool.
+
+    `text` is the message, the command line, the skill's name, the files' paths in the workspace (one a line), or
+    another tool's name and input. `result` is a short form of what came back. Both are the agent's words, unmasked.
     """
 
     kind: StepKind
