@@ -25,6 +25,23 @@ class Walls:
     programs: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Container:
+    """With `build`, a folder of the private copy, `image` is the name that its result gets.
+
+    A `whole` container is itself the task: every file and service in it stays from the agent to the tests.
+    """
+
+    image: str
+    build: str | None = None
+    cpus: float | None = None
+    memory_mb: int | None = None
+    workdir: str | None = None
+    user: str | None = None
+    variables: tuple[tuple[str, str], ...] = ()
+    whole: bool = False
+
+
 class Unavailable(Exception):
     """Why an environment does not work on this machine."""
 

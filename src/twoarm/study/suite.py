@@ -19,6 +19,7 @@ from twoarm.study.fields import (
     VariableName,
     Version,
 )
+from twoarm.study.placement import Image, Network, Resources
 from twoarm.study.registration import Registration
 
 Rate = Annotated[Number, Field(ge=0, le=MOST_USD)]
@@ -41,7 +42,7 @@ class Suite(Declared):
     kind: Literal["live", "context"] = Field(description="A live suite runs agents; a context one is only summarised.")
     harness: HarnessName | None = Field(None, description="The agent program; `command` runs any other.")
     command: tuple[Text, ...] = Field((), description="The argv. An item starting ./ or ../ is a file of the study.")
-    model: Filled | None = Field(None, description="Required for claude-code and codex.")
+    model: Filled | None = Field(None, description="Required, unless the harness is `command`.")
     harness_version: Filled | None = Field(None, description="Any other version is refused before a launch.")
     prices: dict[Text, ModelPrice] = Field({}, description="Prices by model, where none is known.")
     control: Text | None = Field(None, description="The variant to compare against.")
@@ -50,6 +51,9 @@ class Suite(Declared):
     max_budget_usd_per_session: Dollars | None = Field(None, description="A session's cap; a registration needs it.")
     session_timeout_s: Seconds = Field(1800, description="A session is stopped after this many seconds.")
     sandbox: Literal["auto", "bubblewrap", "none"] = Field("auto", description="auto: bubblewrap where it works.")
+    image: Image | None = Field(None, description="With `sandbox: docker`, the image of tasks that name none.")
+    resources: Resources | None = Field(None, description="With `sandbox: docker`, limits for tasks that set none.")
+    network: Network = Field("open", description="What sessions and gates may reach. A list adds to the provider.")
     expose: tuple[Filled, ...] = Field((), description="More paths that the sandbox shows, read-only.")
     pass_env: tuple[VariableName, ...] = Field((), description="More variables for sessions; values are never stored.")
     freshness_inputs: tuple[Filled, ...] = Field((), description="More paths whose content the results depend on.")
