@@ -44,9 +44,14 @@ class Workspace:
     def environment(self) -> dict[str, str]:
         return self.site.environment | {"HOME": self.home, "TMPDIR": self.tmp, "PWD": self.folder}
 
-    def walls(self, writable: Iterable[str] = (), readable: Iterable[str] = ()) -> Callable[[], Launch]:
+    def walls(
+        self, writable: Iterable[str] = (), readable: Iterable[str] = (), provider: Sequence[str] = ()
+    ) -> Callable[[], Launch]:
         own = (self.folder, self.home, self.tmp, *self._exchanges, *writable)
         return lambda: self.site.sandbox.launch(self.folder, own, [*readable])
+
+    def own_folder(self) -> str:
+        return tempfile.mkdtemp(prefix="", dir=self.top)
 
     def exchange(self) -> tuple[str, str]:
         """A fresh folder outside the workspace, which later commands may write: its path here, and for them."""
@@ -125,7 +130,7 @@ class Workspace:
         fixture = self.task.fixture
         if isinstance(fixture.source, GitTree):
             repository.extract(self.site.inputs, fixture.source, self.folder)
-        else:
+        elif fixture.source:
             tree.copy_tree(self.site.path(fixture.source), self.folder)
         repository.initialise(f"{self.folder}/.git")
         if fixture.patch and not (applied := repository.apply_patch(self.folder, self.site.path(fixture.patch))).ok:

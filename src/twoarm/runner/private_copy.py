@@ -9,7 +9,7 @@ from pathlib import Path
 from twoarm.findings import Finding, Refused
 from twoarm.git import plain_git, user_git
 from twoarm.job import repository
-from twoarm.job.spec import GitTree, Input
+from twoarm.job.spec import GitTree, Input, TaskSpec
 from twoarm.plans.inputs import file_digests, stored
 from twoarm.study.design import PlacedTask
 from twoarm.study.location import STUDY_PARTS, Location
@@ -64,6 +64,9 @@ class PrivateCopy:
         if not taken.ok:
             raise refusal(f"The fixture's files could not be copied; a partial clone must fetch them. {taken.error}")
         self._tops[name] = Path(user_git(source, "rev-parse", "--show-toplevel").text or source).resolve()
+
+    def place(self, task: PlacedTask, spec: TaskSpec) -> TaskSpec:
+        return spec
 
     def fixture(self, task: PlacedTask) -> Input | GitTree:
         if not task.rev:
