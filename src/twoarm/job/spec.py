@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from twoarm.environments.protocol import Container
 from twoarm.harnesses.protocol import Price
+from twoarm.study.placement import Reach
 
 
 @dataclass(frozen=True)
@@ -14,19 +16,35 @@ class Input:
 
 @dataclass(frozen=True)
 class GitTree:
-    """A tree in the private copy's repository. `withheld` are the study's own files in it."""
+    """A tree in the private copy's repository. `withheld` are the study's own files in it.
+
+    `submodules` has each one's path and tree.
+    """
 
     id: str
     withheld: tuple[str, ...]
+    submodules: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
 class Fixture:
     """All of a task that shapes its starting workspace."""
 
-    source: Input | GitTree
+    source: Input | GitTree | None
     patch: Input | None
     prepare: tuple[str, ...]
+    container: Container | None = None
+
+
+@dataclass(frozen=True)
+class HarborSpec:
+    """`solution` is the reference's folder, and `script` its name there."""
+
+    verifier_user: str | None
+    verifier_env: tuple[tuple[str, str], ...]
+    solution: Input | None
+    script: str
+    solution_env: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,9 @@ class TaskSpec:
     protected: tuple[str, ...]
     reference: Input | None
     timeout_s: float
+    reach: Reach | None = None
+    harbor: HarborSpec | None = None
+    session_timeout_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -90,16 +111,6 @@ class JobSpec:
     arm: ArmSpec
     rules: Rules
     seed: int
-
-
-@dataclass(frozen=True)
-class Walls:
-    """What the sandbox is to do, by absolute paths. `programs` are the absolute paths in an argv."""
-
-    wanted: str
-    hidden: tuple[str, ...]
-    expose: tuple[str, ...]
-    programs: tuple[str, ...] = ()
 
 
 class Void(Exception):
