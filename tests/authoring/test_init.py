@@ -11,9 +11,12 @@ from authoring.histories import ENVIRONMENT, PROGRAMS, add_task, contents, decla
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.authoring.arms import arms_of, removed_by_both
+from twoarm.authoring.arms import arms_of, removed_by_all
 from twoarm.authoring.declarations import as_yaml
+from twoarm.harnesses.registry import HARNESSES
 from twoarm.study.yaml_file import read_yaml
+
+CLAUDE = HARNESSES["claude-code"]
 
 
 def test_a_study_with_no_flags_passes_check_once_it_has_tasks(tmp_path):
@@ -89,19 +92,10 @@ def test_a_repositorys_own_folder_does_not_become_the_studys(shop):
     assert contents(shop.folder) == before
 
 
-@pytest.mark.parametrize(
-    ("files", "flags"),
-    [
-        (["shop.py"], ["--verify", "python -m pytest {tests}"]),
-        (["pyproject.toml", "package.json", "src/a/b.py"], ["--verify", "PYTHONPATH=src python -m pytest {tests}"]),
-        (["package.json", "package-lock.json"], ["--prepare", "npm ci", "--verify", "CI=1 npm test -- {tests}"]),
-        (["go.mod"], ["--verify", "go test {test_dirs}"]),
-    ],
-)
-def test_the_next_command_fits_the_repository(shop, files, flags):
-    write(shop.folder, dict.fromkeys(files, ""))
-    printed = twoarm(shop.folder, "init", "trial").stdout
-    assert shlex.split(printed.rpartition(": ")[2]) == ["twoarm", "-C", "trial", "mine", ".", *flags]
+def test_the_next_command_fits_the_repository(shop):
+    write(shop.folder, {"go.mod": ""})
+    suggested = shlex.split(twoarm(shop.folder, "init", "trial").stdout.rpartition(": ")[2])
+    assert suggested == ["twoarm", "-C", "trial", "mine", ".", "--verify", "go test -v {test_dirs}"]
 
 
 def test_on_a_terminal_it_asks_for_what_no_flag_gave(tmp_path):
@@ -133,14 +127,14 @@ def test_on_a_terminal_it_asks_for_what_no_flag_gave(tmp_path):
 )
 def test_the_treatment_is_what_the_harness_reads(tmp_path, harness, files, laid):
     write(tmp_path, files)
-    arm = arms_of(None, None, tmp_path, harness)[1]
+    arm = arms_of(None, (), tmp_path, HARNESSES[harness])[1]
     assert {name: source.read_text() for name, source in arm.files.items()} == laid
-    assert {"AGENTS.md", "CLAUDE.md"} <= set(removed_by_both(arm))
+    assert {"AGENTS.md", "CLAUDE.md"} <= set(removed_by_all([arm]))
 
 
 def test_a_skill_on_trial_leaves_each_commits_instructions_alone(tmp_path):
     write(tmp_path, {".claude/skills/review/SKILL.md": "Review.", ".git/HEAD": ""})
-    assert removed_by_both(*arms_of(None, tmp_path, None, "claude-code")) == [".claude/skills/review/SKILL.md"]
+    assert removed_by_all(arms_of(None, [tmp_path], None, CLAUDE)) == [".claude/skills/review/SKILL.md"]
 
 
 def test_declarations_link_to_schemas_that_accept_them_and_catch_a_misspelt_key(study):
@@ -173,10 +167,51 @@ def test_any_text_reads_back_as_written(tmp_path_factory, texts):
     assert read_yaml(path, path.name)[0].value == declared(path) == {"key": texts}
 
 
-def test_a_file_that_the_treatment_edits_stays_in_the_control(tmp_path):
-    write(tmp_path, {"repo/.claude/settings.json": "old", "new/.claude/settings.json": "new", "new/hook.sh": ""})
-    control, _ = arms_of(None, tmp_path / "new", tmp_path / "repo", "claude-code")
-    assert {name: source.read_text() for name, source in control.files.items()} == {".claude/settings.json": "old"}
+def laid(study, arm):
+    return {name: content.decode() for name, content in contents(study / "arms" / arm).items()}
+
+
+@pytest.mark.parametrize(
+    ("today", "new", "given", "control"),
+    [
+        ({".claude/settings.json": "old"}, {".claude/settings.json": "new", "hook.sh": ""}, "", "today"),
+        ({"AGENTS.md": "old"}, {"AGENTS.md": "new"}, "", "today"),
+        ({"AGENTS.md": "old"}, {"AGENTS.md": "new"}, "AGENTS.md", "today"),
+        ({"AGENTS.md": "old"}, {"draft.md": "new"}, "draft.md", "today"),
+        ({"AGENTS.md": "old"}, {"CLAUDE.md": "new"}, "", "today"),
+        ({"AGENTS.md": "old", "CLAUDE.md": "@AGENTS.md"}, {"CLAUDE.md": "new"}, "", "today"),
+        ({"AGENTS.md": "same"}, {"AGENTS.md": "same", "hook.sh": ""}, "", "today"),
+        ({"AGENTS.md": "same"}, {"AGENTS.md": "same"}, "", "nothing"),
+        ({"AGENTS.md": "same"}, {"copy.md": "same"}, "copy.md", "nothing"),
+        ({"AGENTS.md": "each commit keeps its own"}, {"hook.sh": ""}, "", "nothing"),
+    ],
+)
+def test_the_control_gets_what_the_treatment_replaces(tmp_path, shop, today, new, given, control):
+    write(shop.folder, today)
+    write(tmp_path / "new", new)
+    printed = twoarm(tmp_path, "init", "study", "--repo", "shop", "--treatment", f"new/{given}").stdout
+    assert laid(tmp_path / "study", "baseline") == (today if control == "today" else {})
+    assert ("the control gets today's" in printed) == (control == "today")
+
+
+def test_an_empty_folder_is_a_control_with_no_instructions(tmp_path, shop):
+    write(tmp_path, {"shop/AGENTS.md": "old", "draft.md": "new"})
+    (tmp_path / "empty").mkdir()
+    twoarm(tmp_path, "init", "study", "--repo", "shop", "--treatment", "draft.md", "--control", "empty")
+    assert laid(tmp_path / "study", "baseline") == {}
+
+
+def test_a_repositorys_skills_and_settings_are_on_trial_and_personal_files_are_not(tmp_path, shop):
+    shared = {"CLAUDE.md": "c", ".mcp.json": "{}", ".claude/settings.json": "{}", ".claude/hooks/lint.sh": "true"}
+    others = {".claude/settings.local.json": "{}", ".claude/key": "k", ".gitignore": "key\n", ".codex/config.toml": ""}
+    shop.commit("Set agents up", shared | others | {"skills/tidy/SKILL.md": "Tidy."})
+    (shop.folder / ".claude/skills").symlink_to("../skills")
+    twoarm(tmp_path, "init", "study", "--repo", "shop")
+    assert laid(tmp_path / "study", "guided") == shared | {".claude/skills/tidy/SKILL.md": "Tidy."}
+    control, treatment = declared(tmp_path / "study/methodology.yaml")["variants"]
+    assert {*shared, ".claude/skills/tidy/SKILL.md"} <= set(control["remove"])
+    call = '{"type":"tool_use","name":"Skill","input":{"skill":"%s"}}'
+    assert [bool(re.search(treatment["uptake"], call % skill)) for skill in ("tidy", "other")] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -188,7 +223,7 @@ def test_a_file_that_the_treatment_edits_stays_in_the_control(tmp_path):
 )
 def test_a_draft_takes_the_place_of_todays_file_and_its_imports(tmp_path, files, given, names):
     write(tmp_path, files | {"draft.md": "d"})
-    assert [set(arm.files) for arm in arms_of(tmp_path / given, tmp_path / "draft.md", None, "claude-code")] == names
+    assert [set(arm.files) for arm in arms_of(tmp_path / given, [tmp_path / "draft.md"], None, CLAUDE)] == names
 
 
 @pytest.mark.parametrize("name", [".mcp.json", "SKILL.md"])

@@ -44,7 +44,7 @@ def test_into_fills_the_trial_and_the_empty_pilot_and_keeps_every_comment(twelve
     printed = " ".join(twoarm(twelve, "stratify", "--into", "main").stdout.split())
     assert "--accept-underpowered" in printed
     assert "40 jobs, $80.00 if every session reaches its cap. It has no ceiling" in printed
-    assert printed.endswith("Next: twoarm run pilot --ceiling 40")
+    assert printed.endswith("Next: twoarm run pilot --ceiling 80")
     assert [len(stratum["tasks"]) for stratum in strata_in(twelve)] == [4, 4, 4]
     assert len(declared(twelve / "suites/pilot.yaml")["tasks"]) == 10
     for path, before in comments.items():

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twoarm.authoring.agent_command import argv_of, unknown_scripts
-from twoarm.authoring.arms import Arm, arms_of, removed_by_both
+from twoarm.authoring.arms import Arm, arms_of, removed_by_all
 from twoarm.authoring.declarations import declaration
-from twoarm.authoring.repository import likely_mine_flags, repository_at, top_of
+from twoarm.authoring.repository import repository_at, top_of
+from twoarm.authoring.runners import likely_mine_flags, toolchains
 from twoarm.authoring.schemas import schema_files
 from twoarm.findings import Finding, Refused, refuse_any, suggestion
 from twoarm.harnesses.registry import HARNESSES, USUAL
@@ -26,7 +27,7 @@ class Choices:
     """One field a flag; None is not given."""
 
     repo: Path | None
-    treatment: Path | None
+    treatment: tuple[Path, ...]
     control: Path | None
     harness: str | None
     model: str | None
@@ -85,8 +86,8 @@ def refuse_existing_study(folder: Path) -> None:
 def init(folder: Path, choices: Choices) -> Started:
     harness = _harness(choices)
     repository = repository_at(choices.repo) if choices.repo else top_of(folder) or top_of(Path.cwd())
-    arms = arms_of(choices.control, choices.treatment, repository, harness)
-    exposed = [Path(os.path.abspath(path.expanduser())) for path in choices.expose]
+    arms = arms_of(choices.control, choices.treatment, repository, HARNESSES[harness])
+    exposed = [Path(os.path.abspath(path.expanduser())) for path in (*choices.expose, *toolchains(repository))]
     settings = Settings(
         harness=harness,
         model=choices.model or HARNESSES[harness].usual_model,
@@ -98,10 +99,10 @@ def init(folder: Path, choices: Choices) -> Started:
         alpha=choices.alpha,
         seed=secrets.randbelow(10**12) if choices.seed is None else choices.seed,
         sandbox=choices.sandbox,
-        expose=[str(path) for path in exposed],
+        expose=list(dict.fromkeys(map(str, exposed))),
         pass_env=list(choices.pass_env),
     )
-    removed = removed_by_both(*arms)
+    removed = removed_by_all(arms)
     values = {**vars(settings), "arms": arms, "removed": removed, "question": _question(*arms)}
     written = {
         f"{stem}.yaml": declaration(name, known=HARNESSES, **values) for name, stem in _DECLARATIONS.items()
@@ -136,7 +137,9 @@ def _harness(choices: Choices) -> str:
     return harness
 
 
-def _question(control: Arm, treatment: Arm) -> str:
+def _question(control: Arm, treatment: Arm, *others: Arm) -> str:
+    if others:
+        return "Which of the treatments, if any, should take the control's place?"
     with_it, without = (arm.title[0].lower() + arm.title[1:] for arm in (treatment, control))
     if with_it == without:
         with_it, without = "with the new instructions", "with the old"

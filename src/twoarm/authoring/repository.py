@@ -1,4 +1,4 @@
-"""Finding the user's repository, and guessing how its tests run."""
+"""Finding the user's repository."""
 
 import re
 from pathlib import Path
@@ -24,17 +24,3 @@ def repository_at(path: Path) -> Path:
     if not found.ok:
         raise Refused(Finding("no_repository", f"git cannot read '{path}' as a repository. It says: {found.error}"))
     return top_of(path) or Path(found.text).resolve()
-
-
-def likely_mine_flags(repository: Path | None) -> list[str]:
-    """Only ever shown as a suggestion."""
-
-    def has(*globs: str) -> bool:
-        return bool(repository and any(any(repository.glob(glob)) for glob in globs))
-
-    if has("go.mod"):
-        return ["--verify", "go test {test_dirs}"]
-    if has("package.json") and not has("pyproject.toml", "setup.py"):
-        install = "npm ci" if has("package-lock.json") else "npm install"
-        return ["--prepare", install, "--verify", "CI=1 npm test -- {tests}"]
-    return ["--verify", f"{'PYTHONPATH=src ' * has('src/*/*.py')}python -m pytest {{tests}}"]

@@ -173,4 +173,4 @@ def _next_step(study: Study, edited: list[Filled]) -> str:
     unrun = [suite for suite in edited if suite.id not in trials and not (study.location.runs / suite.id).exists()]
     if (suite := (unrun or edited)[0]).id in trials:
         return f"register {suite.id}"
-    return f"run {suite.id} --ceiling {f'{suite.worst_case_usd / 2:g}' if suite.worst_case_usd else 'USD'}"
+    return f"run {suite.id} --ceiling {f'{suite.worst_case_usd:.12g}' if suite.worst_case_usd else 'USD'}"

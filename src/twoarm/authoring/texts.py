@@ -22,7 +22,7 @@ _SETUP_ADVICE = {
     ),
     "already_passes": (
         "Tests that always pass may be running an installed copy of the code. Make --verify use the current folder's, "
-        "as in 'PYTHONPATH=src python -m pytest {tests}'."
+        "as in 'PYTHONPATH=src:$PYTHONPATH python -m pytest {tests}'."
     ),
     "reference_fails": (
         "--verify runs at the top of a fresh copy of each commit, with your PATH, an empty home folder and no "
@@ -30,8 +30,8 @@ _SETUP_ADVICE = {
     ),
     "no_module": (
         "If that module is your own: an editable install points at your checkout, which the tests must not see. Make "
-        "--verify import the current folder's code, as in 'PYTHONPATH=src python -m pytest {tests}'. Any other must be "
-        "installed for the python on your PATH, or by --prepare."
+        "--verify import the current folder's code, as in 'PYTHONPATH=src:$PYTHONPATH python -m pytest {tests}'. "
+        "Any other must be installed for the python on your PATH, or by --prepare."
     ),
     "timeout": (
         "--verify must end by itself: turn off any watch mode, as CI=1 does for Vitest. If it is only slow, raise "
@@ -41,13 +41,13 @@ _SETUP_ADVICE = {
 
 
 def init_text(study: Started, program: str) -> str:
-    settings, (control, treatment) = study.settings, study.arms
+    settings, (control, *treatments) = study.settings, study.arms
     agent = shlex.join(settings.command) if settings.command else f"{settings.harness}, {settings.model}"
     rows = [
         ["agent", f"{agent}; at most {dollars(settings.cap)} a session"],
         ["control", _arm(control)],
-        ["treatment", _arm(treatment)],
-        ["both delete", listing(study.removed, 8)],
+        *(["treatment", _arm(treatment)] for treatment in treatments),
+        ["all delete" if treatments[1:] else "both delete", listing(study.removed, 8)],
         ["pilot", "suites/pilot.yaml: a sample of the tasks, twice in each arm"],
         [
             "trial",
@@ -56,11 +56,12 @@ def init_text(study: Started, program: str) -> str:
         ],
     ]
     notes = list(study.notes)
-    if not treatment.files:
-        notes.append(
-            "The arms do not differ yet, as no instructions were found to copy. Put the AGENTS.md, or whatever is on "
-            f"trial, in {treatment.folder}/."
-        )
+    notes += [
+        "The arms do not differ yet, as no instructions were found to copy. Put the AGENTS.md, or whatever is on "
+        f"trial, in {treatment.folder}/."
+        for treatment in treatments
+        if not treatment.files
+    ]
     if study.inside_repository:
         notes.append("The study lies in the repository, so keep your own test runner out of its tasks/ folder.")
     mining = shlex.join(["mine", study.repository or "REPO", *study.mine_flags])

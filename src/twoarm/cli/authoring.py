@@ -40,9 +40,11 @@ def _answer(document: Any, text: Callable[[Any, str], str], folder: Path, exit_c
 
 @click.command()
 @click.argument("directory", type=PATH, required=False, metavar="[DIR]")
-@click.option("--repo", type=PATH, help="The repository whose instructions are on trial. Default: this one.")
-@click.option("--treatment", type=PATH, help="Other instructions to try, or a folder to lay over the workspace.")
-@click.option("--control", type=PATH, help="The same for the control arm. Default: no instructions.")
+@click.option("--repo", type=PATH, help="The repository whose agent set-up is on trial. Default: this one.")
+@click.option(
+    "--treatment", type=PATH, multiple=True, help="Instructions to try, or a folder to lay in. May be repeated."
+)
+@click.option("--control", type=PATH, help="The same for the control arm. Default: what a treatment replaces.")
 @click.option("--harness", metavar="NAME", help=f"{', '.join(BUILT_IN)}, or an installed one. Default: {USUAL}.")
 @click.option("--model", metavar="NAME", help="Default: the agent's usual one.")
 @click.option("--command", metavar="COMMAND", help="Any other agent, which reads its prompt on standard input.")

@@ -7,7 +7,7 @@ import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from twoarm.authoring.arms import INSTRUCTION_FILES
+from twoarm.authoring.agent_setup import is_for_agents
 from twoarm.authoring.declarations import declaration
 from twoarm.authoring.mining import prompts
 from twoarm.authoring.mining.history import ABSENT, EXECUTABLE, LINK, SUBMODULE, Change, Commit, History
@@ -75,9 +75,9 @@ class Splitter:
         return Candidate(commit, f"{_slug(commit.subject)}-{commit.id[:8]}", code, tests, reference, verify)
 
     def _belongs(self, change: Change) -> bool:
-        """A workspace holds no submodule and none of the study, and the arms decide on its instructions."""
+        """A workspace holds none of the study, no patch moves a submodule, and the arms set the agent up."""
         is_submodule = SUBMODULE in (change.old_mode, change.mode)
-        return not (is_submodule or change.path in INSTRUCTION_FILES or f"{change.path}/".startswith(self._study))
+        return not (is_submodule or is_for_agents(change.path) or f"{change.path}/".startswith(self._study))
 
     def write(self, candidate: Candidate, folder: Path) -> PlacedTask:
         """The task as it will stand under tasks/, and the same with its files where they are for now."""
