@@ -8,7 +8,10 @@ from click.testing import CliRunner
 from support.studies import Study
 
 from twoarm.cli.power import power as command
-from twoarm.stats.power import AcceptanceModel, MeasuredModel, power
+from twoarm.stats.looks import Boundary
+from twoarm.stats.methods import SignFlip
+from twoarm.stats.models import AcceptanceModel, MeasuredModel
+from twoarm.stats.power import PowerCurve
 from twoarm.study.registration import DetectableEffect
 
 PUBLIC_DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -46,7 +49,7 @@ def test_a_size_gives_the_detectable_effect():
 
 def test_an_effect_gives_its_power_and_the_tasks_that_it_needs():
     plan = planned("--tasks 20 --effect 0.1")
-    assert plan["power"] == power(AcceptanceModel(), tasks=20, repetitions=3, effect=0.1, alpha=0.05)
+    assert plan["power"] == PowerCurve(SignFlip(), AcceptanceModel(), 3, Boundary(0.05)).power(20, 0.1)
     assert plan["tasks_needed"] == pytest.approx(125, rel=0.05)
     alone = planned("--effect 0.1")
     assert (alone["tasks"], alone["mde_block"]["effect"]) == (plan["tasks_needed"], 0.1)
@@ -74,8 +77,8 @@ def test_the_printed_block_can_be_registered_and_has_the_wanted_power(arguments)
     block = DetectableEffect(**yaml.safe_load(text[text.index("  mde:") : text.index("Next:")])["mde"])
     model = AcceptanceModel(block.control_rate, block.repeatability, block.arm_correlation)
     model = MeasuredModel(block.sd, plan["scale"] == "ratio") if block.sd else model
-    design = {key: plan[key] for key in ("tasks", "repetitions", "alpha")}
-    assert block.power <= power(model, effect=block.effect, **design) < block.power + 0.03
+    curve = PowerCurve(SignFlip(), model, plan["repetitions"], Boundary(plan["alpha"]))
+    assert block.power <= curve.power(plan["tasks"], block.effect) < block.power + 0.03
     assert text.endswith("Next: twoarm register SUITE\n")
 
 

@@ -154,5 +154,5 @@ def test_sealed_results_never_change(tasks, binary, ratio, method, figures):
 
 
 def test_numerical_libraries_load_only_when_used():
-    program = "import sys, twoarm.stats.compare, twoarm.stats.power; print({'numpy', 'scipy'} & set(sys.modules))"
+    program = "import sys, twoarm.stats.methods, twoarm.stats.power; print({'numpy', 'scipy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"

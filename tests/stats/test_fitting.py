@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from twoarm.stats.fitting import fit_acceptance, fit_spread, roughness
-from twoarm.stats.power import AcceptanceModel
+from twoarm.stats.models import AcceptanceModel
 
 
 def acceptance_pilot(model, tasks, repetitions):

@@ -8,10 +8,25 @@ from scipy import stats
 
 from twoarm.stats.compare import compare
 from twoarm.stats.copula import difference_chances
-from twoarm.stats.power import AcceptanceModel, MeasuredModel, detectable_effect, power, tasks_needed
+from twoarm.stats.looks import Boundary
+from twoarm.stats.methods import SignFlip
+from twoarm.stats.models import AcceptanceModel, MeasuredModel
+from twoarm.stats.power import PowerCurve
 
 SHARES = st.sampled_from([0.0, 0.5, 1.0]) | st.floats(0, 1)
 MODELS = st.builds(AcceptanceModel, SHARES, SHARES, SHARES)
+
+
+def power(model, *, tasks, repetitions, effect, alpha):
+    return PowerCurve(SignFlip(), model, repetitions, Boundary(alpha)).power(tasks, effect)
+
+
+def detectable_effect(model, *, tasks, repetitions, alpha, power):
+    return PowerCurve(SignFlip(), model, repetitions, Boundary(alpha)).detectable_effect(tasks, power)
+
+
+def tasks_needed(model, *, repetitions, effect, alpha, power):
+    return PowerCurve(SignFlip(), model, repetitions, Boundary(alpha)).tasks_needed(effect, power)
 
 
 @pytest.mark.parametrize(

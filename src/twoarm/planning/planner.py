@@ -10,15 +10,10 @@ from twoarm.money import dollars, to_micro, to_usd
 from twoarm.planning.pilot import Pilot, next_registration, pilot_of, read_results, study_at
 from twoarm.planning.question import ACCEPTANCE_KEYS, Question, outcome_findings, value_findings
 from twoarm.stats.fitting import Spread, fit_acceptance, fit_spread, has_repeats, roughness
-from twoarm.stats.power import (
-    AcceptanceModel,
-    MeasuredModel,
-    Model,
-    detectable_effect,
-    fewest_tasks,
-    power,
-    tasks_needed,
-)
+from twoarm.stats.looks import Boundary
+from twoarm.stats.methods import SignFlip
+from twoarm.stats.models import AcceptanceModel, MeasuredModel, Model
+from twoarm.stats.power import PowerCurve
 from twoarm.stats.rounding import three_digits
 from twoarm.study.fields import MOST_JOBS, MOST_TASKS
 from twoarm.study.load import Study
@@ -52,18 +47,12 @@ class _Planner:
         model = self.model(repetitions)
         return asdict(model) if isinstance(model, AcceptanceModel) else {"sd": model.sd}
 
-    def power(self, tasks: int, repetitions: int, effect: float) -> float:
-        return power(self.model(repetitions), tasks=tasks, repetitions=repetitions, effect=effect, alpha=self.alpha)
+    def curve(self, repetitions: int) -> PowerCurve:
+        return PowerCurve(SignFlip(), self.model(repetitions), repetitions, Boundary(self.alpha))
 
     def needed(self, repetitions: int) -> int | None:
-        model, effect, wanted = self.model(repetitions), self.question.effect, self.question.power
-        if effect is None:
-            return None
-        return tasks_needed(model, repetitions=repetitions, effect=effect, alpha=self.alpha, power=wanted)
-
-    def mde(self, tasks: int, repetitions: int) -> float | None:
-        model, wanted = self.model(repetitions), self.question.power
-        return detectable_effect(model, tasks=tasks, repetitions=repetitions, alpha=self.alpha, power=wanted)
+        effect = self.question.effect
+        return None if effect is None else self.curve(repetitions).tasks_needed(effect, self.question.power)
 
     def design(self, tasks: int | None, repetitions: int) -> Json:
         if tasks is None:
@@ -72,8 +61,8 @@ class _Planner:
         return {
             "tasks": tasks,
             "repetitions": repetitions,
-            "mde": self.mde(tasks, repetitions),
-            "power": None if effect is None else round(self.power(tasks, repetitions, effect), 5),
+            "mde": self.curve(repetitions).detectable_effect(tasks, self.question.power),
+            "power": None if effect is None else round(self.curve(repetitions).power(tasks, effect), 5),
             "cost_usd": None if self.job_cost is None else to_usd(2 * tasks * repetitions * to_micro(self.job_cost)),
         }
 
@@ -209,7 +198,7 @@ def _affordable(planner: _Planner, budget: float) -> list[Json]:
         cause = "The pilot reports no cost. Give" if question.pilot else "Give --from a pilot, or"
         raise Refused(Finding("missing_option", f"--budget needs the cost of one job. {cause} --job-cost USD."))
     pairs = min(to_micro(budget) // to_micro(planner.job_cost), MOST_JOBS) // 2
-    fewest = fewest_tasks(planner.alpha)
+    fewest = SignFlip().fewest_tasks(planner.alpha, 1)
     allowed = sorted({max(repetitions, planner.least_repetitions) for repetitions in BUDGET_REPETITIONS})
     choices = [question.repetitions] if question.repetitions else allowed
     sizes = [(min(pairs // repetitions, question.tasks or MOST_TASKS), repetitions) for repetitions in choices]

@@ -3,7 +3,10 @@
 from dataclasses import asdict, dataclass
 
 from twoarm.findings import Json
-from twoarm.stats import power as planning
+from twoarm.stats.looks import Boundary
+from twoarm.stats.methods import SignFlip
+from twoarm.stats.models import AcceptanceModel, MeasuredModel
+from twoarm.stats.power import PowerCurve
 from twoarm.stats.rounding import chance_text
 from twoarm.study.design import Design
 from twoarm.study.registration import Registration
@@ -28,17 +31,15 @@ class Power:
 def registered_power(design: Design, registration: Registration) -> Power:
     mde, primary = registration.mde, design.outcome(registration.primary.id, registration.primary.scale)
     model = (
-        planning.AcceptanceModel(mde.control_rate, mde.repeatability, mde.arm_correlation)
+        AcceptanceModel(mde.control_rate, mde.repeatability, mde.arm_correlation)
         if mde.sd is None or primary.binary
-        else planning.MeasuredModel(mde.sd, primary.scale == "ratio", primary.better == "lower")
+        else MeasuredModel(mde.sd, primary.scale == "ratio", primary.better == "lower")
     )
-    tasks, repetitions, alpha = len(design.tasks), registration.stopping.repetitions, registration.analysis.alpha
-    power = planning.power(model, tasks=tasks, repetitions=repetitions, effect=mde.effect, alpha=alpha)
+    curve = PowerCurve(SignFlip(), model, registration.stopping.repetitions, Boundary(registration.analysis.alpha))
+    power = curve.power(len(design.tasks), mde.effect)
     underpowered = power < mde.power
-    needed = None
-    if underpowered:
-        needed = planning.tasks_needed(model, repetitions=repetitions, effect=mde.effect, alpha=alpha, power=mde.power)
-    least = planning.detectable_effect(model, tasks=tasks, repetitions=repetitions, alpha=alpha, power=mde.power)
+    needed = curve.tasks_needed(mde.effect, mde.power) if underpowered else None
+    least = curve.detectable_effect(len(design.tasks), mde.power)
     return Power(mde.effect, power, mde.power, least, needed, underpowered)
 
 

@@ -6,7 +6,8 @@ from twoarm.findings import Json, counted
 from twoarm.money import dollars
 from twoarm.render.comparison import amount
 from twoarm.render.text import blocks, paragraph, table
-from twoarm.stats.power import MOST_TASKS, fewest_tasks
+from twoarm.stats.methods import SignFlip
+from twoarm.stats.models import MOST_TASKS
 from twoarm.stats.rounding import chance_text
 
 
@@ -44,7 +45,7 @@ def _answer(plan: Json) -> str:
     terms = f"in {plan['outcome']} with {wanted} at alpha {plan['alpha']:g}"
     if plan["tasks"] in (None, plan["tasks_needed"]):
         return f"Detecting {_change(plan, plan['effect'])} {terms} needs {_needed(plan)}."
-    if plan["tasks"] < (fewest := fewest_tasks(plan["alpha"])):
+    if plan["tasks"] < (fewest := SignFlip().fewest_tasks(plan["alpha"], 1)):
         text = f"{_shape(plan)} can give no verdict at alpha {plan['alpha']:g}, which takes {fewest} tasks or more."
     elif plan["mde"] is None:
         largest = "a rise to 100%" if plan["outcome"] == "acceptance" else "the largest improvement"

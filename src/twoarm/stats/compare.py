@@ -31,8 +31,8 @@ class Estimate:
     """`control` and `treatment` are means over tasks of the tasks' means.
 
     On the ratio scale they are geometric, so that `difference` is treatment / control - 1. The totals cover every task
-    with values in both arms, even one that has no ratio: it is still part of the bill. `method` is `exact` or
-    `monte_carlo`.
+    with values in both arms, even one that has no ratio: it is still part of the bill. `method` is `exact`,
+    `monte_carlo` or `score`.
     """
 
     tasks: int
@@ -52,26 +52,22 @@ def compare(
 ) -> Estimate:
     """Each task is its (control values, treatment values). `binary` values are 0 or 1, and have no ratio scale."""
     ratio = ratio and not binary
-    known = [(_finite(control), _finite(treatment)) for control, treatment in tasks]
-    paired: list[Task] = [task for task in known if all(task)]
+    paired, unit = in_safe_units(paired_tasks(tasks))
     if not paired:
         return Estimate(tasks=0, left_out=len(tasks))
-    unit = _HUGE if any(abs(value) > _HUGE for task in paired for arm in task for value in arm) else 1.0
-    if unit != 1:
-        paired = [([value / unit for value in task[0]], [value / unit for value in task[1]]) for task in paired]
     usable = [task for task in paired if not ratio or min(map(_mean, task)) > 0]
-    totals = [_bounded(math.fsum(value for task in paired for value in task[arm]) * unit) for arm in (0, 1)]
+    totals = [bounded(math.fsum(value for task in paired for value in task[arm]) * unit) for arm in (0, 1)]
     result = Estimate(len(usable), len(tasks) - len(usable), control_total=totals[0], treatment_total=totals[1])
     if not usable:
         return result
 
     levels = [[math.log(_mean(task[arm])) if ratio else _mean(task[arm]) for task in usable] for arm in (0, 1)]
-    control, treatment = (_bounded((math.exp(_mean(arm)) if ratio else _mean(arm)) * unit) for arm in levels)
+    control, treatment = (bounded((math.exp(_mean(arm)) if ratio else _mean(arm)) * unit) for arm in levels)
     whole = not ratio and all(value % 1 == 0 for task in usable for arm in task for value in arm)
     differences = _exact_differences(usable) if whole else _rounded_differences(usable, ratio)
 
     def reported(value: float) -> float:
-        return math.expm1(min(value, 700.0)) if ratio else _bounded(value * unit)
+        return math.expm1(min(value, 700.0)) if ratio else bounded(value * unit)
 
     result = replace(result, control=control, treatment=treatment, difference=reported(differences.mean))
     if len(usable) < 2:
@@ -79,6 +75,18 @@ def compare(
     test = _tested(differences, settings.grid_points if binary else settings.count_grid_points, settings)
     low, high = agreeing(_interval(usable, differences, binary, alpha), differences.mean, test.p_value <= alpha)
     return replace(result, interval=(reported(low), reported(high)), p_value=test.p_value, method=test.method)
+
+
+def paired_tasks(tasks: Sequence[Task]) -> list[Task]:
+    """Those with a finite value in both arms."""
+    known = [(_finite(control), _finite(treatment)) for control, treatment in tasks]
+    return [task for task in known if all(task)]
+
+
+def in_safe_units(tasks: list[Task]) -> tuple[list[Task], float]:
+    if not any(abs(value) > _HUGE for task in tasks for arm in task for value in arm):
+        return tasks, 1.0
+    return [([value / _HUGE for value in task[0]], [value / _HUGE for value in task[1]]) for task in tasks], _HUGE
 
 
 @dataclass(frozen=True)
@@ -141,5 +149,5 @@ def _mean(values: Sequence[float]) -> float:
     return math.fsum(values) / len(values)
 
 
-def _bounded(value: float) -> float:
+def bounded(value: float) -> float:
     return max(-sys.float_info.max, min(value, sys.float_info.max))

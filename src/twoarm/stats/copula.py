@@ -19,14 +19,19 @@ _EDGE = 1e-10
 @lru_cache(maxsize=8)
 def difference_chances(model: AcceptanceModel, repetitions: int, effect: float) -> Floats:
     """The chance that the treatment is accepted k more times than the control, for k from -repetitions up."""
+    joint = count_chances(model, repetitions, effect)
+    chances: Floats = np.array([joint.trace(offset) for offset in range(-repetitions, repetitions + 1)])
+    chances /= chances.sum()
+    return chances
+
+
+def count_chances(model: AcceptanceModel, repetitions: int, effect: float) -> Floats:
+    """The chance of each number of accepted jobs in the control (a row) with each in the treatment."""
     control_cuts, control = _arm(model.control_rate, model.repeatability, repetitions)
     treatment_cuts, treatment = _arm(model.control_rate + effect, model.repeatability, repetitions)
     below = _bivariate_normal(control_cuts[:, None], treatment_cuts[None, :], min(model.arm_correlation, 1 - _EDGE))
     cells = np.maximum(np.diff(np.diff(below, axis=0), axis=1), 0)
-    joint = control.T @ cells @ treatment
-    chances: Floats = np.array([joint.trace(offset) for offset in range(-repetitions, repetitions + 1)])
-    chances /= chances.sum()
-    return chances
+    return control.T @ cells @ treatment
 
 
 def _arm(rate: float, repeatability: float, repetitions: int) -> tuple[Floats, Floats]:

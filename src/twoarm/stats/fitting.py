@@ -1,12 +1,13 @@
 """Fitting the power models to a pilot, by moments. Every task given here has values in both arms."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
 from twoarm.stats.compare import Task
 from twoarm.stats.models import AcceptanceModel
+from twoarm.stats.search import least_share
 
 # The defaults count as this many tasks, since a small pilot often shows, by luck, perfectly repeatable tasks.
 DEFAULTS_WEIGHT = 10
@@ -55,18 +56,10 @@ def _fit_correlation(model: AcceptanceModel, tasks: Sequence[Task], effect: floa
         return bool(difference_chances(replace(model, **changed), 1, effect)[1] >= observed)
 
     if has_repeats(tasks) or agrees_enough(arm_correlation=1):
-        return replace(model, arm_correlation=_least(lambda share: agrees_enough(arm_correlation=share)))
+        return replace(model, arm_correlation=least_share(lambda share: agrees_enough(arm_correlation=share), bits=12))
     # Single runs that agree this often show that tasks are more repeatable than the default.
-    repeatability = _least(lambda share: agrees_enough(arm_correlation=1, repeatability=share))
+    repeatability = least_share(lambda share: agrees_enough(arm_correlation=1, repeatability=share), bits=12)
     return replace(model, arm_correlation=1, repeatability=repeatability)
-
-
-def _least(holds: Callable[[float], bool]) -> float:
-    low, high = 0.0, 1.0
-    for _ in range(12):
-        middle = (low + high) / 2
-        low, high = (low, middle) if holds(middle) else (middle, high)
-    return high
 
 
 def fit_spread(tasks: Sequence[Task], ratio: bool) -> Spread:

@@ -9,16 +9,19 @@ Interval = tuple[float, float]
 _PAST_ZERO = 0.01
 
 
-def t_interval(differences: Sequence[float], alpha: float) -> Interval:
+def t_quantile(freedom: float, alpha: float) -> float:
+    """Two-sided. It is rounded, since its last digits differ between releases of scipy."""
     from scipy.special import stdtrit
 
+    return float(f"{-stdtrit(freedom, max(alpha, 1e-100) / 2):.7g}")
+
+
+def t_interval(differences: Sequence[float], alpha: float) -> Interval:
     count = len(differences)
     mean = math.fsum(differences) / count
     largest = max(abs(each - mean) for each in differences) or 1.0
     squares = math.fsum(((each - mean) / largest) ** 2 for each in differences)
-    # Rounded, since the last digits of the quantile differ between releases of scipy.
-    critical = float(f"{-stdtrit(count - 1, max(alpha, 1e-100) / 2):.7g}")
-    margin = critical * largest * math.sqrt(squares / (count - 1) / count)
+    margin = t_quantile(count - 1, alpha) * largest * math.sqrt(squares / (count - 1) / count)
     return mean - margin, mean + margin
 
 

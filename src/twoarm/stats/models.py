@@ -1,6 +1,12 @@
 """What planning assumes about tasks (docs/planning.md)."""
 
+import math
 from dataclasses import dataclass
+
+# Searches for a number of tasks stop here.
+MOST_TASKS = 100_000
+# An effect of this many standard deviations wins every task, so a larger one adds no power.
+CERTAIN_SHIFT = 100.0
 
 
 @dataclass(frozen=True)
@@ -26,5 +32,29 @@ class MeasuredModel:
     def allows(self, effect: float) -> bool:
         return effect < 1 or not (self.ratio and self.lower_is_better)
 
+    def shift(self, effect: float) -> float:
+        """The effect in standard deviations of a task's difference."""
+        if self.ratio and self.lower_is_better:
+            effect = -math.log1p(-effect) if effect < 1 else math.inf
+        elif self.ratio:
+            effect = math.log1p(effect)
+        return min(effect / self.sd, CERTAIN_SHIFT) if self.sd else CERTAIN_SHIFT * (effect > 0)
 
+    def effect(self, shift: float) -> float:
+        size = min(shift * self.sd, 1e300)
+        if not self.ratio:
+            return size
+        return -math.expm1(-min(size, 30.0)) if self.lower_is_better else math.expm1(min(size, 700.0))
+
+
+@dataclass(frozen=True)
+class CostModel:
+    """A job's cost is lognormal. On logs it varies by task, by task and arm, and from run to run."""
+
+    task_sd: float = 0.55
+    arm_sd: float = 0.25
+    run_sd: float = 0.4
+
+
+DEFAULT_COSTS = CostModel()
 Model = AcceptanceModel | MeasuredModel

@@ -15,9 +15,9 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
+from twoarm.stats.normal import SMALLEST_P
 from twoarm.stats.settings import Settings
 
-SMALLEST_P = 1e-290
 _EXACT_BINOMIAL_TASKS = 1_000
 
 

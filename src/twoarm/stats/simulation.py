@@ -1,4 +1,4 @@
-"""The chance of a favourable verdict: thousands of trials, drawn and tested at once."""
+"""The sign-flip test's chance of a favourable verdict: thousands of trials, drawn and tested at once."""
 
 import hashlib
 import math
@@ -13,7 +13,7 @@ from twoarm.stats.models import AcceptanceModel
 
 TRIALS = 4_000
 # With more tasks expected to differ than this, the trials' limiting distribution stands in for them.
-_SIMULATED_TASKS = 150
+SIMULATED_TASKS = 150
 # A trial in which at most this many tasks differ is tested exactly, on a grid of up to `_GRID` points.
 _EXACT_TASKS = 30
 _GRID = 256
@@ -28,11 +28,11 @@ def acceptance_power(model: AcceptanceModel, tasks: int, repetitions: int, effec
         return 0.0
     table = values[np.searchsorted(np.cumsum(chances / chances.sum()), _QUANTILES)]
     step = int(np.gcd.reduce(table.astype(np.int64)))
-    if tasks * differ > _SIMULATED_TASKS:
+    if tasks * differ > SIMULATED_TASKS:
         moments = [float(chances @ (values / step) ** order) for order in (1, 2, 3, 4)]
         return _limiting_power(moments, tasks, alpha, whole=True)
     # Tasks that do not differ play no part in the test, so only the others are drawn.
-    differing = np.searchsorted(bdtr(np.arange(min(tasks, 2 * _SIMULATED_TASKS)), tasks, differ), _QUANTILES)
+    differing = np.searchsorted(bdtr(np.arange(min(tasks, 2 * SIMULATED_TASKS)), tasks, differ), _QUANTILES)
     trials = _drawn(table / step, max(int(differing.max()), 1))
     trials[np.arange(trials.shape[1]) >= differing[:, None]] = 0
     return _share_favourable(trials, alpha, whole=True)
@@ -41,7 +41,7 @@ def acceptance_power(model: AcceptanceModel, tasks: int, repetitions: int, effec
 @lru_cache(maxsize=256)
 def normal_power(shift: float, tasks: int, alpha: float) -> float:
     """Differences are normal, with a mean of `shift` standard deviations in the better direction."""
-    if tasks > _SIMULATED_TASKS:
+    if tasks > SIMULATED_TASKS:
         moments = [shift, shift**2 + 1, shift**3 + 3 * shift, shift**4 + 6 * shift**2 + 3]
         return _limiting_power(moments, tasks, alpha, whole=False)
     return _share_favourable(_drawn(shift + ndtri(_QUANTILES), tasks), alpha, whole=False)
@@ -52,11 +52,11 @@ def _drawn(table: Floats, tasks: int) -> Floats:
 
     Every design and effect reuses the same shuffles, which keeps power smooth enough to search.
     """
-    return np.stack([table[_shuffle(task)] for task in range(tasks)]).T
+    return np.stack([table[shuffle(task)] for task in range(tasks)]).T
 
 
 @cache
-def _shuffle(task: int) -> NDArray[np.intp]:
+def shuffle(task: int) -> NDArray[np.intp]:
     keys = hashlib.shake_256(f"twoarm-power/{task}".encode()).digest(8 * TRIALS)
     return np.argsort(np.frombuffer(keys, dtype="<u8"))
 
