@@ -49,6 +49,6 @@ def power(folder: Path, /, columns: Sequence[str], sheets: Sequence[str], decima
     from twoarm.render.planning import planning_text
 
     document = plan(Question(**asked), folder, table_layout(columns, sheets, decimal))
-    for note in document["pilot"]["notes"] if document["pilot"] else ():
+    for note in document.pilot.notes if document.pilot else ():
         tell(note)
     return Answer(document, lambda: planning_text(document))

@@ -1,12 +1,14 @@
 """Planning a trial: what a design can detect, how many tasks an effect needs, and what a budget buys."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from twoarm.findings import Finding, Json, Refused, refuse_any, suggestion
+from twoarm.findings import Finding, Refused, refuse_any, suggestion
 from twoarm.importers import Layout
 from twoarm.money import dollars, to_micro, to_usd
+from twoarm.planning.answer import Advice, PilotFacts, Registered, Sized
 from twoarm.planning.pilot import Pilot, next_registration, pilot_of, read_results, study_at
 from twoarm.planning.question import ACCEPTANCE_KEYS, Question, outcome_findings, value_findings
 from twoarm.stats.fitting import Spread, fit_acceptance, fit_spread, has_repeats, roughness
@@ -20,7 +22,6 @@ from twoarm.study.load import Study
 from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, Outcome
 from twoarm.study.registration import Registration
 
-SCHEMA = "twoarm-power/v1"
 USUAL_ALPHA = 0.05
 USUAL_REPETITIONS = 3
 BUDGET_REPETITIONS = (1, 2, 3, 5, 10)
@@ -43,7 +44,7 @@ class _Planner:
         sd = self.question.sd or three_digits(self.assumed.sd(repetitions))
         return MeasuredModel(sd, self.outcome.scale == "ratio", self.outcome.better == "lower")
 
-    def assumptions(self, repetitions: int) -> Json:
+    def assumptions(self, repetitions: int) -> dict[str, float]:
         model = self.model(repetitions)
         return asdict(model) if isinstance(model, AcceptanceModel) else {"sd": model.sd}
 
@@ -54,20 +55,16 @@ class _Planner:
         effect = self.question.effect
         return None if effect is None else self.curve(repetitions).tasks_needed(effect, self.question.power)
 
-    def design(self, tasks: int | None, repetitions: int) -> Json:
+    def design(self, tasks: int | None, repetitions: int) -> Sized:
         if tasks is None:
-            return {"tasks": None, "repetitions": repetitions, "mde": None, "power": None, "cost_usd": None}
-        effect = self.question.effect
-        return {
-            "tasks": tasks,
-            "repetitions": repetitions,
-            "mde": self.curve(repetitions).detectable_effect(tasks, self.question.power),
-            "power": None if effect is None else round(self.curve(repetitions).power(tasks, effect), 5),
-            "cost_usd": None if self.job_cost is None else to_usd(2 * tasks * repetitions * to_micro(self.job_cost)),
-        }
+            return Sized(None, repetitions, None, None, None)
+        curve, effect = self.curve(repetitions), self.question.effect
+        power = None if effect is None else round(curve.power(tasks, effect), 5)
+        cost = None if self.job_cost is None else to_usd(2 * tasks * repetitions * to_micro(self.job_cost))
+        return Sized(tasks, repetitions, curve.detectable_effect(tasks, self.question.power), power, cost)
 
 
-def plan(question: Question, folder: Path, layout: Layout | None = None) -> Json:
+def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advice:
     refuse_any(value_findings(question))
     study = study_at(folder)
     results = read_results(question.pilot, study, layout) if question.pilot else None
@@ -87,36 +84,36 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Json
     planner = _Planner(question, outcome, assumed, alpha, job_cost, least)
 
     designs = [] if question.budget is None else _affordable(planner, question.budget)
-    repetitions = designs[0]["repetitions"] if designs else question.repetitions or max(USUAL_REPETITIONS, least)
+    repetitions = designs[0].repetitions if designs else question.repetitions or max(USUAL_REPETITIONS, least)
     needed = planner.needed(repetitions)
     tasks = question.tasks or (len(pilot.tasks) + pilot.left_out if pilot and question.effect is None else needed)
     design = designs[0] if designs else planner.design(tasks, repetitions)
-    enough = question.effect is not None and (design["power"] or 0) >= question.power
-    effect = question.effect if enough else design["mde"]
-    assumptions, described = planner.assumptions(repetitions), pilot and _described(pilot, outcome)
-    if described and described["roughness"] is None and question.sd is None:
+    enough = question.effect is not None and (design.power or 0) >= question.power
+    effect = question.effect if enough else design.mde
+    assumptions = planner.assumptions(repetitions)
+    facts = _described(pilot, outcome, results.notes) if pilot and results else None
+    if facts and facts.roughness is None and question.sd is None:
         effect = None
-    return {
-        "schema": SCHEMA,
-        "outcome": outcome.id,
-        "unit": outcome.unit,
-        "scale": outcome.scale,
-        "better": outcome.better,
-        "alpha": planner.alpha,
-        "wanted_power": question.power,
-        "effect": question.effect,
-        **design,
-        "tasks_needed": needed,
-        "min_repetitions": least,
-        "assumptions": assumptions,
-        "job_cost_usd": job_cost,
-        "budget_usd": question.budget,
-        "designs": designs,
-        "pilot": described | {"notes": list(results.notes)} if described and results else None,
-        "suite": suite,
-        "registered": registration and _registered(registration),
-        "mde_block": None if effect is None else {"effect": effect, "power": question.power, **assumptions},
-    }
+    return Advice(
+        **vars(design),
+        outcome=outcome.id,
+        unit=outcome.unit,
+        scale=outcome.scale,
+        better=outcome.better,
+        alpha=planner.alpha,
+        wanted_power=question.power,
+        effect=question.effect,
+        tasks_needed=needed,
+        min_repetitions=least,
+        assumptions=assumptions,
+        job_cost_usd=job_cost,
+        budget_usd=question.budget,
+        designs=designs,
+        pilot=facts,
+        suite=suite,
+        registered=_registered(registration) if registration else None,
+        mde_block=None if effect is None else {"effect": effect, "power": question.power, **assumptions},
+    )
 
 
 def _completed(question: Question, registration: Registration) -> Question:
@@ -125,7 +122,7 @@ def _completed(question: Question, registration: Registration) -> Question:
     if question.outcome in (None, primary.id):
         question = replace(question, outcome=primary.id, scale=question.scale or primary.scale)
     if question.budget is None:
-        tasks = question.tasks or _registered(registration)["tasks"]
+        tasks = question.tasks or _registered(registration).tasks
         question = replace(question, tasks=tasks, repetitions=question.repetitions or registration.stopping.repetitions)
     return question
 
@@ -139,12 +136,9 @@ def _with_registered_effect(
     return replace(question, effect=effect) if same and possible else question
 
 
-def _registered(registration: Registration) -> Json:
-    return {
-        "tasks": sum(len(stratum.tasks) for stratum in registration.strata),
-        "repetitions": registration.stopping.repetitions,
-        "ceiling_usd": registration.stopping.budget_ceiling_usd,
-    }
+def _registered(registration: Registration) -> Registered:
+    tasks = sum(len(stratum.tasks) for stratum in registration.strata)
+    return Registered(tasks, registration.stopping.repetitions, registration.stopping.budget_ceiling_usd)
 
 
 def _registered_alpha(study: Study | None) -> float:
@@ -191,7 +185,7 @@ def _assumed(question: Question, outcome: Outcome, pilot: Pilot | None) -> Accep
     return fit_spread(pilot.tasks, outcome.scale == "ratio")
 
 
-def _affordable(planner: _Planner, budget: float) -> list[Json]:
+def _affordable(planner: _Planner, budget: float) -> list[Sized]:
     """The most tasks that the budget buys at each number of repetitions, best first."""
     question = planner.question
     if not planner.job_cost or not to_micro(planner.job_cost):
@@ -203,7 +197,7 @@ def _affordable(planner: _Planner, budget: float) -> list[Json]:
     choices = [question.repetitions] if question.repetitions else allowed
     sizes = [(min(pairs // repetitions, question.tasks or MOST_TASKS), repetitions) for repetitions in choices]
     if designs := [planner.design(tasks, repetitions) for tasks, repetitions in sizes if tasks >= fewest]:
-        return sorted(designs, key=lambda each: (-(each["power"] or 0), each["mde"] or math.inf, each["cost_usd"]))
+        return sorted(designs, key=lambda each: (-(each.power or 0), each.mde or math.inf, each.cost_usd))
     message = (
         f"A verdict at alpha {planner.alpha:g} needs {fewest} tasks or more, and --budget and --tasks allow "
         f"{sizes[0][0]}. {fewest} tasks would cost {dollars(2 * fewest * choices[0] * planner.job_cost)}."
@@ -211,13 +205,8 @@ def _affordable(planner: _Planner, budget: float) -> list[Json]:
     raise Refused(Finding("cannot_reject", message))
 
 
-def _described(pilot: Pilot, outcome: Outcome) -> Json:
+def _described(pilot: Pilot, outcome: Outcome, notes: Sequence[str]) -> PilotFacts:
     factors = roughness(pilot.tasks, outcome.scale == "ratio")
-    return {
-        "control": pilot.control,
-        "treatment": pilot.treatment,
-        "tasks": len(pilot.tasks),
-        "tasks_left_out": pilot.left_out,
-        "has_repeats": has_repeats(pilot.tasks),
-        "roughness": None if factors is None else [three_digits(factor) for factor in factors],
-    }
+    rounded = None if factors is None else [three_digits(factor) for factor in factors]
+    repeats = has_repeats(pilot.tasks)
+    return PilotFacts(pilot.control, pilot.treatment, len(pilot.tasks), pilot.left_out, repeats, rounded, notes)

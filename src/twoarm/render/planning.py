@@ -1,17 +1,18 @@
 """A plan as terminal text."""
 
+from dataclasses import replace
 from decimal import Decimal
 
-from twoarm.findings import Json, counted
+from twoarm.findings import counted
 from twoarm.money import dollars
-from twoarm.render.comparison import amount
+from twoarm.planning.answer import Advice, Registered, Sized
 from twoarm.render.text import blocks, paragraph, table
 from twoarm.stats.methods import SignFlip
 from twoarm.stats.models import MOST_TASKS
 from twoarm.stats.rounding import chance_text
 
 
-def planning_text(plan: Json) -> str:
+def planning_text(plan: Advice) -> str:
     return blocks(
         paragraph(_answer(plan)),
         paragraph(_cost(plan)),
@@ -23,109 +24,106 @@ def planning_text(plan: Json) -> str:
     )
 
 
-def _size(plan: Json, effect: float) -> str:
-    if plan["outcome"] == "acceptance":
+def _size(plan: Advice, effect: float) -> str:
+    if plan.outcome == "acceptance":
         return f"{effect * 100:.3g} points"
-    if plan["scale"] == "ratio":
+    if plan.scale == "ratio":
         return f"{_plain(float(f'{effect * 100:.3g}'))}%"
-    # Rounded to cents, an effect could be shown smaller than the design can detect.
-    return f"${_plain(effect)}" if plan["unit"] == "usd" and round(effect, 2) != effect else amount(plan, effect)
+    if plan.unit == "usd":
+        # Rounded to cents, an effect could be shown smaller than the design can detect.
+        return dollars(effect) if round(effect, 2) == effect else f"${_plain(effect)}"
+    return f"{Decimal(_plain(effect)):,f}{' s' if plan.unit == 'seconds' else ''}"
 
 
-def _change(plan: Json, effect: float) -> str:
-    return f"a {'rise' if plan['better'] == 'higher' else 'fall'} of {_size(plan, effect)}"
+def _change(plan: Advice, effect: float) -> str:
+    return f"a {'rise' if plan.better == 'higher' else 'fall'} of {_size(plan, effect)}"
 
 
-def _shape(design: Json) -> str:
-    return f"{counted(design['tasks'], 'task')} x {counted(design['repetitions'], 'repetition')}"
+def _shape(design: Sized | Registered) -> str:
+    tasks = f"more than {counted(MOST_TASKS, 'task')}" if design.tasks is None else counted(design.tasks, "task")
+    return f"{tasks} x {counted(design.repetitions, 'repetition')}"
 
 
-def _answer(plan: Json) -> str:
-    wanted = f"{plan['wanted_power'] * 100:g}% power"
-    terms = f"in {plan['outcome']} with {wanted} at alpha {plan['alpha']:g}"
-    if plan["tasks"] in (None, plan["tasks_needed"]):
-        return f"Detecting {_change(plan, plan['effect'])} {terms} needs {_needed(plan)}."
-    if plan["tasks"] < (fewest := SignFlip().fewest_tasks(plan["alpha"], 1)):
-        text = f"{_shape(plan)} can give no verdict at alpha {plan['alpha']:g}, which takes {fewest} tasks or more."
-    elif plan["mde"] is None:
-        largest = "a rise to 100%" if plan["outcome"] == "acceptance" else "the largest improvement"
+def _answer(plan: Advice) -> str:
+    wanted = f"{plan.wanted_power * 100:g}% power"
+    terms = f"in {plan.outcome} with {wanted} at alpha {plan.alpha:g}"
+    needed = _shape(replace(plan, tasks=plan.tasks_needed))
+    if plan.tasks is None or plan.tasks == plan.tasks_needed:
+        return f"Detecting {_change(plan, plan.effect or 0)} {terms} needs {needed}."
+    if plan.tasks < (fewest := SignFlip().fewest_tasks(plan.alpha, 1)):
+        text = f"{_shape(plan)} can give no verdict at alpha {plan.alpha:g}, which takes {fewest} tasks or more."
+    elif plan.mde is None:
+        largest = "a rise to 100%" if plan.outcome == "acceptance" else "the largest improvement"
         text = f"{_shape(plan)} cannot detect even {largest} {terms}."
     else:
-        text = f"{_shape(plan)} can detect {_change(plan, plan['mde'])} or more {terms}."
-    if plan["effect"] is None:
+        text = f"{_shape(plan)} can detect {_change(plan, plan.mde)} or more {terms}."
+    if plan.effect is None or plan.power is None:
         return text
-    return (
-        f"{text} If the truth is {_change(plan, plan['effect'])}, the power is {chance_text(plan['power'])}; "
-        f"{wanted} needs {_needed(plan)}."
-    )
+    chance = chance_text(plan.power)
+    return f"{text} If the truth is {_change(plan, plan.effect)}, the power is {chance}; {wanted} needs {needed}."
 
 
-def _needed(plan: Json) -> str:
-    shape = _shape({**plan, "tasks": plan["tasks_needed"] or MOST_TASKS})
-    return shape if plan["tasks_needed"] else f"more than {shape}"
-
-
-def _cost(plan: Json) -> str:
-    if plan["cost_usd"] is None:
+def _cost(plan: Advice) -> str:
+    if plan.cost_usd is None or plan.job_cost_usd is None:
         return ""
-    text = f"At {dollars(plan['job_cost_usd'])} a job, {_shape(plan)} would cost about {dollars(plan['cost_usd'])}."
-    if plan["registered"] and (ceiling := plan["registered"]["ceiling_usd"]) < plan["cost_usd"]:
-        return f"{text} The ceiling of {dollars(ceiling)} in the suite {plan['suite']} would stop it early."
+    text = f"At {dollars(plan.job_cost_usd)} a job, {_shape(plan)} would cost about {dollars(plan.cost_usd)}."
+    if plan.registered and (ceiling := plan.registered.ceiling_usd) < plan.cost_usd:
+        return f"{text} The ceiling of {dollars(ceiling)} in the suite {plan.suite} would stop it early."
     return f"{text} Costs vary, so leave room between that and the ceiling."
 
 
-def _designs(plan: Json) -> str:
-    if not plan["designs"]:
+def _designs(plan: Advice) -> str:
+    if plan.budget_usd is None:
         return ""
-    rows = [["tasks", "repetitions", "cost", "detects", *(["power"] if plan["effect"] else [])]]
-    for design in plan["designs"]:
-        detects = "nothing" if design["mde"] is None else _size(plan, design["mde"])
-        power = [chance_text(design["power"])] if plan["effect"] else []
-        rows.append([f"{design['tasks']:,}", str(design["repetitions"]), dollars(design["cost_usd"]), detects, *power])
-    return f"What {dollars(plan['budget_usd'])} buys, best first:\n{table(rows, left=0)}"
+    rows = [["tasks", "repetitions", "cost", "detects", *(["power"] if plan.effect else [])]]
+    for design in plan.designs:
+        detects = "nothing" if design.mde is None else _size(plan, design.mde)
+        power = [] if design.power is None else [chance_text(design.power)]
+        rows.append([f"{design.tasks:,}", str(design.repetitions), dollars(design.cost_usd or 0), detects, *power])
+    return f"What {dollars(plan.budget_usd)} buys, best first:\n{table(rows, left=0)}"
 
 
-def _bounds(plan: Json) -> str:
-    least, sentences = plan["min_repetitions"], []
-    if plan["designs"]:
+def _bounds(plan: Advice) -> str:
+    least, sentences = plan.min_repetitions, []
+    if plan.designs:
         sentences.append("If you have fewer tasks, give their number with --tasks.")
-    if plan["repetitions"] < least:
+    if plan.repetitions < least:
         sentences.append(f"This study's min_repetitions is {least}, so `register` would refuse this design.")
-    elif least > 1 and len(plan["designs"]) > 1:
+    elif least > 1 and len(plan.designs) > 1:
         sentences.append(f"This study's min_repetitions is {least}, so designs with fewer are not listed.")
     return " ".join(sentences)
 
 
-def _assumptions(plan: Json) -> str:
-    assumed = ", ".join(f"{key} {_plain(value)}" for key, value in plan["assumptions"].items())
+def _assumptions(plan: Advice) -> str:
+    assumed = ", ".join(f"{key} {_plain(value)}" for key, value in plan.assumptions.items())
     text = f"Power is the chance of a favourable verdict. This assumes {assumed}."
-    if (pilot := plan["pilot"]) is None:
-        if "sd" in plan["assumptions"]:
+    if (pilot := plan.pilot) is None:
+        if "sd" in plan.assumptions:
             text += " That is used for any number of repetitions, though more of them would lower it."
         return f"{text} A pilot gives figures for your own tasks: see --from."
-    left_out = f" ({pilot['tasks_left_out']:,} more lacked a usable value)" if pilot["tasks_left_out"] else ""
+    left_out = f" ({pilot.tasks_left_out:,} more lacked a usable value)" if pilot.tasks_left_out else ""
     text += (
-        f" The pilot has {counted(pilot['tasks'], 'task')}{left_out}, with {pilot['control']} as control and "
-        f"{pilot['treatment']} as treatment."
+        f" The pilot has {counted(pilot.tasks, 'task')}{left_out}, with {pilot.control} as control and "
+        f"{pilot.treatment} as treatment."
     )
-    if pilot["has_repeats"]:
+    if pilot.has_repeats:
         return text
-    assumed = "is a guess" if plan["outcome"] == "acceptance" else "is taken to be nothing"
+    assumed = "is a guess" if plan.outcome == "acceptance" else "is taken to be nothing"
     return f"{text} It ran each task once, so the gain from more repetitions {assumed}."
 
 
-def _roughness(plan: Json) -> str:
-    if (pilot := plan["pilot"]) is None:
+def _roughness(plan: Advice) -> str:
+    if (pilot := plan.pilot) is None:
         return ""
-    if pilot["roughness"] is None:
+    if pilot.roughness is None:
         return (
             "The pilot is too rough to plan from: the arms differed alike on every task, so it cannot show how much "
             "tasks vary. If the agent solved all or none, see why with `twoarm show`, and add tasks that it solves "
             "only some of the time."
         )
-    low, high = pilot["roughness"]
+    low, high = pilot.roughness
     return (
-        f"With a pilot of {counted(pilot['tasks'], 'task')}, the true detectable effect "
+        f"With a pilot of {counted(pilot.tasks, 'task')}, the true detectable effect "
         f"could be {_times(low)} to {_times(high)} times that shown, and the tasks needed {_times(low**2)} to "
         f"{_times(high**2)} times (90% range)."
     )
@@ -139,25 +137,25 @@ def _plain(number: float) -> str:
     return f"{Decimal(repr(number)).normalize():f}"
 
 
-def _next_step(plan: Json) -> str:
-    suite, registered = plan["suite"], plan["registered"]
-    if plan["mde_block"] is None and plan["pilot"] and plan["pilot"]["roughness"] is None:
+def _next_step(plan: Advice) -> str:
+    suite, registered = plan.suite, plan.registered
+    if plan.mde_block is None and plan.pilot and plan.pilot.roughness is None:
         return f"Next: a better pilot or, to keep the usual assumptions, twoarm register {suite or 'SUITE'}"
-    if plan["mde_block"] is None:
-        remedy = "a larger --effect" if plan["tasks"] is None else "more --tasks"
-        remedy += "" if plan["effect"] else ", or an --effect to learn how many it needs"
+    if plan.mde_block is None:
+        remedy = "a larger --effect" if plan.tasks is None else "more --tasks"
+        remedy += "" if plan.effect else ", or an --effect to learn how many it needs"
         anyway = f"To go ahead as it is: twoarm register {suite} --accept-underpowered" if suite else ""
         return blocks(f"Next: run `twoarm power` again with {remedy}.", anyway)
     place = f"the registration of the suite {suite}" if suite else "the suite's registration"
-    ratio = " (scale: ratio)" if plan["scale"] == "ratio" else ""
-    lead = f"For {_shape(plan)}, with {plan['outcome']}{ratio} as primary outcome, put this in {place}:"
-    if plan["effect"] not in (None, plan["mde_block"]["effect"]):
+    ratio = " (scale: ratio)" if plan.scale == "ratio" else ""
+    lead = f"For {_shape(plan)}, with {plan.outcome}{ratio} as primary outcome, put this in {place}:"
+    if plan.effect not in (None, plan.mde_block["effect"]):
         lead = f"Add tasks, or register the larger effect that these can detect. {lead}"
     step = f"Next: twoarm register {suite or 'SUITE'}"
     if registered and _shape(registered) != _shape(plan):
         step = f"Next: give the suite {suite} that size, as it has {_shape(registered)}. Then: twoarm register {suite}"
     return blocks(
         paragraph(lead),
-        "\n".join(["  mde:", *(f"    {key}: {_plain(value)}" for key, value in plan["mde_block"].items())]),
+        "\n".join(["  mde:", *(f"    {key}: {_plain(value)}" for key, value in plan.mde_block.items())]),
         step,
     )
