@@ -3,13 +3,12 @@
 One job really runs. The others repeat its record, with outcomes and costs drawn as a real trial's might fall.
 """
 
-import copy
 import os
 import random
 import sys
-from dataclasses import replace
 from pathlib import Path
 
+from msgspec.structs import replace
 from synthetic import SUITE
 
 from twoarm.ledger.sealed import open_trial
@@ -24,11 +23,11 @@ def drawn(real, job):
     passed = of_job.random() < of_task.betavariate(0.6, 0.6) + 0.02 * (job.variant == "guided")
     size = of_task.lognormvariate(0, 0.5)
     cost, milliseconds, tokens = (round(usual * size * of_job.uniform(0.5, 1.5)) for usual in (300_000, 2e5, 4e5))
-    results = copy.deepcopy(real.results)
-    results["outcome"]["completed"] = results["outcome"]["checks"][0]["passed"] = passed
-    results["sessions"][0] |= {"reported_cost_microusd": cost, "duration_ms": milliseconds}
-    results["sessions"][0]["models"][0]["input_tokens"] = tokens
-    return replace(real, reported=cost, charged=cost, results=results)
+    session, outcome = real.sessions[0], real.outcome
+    used = replace(session.models[0], input_tokens=tokens)
+    session = replace(session, reported_cost_microusd=cost, duration_ms=milliseconds, models=(used,))
+    outcome = replace(outcome, completed=passed, checks=(replace(outcome.checks[0], passed=passed),))
+    return replace(real, sessions=(session,), outcome=outcome), cost
 
 
 def fill(study, left):
@@ -39,7 +38,7 @@ def fill(study, left):
         real = stage.slots.attempt(stage.specs.job(order[0]), f"{stage.slots.scratch}/logs")
         provenance = Provenance(stage, {arm.id: None for arm in design.arms})
     for job in order[:-left]:
-        ledger.record(provenance.record(job, ledger.launch(job), drawn(real, job)))
+        ledger.record(provenance.record(job, ledger.launch(job), *drawn(real.results, job)))
 
 
 if __name__ == "__main__":

@@ -3,10 +3,29 @@
 Imports wait for the call, since every command loads this module first.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from twoarm.findings import refusing_system_errors
+
+if TYPE_CHECKING:
+    from twoarm.study.load import Study
+
+
+@contextmanager
+def _opened(study: str | PathLike[str]) -> Iterator["Study"]:
+    from twoarm.study.load import Study
+
+    with refusing_system_errors():
+        yield Study(study)
+
+
+def _document(answer: object) -> dict[str, Any]:
+    from twoarm.documents import as_json
+
+    return dict(as_json(answer))
 
 
 def digest(value: Any) -> str:
@@ -19,33 +38,28 @@ def digest(value: Any) -> str:
 def load(study: str | PathLike[str] = ".") -> dict[str, Any]:
     """Load and validate everything, as `twoarm check` does."""
     from twoarm import operations
-    from twoarm.study.load import Study
 
-    with refusing_system_errors():
-        return operations.check(Study(study))
+    with _opened(study) as opened:
+        return _document(operations.check(opened))
 
 
 def plan(study: str | PathLike[str], suite: str) -> dict[str, Any]:
     """Every job in its order, as `twoarm run --dry-run` gives them."""
     from twoarm import operations
-    from twoarm.study.load import Study
 
-    with refusing_system_errors():
-        return operations.plan(Study(study), suite)
+    with _opened(study) as opened:
+        return _document(operations.plan(opened, suite))
 
 
 def register(
     study: str | PathLike[str], suite: str, *, accept_underpowered: bool = False, jobs: int = 1
 ) -> dict[str, Any]:
     """Check and seal a suite, as `twoarm register` does."""
+    from twoarm import operations
     from twoarm.runner.listener import Listener
-    from twoarm.runner.register import register as seal
-    from twoarm.study.design import design_of
-    from twoarm.study.load import Study
 
-    with refusing_system_errors():
-        design = design_of(Study(study), suite)
-        return seal(design, accept_underpowered=accept_underpowered, jobs=jobs, listener=Listener())
+    with _opened(study) as opened:
+        return _document(operations.register(opened, suite, accept_underpowered, jobs, Listener()))
 
 
 def run(
@@ -59,12 +73,12 @@ def run(
 ) -> dict[str, Any]:
     """Run or resume a suite, as `twoarm run` does. The summary has the key `halt` if it ended early."""
     from twoarm import operations
+    from twoarm.render.summary_json import summary_json
     from twoarm.runner.listener import Listener
     from twoarm.runner.options import Options
-    from twoarm.study.load import Study
 
-    with refusing_system_errors():
-        return operations.run(Study(study), suite, Options(jobs, ceiling_usd, max_wait_s, cluster), Listener())
+    with _opened(study) as opened:
+        return summary_json(*operations.run(opened, suite, Options(jobs, ceiling_usd, max_wait_s, cluster), Listener()))
 
 
 @overload
@@ -75,8 +89,10 @@ def summarise(
     study: str | PathLike[str] = ".", suite: str | None = None, *, suite_version: int | None = None
 ) -> dict[str, Any] | list[dict[str, Any]]:
     """One suite's summary, or with no suite a list of all, as `twoarm summary` gives them."""
-    from twoarm.results.summary import all_summaries, summary_of
-    from twoarm.study.load import Study
+    from twoarm.render.summary_json import summary_json
+    from twoarm.results.suites import read_all, read_suite
 
-    with refusing_system_errors():
-        return all_summaries(Study(study)) if suite is None else summary_of(Study(study), suite, suite_version)
+    with _opened(study) as opened:
+        if suite is None:
+            return [summary_json(each) for each in read_all(opened)]
+        return summary_json(read_suite(opened, suite, suite_version))

@@ -1,7 +1,8 @@
 """The edge between typed values and JSON."""
 
 import json
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Any, TypeVar, overload
 
 import msgspec
 
@@ -14,9 +15,13 @@ def as_json(value: object) -> Any:
     return json.loads(json.dumps(msgspec.to_builtins(value), allow_nan=False))
 
 
-def typed(document: object, kind: type[Value]) -> Value | None:
+@overload
+def typed(document: object, kind: type[Value]) -> Value | None: ...
+@overload
+def typed(document: object, kind: UnionType) -> Any: ...
+def typed(document: object, kind: Any) -> Any:
     """None unless the parsed JSON has that shape. Keys that `kind` lacks are passed over."""
     try:
         return msgspec.convert(document, kind)
-    except msgspec.ValidationError:
+    except (msgspec.ValidationError, OverflowError):
         return None

@@ -41,6 +41,7 @@ def replace_whole(contents: Mapping[Path, bytes]) -> None:
     drafts = {path: path.with_name(f".twoarm-{os.getpid()}-{index}{PARTIAL}") for index, path in enumerate(contents)}
     try:
         for path, draft in drafts.items():
+            draft.unlink(missing_ok=True)
             with draft.open("xb") as file:
                 file.write(contents[path])
                 file.flush()

@@ -4,9 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from difflib import get_close_matches
-from typing import Any
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -18,7 +15,7 @@ class Finding:
     file: str | None = None
     line: int | None = None
 
-    def as_json(self) -> Json:
+    def as_json(self) -> dict[str, str | int | None]:
         return asdict(self)
 
     def __str__(self) -> str:

@@ -14,6 +14,11 @@ def to_usd(micro: int) -> float:
     return micro / 1_000_000
 
 
+def charge(cost: int | None, last_report: int, cap: int) -> int:
+    """Unknown is not zero: what nobody saw the end of may have spent its whole cap."""
+    return max(last_report, cap) if cost is None else cost
+
+
 def dollars(usd: float) -> str:
     """Cents, or as many more digits as an amount under a dime needs."""
     if 0 < abs(usd) < 0.1:

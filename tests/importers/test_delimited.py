@@ -12,15 +12,15 @@ from importers.all_rows import read_rows
 
 from twoarm.findings import Refused
 from twoarm.importers import Layout, limits, read_sources
-from twoarm.results.rows import Row
+from twoarm.results.observations import Observation
 
 CLEAN = """task,arm,repetition,stratum,accepted,cost_usd,wall_seconds,total_tokens
 café,old,1,small,1,0.25,1234.5,120345
 café,new,1,small,0,1.125,,900
 """
 ROWS = [
-    Row("café", "old", 1, "small", {"acceptance": 1, "spend": 0.25, "wall_time": 1234.5, "tokens": 120345}),
-    Row("café", "new", 1, "small", {"acceptance": 0, "spend": 1.125, "wall_time": None, "tokens": 900}),
+    Observation("café", "old", 1, "small", {"acceptance": 1, "spend": 0.25, "wall_time": 1234.5, "tokens": 120345}),
+    Observation("café", "new", 1, "small", {"acceptance": 0, "spend": 1.125, "wall_time": None, "tokens": 900}),
 ]
 HEADER, FIRST, SECOND = CLEAN.splitlines(keepends=True)
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -237,7 +237,7 @@ def test_other_headings_can_be_named(table):
     assert "'Instance ID', 'model'" in findings(path)[0].message
     headings = {"task": "instance_id", "arm": "model", "accepted": "resolved"}
     (source,) = read_sources([path], Layout(headings))
-    assert source.rows == [Row("vat", "old", None, None, {"acceptance": 1})]
+    assert source.rows == [Observation("vat", "old", None, None, {"acceptance": 1})]
     assert source.notes == ["Columns not read: 'arm', 'cost'."]
     assert places(path, layout=Layout(headings | {"cost_usd": "price"})) == [("missing_column", 1)]
     with pytest.raises(Refused, match="Did you mean 'cost_usd'"):

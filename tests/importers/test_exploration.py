@@ -8,18 +8,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 from importers.all_rows import read_rows
 
+from twoarm.documents import as_json
 from twoarm.findings import Refused
 from twoarm.importers.exploration import explore
 from twoarm.render.exploration import exploration_text
-from twoarm.results.rows import Row
+from twoarm.results.observations import Observation
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "data"
 public = pytest.mark.skipif(not PUBLIC.is_dir(), reason="../shared/data is not beside this checkout")
 
 
+def explored(*arguments, **options):
+    return as_json(explore(*arguments, **options)[0])
+
+
+def text_of(rows, **options):
+    return exploration_text(explore(rows, "old", "new", **options)[0])
+
+
 def rows_of(tasks, outcome="acceptance"):
     return [
-        Row(task, arm, None, None, {outcome: value})
+        Observation(task, arm, None, None, {outcome: value})
         for task, arms in tasks.items()
         for arm, values in zip(("old", "new", "third"), arms, strict=False)
         for value in values
@@ -32,15 +41,15 @@ UNEVEN = rows_of(
 
 
 def test_a_task_counts_once_and_unknown_is_not_zero():
-    exploration = explore(UNEVEN, "OLD", "new")
-    (acceptance,) = exploration.document["outcomes"]
+    exploration = explored(UNEVEN, "OLD", "new")
+    (acceptance,) = exploration["outcomes"]
     assert (acceptance["tasks"], acceptance["treatment"]) == (2, 1)
     assert acceptance["difference"] == pytest.approx(5 / 6)
-    assert exploration.tasks[0].values("acceptance") == ([0, 0, 1], [1])
+    assert explore(UNEVEN, "old", "new")[1][0].values("acceptance") == ([0, 0, 1], [1])
 
 
 def test_what_is_left_out_or_uneven_is_counted_aloud():
-    document = explore(UNEVEN, "old", "new").document
+    document = explored(UNEVEN, "old", "new")
     assert document["counts"] == {
         "rows": {"control": 6, "treatment": 4},
         "other_arms": {"third": 2},
@@ -52,7 +61,7 @@ def test_what_is_left_out_or_uneven_is_counted_aloud():
         "unknown_values": {"acceptance": {"control": 1, "treatment": 1}},
         "unpaired_rows": None,
     }
-    text = " ".join(exploration_text(document).split())
+    text = " ".join(text_of(UNEVEN).split())
     assert "1 to 3 repetitions in old and 1 to 2 repetitions in new" in text
     assert "1 task missing from new (d)" in text
     assert "1 unknown value in old, 1 unknown value in new, 1 task with no value in an arm" in text
@@ -62,32 +71,34 @@ def test_what_is_left_out_or_uneven_is_counted_aloud():
 
 def test_pairs_only_drops_a_job_without_its_partner_and_a_value_without_its_partners():
     jobs = [("a", 1, 4, 2), ("a", 2, 90, None), ("b", 1, 6, 3)]
-    rows = [Row("b", "new", 2, None, {"spend": 70})] + [
-        Row(task, arm, repetition, None, {"spend": cost})
+    rows = [Observation("b", "new", 2, None, {"spend": 70})] + [
+        Observation(task, arm, repetition, None, {"spend": cost})
         for task, repetition, *costs in jobs
         for arm, cost in zip(("old", "new"), costs, strict=True)
     ]
-    paired, every = (explore(rows, "old", "new", scale="ratio", pairs_only=only).document for only in (True, False))
+    paired = explored(rows, "old", "new", scale="ratio", pairs_only=True)
     assert paired["outcomes"][0]["difference"] == pytest.approx(-0.5)
     assert paired["outcomes"][0]["totals"] == {"control": 10, "treatment": 5}
-    text = exploration_text(paired)
+    text = text_of(rows, scale="ratio", pairs_only=True)
     assert "1 row with no partner" in text
     assert "Left out of spend: 1 pair with an unknown value." in text
-    assert "too high" in exploration_text(every)
+    assert "too high" in text_of(rows, scale="ratio")
     assert "too high" not in text
 
 
 @pytest.mark.parametrize(("numbers", "message"), [((1, None), "some have none"), ((1, 2), "Number the two arms alike")])
 def test_pairs_only_needs_repetitions_that_match(numbers, message):
-    rows = [Row("a", arm, number, None, {"spend": 1}) for arm, number in zip(("old", "new"), numbers, strict=True)]
+    rows = [
+        Observation("a", arm, number, None, {"spend": 1}) for arm, number in zip(("old", "new"), numbers, strict=True)
+    ]
     with pytest.raises(Refused, match=message):
-        explore(rows, "old", "new", pairs_only=True)
+        explored(rows, "old", "new", pairs_only=True)
 
 
 def test_one_task_has_no_interval_and_still_prints():
-    document = explore(rows_of({"a": ([2.0], [1.0])}, "spend"), "old", "new").document
+    document = explored(rows_of({"a": ([2.0], [1.0])}, "spend"), "old", "new")
     assert (document["outcomes"][0]["interval"], document["outcomes"][0]["p_value"]) == (None, None)
-    assert "-$1.00" in exploration_text(document)
+    assert "-$1.00" in text_of(rows_of({"a": ([2.0], [1.0])}, "spend"))
 
 
 @pytest.mark.parametrize(
@@ -101,7 +112,7 @@ def test_one_task_has_no_interval_and_still_prints():
 )
 def test_nothing_to_compare_is_refused(rows, treatment, message):
     with pytest.raises(Refused, match=message):
-        explore(rows, "old", treatment)
+        explored(rows, "old", treatment)
 
 
 def tasks_of(values):
@@ -114,14 +125,14 @@ def test_the_p_value_agrees_with_brute_force(tasks):
     differences = [Fraction(sum(new), len(new)) - Fraction(sum(old), len(old)) for old, new in tasks.values()]
     flips = itertools.product(*((each, -each) for each in differences))
     expected = statistics.mean(abs(sum(flipped)) >= abs(sum(differences)) for flipped in flips)
-    assert explore(rows_of(tasks), "old", "new").document["outcomes"][0]["p_value"] == pytest.approx(expected)
+    assert explored(rows_of(tasks), "old", "new")["outcomes"][0]["p_value"] == pytest.approx(expected)
 
 
 @given(tasks_of(st.floats(0.01, 100)), st.sampled_from(["difference", "ratio"]), st.randoms())
 def test_row_order_changes_nothing(tasks, scale, random):
     rows = rows_of(tasks, "spend")
     shuffled = random.sample(rows, len(rows))
-    assert explore(shuffled, "old", "new", scale=scale).document == explore(rows, "old", "new", scale=scale).document
+    assert explored(shuffled, "old", "new", scale=scale) == explored(rows, "old", "new", scale=scale)
 
 
 @public
@@ -134,14 +145,14 @@ def test_row_order_changes_nothing(tasks, scale, random):
     ],
 )
 def test_public_results_give_their_known_figures(path, arms, tasks, rates, p_value):
-    found = explore(read_rows([PUBLIC / path]), *arms).document["outcomes"][0]
+    found = explored(read_rows([PUBLIC / path]), *arms)["outcomes"][0]
     assert (found["tasks"], found["method"]) == (tasks, "exact")
     assert (found["control"], found["treatment"], found["p_value"]) == pytest.approx((*rates, p_value), rel=1e-9)
 
 
 @public
 def test_public_costs_give_their_known_difference():
-    spend = explore(read_rows([PUBLIC / "swe-bench-verified.csv"]), "gpt-5-mini", "gpt-5").document["outcomes"][1]
+    spend = explored(read_rows([PUBLIC / "swe-bench-verified.csv"]), "gpt-5-mini", "gpt-5")["outcomes"][1]
     assert (spend["outcome"], spend["difference"]) == ("spend", pytest.approx(0.2449, abs=0.00005))
 
 

@@ -7,7 +7,7 @@ from importers.all_rows import read_rows
 
 from twoarm.findings import Refused
 from twoarm.importers import Layout, read_sources
-from twoarm.results.rows import Row
+from twoarm.results.observations import Observation
 
 USAGE = {"cost_usd": 0.5, "n_input_tokens": 900, "n_cache_tokens": 800, "n_output_tokens": 80}
 TIMING = {"started_at": "2026-01-18T14:00:00", "finished_at": "2026-01-18T14:01:30.5"}
@@ -28,7 +28,7 @@ def test_a_trial_is_a_row_and_its_folder_the_arm(tmp_path, monkeypatch):
     (folder / "logs" / "result.json").write_text("{}")
     monkeypatch.chdir(tmp_path / "old")
     values = {"acceptance": 1, "spend": 0.5, "wall_time": 90.5, "tokens": 980}
-    assert read_rows([Path()]) == [Row("vat", "old", None, None, values)]
+    assert read_rows([Path()]) == [Observation("vat", "old", None, None, values)]
 
 
 def test_the_folder_of_jobs_may_be_named(tmp_path):

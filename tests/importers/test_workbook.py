@@ -8,13 +8,13 @@ from importers.all_rows import read_rows
 
 from twoarm.findings import Refused
 from twoarm.importers import Layout, read_sources
-from twoarm.results.rows import Row
+from twoarm.results.observations import Observation
 
 HEADER = ["Task", "Arm", "Repetition", "Accepted", "Cost (USD)"]
 OLD, NEW = [17, "old", 1, True, 1.234], ["17", "new", 1, "fail", None]
 ROWS = [
-    Row("17", "old", 1, None, {"acceptance": 1, "spend": 1.234}),
-    Row("17", "new", 1, None, {"acceptance": 0, "spend": None}),
+    Observation("17", "old", 1, None, {"acceptance": 1, "spend": 1.234}),
+    Observation("17", "new", 1, None, {"acceptance": 0, "spend": None}),
 ]
 SHEET = "xl/worksheets/sheet1.xml"
 

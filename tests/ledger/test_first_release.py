@@ -10,6 +10,8 @@ from support.studies import Study
 
 SAMPLE = Path(__file__).parent.parent / "samples/first-release"
 PRINTED = SAMPLE / "printed"
+# All that differs on purpose.
+REWORDED = {"99% to detect": "over 99% to detect"}
 each_suite = pytest.mark.parametrize("suite", ["finished", "ceiling", "halted", "pilot"])
 
 
@@ -20,6 +22,13 @@ def study(tmp_path):
     return study
 
 
+def printed(name):
+    text = (PRINTED / name).read_text()
+    for then, now in REWORDED.items():
+        text = text.replace(then, now)
+    return text
+
+
 def summary_then(suite):
     return json.loads((PRINTED / f"{suite}.json").read_text())
 
@@ -27,7 +36,7 @@ def summary_then(suite):
 @each_suite
 def test_the_summary_is_the_same(study, suite):
     assert_holds(study.json("summary", suite), summary_then(suite))
-    assert study.command("summary", suite).stdout == (PRINTED / f"{suite}.txt").read_text()
+    assert study.command("summary", suite).stdout == printed(f"{suite}.txt")
 
 
 @each_suite
@@ -46,7 +55,7 @@ def test_the_reports_are_the_same(study, suite):
     for ending in ("md", "html"):
         study.command("report", suite, "--out", study.probe / f"{suite}.{ending}")
     for file in study.probe.iterdir():
-        assert file.read_text() == (PRINTED / file.name).read_text(), file.name
+        assert file.read_text() == printed(file.name), file.name
 
 
 def test_the_half_run_trial_resumes(study):

@@ -5,7 +5,7 @@ from fractions import Fraction
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.plans.order import pair_seed, seeded_order
+from twoarm.plans.order import block_seed, seeded_order
 
 ARMS = ("control", "treatment")
 SEEDS = st.integers(0, 2**53 - 1)
@@ -19,11 +19,11 @@ STRATA = st.lists(st.integers(1, 25), min_size=1, max_size=7).map(
 def test_every_pair_comes_once_with_its_jobs_adjacent_and_rounds_in_turn(strata, repetitions, seed):
     order = seeded_order(strata, repetitions, seed, ARMS)
     for first, second in zip(order[::2], order[1::2], strict=True):
-        assert first.pair == second.pair
+        assert first.block == second.block
         assert {first.variant, second.variant} == set(ARMS)
         assert first.task in strata[first.stratum]
     planned = [(task, number) for tasks in strata.values() for task in tasks for number in range(1, repetitions + 1)]
-    assert sorted(job.pair for job in order[::2]) == sorted(planned)
+    assert sorted(job.block for job in order[::2]) == sorted(planned)
     assert [job.repetition for job in order] == sorted(job.repetition for job in order)
 
 
@@ -88,4 +88,4 @@ def test_the_manual_is_enough_to_redo_the_order(strata, repetitions, seed):
 def test_a_known_order_never_changes():
     order = seeded_order({"small": ["a", "b", "c"], "large": ["x", "y"]}, 2, 20261019, ARMS)
     assert " ".join(f"{job.task}{job.variant[0].upper()}" for job in order[::2]) == "bC xT aT yC cC bT yT aC xC cT"
-    assert pair_seed(20261019, ("a", 1)) == 513562258
+    assert block_seed(20261019, ("a", 1)) == 513562258

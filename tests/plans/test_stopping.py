@@ -8,10 +8,13 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from report.entered import record_of
 
 from twoarm.ledger.journal import Journal
 from twoarm.ledger.ledger import Ledger
+from twoarm.plans.events import Launch, Recorded, Skip, Voided
 from twoarm.plans.order import seeded_order
+from twoarm.plans.plan import Plan
 from twoarm.plans.stopping import Progress
 
 CAP = 10
@@ -22,18 +25,20 @@ def order_of(tasks):
     return seeded_order({"all": [f"t{number}" for number in range(tasks)]}, 1, 1, ("a", "b"))
 
 
+def progress_of(order, ceiling):
+    return Progress(Plan("main", 1, ("a", "b"), order, {job.task: CAP for job in order}, ceiling))
+
+
 def ran(costs, ceiling, at_once, random):
     order = order_of(len(costs) // 2)
-    progress, launched = Progress(order, dict.fromkeys((job.task for job in order), CAP), ceiling), []
+    progress, launched = progress_of(order, ceiling), []
     while not progress.finished:
         while len(progress.in_flight) < at_once and progress.has_room() and (job := progress.next_job()):
-            progress.apply({"event": "launch", "job": job.id, "attempt": 1, "cap_microusd": CAP})
+            progress.apply(Launch(job.id, 1, CAP))
             launched.append(job)
         ending = random.choice(sorted(progress.in_flight))
         cost = costs[progress.position[ending]]
-        progress.apply(
-            {"event": "record", "job": ending, "record": "", "charged_microusd": cost, "reported_microusd": cost}
-        )
+        progress.apply(Recorded(ending, 1, "", cost, cost))
     return launched, progress
 
 
@@ -62,7 +67,7 @@ class Trial(RuleBasedStateMachine):
 
     def reopened(self):
         journal = Journal.read(self.folder / "journal.jsonl", "journal.jsonl", "anchor")
-        progress = Progress(self.order, {job.task: CAP for job in self.order}, self.ceiling)
+        progress = progress_of(self.order, self.ceiling)
         for entry in journal.entries:
             assert progress.breach(entry) is None
             progress.apply(entry)
@@ -72,7 +77,7 @@ class Trial(RuleBasedStateMachine):
     @property
     def waiting(self):
         done = self.scored | set(self.flying)
-        return [job for job in self.order if job.id not in done and job.pair not in self.skipped]
+        return [job for job in self.order if job.id not in done and job.block not in self.skipped]
 
     @property
     def over(self):
@@ -92,23 +97,23 @@ class Trial(RuleBasedStateMachine):
     @rule(draws=st.data(), cost=st.integers(0, CAP + 5), void=st.booleans())
     def end(self, draws, cost, void):
         job_id = draws.draw(st.sampled_from(sorted(self.flying)))
-        del self.flying[job_id]
+        launch = self.flying.pop(job_id)
         self.charged += cost
         if void:
-            self.ledger.void(job_id, "agent_void", "", started=True, reported=cost, charged=cost)
+            self.ledger.enter(Voided(job_id, launch.attempt, "agent_void", "", True, cost, cost))
             self.void.add(job_id)
         else:
-            self.ledger.record({"id": job_id, "sessions": [{"reported_cost_microusd": cost}], "charged_microusd": cost})
+            self.ledger.record(record_of(self.ledger.progress.job(job_id), True, cost, cost))
             assert job_id not in self.scored
             self.scored.add(job_id)
 
     @rule(job=st.sampled_from(order))
     def skip(self, job):
-        allowed = job.id in self.void and job.pair not in self.skipped and not self.over
+        allowed = job.id in self.void and job.block not in self.skipped and not self.over
         assert (self.ledger.progress.why_not_skip(job.id) is None) == allowed
         if allowed:
-            self.ledger.skip(job.id, "why")
-            self.skipped.add(job.pair)
+            self.ledger.enter(Skip(job.id, "why"))
+            self.skipped.add(job.block)
 
     @rule(last_report=st.integers(0, CAP + 5), torn=st.booleans())
     def crash_and_restart(self, last_report, torn):

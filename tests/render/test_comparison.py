@@ -1,9 +1,12 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 
 from twoarm.render.comparison import interval, p_value
+from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
-ACCEPTANCE = {"outcome": "acceptance", "unit": "rate", "scale": "difference"}
-SPEND = {"outcome": "spend", "unit": "usd", "scale": "difference"}
+ACCEPTANCE, SPEND = BUILT_IN_OUTCOMES["acceptance"], BUILT_IN_OUTCOMES["spend"]
 
 
 @pytest.mark.parametrize(
@@ -11,7 +14,7 @@ SPEND = {"outcome": "spend", "unit": "usd", "scale": "difference"}
     [(0.05004, 0.95, "0.05004"), (0.05, 0.95, "0.05"), (0.05004, 0.9, "0.05"), (0.01666, 1 - 0.05 / 3, "0.01666")],
 )
 def test_a_printed_p_value_is_on_the_true_side_of_alpha(exact, level, text):
-    assert p_value({"p_value": exact, "level": level}) == text
+    assert p_value(exact, round(1 - level, 12)) == text
 
 
 @pytest.mark.parametrize(
@@ -19,9 +22,9 @@ def test_a_printed_p_value_is_on_the_true_side_of_alpha(exact, level, text):
     [
         (ACCEPTANCE, [0.0004, 0.08], "+0.04 to +8.0"),
         (ACCEPTANCE, [0.0, 0.08], "0.0 to +8.0"),
-        (SPEND | {"scale": "ratio"}, [-0.1, -0.00003], "-10.0% to -0.003%"),
+        (replace(SPEND, scale="ratio"), [-0.1, -0.00003], "-10.0% to -0.003%"),
         (SPEND, [-0.5, 0.0], "-$0.50 to $0.00"),
     ],
 )
 def test_an_end_prints_as_zero_only_if_it_is(outcome, ends, text):
-    assert interval(outcome | {"interval": ends}) == text
+    assert interval(SimpleNamespace(of=outcome, interval=ends)) == text

@@ -8,11 +8,11 @@ from importers.all_rows import read_rows
 
 from twoarm.importers.layout import OUTCOME_COLUMNS
 from twoarm.render.export import export_text
-from twoarm.results.rows import Row
+from twoarm.results.observations import Observation
 
 
 def test_custom_outcomes_follow_and_negative_numbers_stay_numbers():
-    row = Row("vat", "old", 1, None, {"acceptance": True, "spend": 0.25, "lines": -3.0, "Task": 2, "-x": None})
+    row = Observation("vat", "old", 1, None, {"acceptance": True, "spend": 0.25, "lines": -3.0, "Task": 2, "-x": None})
     assert export_text([row], ",").splitlines() == [
         "task,arm,repetition,stratum,accepted,cost_usd,wall_seconds,total_tokens,'-x,outcome Task,lines",
         "vat,old,1,,1,0.25,,,,2,-3",
@@ -22,7 +22,7 @@ def test_custom_outcomes_follow_and_negative_numbers_stay_numbers():
 @pytest.mark.parametrize("opened_with", ",;\t")
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1+1", "@SUM(1)", "\t=1", "\r=1", " =1", "a;=1", "a,=1", 'a;"=1'])
 def test_no_name_can_run_as_a_formula(name, opened_with):
-    text = export_text([Row(name, name, 1, name, {name: 1})], ",")
+    text = export_text([Observation(name, name, 1, name, {name: 1})], ",")
     cells = [cell for row in csv.reader(io.StringIO(text), delimiter=opened_with) for cell in row]
     assert not [cell for cell in cells if cell.lstrip(' "').startswith(tuple("=+-@"))]
 
@@ -35,7 +35,7 @@ def test_no_name_can_run_as_a_formula(name, opened_with):
     st.sampled_from(",\t"),
 )
 def test_an_export_reads_back_unchanged(tmp_path_factory, name, amounts, separator):
-    row = Row(name, name, 2, name, dict(zip(OUTCOME_COLUMNS, [1, *amounts], strict=True)))
+    row = Observation(name, name, 2, name, dict(zip(OUTCOME_COLUMNS, [1, *amounts], strict=True)))
     path = tmp_path_factory.getbasetemp() / "export.csv"
     path.write_text(export_text([row], separator), encoding="utf-8")
     assert read_rows([path]) == [row]

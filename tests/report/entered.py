@@ -2,7 +2,9 @@
 
 from support.studies import Study
 
+from twoarm.ledger.records import JobOutcome, Record, SessionRecord
 from twoarm.ledger.sealed import open_trial
+from twoarm.money import charge
 from twoarm.study.location import locate
 
 
@@ -20,10 +22,22 @@ def enter(study, result_of, jobs=None):
         job = ledger.progress.next_job()
         launch, (accepted, usd) = ledger.launch(job), result_of(job)
         cost = None if usd is None else round(usd * 1e6)
-        record = {"schema": "economics-run/v1", "id": job.id, "task": job.task, "variant": job.variant}
-        record |= {"repetition": job.repetition, "methodology": 1, "suite_version": study.suite["version"]}
-        record |= {"harness": {"version": None}, "models_reported": [], "sandbox": "bubblewrap", "uptake": None}
-        record |= {"sessions": [{"ended": "success", "duration_ms": 1000, "reported_cost_microusd": cost}]}
-        charged = launch["cap_microusd"] if cost is None else cost
-        ledger.record(record | {"outcome": {"completed": accepted}, "charged_microusd": charged})
+        ledger.record(record_of(job, accepted, cost, charge(cost, 0, launch.cap_microusd), study.suite["version"]))
     return study
+
+
+def record_of(job, accepted, cost, charged, version=1):
+    return Record(
+        schema="economics-run/v1",
+        id=job.id,
+        task=job.task,
+        variant=job.variant,
+        repetition=job.repetition,
+        stratum=job.stratum,
+        methodology=1,
+        suite_version=version,
+        sandbox="bubblewrap",
+        sessions=(SessionRecord(ended="success", duration_ms=1000, reported_cost_microusd=cost),),
+        outcome=JobOutcome(accepted),
+        charged_microusd=charged,
+    )

@@ -1,5 +1,6 @@
 import math
 import subprocess
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,9 +13,9 @@ from support.studies import TWOARM
 from twoarm.render.report.figures.axis import amount_axis, change_axis
 from twoarm.render.report.figures.drawing import Trace, clipped, width
 from twoarm.render.report.figures.tasks import profile_drawing
+from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
-ACCEPTANCE = {"outcome": "acceptance", "unit": "rate", "scale": "difference"}
-SPEND = {"outcome": "spend", "unit": "usd", "scale": "difference"}
+ACCEPTANCE, SPEND = BUILT_IN_OUTCOMES["acceptance"], BUILT_IN_OUTCOMES["spend"]
 
 
 def several(low, high):
@@ -39,14 +40,14 @@ def test_an_axis_holds_zero_and_every_value_with_a_few_distinct_ticks(values, ce
 
 @given((several(-20, 20) | several(-1, 1)).map(lambda logs: [math.expm1(log) for log in logs]), st.booleans())
 def test_so_does_the_axis_of_a_ratio(values, centred):
-    assert_sound(axis := change_axis(SPEND | {"scale": "ratio"}, values, centred=centred), values)
+    assert_sound(axis := change_axis(replace(SPEND, scale="ratio"), values, centred=centred), values)
     assert not centred or axis.place(0, 0, 100) == pytest.approx(50)
 
 
 def test_half_is_as_far_from_zero_as_double_and_a_ratio_past_the_axis_stays_on_it():
-    axis = change_axis(SPEND | {"scale": "ratio"}, [-0.5, 1])
+    axis = change_axis(replace(SPEND, scale="ratio"), [-0.5, 1])
     assert [(axis.label(tick), axis.place(tick, 0, 2)) for tick in axis.ticks] == [("-50%", 0), ("0", 1), ("+100%", 2)]
-    wild = change_axis(SPEND | {"scale": "ratio"}, [-1, 1e300])
+    wild = change_axis(replace(SPEND, scale="ratio"), [-1, 1e300])
     assert 0 <= wild.place(-1, 0, 1) < wild.place(0, 0, 1) < wild.place(1e300, 0, 1) <= 1
 
 

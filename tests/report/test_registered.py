@@ -9,7 +9,9 @@ from report.entered import enter, planned
 from report.pages import Page, invoke, report
 
 import twoarm
-from twoarm.render.verdict import explanation, headline
+from twoarm.render.verdict import answers
+from twoarm.results.suites import read_suite
+from twoarm.study.load import Study
 
 SECTIONS = [
     *("The effect", "Secondary outcomes", "Strata", "Task by task", "From plan to analysis", "Spend"),
@@ -31,7 +33,10 @@ def test_the_sections_come_in_order_and_say_what_the_summary_says(rough, tmp_pat
     page, summary = report(rough.folder, tmp_path / name), rough.summary()
     assert page.texts("h2") == SECTIONS
     opening = page.text.partition(SECTIONS[0])[0]
-    for sentence in (headline(summary), *explanation(summary), *(each["message"] for each in summary["caveats"])):
+    for sentence in (
+        *answers(read_suite(Study(rough.folder), "main"))[0],
+        *(each["message"] for each in summary["caveats"]),
+    ):
         assert sentence in opening
     assert "This report lists 1 deviation below." in opening
     described = page.text.partition("Secondary outcomes")[2].partition("Task by task")[0]

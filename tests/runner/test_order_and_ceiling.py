@@ -3,7 +3,7 @@ import pty
 import subprocess
 
 import pytest
-from support.studies import Study, codes
+from support.studies import TWOARM, Study, codes
 
 
 def test_runner_honours_order_and_ceiling(tmp_path):
@@ -11,7 +11,7 @@ def test_runner_honours_order_and_ceiling(tmp_path):
     orders = []
     for hash_seed in "12":
         study.environment["PYTHONHASHSEED"] = hash_seed
-        orders.append(study.run("--dry-run")["jobs"])
+        orders.append(study.run("--dry-run", program=(TWOARM,))["jobs"])
     jobs = orders[0]
     assert orders[1] == jobs
     assert not (study.folder / "runs").exists()

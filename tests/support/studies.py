@@ -9,15 +9,20 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 import yaml
+from click.testing import CliRunner
 
 import twoarm
+from twoarm.cli.main import main
 
 TWOARM = str(Path(sys.executable).with_name("twoarm"))
 HELPS = 'spend 0.25; [ "$ARM" = guided ] && solve; exit 0'
@@ -147,11 +152,16 @@ class Study:
                 process.kill()
 
     def command(self, *arguments, exits=0, **options):
-        with self.start(*arguments, **options) as process:
-            output, error = process.communicate(timeout=300)
-        assert "Traceback" not in error, error
-        assert exits in (None, process.returncode), f"exit {process.returncode}\n{output}\n{error}"
-        return subprocess.CompletedProcess(process.args, process.returncode, output, error)
+        """In this process, unless `options` are given for another: `program=(TWOARM,)` is enough."""
+        if options or threading.current_thread() is not threading.main_thread():
+            with self.start(*arguments, **options) as process:
+                streams = process.communicate(timeout=300)
+            done = subprocess.CompletedProcess(process.args, process.returncode, *streams)
+        else:
+            done = in_process("-C", self.folder, *arguments, env=self.environment)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert exits in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
 
     def json(self, *arguments, **options):
         return json.loads(self.command(*arguments, "--json", **options).stdout)
@@ -195,6 +205,14 @@ class Study:
             except psutil.Error:
                 continue
         return found
+
+
+def in_process(*arguments, env=None):
+    """The command, without the cost of starting Python and importing it again."""
+    argv = [str(each) for each in arguments]
+    with mock.patch.object(tempfile, "tempdir", None):
+        result = CliRunner().invoke(main, argv, env=env, catch_exceptions=False, prog_name="twoarm")
+    return subprocess.CompletedProcess(argv, result.exit_code, result.stdout, result.stderr)
 
 
 def codes(findings):

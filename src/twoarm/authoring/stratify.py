@@ -10,12 +10,12 @@ from twoarm.authoring.drafts import Draft, live_drafts, texts_in
 from twoarm.authoring.mining.prompts import awaits_review
 from twoarm.authoring.patches import size_of
 from twoarm.authoring.suite_editing import Replacement, replace_lists
-from twoarm.documents import Json, typed
+from twoarm.documents import typed
 from twoarm.files import text_of
 from twoarm.findings import Finding, Refused, listing, refuse_any
 from twoarm.ledger.sealed import has_begun, version_folder
 from twoarm.ledger.unsealed import recorded_tasks
-from twoarm.plans.power_check import power_of
+from twoarm.plans.power_check import Power, registered_power
 from twoarm.study.design import design_of, placed
 from twoarm.study.load import Study
 
@@ -42,7 +42,7 @@ class Filled:
     repetitions: int | UnsetType = UNSET
     worst_case_usd: float | UnsetType | None = UNSET
     ceiling_usd: float | UnsetType | None = UNSET
-    power: Json | UnsetType | None = UNSET
+    power: Power | UnsetType | None = UNSET
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ def _described(study: Study, name: str) -> Filled:
     sessions = 2 * repetitions * sum(len(task.prompts) for task in design.tasks.values())
     worst = cap and round(cap * sessions, 6)
     ceiling = registration.stopping.budget_ceiling_usd if registration else None
-    power = power_of(design, registration) if registration and registration.primary.id == "acceptance" else None
+    power = registered_power(design, registration) if registration and registration.primary.id == "acceptance" else None
     return Filled(name, design.suite_file, [], len(design.tasks), repetitions, worst, ceiling, power)
 
 

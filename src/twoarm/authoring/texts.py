@@ -9,9 +9,9 @@ from twoarm.authoring.mining.request import Flagged, Mined
 from twoarm.authoring.references import References
 from twoarm.authoring.strata import bands
 from twoarm.authoring.stratify import Filled, Stratified
-from twoarm.documents import Json
 from twoarm.findings import counted, listing
 from twoarm.money import dollars
+from twoarm.plans.power_check import Power
 from twoarm.render.text import blocks, paragraph, table
 
 _SETUP_ADVICE = {
@@ -173,17 +173,15 @@ def _suite(suite: Filled) -> str:
     return paragraph(f"{text} {_power(suite.power)}" if suite.power else text)
 
 
-def _power(power: Json) -> str:
+def _power(power: Power) -> str:
     text = (
-        f"It can detect a gain of {power['mde'] * 100:.0f} points"
-        if power["mde"]
-        else "It could miss even the largest gain"
+        f"It can detect a gain of {power.mde * 100:.0f} points" if power.mde else "It could miss even the largest gain"
     )
-    if not power["underpowered"]:
+    if not power.underpowered:
         return f"{text}."
-    needs = f"about {power['tasks_needed']:,}" if power["tasks_needed"] else "far more"
+    needs = f"about {power.tasks_needed:,}" if power.tasks_needed else "far more"
     return (
-        f"{text}; the registered {power['effect'] * 100:.3g} points need {needs} tasks. Mine more, raise "
+        f"{text}; the registered {power.effect * 100:.3g} points need {needs} tasks. Mine more, raise "
         "mde.effect, or register with --accept-underpowered."
     )
 

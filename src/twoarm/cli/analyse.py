@@ -64,11 +64,11 @@ def analyse(
         for note in read + source.notes:
             tell(f"{source.name}: {note}")
     rows = [row for source in sources for row in source.rows]
-    exploration = explore(rows, control, treatment, alpha, scale, pairs_only=pairs_only)
+    exploration, tasks = explore(rows, control, treatment, alpha, scale, pairs_only=pairs_only)
     if out:
-        files.write(files.files_of(exploration_report(exploration), out))
+        files.write(files.files_of(exploration_report(exploration, tasks), out))
         tell(f"Wrote {out}.")
-    return Answer(exploration.document, lambda: exploration_text(exploration.document))
+    return Answer(exploration, lambda: exploration_text(exploration))
 
 
 @click.command()
@@ -82,12 +82,13 @@ def export(folder: Path, suite: str, out: Path, suite_version: int | None) -> An
     from twoarm.render.export import export_text, separator_for
     from twoarm.render.report import files
     from twoarm.results.own_files import refuse_own_files
-    from twoarm.results.results import suite_results
+    from twoarm.results.suites import read_suite, unblinded
     from twoarm.study.load import Study
 
-    separator = separator_for(out)
-    results = suite_results(folder, suite, suite_version)
-    refuse_own_files([out], Study(folder))
-    files.write({out: export_text(results.rows, separator).encode()})
-    document = {"file": str(out), "rows": len(results.rows), "control": results.control, "treatment": results.treatment}
-    return Answer(document, lambda: f"Wrote {counted(len(results.rows), 'row')} to {out}.")
+    separator, study = separator_for(out), Study(folder)
+    results = unblinded(read_suite(study, suite, suite_version))
+    plan, rows = results.plan, list(results.observations.values())
+    refuse_own_files([out], study)
+    files.write({out: export_text(rows, separator).encode()})
+    arms = {"control": plan.control, "treatment": None if plan.treatments[1:] else plan.treatments[0]}
+    return Answer({"file": str(out), "rows": len(rows), **arms}, lambda: f"Wrote {counted(len(rows), 'row')} to {out}.")

@@ -47,7 +47,7 @@ def main(context: click.Context, folder: Path) -> None:
 
 
 for _command in (
-    *(trial.demo, authoring.init, authoring.mine, authoring.references, authoring.stratify, power.power),
+    *(trial.demo, *authoring.COMMANDS, power.power),
     *(trial.check, trial.register, trial.run, trial.skip),
     *(results.summary, results.show, results.verify, report.report, analyse.export, analyse.analyse),
     *(authoring.schema, authoring.completion),

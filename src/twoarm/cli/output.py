@@ -48,7 +48,7 @@ def answers(work: Callable[..., Answer]) -> Callable[..., None]:
 
 
 def refusal(refused: Refused) -> Answer:
-    return Answer({"findings": [finding.as_json() for finding in refused.findings]}, refused.__str__, exit_code=2)
+    return Answer({"findings": refused.findings}, refused.__str__, exit_code=2)
 
 
 def show(answer: Answer, as_json: bool) -> None:

@@ -25,18 +25,15 @@ def report(folder: Path, suite: str, out: Path, check: bool, suite_version: int 
     the same bytes, and a trial that is still running stays blind.
     """
     from twoarm.render.report import files
-    from twoarm.render.report.registered import registered_report
-    from twoarm.render.report.unregistered import unregistered_report
-    from twoarm.results.dossier import dossier_of
+    from twoarm.render.report.suites import report_of
     from twoarm.results.own_files import refuse_own_files
+    from twoarm.results.suites import read_suite
     from twoarm.study.load import Study
 
     paths, study = files.paths_for(out), Study(folder)
-    dossier = dossier_of(study, suite, suite_version)
+    summary = read_suite(study, suite, suite_version)
     refuse_own_files(paths, study)
-    wanted = files.files_of(
-        registered_report(dossier, dossier.plan) if dossier.plan else unregistered_report(dossier), out
-    )
+    wanted = files.files_of(report_of(summary), out)
     stale = [str(path) for path in files.out_of_date(wanted)]
     figures = [str(path) for path, content in wanted.items() if content and path != out]
     document = {"file": str(out), "figures": figures, "out_of_date": stale}

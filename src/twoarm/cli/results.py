@@ -22,20 +22,25 @@ from twoarm.findings import Finding, Refused
 def summary(folder: Path, suite: str | None, suite_version: int | None, require: str | None) -> Answer:
     """Show a suite's result, or those of all suites."""
     from twoarm.render.summary import summary_text
-    from twoarm.results.summary import all_summaries, summary_of
+    from twoarm.render.summary_json import summary_json
+    from twoarm.results.suites import read_all, read_suite
+    from twoarm.results.trial import Results
     from twoarm.study.load import Study
 
     study = Study(folder)
     if suite is None:
         if require or suite_version is not None:
             raise Refused(Finding("no_suite_named", "--require and --suite-version are about one suite. Name it."))
-        every = all_summaries(study)
-        return Answer(every, lambda: f"\n\n{'-' * 40}\n\n".join(map(summary_text, every)) or "There is no suite.")
-    found = summary_of(study, suite, suite_version)
-    verdict = (found.get("primary") or {}).get("verdict")
+        every = read_all(study)
+        return Answer(
+            [*map(summary_json, every)],
+            lambda: f"\n\n{'-' * 40}\n\n".join(map(summary_text, every)) or "There is no suite.",
+        )
+    found = read_suite(study, suite, suite_version)
+    verdict = found.contrasts[0].primary.verdict if isinstance(found, Results) else None
     if failed := require not in (None, verdict):
         tell(f"--require is not met: {f'the verdict is {verdict}' if verdict else 'there is no verdict'}.")
-    return Answer(found, lambda: summary_text(found), int(failed))
+    return Answer(summary_json(found), lambda: summary_text(found), int(failed))
 
 
 @click.command()
@@ -51,7 +56,7 @@ def verify(folder: Path, suite: str, suite_version: int | None, head: str | None
     from twoarm.study.load import Study
 
     audit = operations.verify(Study(folder), suite, suite_version, head)
-    return Answer(audit, lambda: audit_text(audit), int(bool(audit["findings"])))
+    return Answer(audit, lambda: audit_text(audit), int(bool(audit.findings)))
 
 
 @click.command()

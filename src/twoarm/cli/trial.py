@@ -2,24 +2,27 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from twoarm.cli.arguments import seconds, suite_argument
 from twoarm.cli.output import HALTED, INTERRUPTED, Answer, answers, tell
-from twoarm.findings import Json
+
+if TYPE_CHECKING:
+    from twoarm.operations import Ran
 
 NOMINAL = "The demo's costs are nominal: $0.01 a test run, which nobody pays."
 
 
-def _ended(summary: Json, closing: str) -> Answer:
+def _ended(ran: "Ran", closing: str) -> Answer:
     from twoarm.render.summary import summary_text
+    from twoarm.render.summary_json import summary_json
     from twoarm.render.text import blocks
 
-    if halt := summary.get("halt"):
-        code = INTERRUPTED if halt["code"] == "interrupted" else HALTED
-        return Answer(summary, lambda: blocks(summary_text(summary), halt["message"]), code)
-    return Answer(summary, lambda: blocks(summary_text(summary), closing))
+    summary, halt = ran
+    code = 0 if halt is None else INTERRUPTED if halt.code == "interrupted" else HALTED
+    return Answer(summary_json(*ran), lambda: blocks(summary_text(summary), halt.message if halt else closing), code)
 
 
 @click.command()
@@ -35,8 +38,6 @@ def demo(folder: Path | None) -> Answer:
     from twoarm.cli.progress import Display
     from twoarm.render.plan import seal_text
     from twoarm.runner.options import Options
-    from twoarm.runner.register import register as seal
-    from twoarm.study.design import design_of
     from twoarm.study.load import Study
 
     folder, jobs = place_demo(folder), min(os.cpu_count() or 1, 8)
@@ -44,10 +45,10 @@ def demo(folder: Path | None) -> Answer:
     study = Study(folder)
     tell(f"The demo study is in {folder}. {NOMINAL}")
     with Display() as display:
-        display.note(seal_text(seal(design_of(study, SUITE), accept_underpowered=False, jobs=jobs, listener=display)))
-        summary = operations.run(study, SUITE, Options(jobs), display)
+        display.note(seal_text(operations.register(study, SUITE, False, jobs, display)))
+        ran = operations.run(study, SUITE, Options(jobs), display)
     report = operations.command_line(study, "report", SUITE, "--out", "report.html")
-    return _ended(summary, f"{NOMINAL}\nNext: {report}")
+    return _ended(ran, f"{NOMINAL}\nNext: {report}")
 
 
 @click.command()
@@ -71,19 +72,19 @@ def check(folder: Path) -> Answer:
 @click.pass_obj
 def register(folder: Path, suite: str, accept_underpowered: bool, jobs: int) -> Answer:
     """Prove a suite's tasks, check its power, and seal its plan. Costs nothing."""
+    from twoarm import operations
     from twoarm.cli.progress import Display
-    from twoarm.operations import command_line
     from twoarm.render.plan import seal_text
-    from twoarm.runner.register import register as seal
-    from twoarm.study.design import design_of
     from twoarm.study.load import Study
 
     study = Study(folder)
     with Display() as display:
-        sealed = seal(design_of(study, suite), accept_underpowered=accept_underpowered, jobs=jobs, listener=display)
-    for warning in sealed["warnings"]:
+        sealed = operations.register(study, suite, accept_underpowered, jobs, display)
+    for warning in sealed.warnings:
         tell(f"Warning: {warning}")
-    closing = f"Commit the study now, so that the plan is on record. Next: {command_line(study, 'run', suite)}"
+    closing = (
+        f"Commit the study now, so that the plan is on record. Next: {operations.command_line(study, 'run', suite)}"
+    )
     return Answer(sealed, lambda: f"{seal_text(sealed)}\n{closing}")
 
 
@@ -115,9 +116,10 @@ def run(
     from twoarm.runner.options import Options
 
     with Display() as display:
-        summary = operations.run(study, suite, Options(jobs, ceiling, max_wait, cluster), display)
-    following = ("report", suite, "--out", "report.html") if summary["registered"] else ("power", "--from", suite)
-    return _ended(summary, f"Next: {operations.command_line(study, *following)}")
+        ran = operations.run(study, suite, Options(jobs, ceiling, max_wait, cluster), display)
+    registered = study.suite(suite).sound().registration
+    following = ("report", suite, "--out", "report.html") if registered else ("power", "--from", suite)
+    return _ended(ran, f"Next: {operations.command_line(study, *following)}")
 
 
 @click.command()
@@ -133,6 +135,6 @@ def skip(folder: Path, suite: str, job: str, why: str) -> Answer:
     from twoarm.study.load import Study
 
     study = Study(folder)
-    summary = operations.skip(study, suite, job, why, Display())
+    summary, finished = operations.skip(study, suite, job, why, Display())
     resume = f"Resume with: {operations.command_line(study, 'run', suite)}"
-    return _ended(summary, resume if summary["status"] == "running" else "")
+    return _ended(operations.Ran(summary), "" if finished else resume)

@@ -5,15 +5,13 @@ import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import charset_normalizer
-
+from twoarm.files import decoded
 from twoarm.findings import Refused, counted, refuse_any
 from twoarm.importers.grid import AMOUNT_COLUMNS, Grid, is_blank
 from twoarm.importers.layout import Header, Layout, NumberedCells, find_header, header_findings
 from twoarm.importers.limits import MOST_TEXT_BYTES, check_text, check_text_size
 from twoarm.importers.source import Faults, Source
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_CHARACTERS = 1_000_000
 
@@ -37,12 +35,11 @@ def _text(path: Path, source: Source) -> str:
     with path.open("rb") as file:
         data = file.read(MOST_TEXT_BYTES + 1)
     check_text_size(len(data), source.file)
-    # Judging no more than one character leaves it to which encoding is valid: a table is nothing like prose.
-    text = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS).best()
+    text = decoded(data)
     if text is None:
         message = "This is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it as CSV in UTF-8."
         raise Refused(source.finding("unreadable_file", message))
-    return str(text)
+    return text.text
 
 
 def _header(text: str, separator: str, layout: Layout) -> tuple[Header, str, int]:

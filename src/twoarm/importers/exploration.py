@@ -1,82 +1,95 @@
 """Two arms of results made elsewhere. Nothing was planned in advance, so there are figures and no verdict."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
-from twoarm.findings import Finding, Json, Refused, listing, refuse_any
+from twoarm.findings import Finding, Refused, listing, refuse_any
 from twoarm.importers.cells import name_key, read_name
 from twoarm.importers.layout import OUTCOME_COLUMNS
 from twoarm.importers.source import quoted
-from twoarm.results.comparison import TaskValues, comparison
-from twoarm.results.rows import Row
-from twoarm.results.task_results import TaskResults, task_result
-from twoarm.stats.settings import DEFAULT_SETTINGS
+from twoarm.plans.plan import Contrast
+from twoarm.results.comparison import Comparer, Stratum, Tested
+from twoarm.results.observations import Observation, TaskJobs, by_task
+from twoarm.results.task_results import TaskResults, task_results
+from twoarm.stats.methods import SignFlip
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES, Outcome
 
-SCHEMA = "twoarm-analysis/v1"
-
-
-@dataclass(slots=True)
-class TaskRows:
-    id: str
-    stratum: str | None
-    control: list[Row] = field(default_factory=list)
-    treatment: list[Row] = field(default_factory=list)
-
-    def values(self, outcome: str) -> TaskValues:
-        """Sorted, so that the order of rows can change nothing."""
-        return _known(self.control, outcome), _known(self.treatment, outcome)
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
-class Exploration:
-    """`document` is the JSON result. `tasks` are those in both arms, by id."""
+class ByArm(Generic[_Value]):
+    control: _Value
+    treatment: _Value
 
-    document: Json
-    tasks: Sequence[TaskRows]
+
+@dataclass(frozen=True)
+class Counts:
+    """`unpaired_rows` is None unless rows were matched by their repetition."""
+
+    rows: ByArm[int]
+    other_arms: dict[str, int]
+    paired_tasks: int
+    missing_tasks: ByArm[list[str]]
+    repetitions: ByArm[tuple[int, int]]
+    unequal_tasks: int
+    tasks_without_stratum: int
+    unknown_values: dict[str, ByArm[int]]
+    unpaired_rows: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exploration:
+    schema: str = "twoarm-analysis/v1"
+    control: str
+    treatment: str
+    outcomes: list[Tested]
+    strata: list[Stratum]
+    counts: Counts
 
 
 def explore(
-    rows: Sequence[Row],
+    rows: Sequence[Observation],
     control: str,
     treatment: str,
     alpha: float = 0.05,
     scale: str = "difference",
     *,
     pairs_only: bool = False,
-) -> Exploration:
-    control, treatment = arms_named(rows, control, treatment)
-    other_arms, read = Counter(row.arm for row in rows if row.arm not in (control, treatment)), len(rows)
-    if pairs_only:
-        rows = _complete_pairs(rows, control, treatment)
-    unpaired = read - other_arms.total() - len(rows) if pairs_only else None
-    tasks = _tasks(rows, control, treatment)
-    paired = [task for task in tasks if task.control and task.treatment]
-    if not paired:
-        raise Refused(_nothing_shared(tasks, control, treatment))
-    comparisons, unknown, strata = [], {}, None
-    for outcome in _outcomes(rows, scale):
-        values = [task.values(outcome.id) for task in paired]
-        if any(map(any, values)):
-            comparisons.append(comparison(outcome, values, alpha, DEFAULT_SETTINGS, tested=True))
-            unknown[outcome.id] = _unknown(paired, values)
-            if strata is None and comparisons[-1]["tasks"]:
-                strata = _strata(paired, values, outcome, alpha)
-    if strata is None:
+) -> tuple[Exploration, list[TaskJobs]]:
+    """Also gives the tasks that are in both arms."""
+    contrast = Contrast(*arms_named(rows, control, treatment))
+    if pairs_only and any(row.repetition is None for row in rows if row.arm in contrast):
+        message = "--pairs-only matches rows by repetition, and some have none. Number every row, or drop the flag."
+        raise Refused(Finding("missing_repetition", message))
+    tasks = by_task(rows, contrast, matched=pairs_only)
+    if not (paired := [task for task in tasks if task.control and task.treatment]):
+        raise Refused(_nothing_shared(tasks, *contrast))
+    compare = Comparer(SignFlip(), alpha)
+    measured = [each for each in _outcomes(scale) if any(any(task.values(each.id)) for task in paired)]
+    outcomes = [compare.tested(outcome, paired) for outcome in measured]
+    if (lead := next((each.of for each in outcomes if each.tasks), None)) is None:
         raise Refused(_nothing_measured(scale))
-    document = {
-        "schema": SCHEMA,
-        "control": control,
-        "treatment": treatment,
-        "outcomes": comparisons,
-        "strata": strata,
-        "counts": _counts(tasks, paired, other_arms, unknown) | {"unpaired_rows": unpaired},
-    }
-    return Exploration(document, paired)
+    strata = compare.strata(sorted({task.stratum for task in paired if task.stratum is not None}), lead, paired)
+    others = Counter(row.arm for row in rows if row.arm not in contrast)
+    used = ByArm(sum(len(task.control) for task in tasks), sum(len(task.treatment) for task in tasks))
+    counts = Counts(
+        rows=used,
+        other_arms=dict(sorted(others.items())),
+        paired_tasks=len(paired),
+        missing_tasks=ByArm([t.id for t in tasks if not t.control], [t.id for t in tasks if not t.treatment]),
+        repetitions=ByArm(_span([len(t.control) for t in paired]), _span([len(t.treatment) for t in paired])),
+        unequal_tasks=sum(len(task.control) != len(task.treatment) for task in paired),
+        tasks_without_stratum=sum(task.stratum is None for task in paired),
+        unknown_values={outcome.id: _unknown(paired, outcome) for outcome in measured},
+        unpaired_rows=len(rows) - others.total() - used.control - used.treatment if pairs_only else None,
+    )
+    return Exploration(**contrast._asdict(), outcomes=outcomes, strata=strata, counts=counts), paired
 
 
-def arms_named(rows: Iterable[Row], control: str, treatment: str) -> tuple[str, str]:
+def arms_named(rows: Iterable[Observation], control: str, treatment: str) -> tuple[str, str]:
     """The two arms as the rows spell them."""
     known = {name_key(arm): arm for arm in sorted({row.arm for row in rows})}
     first, second = (name_key(read_name(arm)) for arm in (control, treatment))
@@ -91,85 +104,27 @@ def arms_named(rows: Iterable[Row], control: str, treatment: str) -> tuple[str, 
     return known[first], known[second]
 
 
-def _complete_pairs(rows: Iterable[Row], control: str, treatment: str) -> list[Row]:
-    """As a registered trial counts: a job only with its partner, and a value only if the partner has one too."""
-    partner_arm = {control: treatment, treatment: control}
-    jobs = {(row.task, row.repetition, row.arm): row for row in rows if row.arm in partner_arm}
-    if any(repetition is None for _, repetition, _ in jobs):
-        message = "--pairs-only matches rows by repetition, and some have none. Number every row, or drop the flag."
-        raise Refused(Finding("missing_repetition", message))
-    kept = []
-    for (task, repetition, arm), row in jobs.items():
-        if partner := jobs.get((task, repetition, partner_arm[arm])):
-            values = {name: None if partner.values.get(name) is None else value for name, value in row.values.items()}
-            kept.append(replace(row, values=values))
-    if not kept:
-        message = "No task and repetition is in both arms. Number the two arms alike, or drop --pairs-only."
-        raise Refused(Finding("no_shared_task", message))
-    return kept
-
-
-def _known(rows: Iterable[Row], outcome: str) -> list[float]:
-    return sorted([value for row in rows if (value := row.values.get(outcome)) is not None])
-
-
-def _outcomes(rows: Sequence[Row], scale: str) -> list[Outcome]:
-    outcomes = [BUILT_IN_OUTCOMES[name] for name in OUTCOME_COLUMNS if any(name in row.values for row in rows)]
+def _outcomes(scale: str) -> list[Outcome]:
+    outcomes = [BUILT_IN_OUTCOMES[name] for name in OUTCOME_COLUMNS]
     return [outcome if outcome.binary else replace(outcome, scale=scale) for outcome in outcomes]
 
 
-def _tasks(rows: Iterable[Row], control: str, treatment: str) -> list[TaskRows]:
-    tasks: dict[str, TaskRows] = {}
-    for row in rows:
-        if row.arm in (control, treatment):
-            if row.task not in tasks:
-                tasks[row.task] = TaskRows(row.task, row.stratum)
-            (tasks[row.task].control if row.arm == control else tasks[row.task].treatment).append(row)
-    return [tasks[task] for task in sorted(tasks)]
+def _unknown(tasks: Sequence[TaskJobs], outcome: Outcome) -> ByArm[int]:
+    values = [task.values(outcome.id) for task in tasks]
+    return ByArm(
+        sum(len(task.control) for task in tasks) - sum(len(known) for known, _ in values),
+        sum(len(task.treatment) for task in tasks) - sum(len(known) for _, known in values),
+    )
 
 
-def _strata(tasks: Sequence[TaskRows], values: Sequence[TaskValues], outcome: Outcome, alpha: float) -> list[Json]:
-    strata: defaultdict[str, list[TaskValues]] = defaultdict(list)
-    for task, arms in zip(tasks, values, strict=True):
-        if task.stratum is not None:
-            strata[task.stratum].append(arms)
-    return [{"id": name} | comparison(outcome, strata[name], alpha, DEFAULT_SETTINGS) for name in sorted(strata)]
+def _span(numbers: Sequence[int]) -> tuple[int, int]:
+    return min(numbers), max(numbers)
 
 
-def _unknown(tasks: Sequence[TaskRows], values: Sequence[TaskValues]) -> Json:
-    return {
-        "control": sum(len(task.control) for task in tasks) - sum(len(known) for known, _ in values),
-        "treatment": sum(len(task.treatment) for task in tasks) - sum(len(known) for _, known in values),
-    }
-
-
-def _counts(
-    tasks: Sequence[TaskRows], paired: Sequence[TaskRows], other_arms: Counter[str], unknown: Mapping[str, Json]
-) -> Json:
-    control, treatment = sum(len(task.control) for task in tasks), sum(len(task.treatment) for task in tasks)
-    return {
-        "rows": {"control": control, "treatment": treatment},
-        "other_arms": dict(sorted(other_arms.items())),
-        "paired_tasks": len(paired),
-        "missing_tasks": {
-            "control": [task.id for task in tasks if not task.control],
-            "treatment": [task.id for task in tasks if not task.treatment],
-        },
-        "repetitions": {
-            "control": _span({len(task.control) for task in paired}),
-            "treatment": _span({len(task.treatment) for task in paired}),
-        },
-        "unequal_tasks": sum(len(task.control) != len(task.treatment) for task in paired),
-        "tasks_without_stratum": sum(task.stratum is None for task in paired),
-        "unknown_values": dict(unknown),
-    }
-
-
-def _span(numbers: Collection[int]) -> list[int]:
-    return [min(numbers), max(numbers)]
-
-
-def _nothing_shared(tasks: Sequence[TaskRows], control: str, treatment: str) -> Finding:
+def _nothing_shared(tasks: Sequence[TaskJobs], control: str, treatment: str) -> Finding:
+    if not tasks:
+        message = "No task and repetition is in both arms. Number the two arms alike, or drop --pairs-only."
+        return Finding("no_shared_task", message)
     message = (
         f"No task is in both arms: {quoted(control)} has {listing((task.id for task in tasks if task.control), 3)}, "
         f"and {quoted(treatment)} has {listing((task.id for task in tasks if task.treatment), 3)}. "
@@ -184,12 +139,6 @@ def _nothing_measured(scale: str) -> Finding:
     return Finding("no_values", message)
 
 
-def explored_results(exploration: Exploration) -> TaskResults:
+def explored_results(exploration: Exploration, tasks: Sequence[TaskJobs]) -> TaskResults:
     """The first outcome that could be compared leads."""
-    found = sorted(exploration.document["outcomes"], key=lambda each: not each["tasks"])
-    outcomes = [replace(BUILT_IN_OUTCOMES[each["outcome"]], scale=each["scale"]) for each in found]
-    tasks = [
-        task_result(task.id, task.stratum, outcomes[0], {each.id: task.values(each.id) for each in outcomes})
-        for task in exploration.tasks
-    ]
-    return TaskResults(outcomes, tasks)
+    return task_results([each.of for each in sorted(exploration.outcomes, key=lambda each: not each.tasks)], tasks)

@@ -12,7 +12,7 @@ from twoarm.importers.amounts import marks_shown, plain_column, settle
 from twoarm.importers.cells import Amount, Unreadable, read_amount, read_answer, read_name, read_repetition
 from twoarm.importers.layout import OUTCOME_COLUMNS, Cell, Header, Layout, NumberedCells, heading_key
 from twoarm.importers.source import Faults, Source, quoted
-from twoarm.results.rows import Row
+from twoarm.results.observations import Observation
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ class Grid:
         results = map(dict, map(zip, repeat(tuple(outcomes)), zip(*outcomes.values(), strict=True)))
         tasks, arms = self._names("task"), self._names("arm")
         self._refuse_totals_by_arm(tasks, repetitions, values.get("accepted", absent))
-        self._source.rows = list(map(Row, tasks, arms, repetitions, strata, results))  # type: ignore[arg-type]
+        self._source.rows = list(map(Observation, tasks, arms, repetitions, strata, results))  # type: ignore[arg-type]
 
     def _jobs(self, body: Iterable[NumberedCells]) -> Iterable[Sequence[Cell]]:
         positions = self._header.positions

@@ -13,7 +13,7 @@ from twoarm.findings import Finding, Refused, counted, listing
 from twoarm.importers.cells import MOST_AMOUNT, read_name
 from twoarm.importers.layout import Layout
 from twoarm.importers.source import Faults, Source, quoted
-from twoarm.results.rows import Row
+from twoarm.results.observations import Observation
 
 _RESULT = "result.json"
 _MOST_RESULT_BYTES = 100_000_000
@@ -112,7 +112,9 @@ def read_job(folder: Path, layout: Layout, faults: Faults, seen: dict[str, Path]
             agents.add(str(trial.agent_info))
         tally["had a null or invalid reward, left out of acceptance"] += accepted is None
         tally["ended in an error but had a reward, which counts"] += accepted is not None and bool(trial.exception_info)
-        source.rows.append(Row(read_name(trial.task_name), arm, None, None, {"acceptance": accepted, **_usage(trial)}))
+        source.rows.append(
+            Observation(read_name(trial.task_name), arm, None, None, {"acceptance": accepted, **_usage(trial)})
+        )
     source.notes += [f"{counted(number, 'trial')} {what}." for what, number in sorted(tally.items()) if number]
     if len(agents) > 1:
         source.notes.append(f"This job mixes agents, which count as one arm: {listing(sorted(agents))}.")

@@ -9,7 +9,7 @@ from operator import attrgetter
 from twoarm.findings import counted, listing
 from twoarm.importers.cells import name_key
 from twoarm.importers.source import Faults, Source, quoted
-from twoarm.results.rows import Row
+from twoarm.results.observations import Observation
 
 _Place = tuple[Source, int]
 
@@ -84,7 +84,7 @@ def _share_strata(sources: Sequence[Source], faults: Faults) -> None:
         ]
 
 
-def _table_rows(sources: Iterable[Source]) -> Iterator[tuple[Row, _Place]]:
+def _table_rows(sources: Iterable[Source]) -> Iterator[tuple[Observation, _Place]]:
     for source in sources:
         if source.numbers:
             for row, number in zip(source.rows, source.numbers, strict=True):

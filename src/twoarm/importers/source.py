@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from twoarm.findings import Finding, Refused, refuse_any
-from twoarm.results.rows import Row
+from twoarm.results.observations import Observation
 
 MOST_FINDINGS = 50
 
@@ -14,7 +14,7 @@ class Source:
 
     file: str
     sheet: str | None = None
-    rows: list[Row] = field(default_factory=list)
+    rows: list[Observation] = field(default_factory=list)
     # Each row's number as a spreadsheet shows it; a job folder has none.
     numbers: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

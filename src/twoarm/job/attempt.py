@@ -4,10 +4,9 @@ import errno
 import os
 import shutil
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from twoarm.clock import now
-from twoarm.findings import Json
 from twoarm.job import diff, tree
 from twoarm.job.gates import judge
 from twoarm.job.sessions import run_session, secrets_of
@@ -15,6 +14,7 @@ from twoarm.job.site import Site
 from twoarm.job.spec import JobSpec, Void
 from twoarm.job.spending import Spending
 from twoarm.job.workspace import Workspace
+from twoarm.ledger.records import GateRecord, JobOutcome, JobResults, Program
 
 DIFF = "changes.diff"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -24,19 +24,20 @@ _LEAST_FREE_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Attempt:
-    """Either `void`, or `results`: the parts of the record that the job itself gives. Money is in micro-dollars."""
+    """Either `void`, or `results`. Money is in micro-dollars; with `unbounded`, more may have been spent."""
 
     started: bool = False
     reported: int = 0
     charged: int = 0
     void: Void | None = None
-    results: Json = field(default_factory=dict)
+    results: JobResults | None = None
+    unbounded: bool = False
 
 
 def attempt(site: Site, job: JobSpec, logs: str) -> Attempt:
     """Whatever goes wrong, the spend is returned."""
     spending, secrets = Spending(logs, job.rules.cap_microusd), secrets_of(site, job.arm, job.rules)
-    results, void = {}, None
+    results, void = None, None
     try:
         tree.remove(logs)
         os.makedirs(logs)
@@ -52,7 +53,8 @@ def attempt(site: Site, job: JobSpec, logs: str) -> Attempt:
         void = Void(cause, f"the system refused: {error.strerror}", secrets.mask_text(str(error)))
     except Exception:
         void = Void("internal_error", "twoarm failed; please report this", secrets.mask_text(traceback.format_exc()))
-    return Attempt(spending.started or spending.charged > 0, spending.reported, spending.charged, void, results)
+    started = spending.started or spending.charged > 0
+    return Attempt(started, spending.reported, spending.charged, void, None if void else results, spending.unbounded)
 
 
 def _require_space(site: Site) -> None:
@@ -60,7 +62,7 @@ def _require_space(site: Site) -> None:
         raise Void("disk_full", "the disk that holds the workspaces is full; TMPDIR moves them")
 
 
-def _play(workspace: Workspace, job: JobSpec, spending: Spending) -> Json:
+def _play(workspace: Workspace, job: JobSpec, spending: Spending) -> JobResults:
     started_at, start = now(), workspace.build(job.arm.treatment)
     _require_space(workspace.site)
     sessions = []
@@ -72,24 +74,22 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending) -> Json:
     with workspace.transcript(DIFF) as patch:
         for part in diff.unified_diff(start, changed):
             patch.write(part)
-    entries = [session.entry for session in sessions]
-    unfinished = next(
-        (f"session {each['index']} ended in {each['ended']}" for each in entries if each["is_error"]), None
-    )
+    entries = tuple(session.entry for session in sessions)
+    unfinished = next((f"session {each.index} ended in {each.ended}" for each in entries if each.is_error), None)
     judgement = judge(workspace, start, job.rules.gates, job.rules.outcomes, unfinished)
-    return {
-        "harness": {"name": job.arm.harness, "version": next((s.version for s in sessions if s.version), None)},
-        "model_requested": job.arm.model,
-        "models_reported": sorted({used["model"] for entry in entries for used in entry["models"]}),
-        "sandbox": workspace.site.sandbox.name,
-        "started_at": started_at,
-        "finished_at": now(),
-        "sessions": entries,
-        "outcome": {
-            "completed": all(gate.passed for gate in judgement.gates.values()),
-            "checks": [{"id": name, "passed": g.passed, "detail": g.detail} for name, g in judgement.gates.items()],
-            "changed_files": [workspace.secrets.mask_text(name)[:300] for name in changed],
-            "values": judgement.values,
-        },
-        "uptake": any(session.uptake for session in sessions) if job.arm.uptake else None,
-    }
+    return JobResults(
+        harness=Program(job.arm.harness, next((session.version for session in sessions if session.version), None)),
+        model_requested=job.arm.model,
+        models_reported=tuple(sorted({used.model or "" for entry in entries for used in entry.models or ()})),
+        sandbox=workspace.site.sandbox.name,
+        started_at=started_at,
+        finished_at=now(),
+        sessions=entries,
+        outcome=JobOutcome(
+            completed=all(gate.passed for gate in judgement.gates.values()),
+            checks=tuple(GateRecord(name, gate.passed, gate.detail) for name, gate in judgement.gates.items()),
+            changed_files=tuple(workspace.secrets.mask_text(name)[:300] for name in changed),
+            values=judgement.values,
+        ),
+        uptake=any(session.uptake for session in sessions) if job.arm.uptake else None,
+    )

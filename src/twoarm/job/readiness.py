@@ -30,7 +30,7 @@ def sandbox_readiness(site: Site) -> Readiness:
     return Readiness(site.sandbox.name, site.sandbox_fault)
 
 
-def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec], rules: Rules) -> Readiness:
+def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ...], rules: Rules) -> Readiness:
     readiness = sandbox_readiness(site)
     readiness.findings.extend(
         Finding("missing_env", f"{name} is in `pass_env` but is not set. Set it, or take it out.")

@@ -6,7 +6,6 @@ import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from twoarm.findings import Json
 from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.environment import Secrets, inherited
@@ -16,6 +15,7 @@ from twoarm.job.spending import Spending
 from twoarm.job.supervisor import Exit, NotStarted, Program
 from twoarm.job.transcript import Lines
 from twoarm.job.workspace import Workspace
+from twoarm.ledger.records import SessionRecord, Used
 
 _MOST_MODELS = 50
 
@@ -24,7 +24,7 @@ _MOST_MODELS = 50
 class Finished:
     """`entry` is the session as its record gives it."""
 
-    entry: Json
+    entry: SessionRecord
     version: str | None
     uptake: bool
 
@@ -77,20 +77,19 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         cause = "rate_limited" if report.ending is Ending.RATE_LIMITED else "agent_void"
         raise Void(cause, f"session {index}: {detail}", last_words)
     ending = Ending(ended.stopped) if ended.stopped else Ending.CAP if at_cap else report.ending
-    entry = {
-        "index": index,
-        "prompt_sha256": hashlib.sha256(session.prompt.encode()).hexdigest(),
-        "duration_ms": round(ended.seconds * 1000),
-        "turns": report.turns,
-        "ended": ending.value,
-        "is_error": ending is not Ending.FINISHED,
-        "detail": detail,
-        "warnings": list(report.warnings),
-        "answered_by": [workspace.secrets.mask_text(model) for model in report.answered_by],
-        "requests": [],
-        "models": _models(report, workspace.secrets),
-        "reported_cost_microusd": report.usage.cost_microusd,
-    }
+    entry = SessionRecord(
+        index=index,
+        prompt_sha256=hashlib.sha256(session.prompt.encode()).hexdigest(),
+        duration_ms=round(ended.seconds * 1000),
+        turns=report.turns,
+        ended=ending.value,
+        is_error=ending is not Ending.FINISHED,
+        detail=detail,
+        warnings=report.warnings,
+        answered_by=tuple(map(workspace.secrets.mask_text, report.answered_by)),
+        models=_models(report, workspace.secrets),
+        reported_cost_microusd=report.usage.cost_microusd,
+    )
     return Finished(entry, report.version and workspace.secrets.mask_text(report.version), heard.found or said.found)
 
 
@@ -149,6 +148,6 @@ def _converse(
     return ended, error.ending(10)
 
 
-def _models(report: Report, secrets: Secrets) -> list[Json]:
+def _models(report: Report, secrets: Secrets) -> tuple[Used, ...]:
     used = sorted(report.usage.tokens_by_model.items())[:_MOST_MODELS]
-    return [{"model": secrets.mask_text(model), **asdict(tokens)} for model, tokens in used]
+    return tuple(Used(secrets.mask_text(model), **asdict(tokens)) for model, tokens in used)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from twoarm.environments.protocol import Container
 from twoarm.harnesses.protocol import Price
 from twoarm.study.placement import Reach
+from twoarm.version import EDITION
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,14 @@ class Check:
 
 @dataclass(frozen=True)
 class Rules:
-    """What is the same for every job of a suite."""
+    """What is the same for every job of a suite. `edition` is that of its seal, whose rules it keeps."""
 
     gates: tuple[Check, ...]
     outcomes: tuple[Check, ...] = ()
     cap_microusd: int | None = None
     session_timeout_s: float = 0
     pass_env: tuple[str, ...] = ()
+    edition: int = EDITION
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from twoarm.harnesses.agent_files import read_small
 from twoarm.ledger.disk import overwrite_note
+from twoarm.money import charge
 
 _NOTE = "spent"
 _WIDTH = 20
@@ -24,7 +25,7 @@ class Spending:
         self._logs, self._cap = logs, cap or 0
         self._closed_reported = self._closed_charged = 0
         self._highest: int | None = None
-        self.started = False
+        self.started = self._closed_unknown = False
 
     @property
     def reported(self) -> int:
@@ -32,7 +33,12 @@ class Spending:
 
     @property
     def charged(self) -> int:
-        return self._closed_charged + (0 if self._highest is None else max(self._highest, self._cap))
+        return self._closed_charged + (0 if self._highest is None else charge(None, self._highest, self._cap))
+
+    @property
+    def unbounded(self) -> bool:
+        """Whether a session's cost is unknown, with no cap to stand for it."""
+        return not self._cap and (self._closed_unknown or self._highest is not None)
 
     def open_session(self) -> None:
         self._highest = 0
@@ -51,6 +57,7 @@ class Spending:
     def close_session(self, cost: int | None, *, stopped_at_cap: bool) -> None:
         highest = self._highest or 0
         self._closed_reported += highest if cost is None else cost
-        self._closed_charged += max(highest, self._cap, cost or 0) if cost is None or stopped_at_cap else cost
+        self._closed_charged += charge(None if stopped_at_cap else cost, max(highest, cost or 0), self._cap)
         self._highest, self.started = None, True
+        self._closed_unknown |= cost is None
         note_spend(self._logs, self.reported)

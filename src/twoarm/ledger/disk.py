@@ -8,42 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import orjson
+import msgspec
 
-from twoarm.findings import Finding, Json, Refused
+from twoarm.documents import Json
+from twoarm.files import make_folder, replace_whole
+from twoarm.findings import Finding, Refused
 
 RESTORE = "Restore it from git or a backup; twoarm neither skips nor overwrites it."
-PARTIAL = ".partial"
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        sync_folder(folder.parent)
-
-
-def write_json(path: Path, document: Json) -> None:
-    """Whole or not at all: the name appears only once the bytes are on disk, and is then put on disk itself."""
-    partial = path.with_name(PARTIAL)
-    try:
-        with partial.open("wb") as file:
-            file.write(json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError:
-        partial.unlink(missing_ok=True)
-        raise
-    sync_folder(path.parent)
+def write_json(path: Path, document: object) -> None:
+    replace_whole({path: json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n"})
 
 
 def overwrite_note(path: Path | str, content: bytes) -> None:
@@ -58,8 +33,8 @@ def overwrite_note(path: Path | str, content: bytes) -> None:
 
 def parsed(content: bytes) -> Json | None:
     try:
-        document = orjson.loads(content.removeprefix(codecs.BOM_UTF8))
-    except orjson.JSONDecodeError:
+        document = msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8))
+    except (ValueError, RecursionError):
         return None
     return document if isinstance(document, dict) else None
 

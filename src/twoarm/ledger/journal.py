@@ -5,20 +5,20 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
+
+from msgspec import structs, to_builtins
 
 from twoarm.clock import now
-from twoarm.findings import Finding, Json
-from twoarm.ledger.disk import RESTORE, parsed, sync_folder
+from twoarm.documents import Json, typed
+from twoarm.files import sync_folder
+from twoarm.findings import Finding
+from twoarm.ledger.disk import RESTORE, parsed
 from twoarm.plans.digest import is_stamped, stamped
+from twoarm.plans.events import Event
 
 SCHEMA = "twoarm-journal/v1"
-_ENDING = {"job": str, "attempt": int, "charged_microusd": int, "reported_microusd": int}
-_KEYS: dict[str, dict[str, type]] = {
-    "launch": {"job": str, "attempt": int, "cap_microusd": int},
-    "record": _ENDING | {"record": str},
-    "void": _ENDING | {"cause": str, "message": str, "started": bool},
-    "skip": {"job": str, "why": str},
-}
+_Kind = TypeVar("_Kind", bound=Event)
 
 
 @dataclass
@@ -27,8 +27,8 @@ class Journal:
 
     path: Path
     name: str
-    head: str
-    entries: list[Json] = field(default_factory=list)
+    anchor: str
+    entries: list[Event] = field(default_factory=list)
     damage: Finding | None = None
     torn: bool = False
     _whole_bytes: int = 0
@@ -46,23 +46,26 @@ class Journal:
             journal.damage = Finding("journal_damaged", f"This is not a file. {RESTORE}", name)
         return journal
 
+    @property
+    def head(self) -> str:
+        return self.entries[-1].digest if self.entries else self.anchor
+
     def _take(self, line: bytes, number: int) -> bool:
         if line.strip():
             entry = parsed(line)
             if entry is None and not line.endswith(b"\n"):
                 self.torn = True
                 return False
-            if fault := self._fault(entry):
-                self.damage = Finding(fault[0], f"{fault[1]} {RESTORE}", self.name, number)
-            if entry is None or fault:
+            if isinstance(event := self._event(entry), tuple):
+                self.damage = Finding(event[0], f"{event[1]} {RESTORE}", self.name, number)
                 return False
-            self.entries.append(entry)
-            self.head = entry["digest"]
+            self.entries.append(event)
         self._whole_bytes += len(line)
         self._lacks_newline = not line.endswith(b"\n")
         return True
 
-    def _fault(self, entry: Json | None) -> tuple[str, str] | None:
+    def _event(self, entry: Json | None) -> Event | tuple[str, str]:
+        """Or the code and cause of its damage."""
         if entry is None or not is_stamped(entry):
             return "journal_damaged", "This line was edited or damaged: it does not match its own digest."
         if entry.get("schema") != SCHEMA:
@@ -74,13 +77,10 @@ class Journal:
                     "The journal does not start at this seal: the seal was redone, or lines were cut.",
                 )
             return "chain_broken", "This line does not follow the one before: lines were cut, added or reordered."
-        keys = _KEYS.get(str(entry.get("event")))
-        if keys is None or [*map(type, map(entry.get, keys))] != [*keys.values()]:
-            return "journal_damaged", "This line is no entry that twoarm writes."
-        return None
+        return typed(entry, Event) or ("journal_damaged", "This line is no entry that twoarm writes.")
 
-    def append(self, event: str, job: str, *, durable: bool = True, **details: object) -> Json:
-        entry = stamped({"schema": SCHEMA, "event": event, "job": job, **details, "at": now(), "previous": self.head})
+    def append(self, event: _Kind, *, durable: bool = True) -> _Kind:
+        entry = stamped({"schema": SCHEMA, **to_builtins(event), "at": now(), "previous": self.head})
         line = b"\n" * self._lacks_newline + json.dumps(entry, ensure_ascii=False).encode() + b"\n"
         self._require_as_left()
         descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
@@ -99,9 +99,8 @@ class Journal:
             sync_folder(self.path.parent)
         self.torn, self._lacks_newline = False, False
         self._whole_bytes += len(line)
-        self.entries.append(entry)
-        self.head = entry["digest"]
-        return entry
+        self.entries.append(event := structs.replace(event, digest=entry["digest"]))
+        return event
 
     def _require_as_left(self) -> None:
         size = self.path.stat().st_size if self.path.exists() else 0

@@ -4,14 +4,22 @@ import errno
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from twoarm.findings import Json
-from twoarm.ledger import records
-from twoarm.ledger.disk import PARTIAL, read_json, write_json
+from msgspec import to_builtins
+
+from twoarm.documents import typed
+from twoarm.files import PARTIAL
+from twoarm.ledger.disk import read_json, write_json
 from twoarm.ledger.journal import Journal
+from twoarm.ledger.records import Record
+from twoarm.money import charge
 from twoarm.plans.digest import digest
+from twoarm.plans.events import Event, Launch, Recorded, Voided
 from twoarm.plans.order import Job
 from twoarm.plans.stopping import Progress
+
+_Kind = TypeVar("_Kind", bound=Event)
 
 
 @dataclass(frozen=True)
@@ -23,66 +31,45 @@ class Ledger:
     def record_path(self, job_id: str) -> str:
         return f"{self.folder}/{job_id}.json"
 
-    def unnoted_record(self, job_id: str) -> Json | None:
+    def read(self, job_id: str) -> Record | None:
+        return typed(read_json(self.record_path(job_id)), Record)
+
+    def unnoted_record(self, job_id: str) -> Record | None:
         """The whole record of an attempt that is still in flight by the journal."""
-        launch, record = self.progress.in_flight.get(job_id), read_json(self.record_path(job_id))
-        if not launch or not record or record.get("launch") != launch["digest"] or record.get("id") != job_id:
+        launch, record = self.progress.in_flight.get(job_id), self.read(job_id)
+        if not launch or not record or (record.launch, record.id) != (launch.digest, job_id):
             return None
-        return record if records.is_well_formed(record) and type(record.get("charged_microusd")) is int else None
+        return None if record.charged_microusd is None else record
 
-    def launch(self, job: Job) -> Json:
-        attempt, cap = self.progress.attempts[job.id] + 1, self.progress.caps[job.task]
-        return self._enter(self.journal.append("launch", job.id, attempt=attempt, cap_microusd=cap))
+    def enter(self, event: _Kind, *, durable: bool = True) -> _Kind:
+        self.progress.apply(event := self.journal.append(event, durable=durable))
+        return event
 
-    def record(self, record: Json) -> None:
-        path = self.record_path(record["id"])
-        if os.path.lexists(path):
+    def launch(self, job: Job) -> Launch:
+        return self.enter(Launch(job.id, self.progress.attempts[job.id] + 1, self.progress.plan.caps[job.task]))
+
+    def record(self, record: Record) -> None:
+        if os.path.lexists(path := self.record_path(record.id)):
             raise FileExistsError(errno.EEXIST, "A record is written once, and this one exists", path)
-        write_json(Path(path), record)
-        self._note(record)
-
-    def void(self, job_id: str, cause: str, message: str, *, started: bool, reported: int, charged: int) -> None:
-        entry = self.journal.append(
-            "void",
-            job_id,
-            attempt=self.progress.in_flight[job_id]["attempt"],
-            cause=cause,
-            message=message,
-            started=started,
-            reported_microusd=reported,
-            charged_microusd=charged,
-        )
-        self._enter(entry)
+        write_json(Path(path), document := {"schema": record.schema, "id": record.id} | to_builtins(record))
+        self._note(record, document)
 
     def lose(self, job_id: str, cause: str, message: str, last_report: int) -> None:
-        """Nobody saw the attempt end, so it may have spent its whole cap."""
-        charged = max(last_report, self.progress.in_flight[job_id]["cap_microusd"])
-        self.void(job_id, cause, message, started=True, reported=last_report, charged=charged)
-
-    def skip(self, job_id: str, why: str) -> None:
-        self._enter(self.journal.append("skip", job_id, why=why))
+        """Nobody saw the attempt end."""
+        launch = self.progress.in_flight[job_id]
+        charged = charge(None, last_report, launch.cap_microusd)
+        self.enter(Voided(job_id, launch.attempt, cause, message, True, last_report, charged))
 
     def recover(self) -> None:
         """Finish the writes that a crash cut short. Attempts with no record stay in flight."""
         self.journal.settle()
-        (self.folder / PARTIAL).unlink(missing_ok=True)
+        for draft in self.folder.glob(f"*{PARTIAL}"):
+            draft.unlink()
         for job_id in list(self.progress.in_flight):
             if record := self.unnoted_record(job_id):
-                self._note(record)
+                self._note(record, read_json(self.record_path(job_id)))
 
-    def _note(self, record: Json) -> None:
+    def _note(self, record: Record, document: object) -> None:
+        attempt, charged = self.progress.in_flight[record.id].attempt, record.charged_microusd or 0
         # Not synced: the record is on disk already, and `recover` notes it again if this line is lost.
-        entry = self.journal.append(
-            "record",
-            record["id"],
-            durable=False,
-            attempt=self.progress.in_flight[record["id"]]["attempt"],
-            record=digest(record),
-            reported_microusd=records.reported_microusd(record),
-            charged_microusd=record["charged_microusd"],
-        )
-        self._enter(entry)
-
-    def _enter(self, entry: Json) -> Json:
-        self.progress.apply(entry)
-        return entry
+        self.enter(Recorded(record.id, attempt, digest(document), record.reported_microusd, charged), durable=False)

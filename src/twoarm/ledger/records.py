@@ -1,70 +1,142 @@
-"""Reading the figures of an `economics-run/v1` record."""
+"""An `economics-run/v1` record. Other tools write them too, so all that they may leave out has a default."""
 
 from collections.abc import Mapping
+from typing import Annotated, Literal
 
-from twoarm.findings import Json
+from msgspec import Meta, Struct
+
 from twoarm.money import to_usd
 
-SCHEMA = "economics-run/v1"
-TOKEN_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-
 Values = Mapping[str, float | None]
+_Count = Annotated[int, Meta(gt=-(10**18), lt=10**18)]
+_Figure = _Count | Annotated[float, Meta(gt=-1e18, lt=1e18)]
 
 
-def tokens(record: Json) -> int | None:
-    parts = [session.get("models") or session.get("requests") for session in record["sessions"]]
-    if not parts or not all(parts):
-        return None
-    return sum([used.get(count) or 0 for part in parts for used in part for count in TOKEN_COUNTS])
+class Used(Struct, frozen=True):
+    """The tokens of one model, or of one request."""
+
+    model: str | None = None
+    input_tokens: _Count | None = None
+    cache_creation_input_tokens: _Count | None = None
+    cache_read_input_tokens: _Count | None = None
+    output_tokens: _Count | None = None
+
+    @property
+    def total(self) -> int:
+        cached = (self.cache_creation_input_tokens or 0) + (self.cache_read_input_tokens or 0)
+        return (self.input_tokens or 0) + cached + (self.output_tokens or 0)
 
 
-def cost_microusd(record: Json) -> int | None:
-    costs = [session.get("reported_cost_microusd") for session in record["sessions"]]
-    return None if None in costs else sum(costs)
+class SessionRecord(Struct, frozen=True, kw_only=True):
+    index: int | None = None
+    prompt_sha256: str | None = None
+    duration_ms: _Figure | None = None
+    turns: _Count | None = None
+    ended: str | None = None
+    is_error: bool | None = None
+    detail: str | None = None
+    warnings: tuple[str, ...] | None = None
+    answered_by: tuple[str, ...] | None = None
+    requests: tuple[Used, ...] | None = ()
+    models: tuple[Used, ...] | None = ()
+    reported_cost_microusd: _Count | None = None
 
 
-def reported_microusd(record: Json) -> int:
-    """What is known of the cost, even where one session's is not."""
-    return sum(session.get("reported_cost_microusd") or 0 for session in record["sessions"])
+class GateRecord(Struct, frozen=True):
+    id: str | None = None
+    passed: bool | None = None
+    detail: str | None = None
 
 
-def in_any_session(record: Json, key: str) -> list[str]:
-    """The distinct items of one of the sessions' lists, which other tools' records lack."""
-    return sorted({item for session in record["sessions"] for item in session.get(key) or ()})
+class JobOutcome(Struct, frozen=True):
+    completed: bool
+    checks: tuple[GateRecord, ...] | None = None
+    changed_files: tuple[str, ...] | None = None
+    values: Mapping[str, _Figure | None] = {}
 
 
-def outcome_values(record: Json) -> Values:
-    cost = cost_microusd(record)
-    durations = [session.get("duration_ms") for session in record["sessions"]]
-    return {
-        "acceptance": float(record["outcome"]["completed"]),
-        "spend": None if cost is None else to_usd(cost),
-        "wall_time": None if None in durations else sum(durations) / 1000,
-        "tokens": tokens(record),
-        **record["outcome"].get("values", {}),
-    }
+class Program(Struct, frozen=True):
+    name: str | None = None
+    version: str | None = None
 
 
-def is_well_formed(record: Json) -> bool:
-    return checked_values(record) is not None
+class Repository(Struct, frozen=True):
+    commit: str | None = None
+    dirty: bool | None = None
 
 
-def checked_values(record: Json) -> Values | None:
-    """Its outcomes, if every figure that twoarm reads is there and of the right kind."""
-    try:
-        values = outcome_values(record)
-        figures = [abs(figure) for figure in (*values.values(), reported_microusd(record)) if figure is not None]
-        texts = [record["id"], record["task"], record["variant"], *(record.get("models_reported") or ())]
-        for session in record["sessions"]:
-            texts += [*(session.get("warnings") or ()), *(session.get("answered_by") or ())]
-        sound = (
-            record["schema"] == SCHEMA
-            and type(record["outcome"]["completed"]) is bool
-            and set(map(type, texts)) == {str}
-            and type(record["repetition"]) is type(record["methodology"]) is type(record["suite_version"]) is int
-            and type(record.get("harness") or {}) is type(record.get("repository") or {}) is dict
-            and max(figures) < 1e18
-        )
-    except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
-        return None
-    return values if sound else None
+class JobResults(Struct, frozen=True, kw_only=True):
+    """The parts of a record that the job itself gives."""
+
+    node: str | None = None
+    harness: Program | None = None
+    model_requested: str | None = None
+    models_reported: tuple[str, ...] | None = None
+    sandbox: str | None = None
+    started_at: str | None = None
+    finished_at: str | None = None
+    sessions: tuple[SessionRecord, ...]
+    outcome: JobOutcome
+    uptake: bool | None = None
+
+    @property
+    def tokens(self) -> int | None:
+        parts = [session.models or session.requests for session in self.sessions]
+        return sum([used.total for part in parts for used in part or ()]) if parts and all(parts) else None
+
+    @property
+    def cost_microusd(self) -> int | None:
+        return None if any(each.reported_cost_microusd is None for each in self.sessions) else self.reported_microusd
+
+    @property
+    def reported_microusd(self) -> int:
+        """What is known of the cost, even where one session's is not."""
+        return sum([session.reported_cost_microusd or 0 for session in self.sessions])
+
+    @property
+    def harness_version(self) -> str | None:
+        return self.harness.version if self.harness else None
+
+    @property
+    def warnings(self) -> list[str]:
+        return sorted({warning for session in self.sessions for warning in session.warnings or ()})
+
+    @property
+    def answered_by(self) -> list[str]:
+        return sorted({model for session in self.sessions for model in session.answered_by or ()})
+
+    @property
+    def values(self) -> Values:
+        """Every outcome, by its id."""
+        cost, durations = self.cost_microusd, [session.duration_ms for session in self.sessions]
+        return {
+            "acceptance": float(self.outcome.completed),
+            "spend": None if cost is None else to_usd(cost),
+            "wall_time": None if None in durations else sum(filter(None, durations)) / 1000,
+            "tokens": self.tokens,
+            **self.outcome.values,
+        }
+
+
+class Record(JobResults, frozen=True, kw_only=True):
+    """A job's results, and all that says where they came from. `launch` is the digest of its journal entry."""
+
+    schema: Literal["economics-run/v1"]
+    id: str
+    suite: str | None = None
+    suite_version: int
+    methodology: int
+    task: str
+    variant: str
+    repetition: int
+    stratum: str | None = None
+    attempt: int | None = None
+    launch: str | None = None
+    registration_digest: str | None = None
+    provider: str | None = None
+    repository: Repository | None = None
+    twoarm_version: str | None = None
+    inputs_digest: str | None = None
+    configuration_digest: str | None = None
+    fixture_digest: str | None = None
+    charged_microusd: _Count | None = None

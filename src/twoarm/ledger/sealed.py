@@ -3,28 +3,35 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoarm.findings import Finding, Json, Refused, refuse_any
-from twoarm.ledger import records
-from twoarm.ledger.disk import RESTORE, json_names, make_folder, read_json, write_json
+from msgspec import to_builtins
+
+from twoarm.documents import typed
+from twoarm.files import make_folder
+from twoarm.findings import Finding, Refused, refuse_any
+from twoarm.ledger.disk import RESTORE, json_names, read_json, write_json
 from twoarm.ledger.journal import Journal
 from twoarm.ledger.ledger import Ledger
+from twoarm.ledger.records import Record
 from twoarm.plans.digest import has_digest, is_stamped
-from twoarm.plans.seal import SCHEMA, Seal
-from twoarm.stats.compare import ANALYSIS_VERSION
+from twoarm.plans.plan import RegisteredPlan
+from twoarm.plans.seal import EDITIONS, Seal, sealed_plan
+from twoarm.plans.stopping import Progress
 from twoarm.study.location import Location
 
 SEAL = "seal.json"
 JOURNAL = "journal.jsonl"
 
-EachRecord = Callable[[Json, records.Values], None]
+EachRecord = Callable[[Record], None]
 
 
 @dataclass(frozen=True)
 class SealedTrial:
     seal: Seal
+    plan: RegisteredPlan
     ledger: Ledger
     findings: list[Finding]
 
@@ -46,14 +53,13 @@ def sealed_versions(location: Location, suite_id: str) -> list[int]:
     return sorted(int(folder.name[1:]) for folder in folders if (folder / SEAL).exists() or has_begun(folder))
 
 
-def write_seal(location: Location, seal: Seal) -> Path:
-    folder = version_folder(location, seal.document["suite"], seal.version)
+def write_seal(location: Location, seal: Seal) -> None:
+    folder = version_folder(location, seal.suite, seal.version)
     make_folder(folder)
-    write_json(folder / SEAL, seal.document)
-    return folder / SEAL
+    write_json(folder / SEAL, to_builtins(seal))
 
 
-def read_seal(location: Location, suite_id: str, version: int) -> Seal:
+def read_seal(location: Location, suite_id: str, version: int) -> tuple[Seal, RegisteredPlan]:
     path = version_folder(location, suite_id, version) / SEAL
 
     def refused(code: str, message: str) -> Refused:
@@ -63,28 +69,29 @@ def read_seal(location: Location, suite_id: str, version: int) -> Seal:
         raise refused("seal_damaged", f"The seal is missing or is not JSON. {RESTORE}")
     if not is_stamped(document):
         raise refused("seal_changed", f"The seal was edited: it does not match its own digest. {RESTORE}")
-    try:
-        if document["schema"] != SCHEMA or document["analysis"]["version"] > ANALYSIS_VERSION:
-            raise refused("unknown_format", "A newer twoarm made this seal. Upgrade to read it.")
-        if (document["suite"], document["version"]) != (suite_id, version):
-            message = f"This is the seal of {document['suite']} version {document['version']}. Move its folder back."
+    newer = refused("unknown_format", "A newer twoarm made this seal. Upgrade to read it.")
+    if str(document.get("schema")) not in EDITIONS:
+        raise newer
+    if seal := typed(document, Seal):
+        if (seal.suite, seal.version) != (suite_id, version):
+            message = f"This is the seal of {seal.suite} version {seal.version}. Move its folder back."
             raise refused("seal_changed", message)
-        seal = Seal.of(document)
-        seal.progress()
-    except (KeyError, TypeError, ValueError, ArithmeticError):
-        raise refused("seal_changed", f"This is not a seal as twoarm writes it. {RESTORE}") from None
-    return seal
+        with suppress(LookupError, ValueError):
+            if (plan := sealed_plan(seal)) is None:
+                raise newer
+            return seal, plan
+    raise refused("seal_changed", f"This is not a seal as twoarm writes it. {RESTORE}")
 
 
 def inspect_trial(
     location: Location, suite_id: str, version: int, each_record: EachRecord | None = None
 ) -> SealedTrial:
     """Records are handed to `each_record` and not kept, since a large trial's would not fit in memory."""
-    seal, folder = read_seal(location, suite_id, version), version_folder(location, suite_id, version)
+    (seal, plan), folder = read_seal(location, suite_id, version), version_folder(location, suite_id, version)
     # Listed before the journal is read: beside a live runner, every listed record then has its launch there.
     present = [name.removesuffix(".json") for name in json_names(folder) if name != SEAL]
     ledger = Ledger(
-        folder, Journal.read(folder / JOURNAL, location.name_of(folder / JOURNAL), seal.digest), seal.progress()
+        folder, Journal.read(folder / JOURNAL, location.name_of(folder / JOURNAL), seal.digest), Progress(plan)
     )
     findings = _replay(ledger)
     journal_is_whole = not findings
@@ -93,15 +100,20 @@ def inspect_trial(
         findings.append(Finding(code, message, location.name_of(Path(ledger.record_path(job_id)))))
 
     for job_id, expected in ledger.progress.recorded.items():
-        record = read_json(ledger.record_path(job_id))
-        if record is None and not os.path.lexists(ledger.record_path(job_id)):
+        document = read_json(ledger.record_path(job_id))
+        if document is None and not os.path.lexists(ledger.record_path(job_id)):
             fault("record_missing", job_id, f"The journal notes this record, but it is gone. {RESTORE}")
-        elif record is None or not has_digest(record, expected):
-            fault("record_changed", job_id, f"{_how_changed(record, job_id)} {RESTORE}")
-        elif record.get("id") != job_id or (values := records.checked_values(record)) is None:
+        elif document is None:
+            fault("record_changed", job_id, f"The record is damaged: it is not a JSON object. {RESTORE}")
+        elif document.get("id") != job_id:
+            fault("record_changed", job_id, f"The record was swapped: it is that of {document.get('id')!r}. {RESTORE}")
+        elif not has_digest(document, expected):
+            message = "The record was edited: it does not match its digest in the journal."
+            fault("record_changed", job_id, f"{message} {RESTORE}")
+        elif (record := typed(document, Record)) is None:
             fault("record_changed", job_id, f"This is not the job's record as twoarm writes it. {RESTORE}")
         elif each_record:
-            each_record(record, values)
+            each_record(record)
     for job_id in present if journal_is_whole else ():
         if job_id not in ledger.progress.recorded and not ledger.unnoted_record(job_id):
             message = (
@@ -109,7 +121,7 @@ def inspect_trial(
                 f"Restore {JOURNAL} from git or a backup, or move a stray file away."
             )
             fault("record_added", job_id, message)
-    return SealedTrial(seal, ledger, findings)
+    return SealedTrial(seal, plan, ledger, findings)
 
 
 def open_trial(location: Location, suite_id: str, version: int, each_record: EachRecord | None = None) -> SealedTrial:
@@ -125,11 +137,3 @@ def _replay(ledger: Ledger) -> list[Finding]:
             return [Finding(breach[0], f"{breach[1]}. This is not the trial that was sealed.", journal.name, line)]
         ledger.progress.apply(entry)
     return [journal.damage] if journal.damage else []
-
-
-def _how_changed(record: Json | None, job_id: str) -> str:
-    if record is None:
-        return "The record is damaged: it is not a JSON object."
-    if record.get("id") != job_id:
-        return f"The record was swapped: it is that of {record.get('id')!r}."
-    return "The record was edited: it does not match its digest in the journal."

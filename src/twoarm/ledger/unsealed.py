@@ -1,43 +1,48 @@
 """`runs/<suite>/` of a suite with no registration. Other tools write records there too, so the files have the say."""
 
-from collections.abc import Callable
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
-from twoarm.findings import Finding, Json, Refused, refuse_any
-from twoarm.ledger import records
-from twoarm.ledger.disk import RESTORE, json_names, make_folder, read_json, sync_folder
+from twoarm.documents import typed
+from twoarm.files import make_folder, sync_folder
+from twoarm.findings import Finding, Refused, refuse_any
+from twoarm.ledger.disk import RESTORE, json_names, read_json
 from twoarm.ledger.journal import Journal
 from twoarm.ledger.ledger import Ledger
+from twoarm.ledger.records import Record
+from twoarm.money import charge
 from twoarm.plans.digest import digest
-from twoarm.plans.seal import job_caps, order_of
+from twoarm.plans.plan import plan_of
 from twoarm.plans.stopping import Progress
 from twoarm.study.design import Design
 from twoarm.study.location import Location
 
+_Kind = TypeVar("_Kind")
 
-def read_records(location: Location, suite_id: str, is_sound: Callable[[Json], bool]) -> dict[str, Json]:
+
+def read_records(location: Location, suite_id: str, kind: type[_Kind]) -> dict[str, _Kind]:
     """By file name, without its ending."""
     folder = location.runs / suite_id
-    found = {name.removesuffix(".json"): read_json(folder / name) or {} for name in json_names(folder)}
+    found = {name.removesuffix(".json"): typed(read_json(folder / name), kind) for name in json_names(folder)}
     refuse_any(
         Finding("record_damaged", f"This is not a whole record. {RESTORE}", location.name_of(folder / f"{stem}.json"))
         for stem, record in found.items()
-        if not is_sound(record)
+        if record is None
     )
-    return found
+    return {stem: record for stem, record in found.items() if record is not None}
 
 
-def run_records(design: Design) -> dict[str, Json]:
-    found = read_records(design.location, design.suite.id, records.is_well_formed)
+def run_records(design: Design) -> dict[str, Record]:
+    found = read_records(design.location, design.suite.id, Record)
     refuse_any(
         Finding(
             "record_misnamed",
-            f"This is the record of {record['id']}. Name it so, or move it away if it is a copy.",
+            f"This is the record of {record.id}. Name it so, or move it away if it is a copy.",
             design.location.name_of(design.location.runs / design.suite.id / f"{stem}.json"),
         )
         for stem, record in found.items()
-        if record["id"] != stem
+        if record.id != stem
     )
     return found
 
@@ -47,36 +52,35 @@ def recorded_tasks(location: Location, suite_id: str) -> set[str]:
     return {path.name.partition("--")[0] for path in (location.runs / suite_id).rglob("*--*--r*.json")}
 
 
-def _is_current(record: Json, design: Design) -> bool:
-    return (record["methodology"], record["suite_version"]) == (design.methodology.version, design.suite.version)
+def is_current(record: Record, design: Design) -> bool:
+    return (record.methodology, record.suite_version) == (design.methodology.version, design.suite.version)
 
 
-def open_unsealed(design: Design, found: dict[str, Json], ceiling: int | None = None) -> Ledger:
+def open_unsealed(design: Design, found: dict[str, Record], ceiling: int | None = None) -> Ledger:
     folder, versions = design.location.runs / design.suite.id, (design.methodology.version, design.suite.version)
     path = folder / "journal-m{}-v{}.jsonl".format(*versions)
     journal = Journal.read(path, design.location.name_of(path), digest(versions))
     if journal.damage:
         raise Refused(journal.damage)
-    progress = Progress(order_of(design), job_caps(design), ceiling)
+    progress = Progress(plan := plan_of(design, ceiling))
     for entry in journal.entries:
         progress.apply(entry)
-    current = {name: record for name, record in found.items() if _is_current(record, design)}
+    current = {name: record for name, record in found.items() if is_current(record, design)}
     done = {name: record for name, record in current.items() if name not in progress.in_flight}
     for name, record in done.items():
         if name not in progress.recorded:
-            cost, reported = records.cost_microusd(record), records.reported_microusd(record)
-            progress.reported += reported
-            progress.charged += max(reported, progress.caps.get(record["task"], 0)) if cost is None else cost
+            progress.reported += record.reported_microusd
+            progress.charged += charge(record.cost_microusd, record.reported_microusd, plan.caps.get(record.task, 0))
     progress.recorded = dict.fromkeys(done)
     return Ledger(folder, journal, progress)
 
 
-def set_aside_earlier(design: Design, found: dict[str, Json]) -> int:
+def set_aside_earlier(design: Design, found: dict[str, Record]) -> int:
     """Move the records of other versions out of the way of new ones, which have the same names."""
     folder = design.location.runs / design.suite.id
-    earlier = {name: record for name, record in found.items() if not _is_current(record, design)}
+    earlier = {name: record for name, record in found.items() if not is_current(record, design)}
     for name, record in earlier.items():
-        shelf = folder / "earlier" / f"m{record['methodology']}-v{record['suite_version']}"
+        shelf = folder / "earlier" / f"m{record.methodology}-v{record.suite_version}"
         make_folder(shelf)
         (folder / f"{name}.json").rename(_free_name(shelf, name))
         sync_folder(shelf)

@@ -4,10 +4,11 @@ import hashlib
 from contextlib import suppress
 from typing import Any
 
-import orjson
+import msgspec
 import rfc8785
 
-from twoarm.findings import Finding, Json, Refused
+from twoarm.documents import Json
+from twoarm.findings import Finding, Refused
 
 
 def digest(value: Any) -> str:
@@ -19,10 +20,10 @@ def digest(value: Any) -> str:
 
 
 def has_digest(value: Any, expected: object) -> bool:
-    # orjson is far quicker and nearly always gives the canonical bytes. Where it does not, it can only miss, and
+    # msgspec is far quicker and nearly always gives the canonical bytes. Where it does not, it can only miss, and
     # the canonical form decides.
-    with suppress(orjson.JSONEncodeError):
-        if _labelled(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)) == expected:
+    with suppress(ValueError, TypeError, RecursionError):
+        if _labelled(msgspec.json.encode(value, order="sorted")) == expected:
             return True
     try:
         return digest(value) == expected

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from twoarm.git import user_git
 from twoarm.plans.digest import digest
-from twoarm.plans.inputs import files_under
+from twoarm.plans.inputs import NOTES, declared_digest, files_under
 from twoarm.study.design import Design
 from twoarm.study.location import Location
 
@@ -28,11 +28,18 @@ def freshness_digest(location: Location, names: Iterable[str]) -> str:
     return whole.hexdigest()
 
 
-def configuration_digest(design: Design, declarations: Mapping[str, str], inputs: Mapping[str, str]) -> str:
-    """Of the arms, gates and settings. More tasks or repetitions make no earlier pair incomparable."""
+def configuration_digests(design: Design, inputs: Mapping[str, str]) -> list[str]:
+    """Of the arms, gates and settings. More tasks or repetitions, or a new note, make no earlier pair incomparable.
+
+    Records get the first. The others count notes too, as the records of the first release do.
+    """
     settings = design.suite.model_dump(mode="json", exclude={"tasks", "repetitions", "title"}, exclude_unset=True)
-    parts = [value for name, value in declarations.items() if not name.startswith(("task ", "suite"))]
-    return bare_digest([settings, parts, [inputs[name] for arm in design.arms for name in arm.inputs]])
+    parts = [*(arm.variant for arm in design.arms), *design.gates, *design.custom_outcomes]
+    files = [inputs[name] for arm in design.arms for name in arm.inputs]
+    return [
+        bare_digest([settings, [declared_digest(part, notes) for part in parts], files])
+        for notes in (NOTES, {"uptake"}, set())
+    ]
 
 
 def by_input(design: Design, files: Mapping[str, str]) -> dict[str, str]:

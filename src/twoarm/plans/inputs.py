@@ -8,14 +8,24 @@ from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path, PurePosixPath
 
+from msgspec import Struct
 from pydantic import BaseModel
 
-from twoarm.findings import Finding, Json, Refused
+from twoarm.findings import Finding, Refused
 from twoarm.plans.digest import digest
 from twoarm.study.design import Design
 from twoarm.study.location import Location
 
 UNCOUNTED = frozenset({".git", "__pycache__", ".DS_Store", ".twoarm"})
+# Keys of variants and gates that change nothing in how a job is run or judged.
+NOTES = {"uptake", "title", "description", "role", "excludes", "meaning"}
+
+
+class Inputs(Struct, frozen=True):
+    """Digests: of each declaration by its kind and id, and of each file by its path."""
+
+    declarations: dict[str, str]
+    files: dict[str, str]
 
 
 def stored(name: str) -> PurePosixPath:
@@ -24,8 +34,8 @@ def stored(name: str) -> PurePosixPath:
     return PurePosixPath(hashlib.sha256(folder.encode()).hexdigest()[:20], base if base.strip(".") else "_")
 
 
-def declared_digest(declared: BaseModel) -> str:
-    return digest(declared.model_dump(mode="json", by_alias=True, exclude_unset=True))
+def declared_digest(declared: BaseModel, without: set[str] | None = None) -> str:
+    return digest(declared.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=without))
 
 
 def declaration_digests(design: Design) -> dict[str, str]:
@@ -96,28 +106,28 @@ def _digest_file(path: str, name: str, target: str | None) -> str:
     return f"{'executable' if runs else 'file'}:{content.hexdigest()}"
 
 
-def inputs_of(design: Design, copied: dict[str, str] | None = None, copied_names: Iterable[str] = ()) -> Json:
-    """The seal's `inputs`. Inputs that were just copied are not read again: it is the copy that must match."""
+def inputs_of(design: Design, copied: dict[str, str] | None = None, copied_names: Iterable[str] = ()) -> Inputs:
+    """Inputs that were just copied are not read again: it is the copy that must match."""
     rest = sorted({*design.inputs, *design.freshness_inputs}.difference(copied_names))
     files = file_digests(design.location, rest) | (copied or {})
-    return {"declarations": declaration_digests(design), "files": dict(sorted(files.items()))}
+    return Inputs(declaration_digests(design), dict(sorted(files.items())))
 
 
-def changes(sealed: Json, now: Json, design: Design) -> list[tuple[str, str]]:
+def changes(sealed: Inputs, now: Inputs, design: Design) -> list[tuple[str, str]]:
     """Each file that differs from the seal, and how."""
     found = []
-    for name in _differing(sealed["declarations"], now["declarations"]):
+    for name in _differing(sealed.declarations, now.declarations):
         kind, _, part = name.partition(" ")
         file = design.task_files.get(part) if kind == "task" else design.methodology_file
         # A part that only one side has follows from a change to the suite, which is reported itself.
-        if name in sealed["declarations"] and name in now["declarations"]:
+        if name in sealed.declarations and name in now.declarations:
             found.append((design.suite_file if kind == "suite" else file or name, f"the {name} changed"))
-    for name in _differing(sealed["files"], now["files"]):
-        found.append((name, _how(sealed["files"].get(name), now["files"].get(name))))
+    for name in _differing(sealed.files, now.files):
+        found.append((name, _how(sealed.files.get(name), now.files.get(name))))
     return found
 
 
-def _differing(before: Json, after: Json) -> list[str]:
+def _differing(before: dict[str, str], after: dict[str, str]) -> list[str]:
     return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
 
 

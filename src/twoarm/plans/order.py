@@ -3,12 +3,14 @@
 import hashlib
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
-Pair = tuple[str, int]
+from msgspec import Struct
+
+# A task and a repetition: one job in each arm, adjacent in the order.
+Block = tuple[str, int]
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True, gc=False):
     id: str
     task: str
     stratum: str | None
@@ -16,7 +18,7 @@ class Job(NamedTuple):
     variant: str
 
     @property
-    def pair(self) -> Pair:
+    def block(self) -> Block:
         return self.task, self.repetition
 
 
@@ -37,28 +39,28 @@ def _draw(seed: int, *labels: object) -> bytes:
     return hashlib.sha256("\n".join(map(str, ("twoarm-order/v1", seed, *labels))).encode()).digest()
 
 
-def pair_seed(seed: int, pair: Pair) -> int:
-    """The same in both arms, and under 2^31 so that any generator takes it."""
-    return int.from_bytes(_draw(seed, "pair", *pair)[:4]) >> 1
+def block_seed(seed: int, block: Block) -> int:
+    """The same in every arm, and under 2^31 so that any generator takes it."""
+    return int.from_bytes(_draw(seed, "pair", *block)[:4]) >> 1
 
 
-def seeded_order(strata: Mapping[str, Iterable[str]], repetitions: int, seed: int, arms: tuple[str, str]) -> list[Job]:
+def seeded_order(strata: Mapping[str, Iterable[str]], repetitions: int, seed: int, arms: Sequence[str]) -> list[Job]:
     members = {name: list(tasks) for name, tasks in strata.items()}
     sizes = {name: len(tasks) for name, tasks in members.items()}
-    first_lead = _draw(seed, "lead")[0] % 2
+    first_lead = _draw(seed, "lead")[0] % len(arms)
     lead: dict[str, int] = {}
     jobs: list[Job] = []
     for repetition in range(1, repetitions + 1):
         waiting = {name: _shuffled(tasks, seed, "task", repetition) for name, tasks in members.items()}
         for name in _interleaved({name: sizes[name] for name in _shuffled(sizes, seed, "stratum", repetition)}):
             task = next(waiting[name])
-            side = lead.setdefault(name, (first_lead + len(lead)) % 2)
-            jobs += _job(task, name, repetition, arms[side]), _job(task, name, repetition, arms[1 - side])
-            lead[name] = 1 - side
+            side = lead.setdefault(name, (first_lead + len(lead)) % len(arms))
+            jobs += [_job(task, name, repetition, arm) for arm in (*arms[side:], *arms[:side])]
+            lead[name] = (side + 1) % len(arms)
     return jobs
 
 
-def declared_order(tasks: Sequence[str], repetitions: int, arms: tuple[str, str]) -> list[Job]:
+def declared_order(tasks: Sequence[str], repetitions: int, arms: Sequence[str]) -> list[Job]:
     return [_job(task, None, number, arm) for task in tasks for number in range(1, repetitions + 1) for arm in arms]
 
 

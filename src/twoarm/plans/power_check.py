@@ -1,8 +1,7 @@
 """Whether a registered design can see the effect that it names."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from twoarm.findings import Json
 from twoarm.stats.looks import Boundary
 from twoarm.stats.methods import SignFlip
 from twoarm.stats.models import AcceptanceModel, MeasuredModel
@@ -43,15 +42,7 @@ def registered_power(design: Design, registration: Registration) -> Power:
     return Power(mde.effect, power, mde.power, least, needed, underpowered)
 
 
-def power_of(design: Design, registration: Registration) -> Json:
-    return asdict(registered_power(design, registration))
-
-
 def effect_size(effect: float, outcome_id: str, scale: str, unit: str) -> str:
     if outcome_id == "acceptance":
         return f"{effect * 100:.3g} points"
     return f"{effect * 100:.3g}%" if scale == "ratio" else f"{effect:.3g} {unit}"
-
-
-def shortfall(power: Json) -> str:
-    return Power(**power).shortfall

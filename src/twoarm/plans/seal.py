@@ -1,136 +1,144 @@
 """The seal: all that is needed to run a trial by its plan and to analyse it, with no declaration at hand."""
 
-from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from msgspec import Struct, structs, to_builtins
 
 from twoarm.clock import now
-from twoarm.findings import Json
 from twoarm.money import to_micro
-from twoarm.plans.digest import digest, stamped
-from twoarm.plans.order import Job, declared_order, job_from_id, seeded_order
-from twoarm.plans.stopping import Progress
-from twoarm.stats.compare import ANALYSIS_VERSION, Settings
+from twoarm.plans.digest import digest
+from twoarm.plans.inputs import Inputs
+from twoarm.plans.order import job_from_id
+from twoarm.plans.plan import RegisteredPlan
+from twoarm.plans.power_check import Power
+from twoarm.plans.proved import Proved
+from twoarm.stats.methods import method_for
+from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 from twoarm.study.design import Arm, Design
 from twoarm.study.outcomes import Outcome
 from twoarm.study.registration import Registration
-from twoarm.version import __version__
+from twoarm.version import EDITION, __version__
 
-SCHEMA = "twoarm-seal/v1"
+EDITIONS = {f"twoarm-seal/v{edition}": edition for edition in range(1, EDITION + 1)}
 
 
-@dataclass(frozen=True)
-class Seal:
-    document: Json
-    order: list[Job]
+class SealedArm(Struct, frozen=True):
+    id: str
+    title: str | None
+    harness: str
+    harness_version: str | None
+    model: str | None
 
-    @classmethod
-    def of(cls, document: Json) -> "Seal":
-        strata = _strata(document["in_force"])
-        stratum_of = {task: name for name, tasks in strata.items() for task in tasks}
-        return cls(document, [job_from_id(text, stratum_of) for text in document["order"]])
+
+class SealedOutcome(Struct, frozen=True):
+    id: str
+    unit: str
+    better: str
+    scale: str
+    role: Literal["primary", "secondary"]
+
+
+class SealedAnalysis(Struct, frozen=True):
+    """`version` is that of the registered test."""
+
+    version: int
+    settings: Settings
+
+
+class Seal(Struct, frozen=True, kw_only=True):
+    """`registration` is as written, and `in_force` the same with the defaults of its day."""
+
+    schema: str
+    suite: str
+    version: int
+    sealed_at: str
+    twoarm_version: str
+    title: str | None
+    question: str | None
+    registration: Any
+    registration_digest: str
+    in_force: Any
+    control: SealedArm
+    treatment: SealedArm | None
+    treatments: tuple[SealedArm, ...] = ()
+    identical_arms: bool
+    session_timeout_s: float
+    sandbox: str
+    outcomes: tuple[SealedOutcome, ...]
+    analysis: SealedAnalysis
+    power: Power
+    preflight: Proved
+    job_caps_microusd: dict[str, int]
+    order: list[str]
+    inputs: Inputs
+    inputs_digest: str
+    digest: str = ""
 
     @property
-    def digest(self) -> str:
-        return str(self.document["digest"])
+    def edition(self) -> int:
+        return EDITIONS[self.schema]
 
     @property
-    def registration_digest(self) -> str:
-        return str(self.document["registration_digest"])
-
-    @property
-    def version(self) -> int:
-        return int(self.document["version"])
-
-    @property
-    def registration(self) -> Json:
-        """With the defaults that were in force at sealing."""
-        return dict(self.document["in_force"])
-
-    @property
-    def strata(self) -> dict[str, list[str]]:
-        return _strata(self.registration)
-
-    @property
-    def arms(self) -> tuple[str, str]:
-        return self.document["control"]["id"], self.document["treatment"]["id"]
-
-    @property
-    def alpha(self) -> float:
-        return float(self.registration["analysis"]["alpha"])
-
-    @property
-    def settings(self) -> Settings:
-        return Settings(**self.document["analysis"]["settings"])
-
-    def outcomes(self, role: str) -> list[Outcome]:
-        return [
-            Outcome(each["id"], each["unit"], each["better"], each["scale"])
-            for each in self.document["outcomes"]
-            if each["role"] == role
-        ]
-
-    def progress(self) -> Progress:
-        ceiling = to_micro(self.registration["stopping"]["budget_ceiling_usd"])
-        return Progress(self.order, self.document["job_caps_microusd"], ceiling)
+    def arms(self) -> tuple[SealedArm, ...]:
+        return (self.control, self.treatment) if self.treatment else (self.control, *self.treatments)
 
 
-def _strata(registration: Json) -> dict[str, list[str]]:
-    return {stratum["id"]: stratum["tasks"] for stratum in registration["strata"]}
+def sealed_plan(seal: Seal) -> RegisteredPlan | None:
+    """None if its method is of a newer twoarm. Raises ValueError or LookupError where its parts do not fit."""
+    registration = Registration.model_validate(seal.in_force)
+    method = method_for(registration.analysis.test, seal.analysis.version, settings=seal.analysis.settings)
+    if method is None:
+        return None
+    stratum_of = {task: stratum.id for stratum in registration.strata for task in stratum.tasks}
+    listed = sorted(seal.outcomes, key=lambda each: each.role != "primary")
+    return RegisteredPlan(
+        suite=seal.suite,
+        version=seal.version,
+        arms=tuple(arm.id for arm in seal.arms),
+        order=[job_from_id(text, stratum_of) for text in seal.order],
+        caps={task: seal.job_caps_microusd[task] for task in stratum_of},
+        ceiling=to_micro(registration.stopping.budget_ceiling_usd),
+        registration=registration,
+        written=seal.registration,
+        registration_digest=seal.registration_digest,
+        outcomes=tuple(Outcome(each.id, each.unit, each.better, each.scale) for each in listed),
+        method=method,
+    )
 
 
-def registered_order(registration: Json, arms: tuple[str, str]) -> list[Job]:
-    repetitions, seed = registration["stopping"]["repetitions"], registration["run_order"]["seed"]
-    return seeded_order(_strata(registration), repetitions, seed, arms)
+def new_seal(design: Design, plan: RegisteredPlan, inputs: Inputs, power: Power, proved: Proved) -> Seal:
+    control, *treatments = map(_described, design.arms)
+    outcomes = ((design.outcome(each.id, each.scale), each.role) for each in plan.registration.outcomes)
+    seal = Seal(
+        schema=f"twoarm-seal/v{EDITION}",
+        suite=plan.suite,
+        version=plan.version,
+        sealed_at=now(),
+        twoarm_version=__version__,
+        title=design.suite.title or design.methodology.title,
+        question=design.methodology.question,
+        registration=plan.written,
+        registration_digest=plan.registration_digest,
+        in_force=plan.registration.model_dump(mode="json"),
+        control=control,
+        treatment=None if treatments[1:] else treatments[0],
+        treatments=tuple(treatments),
+        identical_arms=design.suite.identical_arms,
+        session_timeout_s=design.suite.session_timeout_s,
+        sandbox=design.suite.sandbox,
+        outcomes=tuple(SealedOutcome(each.id, each.unit, each.better, each.scale, role) for each, role in outcomes),
+        analysis=SealedAnalysis(plan.method.version, DEFAULT_SETTINGS),
+        power=power,
+        preflight=proved,
+        job_caps_microusd=dict(plan.caps),
+        order=[job.id for job in plan.order],
+        inputs=inputs,
+        inputs_digest=digest(to_builtins(inputs)),
+    )
+    body = to_builtins(seal)
+    del body["digest"]
+    return structs.replace(seal, digest=digest(body))
 
 
-def order_of(design: Design) -> list[Job]:
-    suite, arms = design.suite, (design.control.id, design.treatment.id)
-    if suite.registration:
-        return registered_order(suite.registration.model_dump(), arms)
-    return declared_order(suite.tasks, suite.repetitions, arms)
-
-
-def job_caps(design: Design) -> dict[str, int]:
-    """Zero where the suite has no cap."""
-    return {name: (design.cap_microusd or 0) * len(task.prompts) for name, task in design.tasks.items()}
-
-
-def new_seal(design: Design, registration: Registration, inputs: Json, power: Json, preflight: Json) -> Seal:
-    order = order_of(design)
-    document = {
-        "schema": SCHEMA,
-        "suite": design.suite.id,
-        "version": design.suite.version,
-        "sealed_at": now(),
-        "twoarm_version": __version__,
-        "title": design.suite.title or design.methodology.title,
-        "question": design.methodology.question,
-        "registration": design.written_registration,
-        "registration_digest": digest(design.written_registration),
-        "in_force": registration.model_dump(mode="json"),
-        "control": _described(design.control),
-        "treatment": _described(design.treatment),
-        "identical_arms": design.suite.identical_arms,
-        "session_timeout_s": design.suite.session_timeout_s,
-        "sandbox": design.suite.sandbox,
-        "outcomes": [
-            asdict(design.outcome(each.id, each.scale)) | {"role": each.role} for each in registration.outcomes
-        ],
-        "analysis": {"version": ANALYSIS_VERSION, "settings": asdict(Settings())},
-        "power": power,
-        "preflight": preflight,
-        "job_caps_microusd": job_caps(design),
-        "order": [job.id for job in order],
-        "inputs": inputs,
-        "inputs_digest": digest(inputs),
-    }
-    return Seal(stamped(document), order)
-
-
-def _described(arm: Arm) -> Json:
-    return {
-        "id": arm.id,
-        "title": arm.variant.title,
-        "harness": arm.harness,
-        "harness_version": arm.harness_version,
-        "model": arm.model,
-    }
+def _described(arm: Arm) -> SealedArm:
+    return SealedArm(arm.id, arm.variant.title, arm.harness, arm.harness_version, arm.model)

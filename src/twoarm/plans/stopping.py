@@ -1,57 +1,68 @@
-"""The stopping rule, as a pure function of the journal's entries. The runner obeys it and `verify` replays it."""
+"""The stopping rule, as a pure function of the journal's events. The runner obeys it and `verify` replays it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from typing import Literal
 
-from twoarm.findings import Json
-from twoarm.plans.order import Job, Pair
+from twoarm.plans.events import Event, Launch, Recorded, Skip, Voided
+from twoarm.plans.order import Job, job_id
+from twoarm.plans.plan import Plan
 
-FINISHED = ("complete", "stopped_at_ceiling")
+Status = Literal["not_sealed", "not_started", "running", "complete", "stopped_at_ceiling"]
+Dropped = Literal["skipped"]
+Breach = tuple[str, str]
 
 
 class Progress:
-    """Money is in micro-dollars. `caps` has each task's cap for a whole job."""
+    """Money is in micro-dollars."""
 
-    def __init__(self, order: Sequence[Job], caps: Mapping[str, int], ceiling: int | None) -> None:
-        self.order = order
-        self.caps = caps
-        self.ceiling = ceiling
-        self.position = {job.id: index for index, job in enumerate(order)}
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.order, self.ceiling = plan, plan.order, plan.ceiling
+        self.position = {job.id: index for index, job in enumerate(plan.order)}
         self.charged = 0
         self.reported = 0
         self.attempts: Counter[str] = Counter()
-        self.in_flight: dict[str, Json] = {}
+        self.in_flight: dict[str, Launch] = {}
         self.recorded: dict[str, str | None] = {}
-        self.voids: list[Json] = []
-        self.last_void: dict[str, Json] = {}
-        self.skipped: dict[Pair, Json] = {}
+        self.voids: list[Voided] = []
+        self.last_void: dict[str, Voided] = {}
+        self.skips: list[Skip] = []
+        # Jobs that are not to be launched again, and why. One of them may have a record from before.
+        self.dropped: dict[str, Dropped] = {}
         self._first_open = 0
 
-    def job(self, job_id: str) -> Job:
-        return self.order[self.position[job_id]]
+    def job(self, name: str) -> Job:
+        return self.order[self.position[name]]
 
-    def apply(self, entry: Json) -> None:
-        job_id, event = entry["job"], entry["event"]
-        if event == "launch":
-            self.attempts[job_id] += 1
-            self.in_flight[job_id] = entry
-            self.last_void.pop(job_id, None)
-        elif event == "skip":
-            if job_id in self.position:
-                self.skipped[self.job(job_id).pair] = entry
+    def apply(self, event: Event) -> None:
+        if isinstance(event, Launch):
+            self.attempts[event.job] += 1
+            self.in_flight[event.job] = event
+            self.last_void.pop(event.job, None)
+        elif isinstance(event, Skip):
+            if event.job in self.position:
+                self.skips.append(event)
+                self._drop(self.job(event.job), "skipped")
         else:
-            del self.in_flight[job_id]
-            self.charged += entry["charged_microusd"]
-            self.reported += entry["reported_microusd"]
-            if event == "record":
-                self.recorded[job_id] = entry["record"]
+            del self.in_flight[event.job]
+            self.charged += event.charged_microusd
+            self.reported += event.reported_microusd
+            if isinstance(event, Recorded):
+                self.recorded[event.job] = event.record
             else:
-                self.voids.append(entry)
-                self.last_void[job_id] = entry
-                self._first_open = min(self._first_open, self.position.get(job_id, 0))
+                self.voids.append(event)
+                self.last_void[event.job] = event
+                self._first_open = min(self._first_open, self.position.get(event.job, 0))
+
+    def _drop(self, job: Job, why: Dropped) -> None:
+        """No job runs without one to compare it with."""
+        control, *treatments = (job_id(job.task, arm, job.repetition) for arm in self.plan.arms)
+        for name in treatments if job.id == control else [job.id]:
+            self.dropped.setdefault(name, why)
+        if all(name in self.dropped for name in treatments):
+            self.dropped.setdefault(control, why)
 
     def is_open(self, job: Job) -> bool:
-        return job.id not in self.recorded and job.id not in self.in_flight and job.pair not in self.skipped
+        return job.id not in self.recorded and job.id not in self.in_flight and job.id not in self.dropped
 
     def next_job(self) -> Job | None:
         """The earliest job that still needs an attempt, so a retry comes before anything new."""
@@ -64,9 +75,7 @@ class Progress:
     @property
     def settled(self) -> int:
         """How many jobs need no further attempt."""
-        positions = (self.position[entry["job"]] for entry in self.skipped.values())
-        given_up = (job for at in positions for job in self.order[at - at % 2 : at - at % 2 + 2])
-        return min(len(self.order), len(self.recorded) + sum(job.id not in self.recorded for job in given_up))
+        return min(len(self.order), len(self.recorded) + len(self.dropped.keys() - self.recorded.keys()))
 
     @property
     def at_ceiling(self) -> bool:
@@ -77,11 +86,11 @@ class Progress:
         if self.ceiling is None:
             return True
         # A job with no cap could spend anything.
-        reserved: int = sum(launch["cap_microusd"] or self.ceiling for launch in self.in_flight.values())
+        reserved = sum(launch.cap_microusd or self.ceiling for launch in self.in_flight.values())
         return self.charged + reserved < self.ceiling
 
     @property
-    def status(self) -> str:
+    def status(self) -> Status:
         if self.in_flight:
             return "running"
         if self.next_job() is None:
@@ -92,28 +101,28 @@ class Progress:
 
     @property
     def finished(self) -> bool:
-        return self.status in FINISHED
+        return self.status not in ("not_started", "running")
 
-    def why_not_skip(self, job_id: str) -> str | None:
-        if job_id not in self.last_void:
+    def why_not_skip(self, name: str) -> str | None:
+        if name not in self.last_void:
             return "its last attempt was not void, and only such a job's pair may be given up"
-        if self.job(job_id).pair in self.skipped:
+        if name in self.dropped:
             return "its pair is already skipped"
         return "the stopping rule is met, so the result stands as it is" if self.finished else None
 
-    def breach(self, entry: Json) -> tuple[str, str] | None:
-        """The code and cause, if the rule does not allow this entry next."""
-        job_id, event = entry["job"], entry["event"]
-        if job_id not in self.position:
-            return "unplanned_job", f"{job_id} is not in the sealed order"
-        if event == "skip":
-            why = self.why_not_skip(job_id)
-            return ("bad_skip", f"{job_id} was skipped, but {why}") if why else None
-        if event != "launch":
-            launched = self.in_flight.get(job_id, {}).get("attempt") == entry["attempt"]
-            return None if launched else ("never_launched", f"{job_id} ends an attempt that was not in flight")
-        if (due := self.next_job()) is None or due.id != job_id:
-            return "out_of_order", f"{job_id} was launched when {due.id if due else 'no job'} was due"
-        if (entry["attempt"], entry["cap_microusd"]) != (self.attempts[job_id] + 1, self.caps[due.task]):
-            return "bad_launch", f"{job_id} was launched with the wrong attempt number or cap"
-        return None if self.has_room() else ("past_ceiling", f"{job_id} was launched past the ceiling")
+    def breach(self, event: Event) -> Breach | None:
+        """The code and cause, if the rule does not allow this event next."""
+        name = event.job
+        if name not in self.position:
+            return "unplanned_job", f"{name} is not in the sealed order"
+        if isinstance(event, Skip):
+            why = self.why_not_skip(name)
+            return ("bad_skip", f"{name} was skipped, but {why}") if why else None
+        if not isinstance(event, Launch):
+            launched = name in self.in_flight and self.in_flight[name].attempt == event.attempt
+            return None if launched else ("never_launched", f"{name} ends an attempt that was not in flight")
+        if (due := self.next_job()) is None or due.id != name:
+            return "out_of_order", f"{name} was launched when {due.id if due else 'no job'} was due"
+        if (event.attempt, event.cap_microusd) != (self.attempts[name] + 1, self.plan.caps[due.task]):
+            return "bad_launch", f"{name} was launched with the wrong attempt number or cap"
+        return None if self.has_room() else ("past_ceiling", f"{name} was launched past the ceiling")

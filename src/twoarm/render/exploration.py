@@ -1,6 +1,9 @@
 """An exploratory analysis in words. None of them is a verdict."""
 
-from twoarm.findings import Json, counted, listing
+from dataclasses import astuple
+
+from twoarm.findings import counted, listing
+from twoarm.importers.exploration import Exploration
 from twoarm.render.comparison import comparison_rows, p_value, totals
 from twoarm.render.text import blocks, paragraph, table
 
@@ -9,10 +12,9 @@ CAUTION = (
     "Among several p-values, one is often small by chance. To settle the question, register a trial."
 )
 _MOST_STRATA = 50
-_ARMS = ("control", "treatment")
 
 
-def exploration_text(analysis: Json) -> str:
+def exploration_text(analysis: Exploration) -> str:
     return blocks(
         paragraph(opening(analysis)),
         table(outcome_rows(analysis)),
@@ -23,84 +25,86 @@ def exploration_text(analysis: Json) -> str:
     )
 
 
-def opening(analysis: Json) -> str:
-    counts = analysis["counts"]
-    spans = [counts["repetitions"][arm] for arm in _ARMS]
+def opening(analysis: Exploration) -> str:
+    counts = analysis.counts
+    spans = counts.repetitions.control, counts.repetitions.treatment
     repetitions = f"{_span(spans[0])} in each arm"
     if spans[0] != spans[1]:
-        repetitions = f"{_span(spans[0])} in {analysis['control']} and {_span(spans[1])} in {analysis['treatment']}"
+        repetitions = f"{_span(spans[0])} in {analysis.control} and {_span(spans[1])} in {analysis.treatment}"
     return (
-        f"Exploratory comparison of {analysis['treatment']} (treatment) with {analysis['control']} (control) on "
-        f"{counted(counts['paired_tasks'], 'task')}, with {repetitions}."
+        f"Exploratory comparison of {analysis.treatment} (treatment) with {analysis.control} (control) on "
+        f"{counted(counts.paired_tasks, 'task')}, with {repetitions}."
     )
 
 
-def outcome_rows(analysis: Json) -> list[list[str]]:
-    outcomes = analysis["outcomes"]
-    header, *rows = comparison_rows(outcomes, "outcome", analysis["control"], analysis["treatment"])
-    return [[*header, "p"], *([*row, p_value(each)] for row, each in zip(rows, outcomes, strict=True))]
+def outcome_rows(analysis: Exploration) -> list[list[str]]:
+    outcomes = analysis.outcomes
+    header, *rows = comparison_rows(outcomes, "outcome", analysis.control, analysis.treatment)
+    return [
+        [*header, "p"],
+        *([*row, p_value(each.p_value, round(1 - each.level, 12))] for row, each in zip(rows, outcomes, strict=True)),
+    ]
 
 
-def figure_notes(analysis: Json) -> list[str]:
+def figure_notes(analysis: Exploration) -> list[str]:
     """How to read the table of outcomes, and the totals that belong beside it."""
-    measured = [each for each in analysis["outcomes"] if each["outcome"] != "acceptance" and each["tasks"]]
-    notes = [totals(each, analysis["control"], analysis["treatment"]) for each in measured]
-    unknown = [analysis["counts"]["unknown_values"][each["outcome"]] for each in measured]
-    lacking = analysis["counts"]["unpaired_rows"] is None and any(any(arms.values()) for arms in unknown)
-    uneven = analysis["counts"]["unequal_tasks"] or lacking
+    measured = [each for each in analysis.outcomes if each.outcome != "acceptance" and each.tasks]
+    notes = [totals(each, analysis.control, analysis.treatment) for each in measured]
+    unknown = [analysis.counts.unknown_values[each.outcome] for each in measured]
+    lacking = analysis.counts.unpaired_rows is None and any(arms.control or arms.treatment for arms in unknown)
+    uneven = analysis.counts.unequal_tasks or lacking
     if measured and uneven:
         notes.append("These totals may add up different numbers of jobs in the two arms.")
-    if any(each["scale"] == "ratio" for each in measured):
+    if any(each.scale == "ratio" for each in measured):
         notes.append("On the ratio scale, each arm's figure is a geometric mean over tasks.")
         if uneven:
             notes.append("A ratio tends to be too high for the arm with more values of a task: see --pairs-only.")
-    if simulated := [each["outcome"] for each in analysis["outcomes"] if each["method"] == "monte_carlo"]:
+    if simulated := [each.outcome for each in analysis.outcomes if each.method == "monte_carlo"]:
         notes.append(f"The p-value is simulated, not exact, for {listing(simulated)}.")
     return notes
 
 
-def count_sentences(analysis: Json) -> list[str]:
+def count_sentences(analysis: Exploration) -> list[str]:
     """Everything that was left out or is uneven."""
-    counts, sentences = analysis["counts"], []
-    if counts["unpaired_rows"]:
-        sentences.append(f"Left out: {counted(counts['unpaired_rows'], 'row')} with no partner in the other arm.")
-    for arm in _ARMS:
-        if missing := counts["missing_tasks"][arm]:
-            sentences.append(
-                f"Left out: {counted(len(missing), 'task')} missing from {analysis[arm]} ({listing(missing, 5)})."
-            )
-    for each in analysis["outcomes"]:
-        unknown = counts["unknown_values"][each["outcome"]]
-        parts = [f"{counted(unknown[arm], 'unknown value')} in {analysis[arm]}" for arm in _ARMS if unknown[arm]]
-        if parts and counts["unpaired_rows"] is not None:
-            parts = [f"{counted(unknown['control'], 'pair')} with an unknown value"]
-        if each["tasks_left_out"]:
-            lacks = "no value above 0" if each["scale"] == "ratio" else "no value"
-            parts.append(f"{counted(each['tasks_left_out'], 'task')} with {lacks} in an arm")
+    counts, sentences = analysis.counts, []
+    if counts.unpaired_rows:
+        sentences.append(f"Left out: {counted(counts.unpaired_rows, 'row')} with no partner in the other arm.")
+    arms = analysis.control, analysis.treatment
+    for arm, missing in zip(arms, astuple(counts.missing_tasks), strict=True):
+        if missing:
+            sentences.append(f"Left out: {counted(len(missing), 'task')} missing from {arm} ({listing(missing, 5)}).")
+    for each in analysis.outcomes:
+        unknown = counts.unknown_values[each.outcome]
+        parts = [f"{counted(n, 'unknown value')} in {arm}" for arm, n in zip(arms, astuple(unknown), strict=True) if n]
+        if parts and counts.unpaired_rows is not None:
+            parts = [f"{counted(unknown.control, 'pair')} with an unknown value"]
+        if each.tasks_left_out:
+            lacks = "no value above 0" if each.scale == "ratio" else "no value"
+            parts.append(f"{counted(each.tasks_left_out, 'task')} with {lacks} in an arm")
         if parts:
-            sentences.append(f"Left out of {each['outcome']}: {', '.join(parts)}.")
-    if counts["unequal_tasks"]:
+            sentences.append(f"Left out of {each.outcome}: {', '.join(parts)}.")
+    if counts.unequal_tasks:
         sentences.append(
-            f"Unequal repetitions between the arms: {counted(counts['unequal_tasks'], 'task')}. "
+            f"Unequal repetitions between the arms: {counted(counts.unequal_tasks, 'task')}. "
             "Each task counts once, by the mean of each arm's rows; --pairs-only matches them by repetition."
         )
-    if analysis["strata"] and counts["tasks_without_stratum"]:
-        sentences.append(f"In no stratum: {counted(counts['tasks_without_stratum'], 'task')}.")
-    if others := counts["other_arms"]:
+    if analysis.strata and counts.tasks_without_stratum:
+        sentences.append(f"In no stratum: {counted(counts.tasks_without_stratum, 'task')}.")
+    if others := counts.other_arms:
         sentences.append(f"Not used: {counted(sum(others.values()), 'row')} of other arms ({listing(others)}).")
     return sentences
 
 
-def _strata(analysis: Json) -> str:
-    strata = analysis["strata"]
+def _strata(analysis: Exploration) -> str:
+    strata = analysis.strata
     if not strata:
         return ""
-    heading = f"{strata[0]['outcome']} by stratum"
-    shown = table(comparison_rows(strata[:_MOST_STRATA], heading, analysis["control"], analysis["treatment"]))
+    heading = f"{strata[0].outcome} by stratum"
+    shown = table(comparison_rows(strata[:_MOST_STRATA], heading, analysis.control, analysis.treatment))
     rest = len(strata) - _MOST_STRATA
     return shown if rest <= 0 else f"{shown}\n  and {rest:,} more, which --json lists"
 
 
-def _span(span: list[int]) -> str:
+def _span(span: tuple[int, int]) -> str:
     fewest, most = span
     return counted(most, "repetition") if fewest == most else f"{fewest:,} to {most:,} repetitions"

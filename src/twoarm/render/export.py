@@ -9,7 +9,7 @@ from pathlib import Path
 from twoarm.findings import Finding, Refused
 from twoarm.importers.amounts import LIKE_THOUSANDS
 from twoarm.importers.layout import COLUMNS, OUTCOME_COLUMNS, heading_key
-from twoarm.results.rows import Row
+from twoarm.results.observations import Observation
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # A spreadsheet set to another separator starts a cell after it, whatever the quotation marks say.
@@ -22,7 +22,7 @@ def separator_for(file: Path) -> str:
     return _SEPARATORS[file.suffix.lower()]
 
 
-def export_text(rows: Sequence[Row], separator: str) -> str:
+def export_text(rows: Sequence[Observation], separator: str) -> str:
     custom = sorted({outcome for row in rows for outcome in row.values} - OUTCOME_COLUMNS.keys())
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")

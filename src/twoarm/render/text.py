@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # Escapes and bidirectional overrides in users' or agents' text would act on a terminal or a page, and XML refuses some.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -34,6 +34,14 @@ def paragraph(text: str, indent: str = "") -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def paragraphs(texts: Iterable[str], indent: str = "") -> str:
+    return "\n".join(paragraph(text, indent) for text in texts)
+
+
+def bullets(title: str, items: Sequence[str]) -> str:
+    return f"{title}:\n{paragraphs(items, '  - ')}" if items else ""
 
 
 def blocks(*parts: str) -> str:

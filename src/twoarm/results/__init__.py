@@ -1,1 +1,1 @@
-"""A ledger or a table, reduced to one summary value."""
+"""A plan and its events to observations, paired once, then compared."""

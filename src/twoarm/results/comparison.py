@@ -1,32 +1,84 @@
-"""One outcome, compared between two arms, as it stands in JSON."""
+"""One outcome, compared between two arms."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from twoarm.findings import Json
-from twoarm.stats.compare import Settings, compare
+from msgspec import Struct, structs
+
+from twoarm.results.observations import TaskJobs
+from twoarm.stats.methods import Method
 from twoarm.study.outcomes import Outcome
 
-# One task's values in the control arm and in the treatment arm.
-TaskValues = tuple[Sequence[float], Sequence[float]]
+
+class Totals(Struct, frozen=True):
+    control: float | None
+    treatment: float | None
 
 
-def comparison(
-    outcome: Outcome, tasks: Sequence[TaskValues], alpha: float, settings: Settings, *, tested: bool = False
-) -> Json:
-    """Only a `tested` comparison carries a p-value, so that none can be read where none was planned."""
-    found = compare(tasks, binary=outcome.binary, ratio=outcome.scale == "ratio", alpha=alpha, settings=settings)
-    document = {
-        "outcome": outcome.id,
-        "unit": outcome.unit,
-        "scale": outcome.scale,
-        "better": outcome.better,
-        "level": round(1 - alpha, 12),
-        "tasks": found.tasks,
-        "tasks_left_out": found.left_out,
-        "control": found.control,
-        "treatment": found.treatment,
-        "difference": found.difference,
-        "interval": None if found.interval is None else list(found.interval),
-        "totals": {"control": found.control_total, "treatment": found.treatment_total},
-    }
-    return document | {"p_value": found.p_value, "method": found.method} if tested else document
+class Comparison(Struct, frozen=True):
+    """It has no p-value, so that none can be read where none was planned."""
+
+    outcome: str
+    unit: str
+    scale: str
+    better: str
+    level: float
+    tasks: int
+    tasks_left_out: int
+    control: float | None
+    treatment: float | None
+    difference: float | None
+    interval: tuple[float, float] | None
+    totals: Totals
+    pairs_left_out: int
+
+    @property
+    def of(self) -> Outcome:
+        return Outcome(self.outcome, self.unit, self.better, self.scale)
+
+
+class Tested(Comparison, frozen=True):
+    p_value: float | None
+    method: str | None
+
+
+class Stratum(Comparison, frozen=True):
+    id: str
+
+
+@dataclass(frozen=True)
+class Comparer:
+    method: Method
+    alpha: float
+
+    def tested(self, outcome: Outcome, tasks: Sequence[TaskJobs]) -> Tested:
+        values = [task.values(outcome.id) for task in tasks]
+        found = self.method.estimate(values, binary=outcome.binary, scale=outcome.scale, alpha=self.alpha)
+        pairs = zip(tasks, values, strict=True)
+        return Tested(
+            outcome=outcome.id,
+            unit=outcome.unit,
+            scale=outcome.scale,
+            better=outcome.better,
+            level=round(1 - self.alpha, 12),
+            tasks=found.tasks,
+            tasks_left_out=found.left_out,
+            control=found.control,
+            treatment=found.treatment,
+            difference=found.difference,
+            interval=found.interval,
+            totals=Totals(found.control_total, found.treatment_total),
+            pairs_left_out=sum(len(task.control) - len(known[0]) for task, known in pairs if task.matched),
+            p_value=found.p_value,
+            method=found.method,
+        )
+
+    def described(self, outcome: Outcome, tasks: Sequence[TaskJobs]) -> Comparison:
+        return Comparison(*structs.astuple(self.tested(outcome, tasks))[: len(Comparison.__struct_fields__)])
+
+    def strata(self, names: Iterable[str], outcome: Outcome, tasks: Sequence[TaskJobs]) -> list[Stratum]:
+        members: defaultdict[str | None, list[TaskJobs]] = defaultdict(list)
+        for task in tasks:
+            members[task.stratum].append(task)
+        return [Stratum(id=name, **structs.asdict(self.described(outcome, members[name]))) for name in names]

@@ -47,4 +47,4 @@ def _own_names(study: Study) -> Iterator[str]:
     for suite_id in suite_ids(study):
         for version in sealed_versions(location, suite_id):
             with suppress(Refused):
-                yield from read_seal(location, suite_id, version).document["inputs"]["files"]
+                yield from read_seal(location, suite_id, version)[0].inputs.files

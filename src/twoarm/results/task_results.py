@@ -1,10 +1,10 @@
 """Each task's own results, as a report lists them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from twoarm.results.comparison import TaskValues
+from twoarm.results.observations import TaskJobs
 from twoarm.stats.compare import compare
 from twoarm.study.outcomes import Outcome
 
@@ -28,9 +28,20 @@ class TaskResults:
     tasks: Sequence[TaskResult]
 
 
-def task_result(task: str, stratum: str | None, lead: Outcome, values: Mapping[str, TaskValues]) -> TaskResult:
+def task_results(
+    outcomes: Sequence[Outcome], tasks: Iterable[TaskJobs], planned: Mapping[str, str | None] | None = None
+) -> TaskResults:
+    """`planned` gives the stratum of every task that is to be listed, in order, even with no jobs."""
+    if planned is not None:
+        found = {task.id: task for task in tasks}
+        tasks = (found.get(name) or TaskJobs(name, stratum, True) for name, stratum in planned.items())
+    return TaskResults(outcomes, [_task_result(task, outcomes) for task in tasks])
+
+
+def _task_result(task: TaskJobs, outcomes: Sequence[Outcome]) -> TaskResult:
+    lead, values = outcomes[0], {each.id: task.values(each.id) for each in outcomes}
     means = {name: (fmean(arms[0]), fmean(arms[1])) for name, arms in values.items() if all(arms)}
     control, treatment = values[lead.id]
     # A single task has no interval, so alpha plays no part.
     alone = compare([values[lead.id]], binary=lead.binary, ratio=lead.scale == "ratio", alpha=0.05)
-    return TaskResult(task, stratum, means, (len(control), len(treatment)), alone.difference)
+    return TaskResult(task.id, task.stratum, means, (len(control), len(treatment)), alone.difference)

@@ -11,11 +11,13 @@ from typing import Any
 from uuid import uuid4
 
 import ray
+from msgspec import structs
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from twoarm.documents import Json
 from twoarm.environments.protocol import Walls
-from twoarm.findings import Finding, Json, Refused, refuse_any
+from twoarm.findings import Finding, Refused, refuse_any
 from twoarm.job import tree
 from twoarm.job.attempt import Attempt
 from twoarm.job.spec import JobSpec, Void
@@ -81,9 +83,9 @@ class Member:
                 Path(logs, name).write_bytes(content)
         if isinstance(ending, Lost):
             raise Lost(f"on the node {self.name}, {ending}")
-        if ending.void:
-            return replace(ending, void=self._named(ending.void))
-        return replace(ending, results=ending.results | {"node": self.name})
+        if ending.results:
+            return replace(ending, results=structs.replace(ending.results, node=self.name))
+        return replace(ending, void=ending.void and self._named(ending.void))
 
     def _living_actor(self) -> Any:
         """Where only the actor has died, as when its node ran short of memory, this starts another."""

@@ -1,18 +1,21 @@
 """The free checks before a seal and before a launch: a broken toolchain must not become a paid 0% against 0%."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
-from twoarm.findings import Finding, Json, counted, listing, refuse_any
+from twoarm.findings import Finding, counted, listing, refuse_any
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.contrast import Contrast, contrast
 from twoarm.job.proof import Proof, prove
 from twoarm.job.readiness import Readiness, agent_readiness, sandbox_readiness
 from twoarm.job.spec import ArmSpec, TaskSpec
+from twoarm.plans.proved import Proved
 from twoarm.runner.executor import Executor, Result
 from twoarm.runner.listener import Listener
 from twoarm.runner.named_paths import path_warnings
@@ -25,13 +28,13 @@ _MOST_OUTPUTS = 3
 _PROVED_IN_TREATMENT = 5
 
 
-@dataclass
+@dataclass(frozen=True)
 class Preflight:
     """`sealed` is what the seal keeps of it."""
 
-    findings: list[Finding] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    sealed: Json = field(default_factory=dict)
+    findings: list[Finding]
+    warnings: list[str]
+    sealed: Proved
 
 
 def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: Listener) -> Preflight:
@@ -62,22 +65,24 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
         )
 
     proofs = proved_in(specs.arms[0], "tasks proved", tasks)
-    contrasts = each(
-        "workspaces compared",
-        tasks,
-        lambda task: task.fixture,
-        lambda task: stage.slots.call(contrast, task, specs.arms),
-    )
-    differing = [name for name in sorted(tasks) if proofs[name].ok and contrasts[name].differs]
-    sample = differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
-    treated = proved_in(specs.arms[1], "tasks proved in the treatment", sample)
-    witness = max(sorted(tasks), key=lambda name: (contrasts[name].differs, proofs[name].ok))
-    proved = sum(proof.ok for proof in proofs.values())
-    return Preflight(
-        findings=[*_price_findings(stage), *_task_findings(stage, proofs, contrasts), *_treated(stage, treated)],
-        warnings=[*_sandbox_warning(readiness), *path_warnings(stage), *_warnings(stage, proofs, contrasts)],
-        sealed={"proved_tasks": proved, "witness": witness, "sandbox": readiness.sandbox},
-    )
+    findings, warnings = _price_findings(stage), [*_sandbox_warning(readiness), *path_warnings(stage)]
+    differences: Counter[str] = Counter()
+    for arm in specs.arms[1:]:
+        compared = partial(_contrast_with_control, stage, arm)
+        contrasts = each("workspaces compared", tasks, lambda task: task.fixture, compared)
+        differing = [name for name in sorted(tasks) if proofs[name].ok and contrasts[name].differs]
+        sample = differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
+        treated = proved_in(arm, "tasks proved in the treatment", sample)
+        findings += *_task_findings(stage, arm, proofs, contrasts), *_treated(stage, arm, treated)
+        warnings += _warnings(stage, arm, proofs, contrasts)
+        differences.update(name for name in tasks if contrasts[name].differs)
+    witness = max(sorted(tasks), key=lambda name: (differences[name], proofs[name].ok))
+    proved = Proved(sum(proof.ok for proof in proofs.values()), witness, readiness.sandbox)
+    return Preflight(findings, list(dict.fromkeys(warnings)), proved)
+
+
+def _contrast_with_control(stage: Stage, arm: ArmSpec, task: TaskSpec) -> Contrast:
+    return stage.slots.call(contrast, task, (stage.specs.arms[0], arm))
 
 
 def before_launching(
@@ -95,9 +100,10 @@ def before_launching(
         findings += _on(node, [*_sandbox_findings(stage, readiness), *readiness.findings])
     refuse_any(findings or _disagreements(nodes))
     proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)
-    contrasts = executor.on_every_node(contrast, task, specs.arms)
-    for node in nodes:
-        findings += _on(node, _task_findings(stage, {name: proofs[node]}, {name: contrasts[node]}))
+    for arm in specs.arms[1:]:
+        contrasts = executor.on_every_node(contrast, task, (specs.arms[0], arm))
+        for node in nodes:
+            findings += _on(node, _task_findings(stage, arm, {name: proofs[node]}, {name: contrasts[node]}))
     refuse_any(findings if witness else ())
     warnings = [warning for each in nodes.values() for warning in _sandbox_warning(each)]
     if not witness:
@@ -144,7 +150,9 @@ def _price_findings(stage: Stage) -> list[Finding]:
     ]
 
 
-def _task_findings(stage: Stage, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]) -> list[Finding]:
+def _task_findings(
+    stage: Stage, treatment: ArmSpec, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]
+) -> list[Finding]:
     design = stage.design
     findings: list[Finding] = []
     for name, proof in proofs.items():
@@ -163,9 +171,9 @@ def _task_findings(stage: Stage, proofs: Mapping[str, Proof], contrasts: Mapping
         findings.append(Finding("preflight_failed", message, design.task_files[name]))
     unread = dict.fromkeys(why for each in contrasts.values() for why in each.unread)
     findings += [Finding("treatment_unread", f"{why}.", design.methodology_file) for why in unread]
-    if len(_alike_on(stage, contrasts)) == len(contrasts) and not design.suite.identical_arms:
+    if len(_alike_on(stage, treatment, contrasts)) == len(contrasts) and not design.suite.identical_arms:
         message = (
-            f"The arms {design.control.id} and {design.treatment.id} have the same workspace, prompt, environment and "
+            f"The arms {design.control.id} and {treatment.id} have the same workspace, prompt, environment and "
             "argv, so the trial would compare a thing with itself. Give one variant its `files`, `remove`, `setup`, "
             "`prompt_prefix`, `env`, `args` or `model`; or, for an A/A trial, set `identical_arms: true`."
         )
@@ -179,7 +187,7 @@ def _task_findings(stage: Stage, proofs: Mapping[str, Proof], contrasts: Mapping
     return findings
 
 
-def _treated(stage: Stage, proofs: Mapping[str, Proof]) -> list[Finding]:
+def _treated(stage: Stage, treatment: ArmSpec, proofs: Mapping[str, Proof]) -> list[Finding]:
     """A treatment may rightly edit a file that a reference patches, which then proves nothing either way."""
     design = stage.design
     failed = {name: proof for name, proof in proofs.items() if proof.code not in ("ok", "does_not_apply")}
@@ -187,7 +195,7 @@ def _treated(stage: Stage, proofs: Mapping[str, Proof]) -> list[Finding]:
         return []
     name, proof = next(iter(failed.items()))
     message = (
-        f"The task {name} is sound in the arm {design.control.id}, but in {design.treatment.id}, {proof.reason}. That "
+        f"The task {name} is sound in the arm {design.control.id}, but in {treatment.id}, {proof.reason}. That "
         "arm's own files would decide the result, whatever its agent did. Mend them, or keep the gate off them."
     )
     return [Finding("preflight_failed", message + _indented(proof.output.splitlines()[-15:]), design.methodology_file)]
@@ -197,16 +205,18 @@ def _indented(lines: Iterable[str]) -> str:
     return "".join(f"\n    {line[:300]}" for line in lines)
 
 
-def _alike_on(stage: Stage, contrasts: Mapping[str, Contrast]) -> list[str]:
+def _alike_on(stage: Stage, treatment: ArmSpec, contrasts: Mapping[str, Contrast]) -> list[str]:
     invocations = {
         (arm.harness, arm.model, (*arm.command, *arm.args), arm.prompt_prefix, arm.treatment.env)
-        for arm in stage.specs.arms
+        for arm in (stage.specs.arms[0], treatment)
     }
     return [name for name, each in contrasts.items() if not (len(invocations) > 1 or each.differs or each.failure)]
 
 
-def _warnings(stage: Stage, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]) -> list[str]:
-    warnings, alike = [], _alike_on(stage, contrasts)
+def _warnings(
+    stage: Stage, treatment: ArmSpec, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]
+) -> list[str]:
+    warnings, alike = [], _alike_on(stage, treatment, contrasts)
     if unproved := [name for name, proof in proofs.items() if proof.code == "no_reference"]:
         warnings.append(
             f"With no reference, {counted(len(unproved), 'task')} could not be proved: {listing(unproved)}."

@@ -1,13 +1,15 @@
 """`register`: check a design, and seal it."""
 
-from twoarm.findings import Finding, Json, Refused, counted, refuse_any
+from twoarm.findings import Finding, Refused, counted, refuse_any
 from twoarm.ledger.disk import sole_writer
 from twoarm.ledger.sealed import SEAL, has_begun, read_seal, sealed_versions, version_folder, write_seal
 from twoarm.money import to_usd
 from twoarm.plans.inputs import changes, inputs_of
-from twoarm.plans.power_check import effect_size, power_of, shortfall
+from twoarm.plans.plan import RegisteredPlan, registered_plan
+from twoarm.plans.power_check import Power, effect_size, registered_power
 from twoarm.plans.seal import Seal, new_seal
 from twoarm.runner import cloning
+from twoarm.runner.answers import PrimaryOutcome, Sealed
 from twoarm.runner.listener import Listener
 from twoarm.runner.options import check_jobs
 from twoarm.runner.preflight import before_sealing
@@ -16,31 +18,32 @@ from twoarm.study.design import Design
 from twoarm.study.registration import Registration
 
 
-def register(design: Design, *, accept_underpowered: bool, jobs: int, listener: Listener) -> Json:
+def register(design: Design, *, accept_underpowered: bool, jobs: int, listener: Listener) -> Sealed:
     check_jobs(jobs)
     suite, location = design.suite, design.location
     if (registration := suite.registration) is None:
         message = f"It has no `registration` block to seal. Add one, or run it as it is: `twoarm run {suite.id}`."
         raise Refused(Finding("no_registration", message, design.suite_file))
     if standing := _standing_seal(design):
-        return _described(design, standing, [], resealed=False)
+        return _described(design, *standing, [], written=False)
     with staged(design) as stage:
-        power = power_of(design, registration)
-        weak = [_underpowered(design, registration, power)] if power["underpowered"] and not accept_underpowered else []
+        power = registered_power(design, registration)
+        weak = [_underpowered(design, registration, power)] if power.underpowered and not accept_underpowered else []
         if weak and len(design.tasks) > 20:
             # Proving many tasks can take an hour, and the answer is known already.
             raise Refused(*weak)
         preflight = before_sealing(stage, list(design.tasks), jobs, listener)
     refuse_any([*preflight.findings, *weak])
-    seal = new_seal(design, registration, stage.inputs, power, preflight.sealed)
+    plan = registered_plan(design, registration)
+    seal = new_seal(design, plan, stage.inputs, power, preflight.sealed)
     with sole_writer(location.runs / suite.id):
         if standing := _standing_seal(design):
-            return _described(design, standing, [], resealed=False)
+            return _described(design, *standing, [], written=False)
         cloning.protect_line_ends(design)
-        file = location.name_of(write_seal(location, seal))
+        write_seal(location, seal)
     warnings = [*preflight.warnings, *_scale_warning(registration)]
-    warnings += cloning.clone_warnings(design, stage.inputs["files"], file)
-    return _described(design, seal, warnings, resealed=True)
+    warnings += cloning.clone_warnings(design, stage.inputs.files, _seal_file(design))
+    return _described(design, seal, plan, warnings, written=True)
 
 
 def _scale_warning(registration: Registration) -> list[str]:
@@ -53,7 +56,7 @@ def _scale_warning(registration: Registration) -> list[str]:
     ]
 
 
-def _standing_seal(design: Design) -> Seal | None:
+def _standing_seal(design: Design) -> tuple[Seal, RegisteredPlan] | None:
     """The seal of this version, if a job has been launched under it."""
     suite, location = design.suite, design.location
     newest = max(sealed_versions(location, suite.id), default=0)
@@ -62,52 +65,54 @@ def _standing_seal(design: Design) -> Seal | None:
             message = f"Version {newest} is sealed already, and versions only rise. Use {newest} or {newest + 1}."
             raise Refused(Finding("version_too_low", message, design.suite_file))
         return None
-    seal = read_seal(location, suite.id, suite.version)
+    seal, plan = read_seal(location, suite.id, suite.version)
     refuse_any(
         Finding("already_started", f"Version {suite.version} has begun, and {how}. {undo_or_raise(newest)}", file)
-        for file, how in changes(seal.document["inputs"], inputs_of(design), design)
+        for file, how in changes(seal.inputs, inputs_of(design), design)
     )
-    return seal
+    return seal, plan
 
 
 def undo_or_raise(newest: int) -> str:
     return f"Undo the change, or set the suite's `version: {newest + 1}` and register that as a new trial."
 
 
-def _underpowered(design: Design, registration: Registration, power: Json) -> Finding:
+def _underpowered(design: Design, registration: Registration, power: Power) -> Finding:
     primary = design.outcome(registration.primary.id, registration.primary.scale)
     wanted, seen = (
-        effect and effect_size(effect, primary.id, primary.scale, primary.unit)
-        for effect in (power["effect"], power["mde"])
+        effect and effect_size(effect, primary.id, primary.scale, primary.unit) for effect in (power.effect, power.mde)
     )
-    needed = f"needs about {counted(power['tasks_needed'], 'task')}" if power["tasks_needed"] else "is out of reach"
+    needed = f"needs about {counted(power.tasks_needed, 'task')}" if power.tasks_needed else "is out of reach"
     message = (
         f"{counted(len(design.tasks), 'task')} x {counted(registration.stopping.repetitions, 'repetition')} would "
-        f"detect {wanted} with a chance of {shortfall(power)}. At the wanted power it can "
+        f"detect {wanted} with a chance of {power.shortfall}. At the wanted power it can "
         f"detect {seen or 'no effect at all'}, and {wanted} {needed}. Add tasks, raise mde.effect, or pass "
         "--accept-underpowered, which every result will then disclose."
     )
     return Finding("underpowered", message, design.suite_file)
 
 
-def _described(design: Design, seal: Seal, warnings: list[str], *, resealed: bool) -> Json:
-    progress, power, primary = seal.progress(), seal.document["power"], seal.outcomes("primary")[0]
-    return {
-        "registration_digest": seal.registration_digest,
-        "power": power["power"],
-        "suite": design.suite.id,
-        "version": seal.version,
-        "file": design.location.name_of(version_folder(design.location, design.suite.id, seal.version) / SEAL),
-        "seal_digest": seal.digest,
-        "written": resealed,
-        "primary": {"outcome": primary.id, "scale": primary.scale, "unit": primary.unit},
-        "effect": power["effect"],
-        "mde": power["mde"],
-        "underpowered": power["underpowered"],
-        "tasks": len(design.tasks),
-        "proved_tasks": seal.document["preflight"]["proved_tasks"],
-        "jobs": len(seal.order),
-        "worst_case_usd": to_usd(sum(progress.caps[job.task] for job in seal.order)),
-        "ceiling_usd": to_usd(progress.ceiling or 0),
-        "warnings": warnings,
-    }
+def _described(design: Design, seal: Seal, plan: RegisteredPlan, warnings: list[str], *, written: bool) -> Sealed:
+    return Sealed(
+        registration_digest=seal.registration_digest,
+        power=seal.power.power,
+        suite=seal.suite,
+        version=seal.version,
+        file=_seal_file(design),
+        seal_digest=seal.digest,
+        written=written,
+        primary=PrimaryOutcome(plan.primary.id, plan.primary.scale, plan.primary.unit),
+        effect=seal.power.effect,
+        mde=seal.power.mde,
+        underpowered=seal.power.underpowered,
+        tasks=len(plan.caps),
+        proved_tasks=seal.preflight.proved_tasks,
+        jobs=len(plan.order),
+        worst_case_usd=to_usd(sum(plan.caps[job.task] for job in plan.order)),
+        ceiling_usd=to_usd(plan.ceiling or 0),
+        warnings=warnings,
+    )
+
+
+def _seal_file(design: Design) -> str:
+    return design.location.name_of(version_folder(design.location, design.suite.id, design.suite.version) / SEAL)

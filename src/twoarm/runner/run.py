@@ -11,6 +11,7 @@ from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.ledger.sealed import has_begun, open_trial, sealed_versions, version_folder
 from twoarm.money import to_micro
+from twoarm.plans.events import Skip
 from twoarm.plans.inputs import changes
 from twoarm.plans.seal import Seal
 from twoarm.runner import scratch
@@ -37,7 +38,7 @@ def run(design: Design, options: Options, listener: Listener) -> Halt | None:
             _check_resumable(design, seal, ledger, local)
         _settle_crash(ledger, local, listener)
         try:
-            with on_stop_signals(as_interrupt), staged(design) as stage:
+            with on_stop_signals(as_interrupt), staged(design, seal) as stage:
                 if seal:
                     _check_seal(seal, stage, ledger)
                 return None if ledger.progress.finished else _launch(stage, seal, ledger, local, options, listener)
@@ -89,7 +90,7 @@ def _settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener) -> None
     scratch.clear_after(local.scratch_pointer)
     ledger.recover()
     for job_id, launch in list(ledger.progress.in_flight.items()):
-        spent = last_report(local.attempt_folder(job_id, launch["attempt"]))
+        spent = last_report(local.attempt_folder(job_id, launch.attempt))
         ledger.lose(job_id, "runner_died", "the runner died during the job", spent)
         listener.note(f"{job_id} is void: an earlier run died during it. It is charged at least its cap.")
 
@@ -102,7 +103,7 @@ def _check_seal(seal: Seal, stage: Stage, ledger: Ledger) -> None:
         remedy = f"Nothing has run, so you may seal it again: twoarm register {design.suite.id}"
     refuse_any(
         Finding("seal_mismatch", f"{file} does not match the seal: {how}. {remedy}", file)
-        for file, how in changes(seal.document["inputs"], stage.inputs, design)
+        for file, how in changes(seal.inputs, stage.inputs, design)
     )
 
 
@@ -112,7 +113,7 @@ def _launch(
     design = stage.design
     local.begin_run(stage.slots.scratch)
     with _executor(stage, options.cluster) as executor:
-        versions = before_launching(stage, executor, seal.document["preflight"]["witness"] if seal else None, listener)
+        versions = before_launching(stage, executor, seal.preflight.witness if seal else None, listener)
         if not seal and (moved := unsealed.set_aside_earlier(design, unsealed.run_records(design))):
             listener.note(f"Moved {counted(moved, 'record')} of earlier versions to runs/{design.suite.id}/earlier/.")
         work = Work(stage.specs, Provenance(stage, versions), ledger, local)
@@ -130,21 +131,21 @@ def _executor(stage: Stage, address: str | None) -> Iterator[Executor]:
         yield cluster
 
 
-def skip(location: Location, suite_id: str, version: int, job_id: str, why: str, listener: Listener) -> None:
+def skip(location: Location, suite_id: str, version: int, job_id: str, why: str, listener: Listener) -> bool:
     with sole_writer(location.runs / suite_id):
         ledger = open_trial(location, suite_id, version).ledger
         _settle_crash(ledger, LocalFiles(location, suite_id, version), listener)
-        _skip(ledger, job_id, why)
+        return _skip(ledger, job_id, why)
 
 
-def skip_unsealed(design: Design, job_id: str, why: str, listener: Listener) -> None:
+def skip_unsealed(design: Design, job_id: str, why: str, listener: Listener) -> bool:
     with sole_writer(design.location.runs / design.suite.id):
         ledger = _open(design, None)[1]
         _settle_crash(ledger, LocalFiles(design.location, design.suite.id, design.suite.version), listener)
-        _skip(ledger, job_id, why)
+        return _skip(ledger, job_id, why)
 
 
-def _skip(ledger: Ledger, job_id: str, why: str) -> None:
+def _skip(ledger: Ledger, job_id: str, why: str) -> bool:
     progress = ledger.progress
     if not why.strip() or len(why) > 2000:
         raise Refused(Finding("invalid_reason", "--why is published with the result. Give 1 to 2,000 characters."))
@@ -152,4 +153,5 @@ def _skip(ledger: Ledger, job_id: str, why: str) -> None:
         raise Refused(Finding("unknown_job", f"There is no job '{job_id}'. {suggestion(job_id, progress.position)}"))
     if reason := progress.why_not_skip(job_id):
         raise Refused(Finding("cannot_skip", f"{job_id} cannot be skipped: {reason}."))
-    ledger.skip(job_id, why.encode(errors="replace").decode())
+    ledger.enter(Skip(job_id, why.encode(errors="replace").decode()))
+    return progress.finished

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
 from twoarm.clock import duration
-from twoarm.findings import Json, counted
+from twoarm.findings import counted
 from twoarm.job.attempt import Attempt
 from twoarm.job.spec import Void
 from twoarm.job.spending import last_report
-from twoarm.ledger import records
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.money import dollars, to_usd
+from twoarm.plans.events import Launch, Voided
 from twoarm.plans.order import Job
 from twoarm.runner.backoff import Backoff
 from twoarm.runner.executor import Executor
@@ -57,7 +57,7 @@ class Scheduler:
         self._ledger, self._progress = work.ledger, work.ledger.progress
         self._backoff = Backoff(max_wait_s)
         self._events: SimpleQueue[Future[Attempt] | int] = SimpleQueue()
-        self._running: dict[Future[Attempt], tuple[Job, Json]] = {}
+        self._running: dict[Future[Attempt], tuple[Job, Launch]] = {}
         self._voids: Counter[str] = Counter()
         self._warned: set[str] = set()
         self._halt: Halt | None = None
@@ -94,7 +94,7 @@ class Scheduler:
             return
         launch = self._ledger.launch(job)
         self._work.local.note_launch(self._ledger.journal)
-        logs = self._work.local.attempt_folder(job.id, launch["attempt"])
+        logs = self._work.local.attempt_folder(job.id, launch.attempt)
         future = threads.submit(self._executor.attempt, self._work.specs.job(job), logs)
         self._running[future] = job, launch
         future.add_done_callback(self._events.put)
@@ -105,36 +105,36 @@ class Scheduler:
             return
         job, launch = self._running.pop(event)
         if lost := event.exception():
-            spent = last_report(self._work.local.attempt_folder(job.id, launch["attempt"]))
+            spent = last_report(self._work.local.attempt_folder(job.id, launch.attempt))
             void = Void("worker_lost", str(lost))
             self._write(job, lambda: self._ledger.lose(job.id, void.cause, void.message, spent))
             self._after_void(job, void)
         else:
             self._enter(job, launch, event.result())
 
-    def _enter(self, job: Job, launch: Json, attempt: Attempt) -> None:
+    def _enter(self, job: Job, launch: Launch, attempt: Attempt) -> None:
         if void := attempt.void:
-            cost = {"reported": attempt.reported, "charged": attempt.charged}
-            self._write(
-                job, lambda: self._ledger.void(job.id, void.cause, void.message, started=attempt.started, **cost)
-            )
+            cost = attempt.reported, attempt.charged
+            voided = Voided(job.id, launch.attempt, void.cause, void.message, attempt.started, *cost)
+            self._write(job, lambda: self._ledger.enter(voided))
             self._after_void(job, void)
             return
-        record = self._work.provenance.record(job, launch, attempt)
+        assert attempt.results
+        record = self._work.provenance.record(job, launch, attempt.results, attempt.charged)
         self._write(job, lambda: self._ledger.record(record))
         self._backoff.note_success()
-        for warning in records.in_any_session(record, "warnings"):
+        for warning in record.warnings:
             if warning not in self._warned:
                 self._warned.add(warning)
                 self._listener.note(f"In at least one job, {warning}.")
-        pinned, found = self._work.specs.job(job).arm.harness_version, record["harness"]["version"]
+        pinned, found = self._work.specs.job(job).arm.harness_version, record.harness_version
         if pinned and found not in (None, pinned):
             self._stop("harness_version_mismatch", f"The agent is now version {found}, not {pinned}. Install {pinned}.")
-        if records.cost_microusd(record) is None and self._progress.ceiling and not launch["cap_microusd"]:
+        if record.cost_microusd is None and self._progress.ceiling and not launch.cap_microusd:
             message = "A job's cost is unknown, so the ceiling cannot hold. Set max_budget_usd_per_session."
             self._stop("unknown_cost", message)
 
-    def _write(self, job: Job, entry: Callable[[], None]) -> None:
+    def _write(self, job: Job, entry: Callable[[], object]) -> None:
         """A failed write halts the run, but a paid result is tried once more, in the space that was held back."""
         try:
             entry()

@@ -4,24 +4,27 @@ from dataclasses import dataclass
 
 from twoarm.harnesses.protocol import Price
 from twoarm.job.spec import ArmSpec, Check, Fixture, Input, JobSpec, Rules, TaskSpec, Treatment
-from twoarm.plans.order import Job, pair_seed
+from twoarm.plans.order import Job, block_seed
+from twoarm.plans.seal import Seal
 from twoarm.runner.private_copy import PrivateCopy, copied
 from twoarm.study.design import Arm, Design, PlacedTask, StudyFile
+from twoarm.version import EDITION
 
 
 @dataclass(frozen=True)
 class Specs:
     tasks: dict[str, TaskSpec]
-    arms: tuple[ArmSpec, ArmSpec]
+    arms: tuple[ArmSpec, ...]
     rules: Rules
     seed: int
 
     def job(self, job: Job) -> JobSpec:
         arm = next(arm for arm in self.arms if arm.id == job.variant)
-        return JobSpec(self.tasks[job.task], arm, self.rules, pair_seed(self.seed, job.pair))
+        return JobSpec(self.tasks[job.task], arm, self.rules, block_seed(self.seed, job.block))
 
 
-def specs_of(design: Design, copy: PrivateCopy) -> Specs:
+def specs_of(design: Design, copy: PrivateCopy, seal: Seal | None) -> Specs:
+    """`seal` is that of the trial which is to run; there is none while sealing, or for a pilot."""
     suite = design.suite
     rules = Rules(
         gates=tuple(Check(gate.id, gate.command) for gate in design.gates),
@@ -29,10 +32,11 @@ def specs_of(design: Design, copy: PrivateCopy) -> Specs:
         cap_microusd=design.cap_microusd,
         session_timeout_s=suite.session_timeout_s,
         pass_env=suite.pass_env,
+        edition=seal.edition if seal else EDITION,
     )
     return Specs(
         tasks={name: task_spec(task, copy) for name, task in design.tasks.items()},
-        arms=(_arm_spec(design.control, design), _arm_spec(design.treatment, design)),
+        arms=tuple(_arm_spec(arm, design) for arm in design.arms),
         rules=rules,
         seed=suite.registration.run_order.seed if suite.registration else 0,
     )

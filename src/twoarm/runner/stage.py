@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from twoarm.environments.protocol import Walls
-from twoarm.findings import Finding, Json, Refused
+from twoarm.findings import Finding, Refused
 from twoarm.job.spec import Void
-from twoarm.plans.inputs import inputs_of
+from twoarm.plans.inputs import Inputs, inputs_of
+from twoarm.plans.seal import Seal
 from twoarm.runner.executor import Lost
 from twoarm.runner.private_copy import PrivateCopy
 from twoarm.runner.slots import Slots
@@ -18,17 +19,15 @@ from twoarm.study.design import Design
 
 @dataclass(frozen=True)
 class Stage:
-    """`inputs` is in the form of a seal's."""
-
     design: Design
     walls: Walls
     slots: Slots
     specs: Specs
-    inputs: Json
+    inputs: Inputs
 
 
 @contextmanager
-def staged(design: Design) -> Iterator[Stage]:
+def staged(design: Design, seal: Seal | None = None) -> Iterator[Stage]:
     walls = walls_of(design)
     with Slots(walls) as slots:
         copy = PrivateCopy(design.location, slots.inputs)
@@ -36,7 +35,7 @@ def staged(design: Design) -> Iterator[Stage]:
         # Only a seal covers the freshness inputs.
         named = copy.names if design.suite.registration else {*copy.names, *design.freshness_inputs}
         try:
-            yield Stage(design, walls, slots, specs_of(design, copy), inputs_of(design, copy.digests, named))
+            yield Stage(design, walls, slots, specs_of(design, copy, seal), inputs_of(design, copy.digests, named))
         except (Lost, Void) as failure:
             why = failure.message if isinstance(failure, Void) else failure
             raise Refused(Finding("preflight_failed", f"The checks could not be finished: {why}. Try again.")) from None

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from twoarm.study.document import Document, Place
-from twoarm.study.fields import MOST_JOBS, MOST_TASKS
+from twoarm.study.fields import MOST_JOBS, MOST_TASKS, MOST_TREATMENTS
 from twoarm.study.location import Location, declared_path, is_file_relative
 from twoarm.study.outcomes import BUILT_IN_GATES, BUILT_IN_OUTCOMES
 from twoarm.study.yaml_file import MOST_BYTES
@@ -81,7 +81,9 @@ def check_suite(document: Document, location: Location, file_stem: str, methodol
         document.fault("invalid_value", ("registration",), "A context suite is not run. Remove its registration.")
     if document.text("kind") != "live":
         return
-    needed = dict.fromkeys(("harness", "control", "treatment"), "A live suite needs it.")
+    needed = dict.fromkeys(("harness", "control"), "A live suite needs it.")
+    if not document.has("treatments"):
+        needed["treatment"] = "A live suite needs it, or a list of `treatments`."
     if registered:
         needed["max_budget_usd_per_session"] = "The ceiling cannot hold without a cap on each session."
     else:
@@ -90,20 +92,35 @@ def check_suite(document: Document, location: Location, file_stem: str, methodol
         if not document.has(key):
             document.fault("missing_key", (key,), f"{key} is missing or empty. {why}")
     _check_argv(document, location, ("command",))
-    if document.has("control") and document.text("control") == document.text("treatment"):
-        message = "The two arms name one variant. For an A/A trial, declare a second one and set identical_arms: true."
-        document.fault("same_variant", ("treatment",), message)
-    if methodology:
-        for arm in ("control", "treatment"):
-            _check_arm(document, methodology, arm)
+    for place, name in _check_arm_list(document):
+        if methodology:
+            _check_arm(document, methodology, place, name)
 
 
-def _check_arm(document: Document, methodology: Document, arm: str) -> None:
-    variants = {name: place[:-1] for place, name in methodology.texts("variants", key="id")}
-    if (name := document.text(arm)) is None:
-        return
+def _check_arm_list(document: Document) -> list[tuple[Place, str]]:
+    several = list(document.texts("treatments"))
+    if document.has("treatment") and document.has("treatments"):
+        document.fault("invalid_value", ("treatments",), "Give `treatment` or `treatments`, not both.")
+    if len(several) > MOST_TREATMENTS:
+        message = f"There are {len(several)} treatments. A suite may have {MOST_TREATMENTS} at most."
+        document.fault("invalid_value", ("treatments",), message)
+    document.once_each("duplicate_id", several, "treatment")
+    single: list[tuple[Place, str]] = [
+        ((key,), name) for key in ("control", "treatment") if (name := document.text(key))
+    ]
+    for place, name in (*single, *several):
+        if place != ("control",) and name == document.text("control"):
+            message = (
+                "The two arms name one variant. For an A/A trial, declare a second one and set identical_arms: true."
+            )
+            document.fault("same_variant", place, message)
+    return [*single, *several]
+
+
+def _check_arm(document: Document, methodology: Document, place: Place, name: str) -> None:
+    variants = {each: at[:-1] for at, each in methodology.texts("variants", key="id")}
     if name not in variants:
-        document.unknown("undeclared_variant", (arm,), f"The methodology has no variant '{name}'.", name, variants)
+        document.unknown("undeclared_variant", place, f"The methodology has no variant '{name}'.", name, variants)
         return
     harness = methodology.text(*variants[name], "harness") or document.text("harness")
     key = {"command": "command", "claude-code": "model", "codex": "model"}.get(harness or "")
@@ -117,7 +134,8 @@ def check_task_list(
     document: Document, named: list[tuple[Place, str]], repetitions: object, declared: Collection[str], code: str
 ) -> bool:
     """Whether the suite is small enough for its tasks to be loaded."""
-    jobs = 2 * len(named) * (repetitions if isinstance(repetitions, int) else 1)
+    arms = 1 + max(1, len(document.entries("treatments")))
+    jobs = arms * len(named) * (repetitions if isinstance(repetitions, int) else 1)
     if len(named) > MOST_TASKS or jobs > MOST_JOBS:
         message = (
             f"A suite may have {MOST_TASKS:,} tasks and {MOST_JOBS:,} jobs at most. Use fewer tasks or repetitions."

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from twoarm.findings import Finding, Json, Refused, refuse_any
+from twoarm.findings import Finding, Refused, refuse_any
 from twoarm.money import to_micro
 from twoarm.study.load import Loaded, Study
 from twoarm.study.location import Location, declared_path, is_file_relative
@@ -69,17 +69,20 @@ class Design:
     methodology_file: str
     suite: Suite
     suite_file: str
-    written_registration: Json | None
-    control: Arm
-    treatment: Arm
+    written_registration: object
+    arms: tuple[Arm, ...]
     tasks: dict[str, PlacedTask]
     task_files: dict[str, str]
     gates: tuple[Gate, ...]
     custom_outcomes: tuple[CustomOutcome, ...]
 
     @property
-    def arms(self) -> tuple[Arm, Arm]:
-        return self.control, self.treatment
+    def control(self) -> Arm:
+        return self.arms[0]
+
+    @property
+    def treatments(self) -> tuple[Arm, ...]:
+        return self.arms[1:]
 
     @property
     def cap_microusd(self) -> int | None:
@@ -114,10 +117,6 @@ def design_of(study: Study, suite_id: str) -> Design:
         outcomes = tuple(each for listed in registration.outcomes for each in outcomes if each.id == listed.id)
         task_ids = tuple(task for stratum in registration.strata for task in stratum.tasks)
     variants = {variant.id: variant for variant in methodology.variants}
-    control, treatment = (
-        _arm(variants[name or ""], study.methodology.file, suite, loaded.file)
-        for name in (suite.control, suite.treatment)
-    )
     return Design(
         location=study.location,
         methodology=methodology,
@@ -125,8 +124,7 @@ def design_of(study: Study, suite_id: str) -> Design:
         suite=suite,
         suite_file=loaded.file,
         written_registration=loaded.written.get("registration"),
-        control=control,
-        treatment=treatment,
+        arms=tuple(_arm(variants[name], study.methodology.file, suite, loaded.file) for name in suite.arm_ids),
         tasks={name: placed(study.task(name)) for name in task_ids},
         task_files={name: study.task(name).file for name in task_ids},
         gates=gates,

@@ -1,15 +1,17 @@
 """The kinds of value that declarations hold."""
 
 import re
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict
 from pydantic_core import PydanticCustomError
 
+from twoarm.harnesses.registry import HARNESSES
 from twoarm.money import MOST_USD
 
 MOST_TASKS = 100_000
 MOST_REPETITIONS = 1_000
+MOST_TREATMENTS = 8
 MOST_JOBS = 1_000_000
 LARGEST_WHOLE = 2**53 - 1
 
@@ -74,4 +76,7 @@ Repetitions = Annotated[int, Strict(), Field(ge=1, le=MOST_REPETITIONS)]
 Number = Annotated[float, Strict()]
 Dollars = Annotated[Number, Field(ge=0.000001, le=MOST_USD)]
 Seconds = Annotated[Number, Field(gt=0, le=31_536_000)]
-HarnessName = Literal["command", "claude-code", "codex"]
+if TYPE_CHECKING:
+    HarnessName = str
+else:
+    HarnessName = Literal[tuple(HARNESSES)]

@@ -47,6 +47,7 @@ class Suite(Declared):
     prices: dict[Text, ModelPrice] = Field({}, description="Prices by model, where none is known.")
     control: Text | None = Field(None, description="The variant to compare against.")
     treatment: Text | None = Field(None, description="The variant on trial.")
+    treatments: tuple[Text, ...] = Field((), description="In its place: 1 to 8, each against the one control.")
     identical_arms: Flag = Field(False, description="True for an A/A trial, whose arms are meant to be alike.")
     max_budget_usd_per_session: Dollars | None = Field(None, description="A session's cap; a registration needs it.")
     session_timeout_s: Seconds = Field(1800, description="A session is stopped after this many seconds.")
@@ -64,3 +65,8 @@ class Suite(Declared):
     provider: Text | None = Field(None, description="A note on who serves the model.")
     seeds: Text | None = Field(None, description="A context suite's note on where its seeds are.")
     tokenizer: Text | None = Field(None, description="A context suite's note on how tokens were counted.")
+
+    @property
+    def arm_ids(self) -> tuple[str, ...]:
+        """The control first."""
+        return tuple(filter(None, (self.control, self.treatment, *self.treatments)))

@@ -1,10 +1,10 @@
 """A report's files: their bytes, whether they are up to date, and writing them."""
 
 import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from twoarm.files import make_folder, replace_whole
 from twoarm.findings import Finding, Refused
 from twoarm.render.report import markup
 from twoarm.render.report.outline import FIGURES, Report
@@ -46,34 +46,17 @@ def out_of_date(files: Files) -> list[Path]:
 
 def write(files: Files) -> None:
     """No file is replaced until all are on disk, so a full disk leaves the earlier report whole."""
-    stale = out_of_date(files)
-    drafts: dict[Path, Path] = {}
+    stale = {path: files[path] for path in out_of_date(files)}
+    wanted = {Path(os.path.realpath(path)): content for path, content in stale.items() if content is not None}
     try:
-        for path in stale:
-            if (content := files[path]) is not None:
-                target = Path(os.path.realpath(path))
-                drafts[target] = target.with_name(f".twoarm-{os.getpid()}-{len(drafts)}.partial")
-                _write_draft(drafts[target], content, target)
-        for target, draft in drafts.items():
-            draft.replace(target)
+        for folder in {path.parent for path in wanted}:
+            make_folder(folder)
+        replace_whole(wanted)
     except OSError as error:
-        raise Refused(Finding("system_error", f"It cannot be written: {error.strerror}.", str(path))) from error
-    finally:
-        for draft in filter(os.path.exists, drafts.values()):
-            draft.unlink()
+        raise Refused(Finding("system_error", f"It cannot be written: {error.strerror}.", error.filename)) from error
     for path in stale:
         if files[path] is None:
             path.unlink()
-
-
-def _write_draft(draft: Path, content: bytes, target: Path) -> None:
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    if target.exists():
-        shutil.copymode(target, draft)
 
 
 def _figure_paths(out: Path) -> dict[str, Path]:

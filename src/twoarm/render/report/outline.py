@@ -1,11 +1,13 @@
 """A report before it has a format. Every string here is plain text; only the formats escape it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from twoarm.render.report.figures.drawing import Drawing
+from twoarm.study.fields import MOST_TREATMENTS
 
-FIGURES = ("effect", "outcomes", "strata", "tasks", "flow", "spend")
+_KINDS = ("effect", "outcomes", "strata", "tasks", "flow", "spend")
+FIGURES = (*_KINDS, *(f"{kind}-{number}" for kind in _KINDS for number in range(1, MOST_TREATMENTS + 1)))
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,20 @@ class Report:
 def sections(*parts: tuple[str, Sequence[Block]]) -> list[Section]:
     """Those that have something to show."""
     return [Section(title, blocks) for title, blocks in parts if blocks]
+
+
+def of_treatments(each_one: Mapping[str, list[Section]]) -> list[Section]:
+    """Where there are several, each section names its treatment, and each figure has that one's number."""
+    if len(each_one) == 1:
+        return next(iter(each_one.values()))
+    return [
+        Section(
+            f"{treatment}: {section.title[0].lower()}{section.title[1:]}",
+            [replace(b, name=f"{b.name}-{number}") if isinstance(b, Figure) else b for b in section.blocks],
+        )
+        for number, (treatment, own) in enumerate(each_one.items(), 1)
+        for section in own
+    ]
 
 
 def paragraph(sentences: Iterable[str]) -> list[Block]:

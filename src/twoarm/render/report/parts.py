@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from twoarm.findings import Json, counted
+from twoarm.findings import counted
 from twoarm.render import comparison as words
 from twoarm.render.report.figures.intervals import outcomes_drawing, strata_drawing
 from twoarm.render.report.figures.tasks import pairs_drawing, profile_drawing
 from twoarm.render.report.outline import Block, Figure, Folded, Paragraph, Table
+from twoarm.results.comparison import Comparison, Stratum
 from twoarm.results.task_results import TaskResult, TaskResults
 from twoarm.study.outcomes import Outcome
 
@@ -22,14 +23,14 @@ _MEANINGS = {
 }
 
 
-def meanings(comparisons: Sequence[Json]) -> list[str]:
-    names = [each["outcome"] for each in comparisons]
+def meanings(comparisons: Sequence[Comparison]) -> list[str]:
+    names = [each.outcome for each in comparisons]
     told = "; ".join(f"{name} is {_MEANINGS[name]}" for name in names if name in _MEANINGS)
     return [f"Here {told}."] if told else []
 
 
-def reading_of_interval(found: Json) -> str:
-    if found["interval"] is None:
+def reading_of_interval(found: Comparison) -> str:
+    if found.interval is None:
         return "The dot is the estimate. It takes two tasks to give an interval."
     return (
         f"The dot is the estimate. The bar is its {words.level(found)} interval: the true differences that fit these "
@@ -37,46 +38,46 @@ def reading_of_interval(found: Json) -> str:
     )
 
 
-def outcomes_figure(outcomes: Sequence[Json], arms: Arms) -> list[Block]:
-    known = [each for each in outcomes if each["difference"] is not None]
+def outcomes_figure(outcomes: Sequence[Comparison], arms: Arms) -> list[Block]:
+    known = [each for each in outcomes if each.difference is not None]
     caption = f"Each outcome has its own scale. A dot left of zero means lower with {arms[1]} than with {arms[0]}."
     return [Figure("outcomes", outcomes_drawing(known), caption)] if known else []
 
 
-def strata_blocks(strata: Sequence[Json], arms: Arms) -> list[Block]:
+def strata_blocks(strata: Sequence[Stratum], arms: Arms) -> list[Block]:
     if len(strata) < 2:
         return []
-    outcome, table = strata[0]["outcome"], Table(words.comparison_rows(strata, "stratum", *arms))
+    outcome, table = strata[0].outcome, Table(words.comparison_rows(strata, "stratum", *arms))
     opening = Paragraph(
         f"A stratum is a group of tasks. These are the differences in {outcome} within each, for description only: "
         "small groups often differ by chance alone."
     )
     if len(strata) > _MOST_DRAWN_STRATA:
         return [opening, Folded(f"Table of all {len(strata):,} strata", table)]
-    known = [each for each in strata if each["difference"] is not None]
-    caption = f"A dot right of zero means higher {outcome} with {arms[1]} than with {arms[0]}.{_in_points(strata[0])}"
+    known = [each for each in strata if each.difference is not None]
+    caption = (
+        f"A dot right of zero means higher {outcome} with {arms[1]} than with {arms[0]}.{_in_points(strata[0].of)}"
+    )
     return [opening, *([Figure("strata", strata_drawing(known), caption)] if known else []), table]
 
 
 def task_blocks(results: TaskResults, arms: Arms) -> list[Block]:
-    lead = _described(results.outcomes[0])
+    lead = results.outcomes[0]
     compared = [task for task in results.tasks if task.difference is not None]
     if not compared:
         return []
-    compared.sort(key=lambda task: (-(task.difference or 0), -task.means[lead["outcome"]][0]))
+    compared.sort(key=lambda task: (-(task.difference or 0), -task.means[lead.id][0]))
     differences = [task.difference or 0 for task in compared]
     higher, lower = sum(each > 0 for each in differences), sum(each < 0 for each in differences)
     tally = (
-        f"Of {counted(len(compared), 'task')}, {lead['outcome']} was higher with {arms[1]} on {higher:,}, higher with "
+        f"Of {counted(len(compared), 'task')}, {lead.id} was higher with {arms[1]} on {higher:,}, higher with "
         f"{arms[0]} on {lower:,}, and the same on {len(compared) - higher - lower:,}."
     )
     if rest := len(results.tasks) - len(compared):
         tally += f" This leaves out {counted(rest, 'task')} that could not be compared."
     if len(compared) <= _MOST_NAMED_TASKS:
         drawing = pairs_drawing(lead, compared, *arms)
-        caption = (
-            f"Each task's mean {lead['outcome']} in each arm. A dot inside its ring means that the arms were level."
-        )
+        caption = f"Each task's mean {lead.id} in each arm. A dot inside its ring means that the arms were level."
     else:
         drawing = profile_drawing(lead, differences, *arms)
         caption = f"Each task is a thin bar, as tall as its difference. Level tasks leave a gap.{_in_points(lead)}"
@@ -84,37 +85,32 @@ def task_blocks(results: TaskResults, arms: Arms) -> list[Block]:
     return [Paragraph(tally), Figure("tasks", drawing, caption), table]
 
 
-def _in_points(outcome: Json) -> str:
-    return " The scale is in percentage points." if outcome["outcome"] == "acceptance" else ""
-
-
-def _described(outcome: Outcome) -> Json:
-    """As much of a comparison as its wording needs."""
-    return {"outcome": outcome.id, "unit": outcome.unit, "scale": outcome.scale}
+def _in_points(outcome: Outcome) -> str:
+    return " The scale is in percentage points." if outcome.binary else ""
 
 
 def _task_table(results: TaskResults, arms: Arms) -> Table:
-    lead, *others = map(_described, results.outcomes)
+    lead, *others = results.outcomes
     grouped = len({task.stratum for task in results.tasks}) > 1
-    header = ["task", *["group"] * grouped, *arms, "difference", *(f"{each['outcome']}, arm by arm" for each in others)]
+    header = ["task", *["group"] * grouped, *arms, "difference", *(f"{each.id}, arm by arm" for each in others)]
     rows = [
         [
             task.id,
             *[task.stratum or ""] * grouped,
             *_lead_cells(task, lead),
             words.change(lead, task.difference),
-            *(" → ".join(_means(task, each)) if each["outcome"] in task.means else words.UNKNOWN for each in others),
+            *(" → ".join(_means(task, each)) if each.id in task.means else words.UNKNOWN for each in others),
         ]
         for task in results.tasks
     ]
     return Table([header, *rows], left=1 + grouped)
 
 
-def _means(task: TaskResult, outcome: Json) -> list[str]:
-    return [words.amount(outcome, mean) for mean in task.means.get(outcome["outcome"], (None, None))]
+def _means(task: TaskResult, outcome: Outcome) -> list[str]:
+    return [words.amount(outcome, mean) for mean in task.means.get(outcome.id, (None, None))]
 
 
-def _lead_cells(task: TaskResult, lead: Json) -> list[str]:
-    if lead["outcome"] != "acceptance" or "acceptance" not in task.means:
+def _lead_cells(task: TaskResult, lead: Outcome) -> list[str]:
+    if lead.id != "acceptance" or "acceptance" not in task.means:
         return _means(task, lead)
     return [f"{mean * jobs:,.0f} of {jobs:,}" for mean, jobs in zip(task.means["acceptance"], task.jobs, strict=True)]

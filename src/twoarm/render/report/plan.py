@@ -3,50 +3,53 @@
 import json
 import shlex
 
-from twoarm.findings import Json, counted, listing
+from twoarm.findings import counted, listing
 from twoarm.money import dollars
-from twoarm.plans.power_check import effect_size
+from twoarm.plans.plan import RegisteredPlan
+from twoarm.plans.power_check import Power, effect_size
+from twoarm.plans.seal import SealedArm
 from twoarm.render.report.outline import Block, Code, Facts, Folded, Paragraph
-from twoarm.results.dossier import Dossier
+from twoarm.results.trial import Trial
+from twoarm.stats.rounding import chance_text
 
 
-def arm_facts(dossier: Dossier) -> Facts:
-    roles = {"treatment": "On trial", "control": "Compared with"}
-    seal, summary = dossier.seal, dossier.summary
-    return Facts([(name, _arm(seal[role]) if seal else summary[role]) for role, name in roles.items()])
+def arm_facts(trial: Trial) -> Facts:
+    control, *treatments = map(_arm, trial.seal.arms) if trial.seal else trial.plan.arms
+    return Facts([*(("On trial", each) for each in treatments), ("Compared with", control)])
 
 
-def plan_blocks(dossier: Dossier, plan: Json) -> list[Block]:
-    seal, stopping = dossier.seal, plan["stopping"]
+def plan_blocks(trial: Trial) -> list[Block]:
+    seal, plan, registration = trial.seal, trial.plan, trial.plan.registration
     opening = "This plan is not sealed, so it can still change."
     if seal:
-        opening = f"This plan was sealed on {seal['sealed_at'][:10]} (UTC), before any of its jobs ran."
-    sizes = {stratum["id"]: len(stratum["tasks"]) for stratum in plan["strata"]}
-    strata = listing(f"{name} ({size:,})" for name, size in sizes.items())
+        opening = f"This plan was sealed on {seal.sealed_at[:10]} (UTC), before any of its jobs ran."
+    strata, stopping = registration.strata, registration.stopping
+    sizes = listing(f"{each.id} ({len(each.tasks):,})" for each in strata)
+    primary, *secondary = (each.id + (" (as a ratio)" if each.scale == "ratio" else "") for each in plan.outcomes)
     facts = [
-        ("Tasks", f"{sum(sizes.values()):,}" + (f", in the strata {strata}" if len(sizes) > 1 else "")),
-        ("Primary outcome", _outcomes(plan, "primary")),
-        ("Secondary outcomes", _outcomes(plan, "secondary")),
-        ("A job is accepted on", ", ".join(plan["acceptance"]["gates"])),
-        ("Test", f"two-sided sign-flip test over tasks, at alpha {plan['analysis']['alpha']:g}"),
-        *([("Power", _power(seal))] if seal else []),
-        ("Run order", f"shuffled by the seed {plan['run_order']['seed']}"),
+        ("Tasks", f"{len(plan.caps):,}" + (f", in the strata {sizes}" if len(strata) > 1 else "")),
+        ("Primary outcome", primary),
+        ("Secondary outcomes", ", ".join(secondary) or "none"),
+        ("A job is accepted on", ", ".join(registration.acceptance.gates)),
+        ("Test", f"two-sided {plan.method.label} over tasks, at alpha {plan.alpha:g}"),
+        *([("Power", _power(plan, seal.power))] if seal else []),
+        ("Run order", f"shuffled by the seed {registration.run_order.seed}"),
         (
             "Stopping rule",
-            f"{counted(stopping['repetitions'], 'repetition')} of each task in each arm, or "
-            f"{dollars(stopping['budget_ceiling_usd'])} charged; no interim analysis",
+            f"{counted(stopping.repetitions, 'repetition')} of each task in each arm, or "
+            f"{dollars(stopping.budget_ceiling_usd)} charged; no interim analysis",
         ),
     ]
-    written = Folded("The registration as written, in JSON", Code(_as_json(dossier.registration or {})))
+    written = Folded("The registration as written, in JSON", Code(_as_json(plan.written)))
     return [Paragraph(opening), Facts(facts), written]
 
 
-def checking_blocks(summary: Json) -> list[Block]:
-    digest = [("Registration digest", summary["registration_digest"])]
+def checking_blocks(trial: Trial) -> list[Block]:
+    digest = [("Registration digest", trial.plan.registration_digest)]
     recipe = "The registration digest is the SHA-256 of the registration as written, in its RFC 8785 form."
-    if (head := summary["journal_head"]) is None:
+    if (head := trial.journal_head) is None:
         return [Facts(digest, literal=True), Paragraph(recipe)]
-    suite = f"{shlex.quote(summary['suite'])} --suite-version {summary['version']}"
+    suite = f"{shlex.quote(trial.plan.suite)} --suite-version {trial.plan.version}"
     return [
         Facts([*digest, ("Journal head", head)], literal=True),
         Paragraph(
@@ -63,25 +66,19 @@ def checking_blocks(summary: Json) -> list[Block]:
     ]
 
 
-def _arm(arm: Json) -> str:
-    agent = [] if arm["harness"] == "command" else [arm["harness"], arm["harness_version"]]
-    setting = ", ".join(filter(None, [" ".join(filter(None, agent)), arm["model"]]))
-    about = "; ".join(filter(None, [arm["title"], setting]))
-    return f"{arm['id']} ({about})" if about else str(arm["id"])
+def _arm(arm: SealedArm) -> str:
+    agent = [] if arm.harness == "command" else [arm.harness, arm.harness_version]
+    setting = ", ".join(filter(None, [" ".join(filter(None, agent)), arm.model]))
+    about = "; ".join(filter(None, [arm.title, setting]))
+    return f"{arm.id} ({about})" if about else arm.id
 
 
-def _outcomes(plan: Json, role: str) -> str:
-    chosen = (each for each in plan["outcomes"] if each["role"] == role)
-    return ", ".join(each["id"] + (" (as a ratio)" if each["scale"] == "ratio" else "") for each in chosen) or "none"
+def _power(plan: RegisteredPlan, power: Power) -> str:
+    effect = effect_size(power.effect, plan.primary.id, plan.primary.scale, plan.primary.unit)
+    return f"{chance_text(power.power)} to detect a true effect of {effect}, under the plan's assumptions"
 
 
-def _power(seal: Json) -> str:
-    primary, power = next(each for each in seal["outcomes"] if each["role"] == "primary"), seal["power"]
-    effect = effect_size(power["effect"], primary["id"], primary["scale"], primary["unit"])
-    return f"{power['power']:.0%} to detect a true effect of {effect}, under the plan's assumptions"
-
-
-def _as_json(registration: Json) -> str:
+def _as_json(registration: object) -> str:
     """A line for each key, and for each stratum and outcome: a line for each task would run to pages."""
 
     def lines(value: object) -> str:
@@ -89,4 +86,5 @@ def _as_json(registration: Json) -> str:
             return json.dumps(value, ensure_ascii=False)
         return "[\n" + ",\n".join(f"    {json.dumps(each, ensure_ascii=False)}" for each in value) + "\n  ]"
 
+    assert isinstance(registration, dict)
     return "{\n" + ",\n".join(f'  "{key}": {lines(value)}' for key, value in registration.items()) + "\n}"

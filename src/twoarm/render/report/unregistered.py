@@ -1,12 +1,29 @@
 """The report of a suite with no registration: its figures, and no verdict."""
 
-from twoarm.findings import Json, counted
-from twoarm.render import summary as told
+from twoarm.findings import counted
+from twoarm.render import pilot as words
+from twoarm.render import standing as told
 from twoarm.render.report import parts
 from twoarm.render.report.figures.intervals import reductions_drawing
-from twoarm.render.report.outline import Block, Figure, Folded, Paragraph, Report, Table, notes, paragraph, sections
-from twoarm.results.dossier import Dossier
+from twoarm.render.report.outline import (
+    Block,
+    Figure,
+    Folded,
+    Paragraph,
+    Report,
+    Section,
+    Table,
+    notes,
+    of_treatments,
+    paragraph,
+    sections,
+)
+from twoarm.results.context import Context
+from twoarm.results.pilot import Pilot, PilotContrast
+from twoarm.results.task_results import task_results
+from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
+_ANSWER = "This suite has no registration, and so no verdict."
 _STATUSES = {
     "valid": "both jobs were accepted, and both reported their tokens",
     "missing": "a job has no record",
@@ -19,57 +36,57 @@ _STATUSES = {
 }
 
 
-def unregistered_report(dossier: Dossier) -> Report:
-    summary = dossier.summary
-    metrics = Table(told.metric_rows(summary))
-    found: list[tuple[str, list[Block]]] = [
-        ("The reduction", [Paragraph("The share of candidate tokens that was not selected, over the seeds."), metrics])
-    ]
-    if dossier.results:
-        arms = summary["control"], summary["treatment"]
-        unmet = told.unmet_notes(summary)
-        limits = [
-            *notes("Publication thresholds not met", unmet),
-            *notes("Earlier versions", told.earlier_notes(summary)),
-        ]
-        found = [
-            ("The reductions", [*_reductions(summary), metrics]),
-            ("Task by task", parts.task_blocks(dossier.results, arms)),
-            ("From plan to analysis", _pairs(summary)),
-            ("Spend", paragraph([told.spend_sentence(summary), *told.stop_sentences(summary)])),
-            ("Limits", limits),
-        ]
+def context_report(context: Context) -> Report:
+    share = Paragraph("The share of candidate tokens that was not selected, over the seeds.")
+    found = sections(("The reduction", [share, Table(words.metric_rows(context.metrics))]))
+    heading = _heading(context.title, context.suite, context.version)
+    return Report(*heading, context.question, _ANSWER, [words.FRESHNESS[context.freshness]], found)
+
+
+def pilot_report(pilot: Pilot) -> Report:
+    methodology, unmet = pilot.design.methodology, [n for c in pilot.contrasts for n in words.unmet_notes(pilot, c)]
+    grounds = [*words.freshness_sentences(pilot), *(each.message for each in pilot.caveats)]
+    if unmet:
+        grounds.append(f"It misses {len(unmet):,} of its study's thresholds for publishing, which are listed below.")
+    limits = notes("Publication thresholds not met", unmet)
+    limits += notes("Earlier versions", told.earlier_notes(pilot.earlier_versions))
+    spend = paragraph([told.spend_sentence(pilot.account), *words.stop_sentences(pilot)])
+    found = of_treatments({each.treatment: _findings(pilot, each) for each in pilot.contrasts})
+    heading = _heading(pilot.design.suite.title or methodology.title, pilot.plan.suite, pilot.plan.version)
     return Report(
-        title=dossier.title or f"Suite {summary['suite']}",
-        kind=f"Not pre-registered: suite {summary['suite']}, version {summary['version']}",
-        question=dossier.question,
-        answer="This suite has no registration, and so no verdict.",
-        grounds=[*told.freshness_sentences(summary), *_warnings(summary)],
-        sections=sections(*found),
+        *heading, methodology.question, _ANSWER, grounds, found + sections(("Spend", spend), ("Limits", limits))
     )
 
 
-def _warnings(summary: Json) -> list[str]:
-    warnings = [each["message"] for each in summary.get("caveats", ())]
-    if unmet := summary.get("unmet_thresholds"):
-        warnings.append(f"It misses {len(unmet):,} of its study's thresholds for publishing, which are listed below.")
-    return warnings
+def _heading(title: str | None, suite: str, version: int) -> tuple[str, str]:
+    return title or f"Suite {suite}", f"Not pre-registered: suite {suite}, version {version}"
 
 
-def _reductions(summary: Json) -> list[Block]:
+def _findings(pilot: Pilot, contrast: PilotContrast) -> list[Section]:
+    arms = pilot.plan.control, contrast.treatment
+    outcomes = [BUILT_IN_OUTCOMES[name] for name in ("acceptance", "tokens", "spend")]
+    planned = {name: task.declared.category for name, task in pilot.design.tasks.items()}
+    return sections(
+        ("The reductions", [*_reductions(contrast, *arms), Table(words.metric_rows(contrast.metrics))]),
+        ("Task by task", parts.task_blocks(task_results(outcomes, pilot.comparable(contrast), planned), arms)),
+        ("From plan to analysis", _pairs(pilot, contrast)),
+    )
+
+
+def _reductions(contrast: PilotContrast, control: str, treatment: str) -> list[Block]:
     opening = Paragraph(
-        f"How much less {summary['treatment']} used than {summary['control']}: the median over valid pairs, in which "
+        f"How much less {treatment} used than {control}: the median over valid pairs, in which "
         "both jobs were accepted. It says nothing of pairs in which a job failed."
     )
-    known = {name: metric for name, metric in summary["metrics"].items() if metric["value"] is not None}
-    caption = f"A dot is a median, and a bar its interval. Right of zero, {summary['treatment']} used less."
+    known = {name: metric for name, metric in contrast.metrics.items() if metric.value is not None}
+    caption = f"A dot is a median, and a bar its interval. Right of zero, {treatment} used less."
     return [opening, *([Figure("effect", reductions_drawing(known), caption)] if known else [])]
 
 
-def _pairs(summary: Json) -> list[Block]:
-    pairs, lost = summary["pairs"], summary["not_valid"]
+def _pairs(pilot: Pilot, contrast: PilotContrast) -> list[Block]:
+    pairs, lost = contrast.pairs, contrast.not_valid
     counts = [[name.replace("_", " "), why, f"{pairs[name]:,}"] for name, why in _STATUSES.items() if pairs[name]]
-    rows = [[pair["task"], pair["status"].replace("_", " "), str(pair["repetition"])] for pair in lost]
+    rows = [[pair.task, pair.status.replace("_", " "), str(pair.repetition)] for pair in lost]
     each = Folded(
         f"Table of the {counted(len(lost), 'pair')} left out", Table([["task", "status", "repetition"], *rows], 2)
     )
@@ -77,5 +94,7 @@ def _pairs(summary: Json) -> list[Block]:
         Paragraph(f"A pair is one task, run once in each arm. The suite has {counted(pairs['planned'], 'pair')}."),
         Table([["status", "meaning", "pairs"], *counts], left=2),
         *([each] if lost else []),
-        *paragraph([told.accepted_sentence(summary), *told.void_sentences(summary), *told.uptake_sentences(summary)]),
+        *paragraph(
+            [words.accepted_sentence(pilot), *told.void_sentences(pilot.account), *told.uptake_sentences(pilot.uptake)]
+        ),
     ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import count
 
-from twoarm.findings import Json
+from twoarm.study.outcomes import Outcome
 
 _MOST_STEPS, _FINEST = 6, 1e-12
 _PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
@@ -26,24 +26,24 @@ class Axis:
         return start + (end - start) * min(1, max(0, (at - low) / (high - low)))
 
 
-def amount_axis(outcome: Json, values: Iterable[float]) -> Axis:
+def amount_axis(outcome: Outcome, values: Iterable[float]) -> Axis:
     """For values in the outcome's own unit."""
-    if outcome["outcome"] == "acceptance":
+    if outcome.binary:
         return Axis([0, 0.25, 0.5, 0.75, 1], "{:.0%}".format)
-    return Axis(round_ticks(values), lambda value: _amount(value, outcome["unit"]))
+    return Axis(round_ticks(values), lambda value: _amount(value, outcome.unit))
 
 
-def change_axis(outcome: Json, values: Iterable[float], *, centred: bool = False) -> Axis:
+def change_axis(outcome: Outcome, values: Iterable[float], *, centred: bool = False) -> Axis:
     """For differences. It always has zero, and when `centred` has it in the middle."""
     shown = [0.0, *values]
-    if outcome["scale"] == "ratio":
+    if outcome.scale != "difference":
         return _ratio_axis(min(map(_log, shown)), max(map(_log, shown)), centred)
     if centred or not any(shown):
         reach = max(*map(abs, shown), _FINEST) if any(shown) else 1
         shown = [-reach, reach]
-    if outcome["outcome"] == "acceptance":
+    if outcome.binary:
         return Axis(round_ticks(shown), lambda value: _signed(value, _short(value * 100)))
-    return Axis(round_ticks(shown), lambda value: _signed(value, _amount(value, outcome["unit"])))
+    return Axis(round_ticks(shown), lambda value: _signed(value, _amount(value, outcome.unit)))
 
 
 def round_ticks(values: Iterable[float], least_step: float = _FINEST) -> list[float]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from twoarm.findings import counted
 from twoarm.render.report.figures.drawing import Arrow, Box, Drawing, Label, Line, Shape, named
-from twoarm.results.dossier import ArmFlow
+from twoarm.results.course import ArmFlow
 
 _CENTRES = 24.5, 75.5
 _WIDTH, _LINE, _GAP = 48, 18, 22
@@ -31,7 +31,7 @@ def flow_drawing(flows: Sequence[ArmFlow], planned: int, start: Sequence[str], e
 
 def _launches(flow: ArmFlow) -> list[str]:
     voids = counted(flow.void_attempts, "void attempt")
-    return [voids, f"{counted(flow.skipped, 'job')} skipped", f"{flow.cut:,} cut by the ceiling"]
+    return [voids, f"{counted(flow.lost['skipped'], 'job')} skipped", f"{flow.lost['ceiling']:,} cut by the ceiling"]
 
 
 def _records(flow: ArmFlow) -> list[str]:

@@ -8,7 +8,8 @@ from twoarm.money import dollars
 from twoarm.render.report.figures.axis import amount_axis, round_ticks
 from twoarm.render.report.figures.drawing import Drawing, Label, Line, Trace
 from twoarm.render.report.figures.frames import Span, key, levels
-from twoarm.results.dossier import Charge
+from twoarm.results.course import Charge
+from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
 _ACROSS: Span = 15, 96
 _TOP, _BOTTOM = 44, 234
@@ -17,20 +18,21 @@ _MOST_POINTS = 400
 _FAR = 4
 
 
-def spend_drawing(charges: Sequence[Charge], jobs: int, ceiling: float, control: str, treatment: str) -> Drawing:
+def spend_drawing(charges: Sequence[Charge], jobs: int, ceiling: float, arms: Sequence[str]) -> Drawing:
     """`jobs` is how many were planned."""
     running = {
-        f"{style}-line": [0, *accumulate(each.usd * (arm in (None, each.arm)) for each in charges)]
-        for style, arm in (("total", None), ("control", control), ("treatment", treatment))
+        f"{style}-line": [0, *accumulate(each.usd * (each.arm in counted_arms) for each in charges)]
+        for style, counted_arms in (("total", arms), ("control", arms[:1]), ("treatment", arms[1:]))
     }
     total = running["total-line"][-1]
     near = ceiling <= _FAR * total
-    axis = amount_axis({"outcome": "spend", "unit": "usd"}, [total, ceiling * near])
+    axis = amount_axis(BUILT_IN_OUTCOMES["spend"], [total, ceiling * near])
 
     def across(job: float) -> float:
         return _ACROSS[0] + (_ACROSS[1] - _ACROSS[0]) * job / jobs
 
-    shapes = key(14, {"total": "both arms", "control": control, "treatment": treatment})
+    whole, treated = ("all arms", "treatments") if arms[2:] else ("both arms", arms[1])
+    shapes = key(14, {"total": whole, "control": arms[0], "treatment": treated})
     shapes += levels(axis, _ACROSS, _TOP, _BOTTOM)
     if near:
         y = axis.place(ceiling, _BOTTOM, _TOP)

@@ -1,0 +1,85 @@
+"""Sentences on how far a suite has come and what it cost, the same in the terminal and in reports."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from twoarm.findings import counted, listing
+from twoarm.money import dollars
+from twoarm.results.comparison import Comparison
+from twoarm.results.standing import Account
+from twoarm.results.tallies import Uptake
+from twoarm.results.trial import EarlierVersion, Results, Trial
+
+_MOST_PAIRS = 12
+_REASONS = {"ceiling": "cut by the ceiling"}
+
+
+def status_words(status: str) -> str:
+    return status.replace("_at_", " at its ").replace("_", " ")
+
+
+def left_out_notes(comparisons: Iterable[Comparison]) -> list[str]:
+    return [
+        f"{each.outcome}: {counted(each.pairs_left_out, 'pair')}, {counted(each.tasks_left_out, 'whole task')}."
+        for each in comparisons
+        if each.pairs_left_out or each.tasks_left_out
+    ]
+
+
+def spend_sentence(account: Account) -> str:
+    spend = account.spend
+    text = f"Charged {dollars(spend.charged_usd)}"
+    if spend.ceiling_usd is not None:
+        text += f" of a {dollars(spend.ceiling_usd)} ceiling"
+    if spend.reported_usd != spend.charged_usd:
+        text += f"; agents reported {dollars(spend.reported_usd)}, and an unknown cost counts as its cap"
+    if spend.in_flight_usd:
+        text += f"; attempts that have not ended may add {dollars(spend.in_flight_usd)}"
+    return f"{text}."
+
+
+def void_sentences(account: Account) -> list[str]:
+    if not account.void_causes:
+        return []
+    arms = listing(f"{number:,} in {arm}" for arm, number in account.void_attempts.items())
+    causes = listing(f"{number:,} {cause}" for cause, number in account.void_causes.items())
+    return [f"Void attempts, charged {dollars(account.spend.void_usd)} and never scored: {arms} ({causes})."]
+
+
+def uptake_sentences(uptake: Mapping[str, Uptake]) -> list[str]:
+    return [
+        f"Uptake: {share.used:,} of {counted(share.jobs, 'job')} in {arm} showed use of it."
+        for arm, share in uptake.items()
+    ]
+
+
+def course_sentences(trial: Trial) -> list[str]:
+    if not isinstance(trial, Results):
+        return void_sentences(trial.account)
+    told = [
+        f"{listing(f'{number:,} {ending}' for ending, number in unfinished)} in {arm}"
+        for arm, endings in trial.session_endings.items()
+        if (unfinished := [(ending, number) for ending, number in endings.items() if ending != "success"])
+    ]
+    endings = [f"Sessions that ended otherwise than in success: {'; '.join(told)}."] if told else []
+    return [*void_sentences(trial.account), *uptake_sentences(trial.uptake), *endings]
+
+
+def missing_notes(trial: Trial) -> list[str]:
+    lines = []
+    for stratum, pairs in trial.missing.items():
+        groups = defaultdict(list)
+        for pair in pairs:
+            lacks = f" (lacks {pair.lacks[0]})" if len(pair.lacks) == 1 else ""
+            groups[pair.treatment, pair.reason].append(f"{pair.task} r{pair.repetition}{lacks}")
+        for (treatment, reason), names in groups.items():
+            told = f"{listing(filter(None, [stratum, treatment]))}: {len(names):,} {_REASONS.get(reason, reason)}"
+            lines.append(told + ("" if reason == "pending" else f": {listing(names, _MOST_PAIRS)}"))
+    return lines
+
+
+def earlier_notes(versions: Iterable[EarlierVersion]) -> list[str]:
+    return [
+        f"version {each.version}: {listing(filter(None, [each.status.replace('_', ' '), each.verdict]))}"
+        for each in versions
+    ]

@@ -1,0 +1,78 @@
+"""Summaries as `twoarm-summary/v1` documents."""
+
+from dataclasses import dataclass
+
+from twoarm.documents import Json, as_json
+from twoarm.plans.plan import Plan
+from twoarm.results.context import Context
+from twoarm.results.pilot import Pilot
+from twoarm.results.standing import Note
+from twoarm.results.suites import Summary, Unreadable
+from twoarm.results.thresholds import unmet_thresholds
+from twoarm.results.trial import Results, Trial
+
+
+@dataclass(frozen=True)
+class _NoResult:
+    treatment: str | None
+    primary: None = None
+    secondary: tuple[()] = ()
+    strata: tuple[()] = ()
+
+
+def summary_json(summary: Summary | Unreadable, halt: Note | None = None) -> Json:
+    """`halt` is that of the run which it closes."""
+    if isinstance(summary, Unreadable):
+        body = vars(summary)
+    elif isinstance(summary, Context):
+        body = {"suite": summary.suite, "version": summary.version, "registered": False, "kind": "context"}
+        metrics = {name: {"value": each.value, "n": each.n} for name, each in summary.metrics.items()}
+        body |= {"freshness": summary.freshness, "metrics": metrics}
+    else:
+        body = _pilot(summary) if isinstance(summary, Pilot) else _trial(summary)
+    document: Json = as_json({"schema": "twoarm-summary/v1", **body} | ({"halt": halt} if halt else {}))
+    return document
+
+
+def _arms(plan: Plan) -> Json:
+    return {"suite": plan.suite, "version": plan.version, "control": plan.control, "treatments": plan.treatments}
+
+
+def _trial(trial: Trial) -> Json:
+    results = trial if isinstance(trial, Results) else None
+    contrasts = results.contrasts if results else [_NoResult(each) for each in trial.plan.treatments]
+    return {
+        **_arms(trial.plan),
+        "registered": True,
+        "registration_digest": trial.plan.registration_digest,
+        "status": trial.status,
+        **vars(trial.account),
+        "pairs": trial.pairs,
+        "missing": trial.missing,
+        **vars(contrasts[0] if len(contrasts) == 1 else _NoResult(None)),
+        "contrasts": contrasts,
+        "uptake": results and results.uptake,
+        "session_endings": results and results.session_endings,
+        "deviations": trial.deviations,
+        "caveats": trial.caveats,
+        "earlier_versions": trial.earlier_versions,
+        "journal_head": trial.journal_head,
+    }
+
+
+def _pilot(pilot: Pilot) -> Json:
+    contrasts = [vars(each) | {"unmet_thresholds": unmet_thresholds(pilot, each)} for each in pilot.contrasts]
+    return {
+        **_arms(pilot.plan),
+        "registered": False,
+        "kind": "live",
+        "status": pilot.ledger.progress.status,
+        "freshness": pilot.freshness,
+        **vars(pilot.account),
+        **(contrasts[0] if len(contrasts) == 1 else dict.fromkeys(contrasts[0])),
+        "contrasts": contrasts,
+        "accepted": pilot.accepted,
+        "uptake": pilot.uptake,
+        "caveats": pilot.caveats,
+        "earlier_versions": pilot.earlier_versions,
+    }

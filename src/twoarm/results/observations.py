@@ -1,0 +1,53 @@
+"""Jobs' results, from a trial here or from a table made elsewhere, and how they are paired."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from twoarm.plans.plan import Contrast
+from twoarm.stats.compare import Task
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """`values` is keyed by outcome id; an absent or None value is unknown. Acceptance is 0 or 1, spend is dollars."""
+
+    task: str
+    arm: str
+    repetition: int | None
+    stratum: str | None
+    values: Mapping[str, float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class TaskJobs:
+    """One task's jobs in a contrast's two arms. Where `matched`, the two lists are pairs, place by place."""
+
+    id: str
+    stratum: str | None
+    matched: bool
+    control: list[Observation] = field(default_factory=list)
+    treatment: list[Observation] = field(default_factory=list)
+
+    def values(self, outcome: str) -> Task:
+        """Those that are known. A pair counts only if both of its jobs have the value."""
+        control = [each.values.get(outcome) for each in self.control]
+        treatment = [each.values.get(outcome) for each in self.treatment]
+        if self.matched and (None in control or None in treatment):
+            known = [pair for pair in zip(control, treatment, strict=True) if None not in pair]
+            control, treatment = [pair[0] for pair in known], [pair[1] for pair in known]
+        return [each for each in control if each is not None], [each for each in treatment if each is not None]
+
+
+def by_task(observations: Iterable[Observation], contrast: Contrast, *, matched: bool = True) -> list[TaskJobs]:
+    """In the order of their ids. With `matched`, as in a trial, a job counts only beside its repetition's other."""
+    jobs = [each for each in observations if each.arm in contrast]
+    if matched:
+        treated = {(each.task, each.repetition): each for each in jobs if each.arm == contrast.treatment}
+        pairs = ((each, treated.get((each.task, each.repetition))) for each in jobs if each.arm == contrast.control)
+        jobs = [each for control, treatment in pairs if treatment for each in (control, treatment)]
+    tasks: dict[str, TaskJobs] = {}
+    for job in jobs:
+        if (task := tasks.get(job.task)) is None:
+            task = tasks[job.task] = TaskJobs(job.task, job.stratum, matched)
+        (task.control if job.arm == contrast.control else task.treatment).append(job)
+    return [tasks[name] for name in sorted(tasks)]

@@ -1,0 +1,78 @@
+"""How far a suite has come and what it has cost. None of this tells of an outcome."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from twoarm.money import to_usd
+from twoarm.plans.order import job_id
+from twoarm.plans.plan import RegisteredPlan
+from twoarm.plans.stopping import Progress
+
+
+@dataclass(frozen=True)
+class Note:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Spend:
+    """`in_flight_usd` is what attempts that are running, or that a dead runner left, may add."""
+
+    reported_usd: float
+    charged_usd: float
+    ceiling_usd: float | None
+    void_usd: float
+    in_flight_usd: float
+
+
+@dataclass(frozen=True)
+class Account:
+    spend: Spend
+    void_attempts: dict[str, int]
+    void_causes: dict[str, int]
+
+
+class MissingPair(Struct, frozen=True, omit_defaults=True):
+    """`treatment` is named only where there are several."""
+
+    task: str
+    repetition: int
+    lacks: list[str]
+    reason: str
+    treatment: str | None = None
+
+
+@dataclass(frozen=True)
+class Pairs:
+    planned: int
+    complete: int
+
+
+def account_of(progress: Progress) -> Account:
+    spend = Spend(
+        reported_usd=to_usd(progress.reported),
+        charged_usd=to_usd(progress.charged),
+        ceiling_usd=None if progress.ceiling is None else to_usd(progress.ceiling),
+        void_usd=to_usd(sum(void.charged_microusd for void in progress.voids)),
+        in_flight_usd=to_usd(sum(launch.cap_microusd for launch in progress.in_flight.values())),
+    )
+    by_arm = Counter(void.job.split("--")[1] for void in progress.voids)
+    causes = Counter(void.cause for void in progress.voids)
+    return Account(spend, {arm: by_arm[arm] for arm in progress.plan.arms}, dict(sorted(causes.items())))
+
+
+def missing_pairs(plan: RegisteredPlan, progress: Progress) -> dict[str | None, list[MissingPair]]:
+    """By stratum, in the run order."""
+    missing: dict[str | None, list[MissingPair]] = {stratum.id: [] for stratum in plan.registration.strata}
+    unrun, contrasts = "ceiling" if progress.status == "stopped_at_ceiling" else "pending", plan.contrasts
+    for block in plan.blocks:
+        lacking, first = {job.variant for job in block if job.id not in progress.recorded}, block[0]
+        for contrast in contrasts if lacking else ():
+            if lacks := [arm for arm in contrast if arm in lacking]:
+                reason = progress.dropped.get(job_id(first.task, contrast.treatment, first.repetition), unrun)
+                named = contrast.treatment if len(contrasts) > 1 else None
+                missing[first.stratum].append(MissingPair(first.task, first.repetition, lacks, reason, named))
+    return missing

@@ -1,0 +1,64 @@
+"""Any suite, read into what may be shown of it."""
+
+from dataclasses import dataclass
+
+from twoarm.findings import Finding, Refused, refuse_any
+from twoarm.plans.plan import registered_plan
+from twoarm.results.choice import suite_ids, version_to_read
+from twoarm.results.context import Context, context_of
+from twoarm.results.pilot import Pilot
+from twoarm.results.trial import Blinded, Results, sealed_trial, unsealed_trial
+from twoarm.study.design import design_of
+from twoarm.study.load import Study
+
+Summary = Blinded | Results | Pilot | Context
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    suite: str
+    findings: tuple[Finding, ...]
+
+
+def read_suite(study: Study, suite_id: str, version: int | None = None, ceiling: int | None = None) -> Summary:
+    """`ceiling` is that of a run of a suite with no registration, in micro-dollars."""
+    if (sealed := version_to_read(study, suite_id, version)) is not None:
+        return sealed_trial(study, suite_id, sealed)
+    refuse_any(study.suite_findings(suite_id))
+    if study.suite(suite_id).sound().kind == "context":
+        return context_of(study, suite_id)
+    design = design_of(study, suite_id)
+    if registration := design.suite.registration:
+        return unsealed_trial(design, registered_plan(design, registration))
+    return Pilot(design, ceiling)
+
+
+def read_all(study: Study) -> list[Summary | Unreadable]:
+    """A suite that cannot be read stands as its findings, unless none can."""
+    found: list[Summary | Unreadable] = []
+    for suite_id in suite_ids(study):
+        try:
+            found.append(read_suite(study, suite_id))
+        except Refused as refused:
+            found.append(Unreadable(suite_id, refused.findings))
+    if len(unreadable := [each for each in found if isinstance(each, Unreadable)]) == len(found):
+        refuse_any(finding for each in unreadable for finding in each.findings)
+    return found
+
+
+def unblinded(summary: Summary) -> Results | Pilot:
+    """For every command that shows jobs' outcomes."""
+    if isinstance(summary, Context):
+        message = f"'{summary.suite}' is a context suite, which is not run. See `twoarm summary {summary.suite}`."
+        raise Refused(Finding("not_live", message))
+    if not isinstance(summary, Blinded):
+        return summary
+    if summary.seal is None:
+        raise not_sealed(summary.plan.suite)
+    suite_id = summary.plan.suite
+    message = f"'{suite_id}' is blinded until its stopping rule is met. Finish it: twoarm run {suite_id}"
+    raise Refused(Finding("blinded", message))
+
+
+def not_sealed(suite_id: str) -> Refused:
+    return Refused(Finding("not_sealed", f"'{suite_id}' has no seal, and so no results. See `twoarm register --help`."))

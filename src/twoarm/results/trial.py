@@ -1,0 +1,132 @@
+"""A registered trial, read. Until its stopping rule is met it is `Blinded`, which holds no outcome to show."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from twoarm.findings import Refused
+from twoarm.ledger.ledger import Ledger
+from twoarm.ledger.records import Record
+from twoarm.ledger.sealed import SealedTrial, open_trial, sealed_versions
+from twoarm.plans.plan import RegisteredPlan
+from twoarm.plans.seal import Seal
+from twoarm.plans.stopping import Progress, Status
+from twoarm.results.deviations import caveats, deviations, outcome_caveats
+from twoarm.results.observations import Observation
+from twoarm.results.standing import Account, MissingPair, Note, Pairs, account_of, missing_pairs
+from twoarm.results.tallies import ArmTally, Uptake, uptake_of
+from twoarm.results.verdict import Analysis, ContrastResult, Verdict
+from twoarm.study.design import Design
+from twoarm.study.load import Study
+from twoarm.study.location import Location
+
+
+@dataclass(frozen=True)
+class EarlierVersion:
+    version: int
+    status: str
+    registration_digest: str | None
+    verdict: Verdict | None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What may be told at any time. There is no `seal` and no `ledger` before `register`."""
+
+    plan: RegisteredPlan
+    progress: Progress
+    seal: Seal | None
+    ledger: Ledger | None
+    title: str | None
+    question: str | None
+    deviations: list[Note]
+    caveats: list[Note]
+    earlier_versions: list[EarlierVersion]
+
+    @property
+    def status(self) -> Status:
+        return self.progress.status if self.seal else "not_sealed"
+
+    @property
+    def journal_head(self) -> str | None:
+        return self.ledger.journal.head if self.ledger else None
+
+    @cached_property
+    def account(self) -> Account:
+        return account_of(self.progress)
+
+    @cached_property
+    def missing(self) -> dict[str | None, list[MissingPair]]:
+        return missing_pairs(self.plan, self.progress)
+
+    @property
+    def pairs(self) -> Pairs:
+        planned = self.plan.block_count * len(self.plan.treatments)
+        return Pairs(planned, planned - sum(map(len, self.missing.values())))
+
+
+class Blinded(Trial):
+    pass
+
+
+@dataclass(frozen=True)
+class Results(Trial):
+    """`observations` are by job, in the run order."""
+
+    observations: Mapping[str, Observation]
+    uptake: dict[str, Uptake]
+    session_endings: dict[str, dict[str, int]]
+
+    @cached_property
+    def contrasts(self) -> list[ContrastResult]:
+        return [Analysis(self.plan, self.progress, self.observations, each).result() for each in self.plan.contrasts]
+
+
+def unsealed_trial(design: Design, plan: RegisteredPlan) -> Blinded:
+    title, earlier = (
+        design.suite.title or design.methodology.title,
+        earlier_versions(design.location, plan.suite, plan.version),
+    )
+    return Blinded(plan, Progress(plan), None, None, title, design.methodology.question, [], [], earlier)
+
+
+def sealed_trial(study: Study, suite_id: str, version: int) -> Blinded | Results:
+    trial, observations, tallies = observed(study.location, suite_id, version)
+    seal, ledger, progress = trial.seal, trial.ledger, trial.ledger.progress
+    known = trial.plan, progress, seal, ledger, seal.title, seal.question, deviations(study, trial, tallies)
+    noted, earlier = caveats(trial, tallies), earlier_versions(study.location, suite_id, version)
+    if not progress.finished:
+        return Blinded(*known, noted, earlier)
+    endings = {arm: dict(sorted(tally.endings.items())) for arm, tally in tallies.items()}
+    return Results(*known, noted + outcome_caveats(tallies), earlier, observations, uptake_of(tallies), endings)
+
+
+def observed(
+    location: Location, suite_id: str, version: int
+) -> tuple[SealedTrial, dict[str, Observation], dict[str, ArmTally]]:
+    found: dict[str, Observation] = {}
+    tallies: dict[str, ArmTally] = defaultdict(ArmTally)
+
+    def take(record: Record) -> None:
+        found[record.id] = Observation(record.task, record.variant, record.repetition, record.stratum, record.values)
+        tallies[record.variant].add(record)
+
+    trial = open_trial(location, suite_id, version, take)
+    in_order = {job.id: found[job.id] for job in trial.plan.order if job.id in found}
+    return trial, in_order, {arm: tallies[arm] for arm in trial.plan.arms}
+
+
+def earlier_versions(location: Location, suite_id: str, version: int) -> list[EarlierVersion]:
+    return [_earlier(location, suite_id, each) for each in sealed_versions(location, suite_id) if each < version]
+
+
+def _earlier(location: Location, suite_id: str, version: int) -> EarlierVersion:
+    try:
+        trial, observations, _ = observed(location, suite_id, version)
+    except Refused:
+        return EarlierVersion(version, "damaged", None, None)
+    plan, progress = trial.plan, trial.ledger.progress
+    alone = progress.finished and len(plan.contrasts) == 1
+    verdict = Analysis(plan, progress, observations, plan.contrasts[0]).primary().verdict if alone else None
+    return EarlierVersion(version, progress.status, plan.registration_digest, verdict)

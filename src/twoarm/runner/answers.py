@@ -1,0 +1,55 @@
+"""What `check`, the dry run and `register` answer."""
+
+from dataclasses import dataclass
+
+from twoarm.findings import Finding
+from twoarm.plans.order import Job
+
+
+@dataclass(frozen=True)
+class CheckedSuite:
+    id: str
+    registration_digest: str | None
+
+
+@dataclass(frozen=True)
+class Checked:
+    findings: tuple[Finding, ...]
+    suites: list[CheckedSuite]
+    tasks: int
+
+
+@dataclass(frozen=True)
+class Order:
+    registration_digest: str | None
+    jobs: list[Job]
+
+
+@dataclass(frozen=True)
+class PrimaryOutcome:
+    outcome: str
+    scale: str
+    unit: str
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """`written` is false where the trial has begun, and its seal stands."""
+
+    registration_digest: str
+    power: float
+    suite: str
+    version: int
+    file: str
+    seal_digest: str
+    written: bool
+    primary: PrimaryOutcome
+    effect: float
+    mde: float | None
+    underpowered: bool
+    tasks: int
+    proved_tasks: int
+    jobs: int
+    worst_case_usd: float
+    ceiling_usd: float
+    warnings: list[str]
