@@ -38,7 +38,9 @@ def check_methodology(document: Document, location: Location) -> None:
 
 def check_task(document: Document, location: Location, folder_name: str) -> None:
     _check_id(document, folder_name, "folder")
-    fixture = _existing(document, location, ("fixture",), "folder")
+    if not (document.has("fixture") or document.has("image")):
+        document.fault("missing_key", ("fixture",), "fixture is missing. Give a folder or {git, rev}, or an `image`.")
+    starts = {place: _existing(document, location, place, "folder") for place in (("fixture",), ("image", "build"))}
     _existing(document, location, ("fixture", "git"), "folder")
     _existing(document, location, ("setup",), "file")
     secrets = {
@@ -46,11 +48,12 @@ def check_task(document: Document, location: Location, folder_name: str) -> None
         "the reference": _existing(document, location, ("reference",), "file"),
         "the study": str(location.folder),
     }
-    for what, path in secrets.items():
-        if fixture and path and f"{path}/".startswith(f"{fixture.rstrip('/')}/"):
-            message = f"The fixture holds {what}, which the agent would read. Keep them apart, or use {{git, rev}}."
-            document.fault("fixture_leaks", ("fixture",), message)
-            break
+    for place, start in starts.items():
+        held = [what for what, path in secrets.items() if start and path and Path(path).is_relative_to(start)]
+        if held:
+            remedy = "Keep them apart, or use {git, rev}." if place == ("fixture",) else "Keep them apart."
+            message = f"The {place[0]} holds {held[0]}, which the agent would read. {remedy}"
+            document.fault("fixture_leaks", place, message)
     for session in document.entries("sessions"):
         _check_session(document, location, session)
 
@@ -92,6 +95,7 @@ def check_suite(document: Document, location: Location, file_stem: str, methodol
         if not document.has(key):
             document.fault("missing_key", (key,), f"{key} is missing or empty. {why}")
     _check_argv(document, location, ("command",))
+    _existing(document, location, ("image", "build"), "folder")
     for place, name in _check_arm_list(document):
         if methodology:
             _check_arm(document, methodology, place, name)

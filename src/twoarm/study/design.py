@@ -1,7 +1,7 @@
 """A sound live suite, joined with the parts of the methodology and the tasks that it uses."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from twoarm.findings import Finding, Refused, refuse_any
 from twoarm.money import to_micro
@@ -9,6 +9,8 @@ from twoarm.study.load import Loaded, Study
 from twoarm.study.location import Location, declared_path, is_file_relative
 from twoarm.study.methodology import CustomOutcome, Gate, Methodology, Variant
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES, Outcome
+from twoarm.study.placement import Placement, placement_of
+from twoarm.study.placement_checks import placement_findings
 from twoarm.study.suite import Suite
 from twoarm.study.task import GitFixture, Task
 from twoarm.version import VERSION_NUMBER
@@ -45,7 +47,7 @@ class Arm:
 
 @dataclass(frozen=True)
 class PlacedTask:
-    """A task with its paths from the root. With a `rev`, `fixture` is a repository."""
+    """A task with its paths from the root. With a `rev`, `fixture` is a repository; it is empty where none is."""
 
     declared: Task
     fixture: str
@@ -54,12 +56,13 @@ class PlacedTask:
     acceptance: str
     reference: str | None
     prompts: tuple[str | StudyFile, ...]
+    placement: Placement = field(default_factory=Placement)
 
     @property
     def inputs(self) -> list[str]:
         prompts = [prompt.name for prompt in self.prompts if isinstance(prompt, StudyFile)]
         paths = (None if self.rev else self.fixture, self.setup, self.acceptance, self.reference)
-        return [path for path in paths if path] + prompts
+        return [path for path in paths if path] + prompts + self.placement.inputs
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,8 @@ def design_of(study: Study, suite_id: str) -> Design:
         outcomes = tuple(each for listed in registration.outcomes for each in outcomes if each.id == listed.id)
         task_ids = tuple(task for stratum in registration.strata for task in stratum.tasks)
     variants = {variant.id: variant for variant in methodology.variants}
+    tasks = {name: placed(study.task(name), loaded) for name in task_ids}
+    refuse_any(placement_findings(suite.sandbox, {name: task.placement for name, task in tasks.items()}, loaded.file))
     return Design(
         location=study.location,
         methodology=methodology,
@@ -125,21 +130,21 @@ def design_of(study: Study, suite_id: str) -> Design:
         suite_file=loaded.file,
         written_registration=loaded.written.get("registration"),
         arms=tuple(_arm(variants[name], study.methodology.file, suite, loaded.file) for name in suite.arm_ids),
-        tasks={name: placed(study.task(name)) for name in task_ids},
+        tasks=tasks,
         task_files={name: study.task(name).file for name in task_ids},
         gates=gates,
         custom_outcomes=outcomes,
     )
 
 
-def placed(loaded: Loaded[Task]) -> PlacedTask:
+def placed(loaded: Loaded[Task], suite: Loaded[Suite] | None = None) -> PlacedTask:
     task, file = loaded.sound(), loaded.file
     fixture, rev = (
         (task.fixture.git, task.fixture.rev) if isinstance(task.fixture, GitFixture) else (task.fixture, None)
     )
     return PlacedTask(
         declared=task,
-        fixture=declared_path(fixture, file),
+        fixture=declared_path(fixture, file) if fixture else "",
         rev=rev and rev.lower(),
         setup=task.setup and declared_path(task.setup, file),
         acceptance=declared_path(task.acceptance, file),
@@ -148,6 +153,7 @@ def placed(loaded: Loaded[Task]) -> PlacedTask:
             StudyFile(declared_path(session.prompt, file, beside=True)) if session.prompt else session.text or ""
             for session in task.sessions
         ),
+        placement=placement_of(task, file, suite.sound(), suite.file) if suite else placement_of(task, file),
     )
 
 

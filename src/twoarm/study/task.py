@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Discriminator, Field, Tag, field_validator
 
 from twoarm.study.fields import Declared, Filled, Id, Seconds, Text, WorkspacePath
+from twoarm.study.placement import Harbor, Image, Network, Resources
 
 
 class GitFixture(Declared):
@@ -40,7 +41,7 @@ class Task(Declared):
 
     format: Literal["economics-task/v1"] = Field(alias="schema", description="The format of this file.")
     id: Id = Field(description="The name of this file's folder.")
-    fixture: Fixture = Field(description="The starting tree: a folder, or {git, rev}.")
+    fixture: Fixture | None = Field(None, description="The starting tree, beside any `image`: a folder or {git, rev}.")
     setup: Filled | None = Field(None, description="A patch applied to the fixture.")
     prepare: tuple[Filled, ...] = Field((), description="Shell commands run before the agent, the same in both arms.")
     sessions: tuple[Prompt, ...] = Field(min_length=1, description="The prompts, run in order in one workspace.")
@@ -52,6 +53,10 @@ class Task(Declared):
     )
     reference: Filled | None = Field(None, description="A patch that solves the task; it proves the tests.")
     verify_timeout_s: Seconds = Field(600, description="Seconds for each gate, outcome or prepare command.")
+    image: Image | None = Field(None, description="With `sandbox: docker`: an image's name, or {build: ./folder}.")
+    resources: Resources | None = Field(None, description="With `sandbox: docker`: the container's limits.")
+    network: Network = Field("open", description="As the suite's key. Where both limit it, a host must be in both.")
+    harbor: Harbor | None = Field(None, description="Written by `import harbor`.")
     title: Text | None = Field(None, description="A name for readers.")
     category: Text | None = Field(None, description="The kind of work; `publication` thresholds count these.")
     complexity: Text | None = Field(None, description="A note on its size.")
