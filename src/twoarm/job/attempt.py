@@ -7,6 +7,7 @@ import traceback
 from dataclasses import dataclass
 
 from twoarm.clock import now
+from twoarm.harnesses.registry import HARNESSES
 from twoarm.job import diff, tree
 from twoarm.job.gates import judge
 from twoarm.job.sessions import run_session, secrets_of
@@ -77,8 +78,9 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending) -> JobResults:
     entries = tuple(session.entry for session in sessions)
     unfinished = next((f"session {each.index} ended in {each.ended}" for each in entries if each.is_error), None)
     judgement = judge(workspace, start, job.rules.gates, job.rules.outcomes, unfinished)
+    version = next((session.version for session in sessions if session.version), None)
     return JobResults(
-        harness=Program(job.arm.harness, next((session.version for session in sessions if session.version), None)),
+        harness=Program(job.arm.harness, version, len(HARNESSES[job.arm.harness].revisions)),
         model_requested=job.arm.model,
         models_reported=tuple(sorted({used.model or "" for entry in entries for used in entry.models or ()})),
         sandbox=workspace.site.sandbox.name,

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -53,7 +52,7 @@ def secrets_of(site: Site, arm: ArmSpec, rules: Rules) -> Secrets:
 def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spending) -> Finished:
     site, arm = workspace.site, job.arm
     workspace.mend_folders()
-    folder = tempfile.mkdtemp(prefix="", dir=workspace.top)
+    folder = workspace.own_folder()
     session = Session(
         prompt=_prompt(site, job, index),
         cap_microusd=job.rules.cap_microusd,
@@ -61,8 +60,9 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         workspace=Path(workspace.folder),
         home=Path(workspace.home),
         folder=Path(folder),
-        sandboxed=bool(site.sandbox.argv),
+        sandboxed=site.sandboxed,
         environment=session_variables(arm, job.rules) | workspace.environment | dict(arm.treatment.env),
+        seen_workspace=None if workspace.seen_at == workspace.folder else Path(workspace.seen_at),
     )
     conversation = HARNESSES[arm.harness].begin(agent_of(site, arm), session)
     heard, said = Lines(conversation.hear, arm.uptake), Lines(None, arm.uptake)
@@ -122,12 +122,13 @@ def _converse(
         lines[1].write(chunk)
         error.write(chunk)
 
+    provider = HARNESSES[job.arm.harness].provider_urls(agent_of(workspace.site, job.arm), session.environment)
     program = Program(
         argv=conversation.argv,
         folder=workspace.folder,
         environment={**session.environment, **conversation.environment},
-        timeout_s=job.rules.session_timeout_s,
-        walls=workspace.walls([os.fspath(session.folder)], study_files(workspace.site, job.arm)),
+        timeout_s=job.task.session_timeout_s or job.rules.session_timeout_s,
+        walls=workspace.walls([os.fspath(session.folder)], study_files(workspace.site, job.arm), provider),
         output=on_output,
         error=on_error,
         stdin=stdin,

@@ -56,8 +56,11 @@ class JobOutcome(Struct, frozen=True):
 
 
 class Program(Struct, frozen=True):
+    """`revision` counts twoarm's own changes to how it runs this program."""
+
     name: str | None = None
     version: str | None = None
+    revision: int = 0
 
 
 class Repository(Struct, frozen=True):

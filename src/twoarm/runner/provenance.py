@@ -43,7 +43,7 @@ class Provenance:
             files = [self._files[name] for name in self._design.tasks[job.task].inputs]
             self._fixtures[job.task] = bare_digest([self._declarations[f"task {job.task}"], files])
         version = results.harness_version or self._harness_versions[job.variant]
-        harness = Program(results.harness.name if results.harness else None, version)
+        harness = structs.replace(results.harness or Program(), version=version)
         return self._of_this_run(
             id=job.id,
             task=job.task,

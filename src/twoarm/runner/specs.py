@@ -44,7 +44,7 @@ def specs_of(design: Design, copy: PrivateCopy, seal: Seal | None) -> Specs:
 
 def task_spec(task: PlacedTask, copy: PrivateCopy) -> TaskSpec:
     declared = task.declared
-    return TaskSpec(
+    spec = TaskSpec(
         fixture=Fixture(copy.fixture(task), _optional(task.setup), declared.prepare),
         prompts=_items(task.prompts),
         verify=declared.verify,
@@ -54,6 +54,7 @@ def task_spec(task: PlacedTask, copy: PrivateCopy) -> TaskSpec:
         reference=_optional(task.reference),
         timeout_s=declared.verify_timeout_s,
     )
+    return copy.place(task, spec)
 
 
 def _arm_spec(arm: Arm, design: Design) -> ArmSpec:
