@@ -101,6 +101,18 @@ def test_renames_deletions_binaries_links_and_submodules(study, shop, tmp_path):
     assert "Subproject" not in patch
 
 
+def test_a_commit_that_adds_a_dependency_starts_with_it_installed(study, shop):
+    shop.commit("Begin", {"requirements.txt": "old\n"})
+    files = {"requirements.txt": "old\nnew\n", "tests/cart.sh": "grep works lib/cart.txt && test -e installed/new\n"}
+    commit = shop.feature("cart", files=files)
+    mined = mine(study, shop.folder, "--prepare", "mkdir installed; cd installed; xargs touch < ../requirements.txt")
+    assert fates(study, mined)[commit] == "kept"
+    task = contents(study / "tasks" / mined["tasks"][0])
+    assert b"requirements" not in task["reference.patch"]
+    assert task["prompt.md"].endswith(b"Already installed for it: new.\n")
+    assert document(study, "references")["tasks"][0]["ok"]
+
+
 def test_narrowing_leaves_out_unrelated_failures(study, shop):
     shop.commit("Add a test that has always failed", {"tests/broken.sh": "echo no database; false\n"})
     commit = shop.feature("cart")
@@ -117,7 +129,7 @@ def test_an_install_that_shadows_the_workspace_yields_no_task_and_its_remedy(stu
     commit = shop.commit("Give every price a tax", {"src/tax.py": "", "tests/test_tax.py": "import tax\n"})
     printed = twoarm(study, "mine", shop.folder, "--verify", f"PYTHONPATH={shop.folder}/src python {{tests}}").stdout
     assert printed.startswith("Kept 0 tasks")
-    assert "PYTHONPATH=src" in printed
+    assert "PYTHONPATH=src:$PYTHONPATH" in printed
     assert fates(study, mine(study, shop.folder, verify="PYTHONPATH=src python {tests}"))[commit] == "kept"
 
 
@@ -147,7 +159,7 @@ def test_messages_and_file_names_in_any_encoding(study, shop, header, message, p
     shop.git("update-ref", "HEAD", shop.git("hash-object", "-t", "commit", "-w", "../commit"))
     assert "\x1b" not in twoarm(study, "mine", shop.folder, "--verify", SHELL_TESTS).stderr
     (written,) = study.glob("tasks/*/prompt.md")
-    assert written.read_text(encoding="utf-8").partition("\n\n")[2] == f"{prompt}\n"
+    assert written.read_text(encoding="utf-8").partition("\n")[2].strip("\n") == prompt
 
 
 @pytest.mark.parametrize("first_parent", [False, True])
@@ -220,9 +232,10 @@ def test_flags_are_shown_until_the_user_clears_them(study, shop):
         "wip", {"lib.sh": "function cart { :; }\nfunction till { :; }\n", "tests/a.sh": "grep till lib.sh # cart"}
     )
     printed = twoarm(study, "mine", shop.folder, "--verify", SHELL_TESTS).stdout
-    assert "does not mention: till." in printed
-    assert [flag["code"] for flag in mine(study, shop.folder)["flagged"]] == ["thin_prompt", "unmentioned_name"]
+    assert "too little" in printed
+    assert [flag["code"] for flag in mine(study, shop.folder)["flagged"]] == ["thin_prompt"]
     (task,) = study.glob("tasks/*/task.yaml")
+    assert "`function till`, in `lib.sh`" in task.with_name("prompt.md").read_text()
     assert document(study, "stratify")["to_review"] == [task.parent.name]
     task.write_text("".join(line for line in task.read_text().splitlines(True) if "# Review" not in line))
     assert document(study, "stratify")["to_review"] == []

@@ -1,15 +1,29 @@
 import pytest
 
-from twoarm.authoring.mining.prompts import flags, prompt_of
-from twoarm.authoring.patches import ChangedLine
+from twoarm.authoring.mining.dependencies import added_by
+from twoarm.authoring.mining.prompts import MOST_NEEDS, NOTE_HEADING, message_of, prompt_of
+from twoarm.authoring.mining.source import Edit
 
 PLAIN = "Round the tax on each invoice line half up"
 
 
-def flagged(prompt, fix=(), tests=(), new_files=(), known=(), file="shop.py"):
-    """Lines are given as in a patch."""
-    fix, tests = ([ChangedLine(file, line[0] == "+", line[1:]) for line in lines] for lines in (fix, tests))
-    return {flag.code: flag.message for flag in flags(prompt, fix, new_files, tests, set(known).intersection)}
+def edit(path, patch):
+    """Lines are marked as in a patch."""
+    lines = patch.split("\n")
+    return Edit(path, *("\n".join(line[1:] for line in lines if line[:1] != other) for other in "+-"))
+
+
+def prompted(message=PLAIN, fix="", tests="", ending="py", **others):
+    edits = [edit(f"shop.{ending}", f" \n \n{fix}"), *(edit(path, patch) for path, patch in others.items())]
+    return prompt_of([message], edits, [edit(f"tests/test_shop.{ending}", tests)])
+
+
+def flagged(*arguments, **parts):
+    return [flag.code for flag in prompted(*arguments, **parts).flags]
+
+
+def note(*arguments, **parts):
+    return prompted(*arguments, **parts).text.partition(NOTE_HEADING)[2].strip()
 
 
 @pytest.mark.parametrize(
@@ -18,6 +32,7 @@ def flagged(prompt, fix=(), tests=(), new_files=(), known=(), file="shop.py"):
         "",
         "wip",
         "Fix bug",
+        "URL user info validation",
         "fix(api): fixes #123",
         "Address review comments and update the tests",
         "Fix SHOP-41, see https://example.com/tracker/shop/41",
@@ -25,12 +40,12 @@ def flagged(prompt, fix=(), tests=(), new_files=(), known=(), file="shop.py"):
     ],
 )
 def test_thin_prompts(prompt):
-    assert list(flagged(prompt)) == ["thin_prompt"]
+    assert flagged(prompt) == ["thin_prompt"]
 
 
-@pytest.mark.parametrize("prompt", [PLAIN, "Reject negative quantities", "修复发票税额的四舍五入错误"])
+@pytest.mark.parametrize("prompt", [PLAIN, "修复发票税额的四舍五入错误"])
 def test_prompts_that_say_enough(prompt):
-    assert flagged(prompt) == {}
+    assert flagged(prompt) == []
 
 
 @pytest.mark.parametrize(
@@ -38,56 +53,129 @@ def test_prompts_that_say_enough(prompt):
     [
         ("by writing return round(net*rate, 2)", True),
         ("with `net * rate`", True),
-        (":\n\n    round(net * rate, 2)", True),
+        ("by rounding (net * rate, 2) at once", True),
         ("in `tax(net, rate)`, not `int(net)`", False),
         ("in def tax(net, rate): so that the customer pays (at most) a cent more", False),
     ],
 )
 def test_a_prompt_that_quotes_the_fix(ending, quotes):
-    fix = [
-        "+def tax(net, rate):",
-        "-    return int(net)",
-        "+    return round(net * rate, 2)",
-        "+    # pays (at most) a cent",
-    ]
+    fix = "+def tax(net, rate):\n-    return int(net)\n+    return round(net * rate, 2)\n+    # pays (at most) a cent"
     assert ("quotes_fix" in flagged(f"{PLAIN} {ending}", fix)) == quotes
 
 
-def test_a_changelog_that_repeats_the_message_is_no_fix():
-    assert flagged(f"{PLAIN} (at most 1%)", [f"+{PLAIN} (at most 1%)"], file="CHANGELOG.md") == {}
+def test_sentences_that_give_the_fix_away_are_left_out():
+    wrong = "The tax was cut off, so 2.5 cents came to 2."
+    body = f"{wrong} Now it is round(net * rate, 2) instead. Totals change too.\n\nWrap it in a helper.\n\n* Fix typo"
+    prompt = prompted(f"{PLAIN}\n\n{body}", "+total = round(net * rate, 2)")
+    assert (prompt.text.split("\n\n")[1:], prompt.flags) == ([PLAIN, f"{wrong} Totals change too.\n"], ())
+
+
+def test_a_changelog_entry_makes_a_thin_message_enough():
+    log = f"+## 1.2.0 (unreleased)\n+\n+Bug fixes:\n+\n+- {PLAIN}\n+  (at most 1%). Thanks to\n+  a friend.\n - Older."
+    prompt = prompted("Fix #12", **{"CHANGELOG.md": log, "AUTHORS.md": "+A friend"})
+    assert prompt.text.endswith(f"Fix #12\n\nThe changelog is to say:\n\n> - {PLAIN}\n>   (at most 1%).\n")
+    assert prompt.flags == ()
 
 
 @pytest.mark.parametrize(
-    ("definition", "use", "name"),
+    ("ending", "fix"),
     [
-        ("def half_up(amount):", "assert half_up(2.5) == 3", "half_up"),
-        ("class TaxError(Exception):", "with raises(TaxError):", "TaxError"),
-        ("TOP_RATE = 0.25", "from shop import TOP_RATE", "TOP_RATE"),
-        ("def tax(net, strict=False):", "tax(1, strict=True)", "strict"),
-        ("        self.rounded = True", "assert invoice.rounded", "rounded"),
-        ('parser.add_argument("--half-up")', 'run("--half-up")', "--half-up"),
-        ("export const halfUp = (x) => x;", "expect(halfUp(2.5)).toBe(3);", "halfUp"),
-        ("exports.halfUp = (x) => x;", "const { halfUp } = require('../shop');", "halfUp"),
-        ("  halfUp(amount) {", "invoice.halfUp(2.5);", "halfUp"),
-        ("func (i Invoice) HalfUp() int {", "got := invoice.HalfUp()", "HalfUp"),
-        ("pub fn half_up(x: f64) -> f64 {", "assert_eq!(half_up(2.5), 3.0);", "half_up"),
+        ("py", ' def NAME(net):\n     """Old.\n \n     The tax is\n+    rounded up.\n     """'),
+        ("ts", " /**\n  * Old.\n  *\n  * The tax is\n+ * rounded up.\n  */\n export function NAME(net: number) {"),
+        ("rs", " /// Old.\n ///\n /// The tax is\n+/// rounded up.\n #[inline]\n pub fn NAME(net: u32) {"),
+        ("go", " // Old.\n //\n // The tax is\n+// rounded up.\n func NAME(net int) {"),
     ],
 )
-def test_a_new_name_that_the_tests_need(definition, use, name):
-    parts = {"fix": [f"+{definition}"], "tests": [f"+{use}"]}
-    assert f": {name}." in flagged(PLAIN, **parts, known=["tax"])["unmentioned_name"]
-    assert flagged(f"{PLAIN}, in `{name}`", **parts, known=["tax"]) == {}
-    assert flagged(PLAIN, **parts, known=["tax", name]) == {}
+def test_a_changed_paragraph_of_a_tested_public_names_docs_is_added(ending, fix):
+    def text(name, tested):
+        return prompted(fix=fix.replace("NAME", name), tests=f" {tested}(1)", ending=ending).text
+
+    assert text("tax", "tax").endswith("is to say:\n\n`tax`:\n\n> The tax is\n> rounded up.\n")
+    assert "rounded" not in text("tax", "other") + text("_tax", "_tax")
 
 
-def test_a_new_module_that_the_tests_import():
-    found = flagged(PLAIN, tests=["+from shop.rounding import tax"], new_files=["shop/rounding.py", "shop/cents.py"])
-    assert ": rounding." in found["unmentioned_name"]
+@pytest.mark.parametrize(
+    ("ending", "definition", "use", "told"),
+    [
+        ("py", "+def half_up(\n+    x: int = 1,\n+) -> int:", "half_up(2)", "`def half_up(x: int = 1) -> int`, in"),
+        ("py", "+class TaxError(Exception):", "raises(TaxError)", "`class TaxError(Exception)`"),
+        ("py", "+TOP_RATE = 0.25", "from shop import TOP_RATE", "`TOP_RATE`, in `shop.py`"),
+        ("py", "-def tax(net):\n+def tax(net, sign='('):", "tax(1, sign=2)", "`def tax(net, sign='(')`"),
+        ("py", " class A:\n   def __init__(self):\n+    self.rounded = 1", "a.rounded", "`rounded`, of `A`"),
+        ("py", " class A:\n-  def __init__(self):\n+  def __init__(self, n):", "A(1)", "`def __init__(self, n)`"),
+        ("py", '+parser.add_argument("--half-up")', 'run("pay --half-up")', "option `--half-up`"),
+        ("py", ' def f():\n+  if mode == "banker": pass', 'f("banker")', "value `banker`"),
+        ("py", " def f():\n+  raise OverflowError", "raises(OverflowError)", "exception `OverflowError`"),
+        (
+            "py",
+            ' def f():\n+  say(f"No tax on {n!r} "\n+    "today")',
+            'x == "No tax on 3 today"',
+            "`No tax on 3 today`",
+        ),
+        ("py", " def f():\n+  fail(OLD)", 'raises(E, match="Not a price")', "text: `Not a price`"),
+        ("js", "+export const halfUp = (x, n) => x;", "expect(halfUp(2))", "`export const halfUp = (x, n)`"),
+        ("js", "+exports.halfUp = 2;", "const { halfUp } = require('../shop');", "`exports.halfUp`"),
+        ("js", " function f() {\n+  throw Error(`No ${n} left`);", "expect(f).toThrow(/left/)", "text: `left`"),
+        ("ts", " class A {\n+  public halfUp(x: number): A {", "a.halfUp(2);", "`public halfUp(x: number): A`"),
+        ("ts", " interface Options {\n+  strict?: boolean;", "f({ strict: true })", "`strict?: boolean`, of"),
+        ("go", "+func (i Invoice) HalfUp() int {", "got := a.HalfUp()", "`func (i Invoice) HalfUp() int`"),
+        ("go", " type Invoice struct {\n+\tStrict bool", "Invoice{Strict: true}", "`Strict bool`, of `Invoice`"),
+        ("rs", " impl<T> Bill<T> {\n+    pub fn up(&self) -> u8 {", "b.up()", "`pub fn up(&self) -> u8`, of `Bill`"),
+        ("rs", " pub enum Error {\n+    TooLarge(u8),", "Error::TooLarge(1)", "`TooLarge(u8)`, of `Error`"),
+    ],
+)
+def test_the_note_tells_what_the_tests_need(ending, definition, use, told):
+    (line,) = note(fix=definition, tests=f"+{use}", ending=ending).splitlines()
+    assert told in line
+    assert note(fix=definition, tests=f" {use}\n+other()", ending=ending) == ""
 
 
-def test_names_that_the_agent_need_not_guess():
-    fix = ["+def _private(amount):", "+    cents = Decimal(amount)", "+    raise OverflowError"]
-    assert flagged(PLAIN, fix, ["+    cents = Decimal(1)", "+    with raises(OverflowError):"]) == {}
+def test_the_note_names_a_new_module_that_the_tests_import():
+    new = {"shop/rounding.py": "+pass", "shop/cents.py": "+pass"}
+    assert note(tests="+from shop.rounding import tax", **new) == "- The new file `shop/rounding.py`."
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        '+def test():\n+    """Checks that half_up() and .cents work."""',
+        '+PRICES = {"half_up": 1}  # see half_up',
+        "+def test():\n+    cents = Decimal(1)\n+    half_up = 2",
+        "+def half_up(): pass\n+half_up()",
+    ],
+)
+def test_names_in_a_tests_docstring_or_data_and_its_own_are_no_needs(tests):
+    assert note(fix="+def half_up(amount):\n+    cents = Decimal(amount)", tests=tests) == ""
+
+
+def test_a_tests_title_is_no_need():
+    assert note(fix="+say('is too large');", tests="+it('says it is too large', () => {});", ending="js") == ""
+
+
+def test_the_note_leaves_out_what_the_message_tells():
+    assert note(f"{PLAIN}, or raise OverflowError", " def f():\n+  raise OverflowError", "+OverflowError") == ""
+
+
+def test_a_note_that_is_cut_short_is_flagged():
+    names = [f"name_{number}" for number in range(MOST_NEEDS + 1)]
+    prompt = prompted(fix="\n".join(f"+def {name}(): 1" for name in names), tests=f"+{', '.join(names)}")
+    assert [(flag.code, names[-1] in flag.message) for flag in prompt.flags] == [("unmentioned_name", True)]
+
+
+@pytest.mark.parametrize(
+    ("path", "patch", "names"),
+    [
+        ("package.json", '-{"dependencies": {"a": "1"}}\n+{"dependencies": {"a": "1", "b": "2"}}', ["b"]),
+        ("package.json", '-{"version": "1", "dependencies": {"a": "1"}}\n+{"version": "2", "main": "x"}', None),
+        ("package.json", "+{", None),
+        ("pyproject.toml", ' [project.optional-dependencies]\n-t = ["a"]\n+t = ["a", "b>=1"]', ["b"]),
+        ("Cargo.toml", ' [dev-dependencies]\n-a = "1"\n+a = {version = "2"}', ["a"]),
+        ("requirements-dev.txt", " a\n+# why\n+b==1", ["b"]),
+        ("go.mod", "-go 1.20\n+go 1.21\n+require (\n+\tx.org/b v1\n+)", ["x.org/b"]),
+    ],
+)
+def test_the_dependencies_that_a_commit_adds(path, patch, names):
+    assert added_by([edit(path, patch)]).get(path) == names
 
 
 def test_bookkeeping_is_left_out_of_a_prompt():
@@ -95,8 +183,9 @@ def test_bookkeeping_is_left_out_of_a_prompt():
     commit = (
         "Keep cents\r\n\r\nNote: twice.\r\n\r\nSigned-off-by: Test <test@localhost>\r\n(cherry picked from commit 1a)"
     )
-    assert prompt_of([merge, PLAIN, commit]) == f"{PLAIN}\n\nKeep cents\n\nNote: twice."
+    assert message_of([merge, PLAIN, commit], lambda _: False) == f"{PLAIN}\n\nKeep cents\n\nNote: twice."
 
 
 def test_only_a_persons_trailer_is_bookkeeping():
-    assert prompt_of(["Group-by: keep order\n\nThanks-given-by: Test <test@localhost>"]) == "Group-by: keep order"
+    message = "Group-by: keep order\n\nThanks-given-by: Test <test@localhost>"
+    assert message_of([message], lambda _: False) == "Group-by: keep order"

@@ -7,7 +7,7 @@ from msgspec import UNSET, UnsetType
 
 from twoarm.authoring import strata
 from twoarm.authoring.drafts import Draft, live_drafts, texts_in
-from twoarm.authoring.mining.prompts import awaits_review
+from twoarm.authoring.flags import awaits_review
 from twoarm.authoring.patches import size_of
 from twoarm.authoring.suite_editing import Replacement, replace_lists
 from twoarm.documents import typed

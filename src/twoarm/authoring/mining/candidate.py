@@ -3,15 +3,18 @@
 import hashlib
 import os
 import re
+import shutil
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twoarm.authoring.agent_setup import is_for_agents
 from twoarm.authoring.declarations import declaration
-from twoarm.authoring.mining import prompts
-from twoarm.authoring.mining.history import ABSENT, EXECUTABLE, LINK, SUBMODULE, Change, Commit, History
-from twoarm.authoring.mining.paths import TestPaths, common_folder, verify_command
+from twoarm.authoring.flags import Flag
+from twoarm.authoring.mining import dependencies, prompts
+from twoarm.authoring.mining.history import ABSENT, SUBMODULE, Change, Commit, History
+from twoarm.authoring.mining.paths import TestPaths, common_folder, is_test_code, verify_command
 from twoarm.authoring.mining.request import Dropped, Request
 from twoarm.authoring.patches import changed_lines, size_of
 from twoarm.authoring.schemas import MODELS, schema_file
@@ -36,6 +39,12 @@ class Candidate:
     tests: list[Change]
     reference: bytes
     verify: str
+    setup: bytes
+    installed: list[str]
+
+    @property
+    def hidden(self) -> list[str]:
+        return [change.path for change in self.tests if change.mode != ABSENT]
 
 
 def fingerprint(reference: bytes) -> str:
@@ -62,8 +71,12 @@ class Splitter:
         present, deleted = ([each.path for each in tests if (each.mode == ABSENT) == gone] for gone in (False, True))
         if not any(map(self.test_paths.holds, present)):
             raise Dropped("no_tests", "It adds or changes no test.")
+        manifests = [change for change in code if dependencies.is_manifest(change.path)]
+        added = dependencies.added_by(self.history.edits(manifests))
+        declaring = [each.path for each in code if each.path in added or (added and dependencies.is_lock(each.path))]
+        code = [change for change in code if change.path not in declaring]
         if not code:
-            raise Dropped("no_code", "It changes no code, only tests.")
+            raise Dropped("no_code", "It changes no code, only tests or dependencies.")
         if len(changes) > MOST_FILES:
             raise Dropped("too_large", f"It changes more than {MOST_FILES} files.")
         if not all(_is_storable(change.path) for change in tests):
@@ -72,62 +85,66 @@ class Splitter:
         reference = self.history.patch(commit, [change.path for change in code])
         if size_of(reference) > self.request.max_lines:
             raise Dropped("too_large", f"Its fix changes more than {self.request.max_lines:,} lines (--max-lines).")
-        return Candidate(commit, f"{_slug(commit.subject)}-{commit.id[:8]}", code, tests, reference, verify)
+        setup = self.history.patch(commit, declaring) if declaring else b""
+        installed = sorted({name for names in added.values() for name in names})
+        name = f"{_slug(commit.subject)}-{commit.id[:8]}"
+        return Candidate(commit, name, code, tests, reference, verify, setup, installed)
 
     def _belongs(self, change: Change) -> bool:
         """A workspace holds none of the study, no patch moves a submodule, and the arms set the agent up."""
         is_submodule = SUBMODULE in (change.old_mode, change.mode)
         return not (is_submodule or is_for_agents(change.path) or f"{change.path}/".startswith(self._study))
 
-    def write(self, candidate: Candidate, folder: Path) -> PlacedTask:
-        """The task as it will stand under tasks/, and the same with its files where they are for now."""
-        commit, file = candidate.commit, self.location.folder / "tasks" / candidate.id / "task.yaml"
-        hidden = [change for change in candidate.tests if change.mode != ABSENT]
-        hidden_paths = [change.path for change in hidden]
-        into = common_folder(hidden_paths)
-        self._lay(hidden, folder / "hidden", into)
-        prompt = prompts.prompt_of(self.history.messages(commit))
-        flags = prompts.flags(
-            prompt,
-            list(changed_lines(candidate.reference)),
-            [change.path for change in candidate.code if change.old_mode == ABSENT],
-            list(changed_lines(self.history.patch(commit, [change.path for change in candidate.tests]))),
-            lambda names: self.history.words_in(commit.parents[0], names),
-        )
-        (folder / "prompt.md").write_text(f"{prompts.LEAD_IN}\n\n{prompt}\n", encoding="utf-8")
+    def draft(self, candidate: Candidate, folder: Path) -> PlacedTask:
+        """All that a proof needs. The task has its files where they are for now."""
+        self.history.check_out(candidate.commit, candidate.hidden, folder / "checkout")
+        (folder / "checkout" / common_folder(candidate.hidden)).rename(folder / "hidden")
+        shutil.rmtree(folder / "checkout", ignore_errors=True)
         (folder / "reference.patch").write_bytes(candidate.reference)
+        if candidate.setup:
+            (folder / "dependencies.patch").write_bytes(candidate.setup)
+        self._declare(candidate, folder, ())
+        document = Document(folder / "task.yaml", self.location.name_of(self._home(candidate) / "task.yaml"))
+        return replace(
+            placed(Loaded(document.name, validated(document, Task), tuple(document.findings))),
+            acceptance=str(folder / "hidden"),
+            reference=str(folder / "reference.patch"),
+            setup=str(folder / "dependencies.patch") if candidate.setup else None,
+            prompts=("",),
+        )
+
+    def finish(self, candidate: Candidate, folder: Path) -> None:
+        """Moves a draft that held to tasks/, with its prompt."""
+        edits, tests = self.history.edits(candidate.code), self.history.edits(candidate.tests)
+        test_code = [edit for edit in tests if is_test_code(edit.path)]
+        prompt = prompts.prompt_of(self.history.messages(candidate.commit), edits, test_code, candidate.installed)
+        (folder / "prompt.md").write_text(prompt.text, encoding="utf-8")
+        self._declare(candidate, folder, prompt.flags)
+        self._home(candidate).parent.mkdir(exist_ok=True)
+        folder.rename(self._home(candidate))
+
+    def _home(self, candidate: Candidate) -> Path:
+        return self.location.folder / "tasks" / candidate.id
+
+    def _declare(self, candidate: Candidate, folder: Path, flags: Sequence[Flag]) -> None:
+        commit = candidate.commit
         text = declaration(
             "task",
             schema=schema_file("task") if (self.location.folder / schema_file("task")).is_file() else None,
-            reviews=map(prompts.review_comment, flags),
+            flags=flags,
             id=candidate.id,
             title=commit.subject[:200],
             source=f"commit {commit.id}",
-            repository=os.path.relpath(self.history.repository, file.parent),
+            repository=os.path.relpath(self.history.repository, self._home(candidate)),
             parent=commit.parents[0],
+            setup=bool(candidate.setup),
             prepare=self.request.prepare,
             verify=candidate.verify,
             timeout=self.request.timeout,
-            into=into,
-            protected=self.test_paths.globs_in_use([*self.history.paths(commit.parents[0]), *hidden_paths]),
+            into=common_folder(candidate.hidden),
+            protected=self.test_paths.globs_in_use([*self.history.paths(commit.parents[0]), *candidate.hidden]),
         )
-        (folder / file.name).write_bytes(text)
-        document = Document(folder / file.name, self.location.name_of(file))
-        task = placed(Loaded(document.name, validated(document, Task), tuple(document.findings)))
-        hidden_folder, reference = str(folder / "hidden"), str(folder / "reference.patch")
-        return replace(task, acceptance=hidden_folder, reference=reference, prompts=(prompt,))
-
-    def _lay(self, hidden: list[Change], folder: Path, into: str) -> None:
-        # Links come last, so that no file is written through one.
-        ordered = sorted(hidden, key=lambda change: (change.mode == LINK, -len(change.path)))
-        for change, content in zip(ordered, self.history.contents(ordered), strict=True):
-            path = folder / change.path.removeprefix(f"{into}/")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if change.mode == LINK:
-                path.symlink_to(os.fsdecode(content))
-            else:
-                path.write_bytes(content)
-                path.chmod(0o755 if change.mode == EXECUTABLE else 0o644)
+        (folder / "task.yaml").write_bytes(text)
 
 
 def _is_storable(path: str) -> bool:

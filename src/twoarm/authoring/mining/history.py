@@ -1,15 +1,22 @@
 """Reading commits. Only git's object store is read: never the working tree or the index."""
 
 import io
-from collections.abc import Iterable, Sequence
+import os
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from twoarm.authoring.mining.request import Dropped
+from twoarm.authoring.mining.source import Edit
+from twoarm.files import text_of
 from twoarm.findings import Finding, Refused
-from twoarm.git import GitResult, user_git
+from twoarm.git import GitResult, plain_git, user_git
+from twoarm.job.repository import object_format
 
-ABSENT, LINK, SUBMODULE, EXECUTABLE = "000000", "120000", "160000", "100755"
+ABSENT, SUBMODULE = "000000", "160000"
+# Larger files are generated or data, and take long to read as source.
+_MOST_SOURCE_BYTES = 500_000
 # A path in a commit is a name, never a pattern; and a replacement ref must not stand in for a commit.
 _EXACTLY = ("--literal-pathspecs", "--no-replace-objects")
 
@@ -26,6 +33,7 @@ class Change:
     path: str
     old_mode: str
     mode: str
+    old_blob: str
     blob: str
 
 
@@ -52,7 +60,7 @@ class History:
     def changes(self, commit: Commit) -> list[Change]:
         fields = self._diff(commit, ["-z", "--raw", "--no-renames", "--no-abbrev"]).names
         described = ((path, *raw[1:].split()) for raw, path in zip(fields[::2], fields[1::2], strict=True))
-        return [Change(path, old_mode, mode, blob) for path, old_mode, mode, _, blob, _ in described]
+        return [Change(*fields[:-1]) for fields in described]
 
     def patch(self, commit: Commit, paths: Sequence[str]) -> bytes:
         return self._diff(commit, ["--patch", "--binary", "--find-renames", "--unified=3"], paths).output
@@ -67,20 +75,34 @@ class History:
     def paths(self, revision: str) -> list[str]:
         return self._git("ls-tree", "-r", "-z", "--name-only", "--full-tree", revision).names
 
-    def contents(self, changes: Sequence[Change]) -> list[bytes]:
-        asked = "".join(f"{change.blob}\n" for change in changes).encode()
-        stream, contents = io.BytesIO(self._git("cat-file", "--batch", stdin=asked).output), []
-        for _ in changes:
+    def edits(self, changes: Sequence[Change]) -> list[Edit]:
+        """Of the text files among them that the commit leaves."""
+        left = [change for change in changes if change.mode != ABSENT]
+        texts = self._texts({blob for change in left for blob in (change.old_blob, change.blob) if blob.strip("0")})
+        return [Edit(each.path, texts.get(each.old_blob) or "", text) for each in left if (text := texts[each.blob])]
+
+    def _texts(self, blobs: set[str]) -> dict[str, str | None]:
+        asked = "".join(f"{blob}\n" for blob in blobs).encode()
+        stream, texts = io.BytesIO(self._git("cat-file", "--batch", stdin=asked).output), {}
+        for blob in blobs:
             size = stream.readline().split()[-1]
             if not size.isdigit():
                 raise _unreadable("a file's content is missing")
-            contents.append(stream.read(int(size) + 1)[:-1])
-        return contents
+            content = stream.read(int(size) + 1)[:-1]
+            texts[blob] = text_of(content) if len(content) <= _MOST_SOURCE_BYTES else None
+        return texts
 
-    def words_in(self, revision: str, words: Iterable[str]) -> set[str]:
-        """Those of the words that the tree's text files hold."""
-        search = ["grep", "-I", "-o", "-h", "-w", "-F", "--no-color", "--no-line-number", "--no-column", "-f", "-"]
-        return set(user_git(self.repository, *search, revision, "--", stdin="\n".join(words).encode()).text.split())
+    def check_out(self, commit: Commit, paths: Sequence[str], folder: Path) -> None:
+        """With the line ends that the commit's .gitattributes give, and none of this machine's settings or filters."""
+        objects = os.path.abspath(self.repository / self._git("rev-parse", "--git-path", "objects").text)
+        folder.mkdir(parents=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            plain_git(scratch, "init", "--bare", "--template=", f"--object-format={object_format(commit.id)}")
+            places = {"GIT_DIR": scratch, "GIT_WORK_TREE": ".", "GIT_OBJECT_DIRECTORY": objects}
+            names = b"".join(os.fsencode(path) + b"\0" for path in paths)
+            for step in (("read-tree", commit.id), ("checkout-index", "-z", "--stdin")):
+                if not (done := plain_git(folder, *step, stdin=names, **places)).ok:
+                    raise _unreadable(done.error)
 
     def _diff(self, commit: Commit, options: Sequence[str], paths: Sequence[str] = ()) -> GitResult:
         return self._git("diff-tree", "-r", *options, commit.parents[0], commit.id, "--", *paths)

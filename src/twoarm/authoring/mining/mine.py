@@ -11,10 +11,10 @@ from pathlib import Path
 
 from msgspec import UNSET, UnsetType
 
+from twoarm.authoring.flags import awaits_review
 from twoarm.authoring.mining.candidate import SOURCE, Candidate, Splitter, fingerprint
 from twoarm.authoring.mining.history import Commit, History
 from twoarm.authoring.mining.memory import Memory, memory_of
-from twoarm.authoring.mining.prompts import awaits_review
 from twoarm.authoring.mining.request import Dropped, Flagged, Mined, Rejected, Request
 from twoarm.authoring.proofs import Halt, Proofs, Tell, conditions, proofs
 from twoarm.authoring.repository import repository_at
@@ -128,7 +128,7 @@ class _Search:
             self._settle(running)
         if fix in self.fixes:
             raise Dropped("duplicate", f"It makes the same fix as the task {self.fixes[fix]}.")
-        running.begin(candidate.id, self.splitter.write(candidate, self.memory.drafts / candidate.id))
+        running.begin(candidate.id, self.splitter.draft(candidate, self.memory.drafts / candidate.id))
         self.begun[candidate.id] = candidate
 
     def _settle(self, running: Proofs) -> None:
@@ -136,8 +136,7 @@ class _Search:
         candidate = self.begun.pop(name)
         commit, draft = candidate.commit, self.memory.drafts / candidate.id
         if proof.ok:
-            self.folder.mkdir(exist_ok=True)
-            draft.rename(self.folder / candidate.id)
+            self.splitter.finish(candidate, draft)
             self.tasks[commit.id] = self.fixes[fingerprint(candidate.reference)] = candidate.id
             self.added.add(candidate.id)
             self.memory.forget(commit)

@@ -60,6 +60,11 @@ def _anchored(given: str) -> str:
     return f"**/{glob}" if "*" in glob and "/" not in glob else glob
 
 
+def is_test_code(path: str) -> bool:
+    """Of a file among the tests: it is neither data nor the runner's settings."""
+    return bool(_SOURCE.fullmatch(path)) and not (_SUPPORT.match_file(path) or always_protected(path))
+
+
 def common_folder(paths: Sequence[str]) -> str:
     """The top-level test folder that holds them all, if there is one."""
     tops = {path.rpartition("/")[0].partition("/")[0] for path in paths}
@@ -73,8 +78,7 @@ def verify_command(template: str, present: Sequence[str], deleted: Sequence[str]
 
 
 def _arguments(placeholder: str, present: Sequence[str]) -> str:
-    sources = [path for path in present if _SOURCE.fullmatch(path)]
-    sources = [path for path in sources if not (_SUPPORT.match_file(path) or always_protected(path))]
+    sources = list(filter(is_test_code, present))
     files = list(_NAMED.match_files(sources)) or sources
     if not files:
         raise Dropped("no_test_to_run", f"It changes only test data or settings, so {{{placeholder}}} names nothing.")
