@@ -18,7 +18,10 @@ _ANSWERS = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
 _ZERO_OR_ONE = re.compile(r"([01])(?:[.,]0+)?(?:e[+-]?0+)?|(?:(1)00|(0))(?:[.,]0+)? ?%")
 _WHOLE = re.compile(r"([0-9]{1,18})(?:[.,]0{1,2})?")
 _INVISIBLE = re.compile("[\0\u200b\u200e\u200f\u2060\ufeff]")
-_GUARDED_FORMULA = re.compile(r"^'(?=['=+\-@])")
+# A spreadsheet set to another separator starts a cell after it, whatever the quotation marks say.
+_FORMULA = r"""[ '"]*[=+\-@\uff1d\uff0b\uff0d\uff20]"""
+_NEEDS_GUARD = re.compile(rf"(?:^|(?<=[;,]))(?={_FORMULA})|^(?=')")
+_GUARD = re.compile(rf"(?:^|(?<=[;,]))'(?={_FORMULA})|^'(?=')")
 
 _UNITS = {
     "cost_usd": re.compile(r"^(?:us ?\$|\$|usd) ?| ?(?:us ?\$|\$|usd)$"),
@@ -64,7 +67,12 @@ def _folded(cell: Cell) -> str:
 
 
 def read_name(cell: Cell) -> str:
-    return _GUARDED_FORMULA.sub("", unicodedata.normalize("NFC", _text(cell)))
+    return _GUARD.sub("", unicodedata.normalize("NFC", _text(cell)))
+
+
+def guarded_name(name: str) -> str:
+    """With an apostrophe wherever a spreadsheet could start a formula. `read_name` takes them off again."""
+    return _NEEDS_GUARD.sub("'", " ".join(name.split()))
 
 
 def name_key(name: str) -> str:
