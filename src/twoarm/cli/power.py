@@ -11,6 +11,7 @@ from twoarm.cli.table_options import table_layout, table_options
 
 
 @click.command()
+@click.argument("suite", required=False)
 @click.option("--tasks", type=int, metavar="N", help="Tasks in the trial; with --budget, the most there can be.")
 @click.option("--repetitions", type=int, metavar="R", help="Runs of each task in each arm. Default: 3.")
 @click.option("--effect", type=float, metavar="E", help="The effect to detect: 0.1 is 10 points, or 10% for a ratio.")
@@ -32,14 +33,23 @@ from twoarm.cli.table_options import table_layout, table_options
 @click.option("--control", metavar="ARM", help="The pilot's control arm.")
 @click.option("--treatment", metavar="ARM", help="The pilot's treatment arm.")
 @table_options
+@click.option("--test", type=click.Choice(["sign_flip", "score"]), help="Default: the study's, or else sign_flip.")
+@click.option("--about", type=click.Choice(["similar_tasks", "these_tasks"]), help="What the result is to speak of.")
+@click.option("--looks", type=int, metavar="K", help="Looks at which the trial may stop, the last included.")
+@click.option("--treatments", type=int, metavar="N", help="Treatments against the one control. Default: 1.")
+@click.option("--margin", type=float, metavar="M", help="The change in acceptance too small to matter. Default: 0.1.")
+@click.option("--saving", type=float, metavar="S", help="The share of the bill that is worth a change. Default: 0.2.")
 @click.option("--budget", type=float, metavar="USD", help="List the designs that this buys, best first.")
 @click.option("--job-cost", type=float, metavar="USD", help="The mean cost of one job, where no pilot gives it.")
 @answers
 @click.pass_obj
 def power(folder: Path, /, columns: Sequence[str], sheets: Sequence[str], decimal: str | None, **asked: Any) -> Answer:
-    """Say what a trial can detect, or how many tasks it needs.
+    """Say what a trial can detect, how it is likely to end, and what a budget buys.
+
+    With SUITE, its registration gives all that the options leave open.
 
     \b
+    twoarm power main
     twoarm power --tasks 20 --repetitions 3
     twoarm power --effect 0.1
     twoarm power --from pilot --budget 500

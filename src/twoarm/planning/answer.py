@@ -2,17 +2,44 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
+
+from twoarm.stats.decision import Rule
+from twoarm.stats.models import CostModel
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """How a design ends under one truth. `chances` has each decision's reason, and `undecided`."""
+
+    effect: float
+    bill: float
+    chances: Mapping[str, float]
+    right: float
+    jobs: float
+    cost_usd: float | None
 
 
 @dataclass(frozen=True)
 class Sized:
-    """A design. `tasks` is None where no number of them is enough."""
+    """A design. `tasks` is None where no number of them is enough, and `cost_usd` is that of running every job."""
 
     tasks: int | None
     repetitions: int
-    mde: float | None
-    power: float | None
-    cost_usd: float | None
+    looks: int
+    mde: float | None = None
+    power: float | None = None
+    cost_usd: float | None = None
+    prospects: Sequence[Prospect] = ()
+
+    @property
+    def right(self) -> float:
+        """The chance of a right decision, with the truths taken to be equally likely."""
+        return fmean(prospect.right for prospect in self.prospects)
+
+    @property
+    def jobs(self) -> float:
+        return fmean(prospect.jobs for prospect in self.prospects)
 
 
 @dataclass(frozen=True)
@@ -41,14 +68,22 @@ class Advice(Sized):
     scale: str
     better: str
     alpha: float
+    test: str
+    about: str
+    treatments: int
+    decision: Rule | None
+    fewest_tasks: int
     wanted_power: float
     effect: float | None
     tasks_needed: int | None
     min_repetitions: int
     assumptions: Mapping[str, float]
+    cost_spread: CostModel | None
     job_cost_usd: float | None
     budget_usd: float | None
     designs: Sequence[Sized]
+    tasks_available: int | None
+    with_more_tasks: Sized | None
     pilot: PilotFacts | None
     suite: str | None
     registered: Registered | None

@@ -14,7 +14,6 @@ from twoarm.results.observations import Observation, by_task
 from twoarm.stats.compare import Task
 from twoarm.study.load import Study
 from twoarm.study.outcomes import Outcome
-from twoarm.study.registration import Registration
 
 _CONTROL_NAMES = ("control", "baseline")
 # Squares of differences must stay finite.
@@ -47,13 +46,6 @@ def study_at(folder: Path) -> Study | None:
         return Study(folder)
     except Refused:
         return None
-
-
-def next_registration(study: Study, pilots: Sequence[str]) -> tuple[str, Registration] | None:
-    """The suite that is being planned: the study's one suite with a registration, other than the pilot."""
-    suites = {name: study.suite(name).value for name in study.suite_ids if name not in pilots}
-    registered = [(name, suite.registration) for name, suite in suites.items() if suite and suite.registration]
-    return registered[0] if len(registered) == 1 else None
 
 
 def read_results(sources: Sequence[str], study: Study | None, layout: Layout | None) -> Results:

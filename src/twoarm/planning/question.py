@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from twoarm.findings import Finding
 from twoarm.money import MOST_USD
+from twoarm.stats.looks import MOST_LOOKS
 from twoarm.study.fields import MOST_REPETITIONS, MOST_TASKS
 from twoarm.study.outcomes import Outcome
 
@@ -15,6 +16,7 @@ ACCEPTANCE_KEYS = ("control_rate", "repeatability", "arm_correlation")
 class Question:
     """One field a flag; None is not given."""
 
+    suite: str | None = None
     tasks: int | None = None
     repetitions: int | None = None
     effect: float | None = None
@@ -31,6 +33,29 @@ class Question:
     treatment: str | None = None
     budget: float | None = None
     job_cost: float | None = None
+    test: str | None = None
+    about: str | None = None
+    looks: int | None = None
+    treatments: int | None = None
+    margin: float | None = None
+    saving: float | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        """It gives nothing to size a trial by."""
+        return not self.pilot and self.tasks is None and self.effect is None and self.budget is None
+
+    @property
+    def score_flags(self) -> list[str]:
+        """Those given that only the score test can honour."""
+        given = {
+            "--test score": self.test == "score",
+            "--about": self.about is not None,
+            "--looks": (self.looks or 1) > 1,
+            "--margin": self.margin is not None,
+            "--saving": self.saving is not None,
+        }
+        return [flag for flag, is_given in given.items() if is_given]
 
 
 # The least and the most, and how to say them. They are those of a registration, which must take what is planned here.
@@ -46,6 +71,10 @@ _RANGES = {
     "arm_correlation": (0, 1, "0 to 1"),
     "budget": (1e-6, MOST_USD, f"dollars, above 0 and up to {MOST_USD:,}"),
     "job_cost": (1e-6, MOST_USD, f"dollars, above 0 and up to {MOST_USD:,}"),
+    "looks": (1, MOST_LOOKS, f"2 to {MOST_LOOKS}, or 1 for no interim analysis"),
+    "treatments": (1, 8, "1 to 8"),
+    "margin": (1e-15, 1 - 1e-15, "a fraction between 0 and 1: 0.1 is 10 points"),
+    "saving": (1e-15, 1 - 1e-15, "a fraction between 0 and 1: 0.2 is 20% of the bill"),
 }
 
 
@@ -57,12 +86,9 @@ def value_findings(question: Question) -> Iterator[Finding]:
     for name, (least, most, right) in _RANGES.items():
         if (value := getattr(question, name)) is not None and not least <= value <= most:
             yield Finding("invalid_value", f"{_flag(name)} is {value}. Give {right}.")
-    if question.pilot:
-        return
-    if question.tasks is None and question.effect is None and question.budget is None:
-        message = "Say what to plan: --tasks N, --effect E, --budget USD or --from PILOT, as in --tasks 50."
-        yield Finding("missing_option", message)
-    if question.control is not None or question.treatment is not None:
+    if question.test == "sign_flip" and question.score_flags:
+        yield Finding("invalid_value", f"{question.score_flags[0]} needs the score test. Remove --test sign_flip.")
+    if not question.pilot and (question.control is not None or question.treatment is not None):
         yield Finding("missing_option", "--control and --treatment name a pilot's arms. Add --from, or remove them.")
 
 
@@ -72,9 +98,9 @@ def outcome_findings(question: Question, outcome: Outcome) -> Iterator[Finding]:
             message = "--sd and --scale ratio are not for acceptance. Remove them, or add an outcome: --outcome spend."
             yield Finding("invalid_value", message)
         return
-    for name in ACCEPTANCE_KEYS:
-        if getattr(question, name) is not None:
-            yield Finding("invalid_value", f"{_flag(name)} is for acceptance, not {outcome.id}. Remove it.")
+    assumed = [_flag(name) for name in ACCEPTANCE_KEYS if getattr(question, name) is not None]
+    for flag in (*assumed, *question.score_flags):
+        yield Finding("invalid_value", f"{flag} is for acceptance, not {outcome.id}. Remove it.")
     if question.sd is None and not question.pilot:
         message = f"Planning for {outcome.id} needs the spread of a task's difference. Give --sd, or --from a pilot."
         yield Finding("missing_option", message)

@@ -5,10 +5,9 @@ from decimal import Decimal
 
 from twoarm.findings import counted
 from twoarm.money import dollars
-from twoarm.planning.answer import Advice, Registered, Sized
+from twoarm.planning.answer import Advice, Sized
+from twoarm.render.prospects import endings, expected_cost, more_tasks, shape
 from twoarm.render.text import blocks, paragraph, table
-from twoarm.stats.methods import SignFlip
-from twoarm.stats.models import MOST_TASKS
 from twoarm.stats.rounding import chance_text
 
 
@@ -18,6 +17,8 @@ def planning_text(plan: Advice) -> str:
         paragraph(_cost(plan)),
         _designs(plan),
         paragraph(_bounds(plan)),
+        endings(plan),
+        paragraph(more_tasks(plan)),
         paragraph(_assumptions(plan)),
         paragraph(_roughness(plan)),
         _next_step(plan),
@@ -39,24 +40,21 @@ def _change(plan: Advice, effect: float) -> str:
     return f"a {'rise' if plan.better == 'higher' else 'fall'} of {_size(plan, effect)}"
 
 
-def _shape(design: Sized | Registered) -> str:
-    tasks = f"more than {counted(MOST_TASKS, 'task')}" if design.tasks is None else counted(design.tasks, "task")
-    return f"{tasks} x {counted(design.repetitions, 'repetition')}"
-
-
 def _answer(plan: Advice) -> str:
     wanted = f"{plan.wanted_power * 100:g}% power"
-    terms = f"in {plan.outcome} with {wanted} at alpha {plan.alpha:g}"
-    needed = _shape(replace(plan, tasks=plan.tasks_needed))
+    alpha = f"alpha {plan.alpha:g}" + (f", split among {plan.treatments} treatments" if plan.treatments > 1 else "")
+    scope = " on these tasks alone" if plan.about == "these_tasks" else ""
+    terms = f"in {plan.outcome}{scope} with {wanted} at {alpha}"
+    needed = shape(replace(plan, tasks=plan.tasks_needed))
     if plan.tasks is None or plan.tasks == plan.tasks_needed:
         return f"Detecting {_change(plan, plan.effect or 0)} {terms} needs {needed}."
-    if plan.tasks < (fewest := SignFlip().fewest_tasks(plan.alpha, 1)):
-        text = f"{_shape(plan)} can give no verdict at alpha {plan.alpha:g}, which takes {fewest} tasks or more."
+    if plan.tasks < plan.fewest_tasks:
+        text = f"{shape(plan)} can give no verdict at {alpha}, which takes {plan.fewest_tasks} tasks or more."
     elif plan.mde is None:
         largest = "a rise to 100%" if plan.outcome == "acceptance" else "the largest improvement"
-        text = f"{_shape(plan)} cannot detect even {largest} {terms}."
+        text = f"{shape(plan)} cannot detect even {largest} {terms}."
     else:
-        text = f"{_shape(plan)} can detect {_change(plan, plan.mde)} or more {terms}."
+        text = f"{shape(plan)} can detect {_change(plan, plan.mde)} or more {terms}."
     if plan.effect is None or plan.power is None:
         return text
     chance = chance_text(plan.power)
@@ -66,7 +64,8 @@ def _answer(plan: Advice) -> str:
 def _cost(plan: Advice) -> str:
     if plan.cost_usd is None or plan.job_cost_usd is None:
         return ""
-    text = f"At {dollars(plan.job_cost_usd)} a job, {_shape(plan)} would cost about {dollars(plan.cost_usd)}."
+    text = f"At {dollars(plan.job_cost_usd)} a job, {shape(plan)} would cost about {dollars(plan.cost_usd)}"
+    text += " if every job runs." if plan.looks > 1 else "."
     if plan.registered and (ceiling := plan.registered.ceiling_usd) < plan.cost_usd:
         return f"{text} The ceiling of {dollars(ceiling)} in the suite {plan.suite} would stop it early."
     return f"{text} Costs vary, so leave room between that and the ceiling."
@@ -75,17 +74,27 @@ def _cost(plan: Advice) -> str:
 def _designs(plan: Advice) -> str:
     if plan.budget_usd is None:
         return ""
-    rows = [["tasks", "repetitions", "cost", "detects", *(["power"] if plan.effect else [])]]
-    for design in plan.designs:
-        detects = "nothing" if design.mde is None else _size(plan, design.mde)
-        power = [] if design.power is None else [chance_text(design.power)]
-        rows.append([f"{design.tasks:,}", str(design.repetitions), dollars(design.cost_usd or 0), detects, *power])
-    return f"What {dollars(plan.budget_usd)} buys, best first:\n{table(rows, left=0)}"
+    rows = [_columns(plan, design) for design in plan.designs]
+    lead = f"What {dollars(plan.budget_usd)} buys"
+    if plan.test == "score" and plan.tasks_available:
+        lead += f" from {counted(plan.tasks_available, 'task')}"
+    return f"{lead}, best first:\n{table([list(rows[0]), *(list(row.values()) for row in rows)], left=0)}"
+
+
+def _columns(plan: Advice, design: Sized) -> dict[str, str]:
+    row, cost = {"tasks": f"{design.tasks:,}", "repetitions": str(design.repetitions)}, dollars(design.cost_usd or 0)
+    if plan.test == "score":
+        row["looks"] = str(design.looks) if design.looks > 1 else "none"
+        row |= {"full cost": cost, "expected": expected_cost(design), "decides rightly": chance_text(design.right)}
+    else:
+        row["cost"] = cost
+    row["detects"] = "nothing" if design.mde is None else _size(plan, design.mde)
+    return row if design.power is None else row | {"power": chance_text(design.power)}
 
 
 def _bounds(plan: Advice) -> str:
     least, sentences = plan.min_repetitions, []
-    if plan.designs:
+    if plan.designs and not plan.tasks_available:
         sentences.append("If you have fewer tasks, give their number with --tasks.")
     if plan.repetitions < least:
         sentences.append(f"This study's min_repetitions is {least}, so `register` would refuse this design.")
@@ -97,6 +106,8 @@ def _bounds(plan: Advice) -> str:
 def _assumptions(plan: Advice) -> str:
     assumed = ", ".join(f"{key} {_plain(value)}" for key, value in plan.assumptions.items())
     text = f"Power is the chance of a favourable verdict. This assumes {assumed}."
+    if plan.test == "score" and (costs := plan.cost_spread):
+        text += f" On logs, costs vary by {costs.task_sd:g} (task), {costs.arm_sd:g} (arm) and {costs.run_sd:g} (run)."
     if (pilot := plan.pilot) is None:
         if "sd" in plan.assumptions:
             text += " That is used for any number of repetitions, though more of them would lower it."
@@ -148,14 +159,26 @@ def _next_step(plan: Advice) -> str:
         return blocks(f"Next: run `twoarm power` again with {remedy}.", anyway)
     place = f"the registration of the suite {suite}" if suite else "the suite's registration"
     ratio = " (scale: ratio)" if plan.scale == "ratio" else ""
-    lead = f"For {_shape(plan)}, with {plan.outcome}{ratio} as primary outcome, put this in {place}:"
+    lead = f"For {shape(plan)}, with {plan.outcome}{ratio} as primary outcome, put this in {place}:"
     if plan.effect not in (None, plan.mde_block["effect"]):
         lead = f"Add tasks, or register the larger effect that these can detect. {lead}"
     step = f"Next: twoarm register {suite or 'SUITE'}"
-    if registered and _shape(registered) != _shape(plan):
-        step = f"Next: give the suite {suite} that size, as it has {_shape(registered)}. Then: twoarm register {suite}"
+    if registered and (registered.tasks, registered.repetitions) != (plan.tasks, plan.repetitions):
+        step = f"Next: give the suite {suite} that size, as it has {shape(registered)}. Then: twoarm register {suite}"
+    block = [f"    {key}: {_plain(value)}" for key, value in plan.mde_block.items()]
     return blocks(
         paragraph(lead),
-        "\n".join(["  mde:", *(f"    {key}: {_plain(value)}" for key, value in plan.mde_block.items())]),
+        "\n".join([*_analysis(plan), "  mde:", *block]),
         step,
     )
+
+
+def _analysis(plan: Advice) -> list[str]:
+    if plan.test != "score":
+        return []
+    lines = [f"  analysis: {{test: score, alpha: {_plain(plan.alpha)}, about: {plan.about}}}"]
+    if rule := plan.decision:
+        lines.append(f"  decision: {{margin: {_plain(rule.margin)}, saving: {_plain(rule.saving)}}}")
+    looks = f"{{looks: {plan.looks}}}" if plan.looks > 1 else "none"
+    stopping = [f"    repetitions: {plan.repetitions}", f"    interim_analysis: {looks}"]
+    return [*lines, "  stopping:  # and its budget_ceiling_usd", *stopping]

@@ -41,8 +41,8 @@ UNDECIDED = Decision("undecided", None)
 class Rule:
     """`margin` is the change in acceptance too small to matter, and `saving` the share of the bill worth a change."""
 
-    margin: float = 0.1
-    saving: float = 0.2
+    margin: float
+    saving: float
 
     def decide(
         self, acceptance: Interval | None, bill_to_adopt: Interval | None, bill_to_reject: Interval | None
@@ -55,6 +55,9 @@ class Rule:
         """Whether the decision's statement is true of this true effect and change in the bill."""
         truth = _beyond((bill, bill))
         return (decision, True) in table(self, _beyond((effect, effect)), truth, truth)
+
+
+USUAL_RULE = Rule(margin=0.1, saving=0.2)
 
 
 def table(

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean
+from dataclasses import astuple, dataclass, replace
+from statistics import covariance, fmean
 
 from twoarm.stats.compare import Task
-from twoarm.stats.models import AcceptanceModel
+from twoarm.stats.models import DEFAULT_COSTS, AcceptanceModel, CostModel
 from twoarm.stats.search import least_share
 
 # The defaults count as this many tasks, since a small pilot often shows, by luck, perfectly repeatable tasks.
 DEFAULTS_WEIGHT = 10
+# On logs. Past this, a few tasks would be the whole of a simulated bill.
+_WIDEST_COSTS = 2.0
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,19 @@ def fit_spread(tasks: Sequence[Task], ratio: bool) -> Spread:
     repetitions = 1 / fmean(1 / len(arm) for task in tasks for arm in task)
     within = min(2 * noise, total * repetitions)
     return Spread(max(total - within / repetitions, 0), within)
+
+
+def fit_costs(tasks: Sequence[Task]) -> CostModel:
+    """Split the variance of the logs of costs. Every arm here has one above 0."""
+    logs = [([math.log(x) for x in old if x > 0], [math.log(x) for x in new if x > 0]) for old, new in tasks]
+    spread, usual = fit_spread(logs, ratio=False), [sd**2 for sd in astuple(DEFAULT_COSTS)]
+    task = max(covariance([fmean(old) for old, _ in logs], [fmean(new) for _, new in logs]), 0)
+    arm, run = spread.between / 2, spread.within / 2
+    if not has_repeats(logs):
+        arm, run = (arm * part / sum(usual[1:]) for part in usual[1:])
+    trust = len(tasks) / (len(tasks) + DEFAULTS_WEIGHT)
+    blended = (trust * fitted + (1 - trust) * default for fitted, default in zip((task, arm, run), usual, strict=True))
+    return CostModel(*(round(min(math.sqrt(variance), _WIDEST_COSTS), 3) for variance in blended))
 
 
 def roughness(tasks: Sequence[Task], ratio: bool) -> tuple[float, float] | None:

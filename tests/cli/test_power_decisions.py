@@ -1,0 +1,96 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from support.studies import Study
+
+from twoarm.cli.power import power as command
+
+
+def run(arguments, folder):
+    return CliRunner().invoke(command, arguments.split(), obj=Path(folder), catch_exceptions=False)
+
+
+@pytest.fixture
+def planned(tmp_path):
+    def plan(arguments, folder=tmp_path):
+        result = run(f"{arguments} --json", folder)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout)
+
+    return plan
+
+
+def test_a_design_has_its_endings_jobs_and_dollars_under_three_truths(planned, tmp_path):
+    arguments = "--tasks 100 --looks 3 --saving 0.25 --effect 0.2 --job-cost 2"
+    plan = planned(arguments)
+    nothing, cheaper, better = plan["prospects"]
+    assert [(each["effect"], each["bill"]) for each in plan["prospects"]] == [(0, 0), (0, -0.25), (0.2, 0)]
+    assert [sum(each["chances"].values()) for each in plan["prospects"]] == pytest.approx([1, 1, 1])
+    assert nothing["right"] == nothing["chances"]["not_worth_it"]
+    assert cheaper["right"] == cheaper["chances"]["cheaper_and_no_worse"] == pytest.approx(0.66, abs=0.04)
+    assert (better["jobs"], better["cost_usd"]) == pytest.approx((223, 446), rel=0.05)
+    assert (cheaper["cost_usd"], plan["cost_usd"]) == (pytest.approx(cheaper["jobs"] * 1.75, abs=0.1), 1200)
+    text = run(arguments, tmp_path).stdout
+    assert "no effect  25% cheaper  +20 points" in text
+    assert "interim_analysis: {looks: 3}" in text
+
+
+def test_the_released_figures_stay_those_of_the_sign_flip_test_until_a_flag_needs_the_score(planned):
+    plain, released = planned("--tasks 20"), planned("--tasks 20 --test sign_flip")
+    assert (plain["test"], plain["mde"], released["mde"], released["prospects"]) == ("sign_flip", 0.275, 0.275, [])
+    assert plain["prospects"] == planned("--tasks 20 --test score")["prospects"]
+    assert planned("--tasks 20 --about these_tasks")["mde"] < 0.2
+
+
+def test_treatments_share_alpha_and_one_control(planned):
+    three = planned("--tasks 60 --test score --treatments 3 --alpha 0.06 --job-cost 1")
+    assert three["mde"] == planned("--tasks 60 --test score --alpha 0.02")["mde"]
+    assert three["cost_usd"] == three["prospects"][0]["jobs"] == 4 * 60 * 3
+
+
+def test_a_budget_is_spent_on_the_studys_own_tasks_and_says_what_more_would_buy(planned, tmp_path):
+    folder = Study(tmp_path).save().folder
+    plan = planned("--budget 200 --job-cost 1 --about these_tasks", folder)
+    assert {each["tasks"] for each in plan["designs"]} == {plan["tasks_available"]} == {6}
+    assert max(each["cost_usd"] for each in plan["designs"]) <= 200
+    assert (plan["repetitions"], plan["with_more_tasks"]["tasks"]) == (10, 100)
+    assert {each["tasks"] for each in planned("--budget 200 --job-cost 1", folder)["designs"]} == {100, 50, 33, 20, 10}
+
+
+def test_of_designs_that_are_as_good_a_budget_takes_the_cheapest_which_has_looks(planned):
+    plan = planned("--budget 100000 --job-cost 1 --tasks 2000 --test score")
+    assert (plan["tasks"], plan["repetitions"], plan["looks"], plan["with_more_tasks"]) == (2000, 1, 3, None)
+
+
+def test_where_the_budget_is_the_limit_more_tasks_are_priced(tmp_path):
+    text = run("--budget 120 --job-cost 1 --looks 2 --repetitions 2", tmp_path).stdout
+    assert "larger budget: 60 tasks x 2 repetitions with 2 looks would cost up to $240.00" in " ".join(text.split())
+
+
+def test_looks_choose_repetitions_that_fit_them(planned):
+    assert planned("--tasks 20 --looks 2")["repetitions"] == 4
+    designs = planned("--budget 9000 --job-cost 1 --looks 5 --about these_tasks")["designs"]
+    assert {(each["repetitions"], each["looks"]) for each in designs} == {(5, 5), (10, 5)}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        ("--tasks 20 --looks 6", "invalid_value", "2 to 5"),
+        ("--tasks 20 --looks 2 --repetitions 3", "invalid_looks", "a multiple of 2"),
+        ("--tasks 20 --looks 2 --repetitions 1 --about these_tasks", "invalid_looks", "similar_tasks"),
+        ("--tasks 20 --margin 10", "invalid_value", "0.1 is 10 points"),
+        ("--tasks 20 --saving 0", "invalid_value", "0.2 is 20%"),
+        ("--tasks 20 --treatments 9", "invalid_value", "1 to 8"),
+        ("--tasks 20 --test sign_flip --looks 3", "invalid_value", "--looks needs the score test"),
+        ("--tasks 20 --outcome spend --sd 1 --margin 0.1", "invalid_value", "--margin is for acceptance"),
+        ("--budget 7 --job-cost 1 --test score", "cannot_reject", "4 tasks would cost $8.00"),
+    ],
+)
+def test_a_bad_question_is_refused_with_its_remedy(arguments, code, words, tmp_path):
+    result = run(f"{arguments} --json", tmp_path)
+    (finding,) = json.loads(result.stdout)["findings"]
+    assert (result.exit_code, finding["code"]) == (2, code)
+    assert words in finding["message"]

@@ -1,0 +1,114 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
+
+from twoarm.stats.decision import BETTER, UNDECIDED, USUAL_RULE
+from twoarm.stats.fitting import fit_costs
+from twoarm.stats.forecast import Truth, forecast
+from twoarm.stats.looks import Boundary, Size, look_sizes
+from twoarm.stats.methods import method_for
+from twoarm.stats.models import DEFAULT_COSTS, AcceptanceModel, CostModel
+from twoarm.stats.power import PowerCurve
+
+SCOPES = ["similar_tasks", "these_tasks"]
+
+
+@pytest.mark.parametrize(
+    ("effect", "bill", "cells"),
+    [
+        (0, 0, [(15, 233), (42, 225), (64, 494), (90, 438)]),
+        (0, -0.25, [(23, 230), (58, 216), (66, 475), (96, 403)]),
+        (0.05, 0, [(15, 233), (38, 227), (42, 543), (96, 490)]),
+        (0.1, 0, [(32, 220), (77, 199), (70, 449), (98, 391)]),
+        (0.2, 0, [(86, 156), (100, 148), (100, 223), (100, 213)]),
+        (-0.1, -0.25, [(31, 221), (75, 201), (72, 445), (99, 394)]),
+    ],
+)
+def test_right_decisions_and_jobs_match_a_separate_prototype(effect, bill, cells):
+    designs = [(Size(tasks, 3), about) for tasks in (40, 100) for about in SCOPES]
+    for design, (percent, jobs) in zip(designs, cells, strict=True):
+        found = forecast(Truth(AcceptanceModel(), effect, bill=bill), *design, Boundary(0.05, 3), USUAL_RULE)
+        right = sum(chance for each, chance in found.chances.items() if USUAL_RULE.is_right(each, effect, bill))
+        assert right == pytest.approx(percent / 100, abs=0.045)
+        assert found.control_jobs + found.treatment_jobs == pytest.approx(jobs, rel=0.05)
+
+
+def drawn_costs(generator, model, tasks, repetitions):
+    shapes = [(model.task_sd, (tasks, 1, 1)), (model.arm_sd, (tasks, 2, 1)), (model.run_sd, (tasks, 2, repetitions))]
+    return np.exp(sum(generator.normal(0, sd, shape) for sd, shape in shapes))
+
+
+def analysed_trial(generator, truth, size, boundary):
+    model, method = truth.model, method_for("score")
+    scores = generator.multivariate_normal([0, 0], [[1, model.arm_correlation], [model.arm_correlation, 1]], size.tasks)
+    means, weight = model.control_rate + np.array([0, truth.effect]), 1 / model.repeatability - 1
+    rates = special.betaincinv(means * weight, (1 - means) * weight, special.ndtr(scores))
+    passed = generator.random((size.tasks, 2, size.repetitions)) < rates[..., None]
+    costs = drawn_costs(generator, truth.costs, *size) * [[1], [1 + truth.bill]]
+    for look, (tasks, runs) in enumerate(look_sizes(*size, boundary.looks, "similar_tasks"), 1):
+        level = {"scale": "total_ratio", "alpha": boundary.alpha_at(look)}
+        bill = method.estimate(costs[:tasks, :, :runs].tolist(), binary=False, **level).interval
+        acceptance = method.estimate(passed[:tasks, :, :runs].tolist(), binary=True, **level).interval
+        if (decision := USUAL_RULE.decide(acceptance, bill, bill)) != UNDECIDED:
+            break
+    return decision, tasks * runs
+
+
+@pytest.mark.parametrize(
+    ("truth", "size", "boundary"),
+    [
+        (Truth(AcceptanceModel(), 0.2, bill=-0.3), Size(24, 1), Boundary(0.1, 2)),
+        (Truth(AcceptanceModel(0.55, 0.85, 0.98), 0.02, bill=-0.1), Size(160, 2), Boundary(0.05, 2, 3)),
+    ],
+)
+def test_a_forecast_is_how_analysed_trials_end(truth, size, boundary):
+    generator = np.random.default_rng(1)
+    decisions, jobs = zip(*(analysed_trial(generator, truth, size, boundary) for _ in range(500)), strict=True)
+    found, counts = forecast(truth, size, "similar_tasks", boundary, USUAL_RULE), Counter(decisions)
+    assert found.chances == pytest.approx({each: counts[each] / 500 for each in found.chances}, abs=0.06)
+    assert found.treatment_jobs == pytest.approx(np.mean(jobs), rel=0.04)
+    assert found.treatment_jobs <= found.control_jobs <= size.tasks * size.repetitions
+
+
+@pytest.mark.parametrize(("tasks", "effect"), [(12, 0.4), (60, 0.2), (150, 0.1), (151, 0.1), (1_500, 0.04)])
+def test_independent_coins_match_the_exact_power_of_mcnemars_test(tasks, effect):
+    differing = np.arange(tasks + 1)
+    most_losses = np.ceil((differing - stats.norm.isf(0.025) * np.sqrt(differing)) / 2) - 1
+    exact = stats.binom.pmf(differing, tasks, 0.5) @ stats.binom.cdf(most_losses, differing, 0.5 - effect)
+    curve = PowerCurve(method_for("score"), AcceptanceModel(0.5, 0, 0), 1, Boundary(0.05))
+    assert curve.power(tasks, effect) == pytest.approx(exact, abs=0.02)
+
+
+@pytest.mark.parametrize("about", SCOPES)
+def test_looks_and_more_treatments_cost_tasks_and_the_tasks_needed_have_the_power(about):
+    needed = []
+    for boundary in (Boundary(0.05), Boundary(0.05, 3), Boundary(0.05, 3, 4)):
+        curve = PowerCurve(method_for("score", about=about), AcceptanceModel(), 3, boundary)
+        needed.append(curve.tasks_needed(0.1, 0.8))
+        assert curve.power(needed[-1] - 1, 0.1) < 0.8 <= curve.power(needed[-1], 0.1)
+    assert needed[0] < needed[1] < needed[2]
+
+
+SHARES = st.sampled_from([0.0, 0.5, 1.0]) | st.floats(0, 1)
+SIZES = st.builds(Size, st.integers(1, 30) | st.integers(1, 100_000), st.sampled_from([1, 3, 60]))
+
+
+@settings(max_examples=40)
+@given(st.builds(AcceptanceModel, SHARES, SHARES, SHARES), SHARES, SIZES, st.sampled_from(SCOPES), st.booleans())
+@pytest.mark.filterwarnings("error")
+def test_every_model_gives_chances_and_no_effect_is_rarely_better(model, share, size, about, looks):
+    boundary = Boundary(0.05, 3 if looks else 1)
+    found = forecast(Truth(model, share * (1 - model.control_rate)), size, about, boundary, USUAL_RULE)
+    assert 0 <= sum(found.chances.values()) <= 1 + 1e-12
+    assert 0 < found.treatment_jobs <= size.tasks * size.repetitions
+    assert forecast(Truth(model, 0), size, about, boundary, None).chances[BETTER] <= 0.045
+
+
+def test_a_large_pilot_recovers_the_spread_of_its_costs_and_a_small_one_leans_on_the_defaults():
+    costs = drawn_costs(np.random.default_rng(1), CostModel(1, 0.1, 0.6), 3_000, 3).tolist()
+    assert vars(fit_costs(costs)) == pytest.approx(vars(CostModel(1, 0.1, 0.6)), abs=0.04)
+    assert vars(fit_costs([([1], [1])] * 2)) == pytest.approx(vars(DEFAULT_COSTS), rel=0.1)
