@@ -1,139 +1,29 @@
-"""How often verdicts are false, intervals cover and effects are found, beside three common alternatives.
+"""How often verdicts and decisions are right, in simulated trials.
 
-Prints the tables of docs/method.md, and exits 1 if twoarm misses a target by more than simulation error.
+Prints the tables of docs/method.md, and exits 1 if a target is missed by more than simulation error.
 """
 
 import argparse
-import math
+import os
 import sys
-import time
-import zlib
-from collections import defaultdict
-from dataclasses import dataclass
+from concurrent.futures import ProcessPoolExecutor
 
-import numpy as np
-from calibration_designs import Design, designs
-from scipy import special, stats
+import calibration_intervals
+import calibration_sign_flip
 
-from twoarm.stats.compare import Settings, compare
-
-ALPHA = 0.05
-LEAST_COVERAGE = 0.94
-METHODS = ["twoarm", "task bootstrap", "paired t", "runs as independent"]
-RESAMPLES = 999
-# Fewer draws than a real analysis makes: the test is valid with any number.
-SETTINGS = Settings(draws=999)
-
-
-@dataclass(frozen=True)
-class Measured:
-    """Shares of the trials, for each of METHODS."""
-
-    design: Design
-    trials: int
-    verdicts: np.ndarray
-    wins: np.ndarray
-    coverage: np.ndarray
-
-
-def twoarm_interval(design, values):
-    # compare() leaves out the NaNs.
-    tasks = list(zip(*values.tolist(), strict=True))
-    result = compare(tasks, binary=design.binary, ratio=design.ratio, alpha=ALPHA, settings=SETTINGS)
-    assert (result.p_value <= ALPHA) != (result.interval[0] <= 0 <= result.interval[1])
-    return result.interval
-
-
-def around(centre, variance, freedom):
-    margin = special.stdtrit(freedom, 1 - ALPHA / 2) * math.sqrt(variance)
-    return centre - margin, centre + margin
-
-
-def other_intervals(design, values, generator):
-    scaled = np.log if design.ratio else np.asarray
-    values = values[:, ~np.isnan(values[0, :, 0])]
-    control, treatment = scaled(np.nanmean(values, axis=2))
-    differences, count = treatment - control, len(control)
-    resampled = np.sort(differences[generator.integers(count, size=(RESAMPLES, count), dtype=np.int16)].mean(axis=1))
-    outside = round((RESAMPLES + 1) * ALPHA / 2)
-    runs = [scaled(arm[~np.isnan(arm)]) for arm in values]
-    intervals = [
-        (resampled[outside - 1], resampled[-outside]),
-        around(differences.mean(), differences.var(ddof=1) / count, count - 1),
-        around(runs[1].mean() - runs[0].mean(), sum(arm.var(ddof=1) / len(arm) for arm in runs), 2 * len(runs[0]) - 2),
-    ]
-    # Rounded, so that a sum of thirds that should be zero is zero.
-    return np.round(np.expm1(intervals) if design.ratio else intervals, 12)
-
-
-def measure(design, trials):
-    generator = np.random.default_rng(zlib.crc32(label(design).encode()))
-    intervals = []
-    for _ in range(trials):
-        values = design.draw(generator, design.tasks, design.repetitions)
-        intervals.append([twoarm_interval(design, values), *other_intervals(design, values, generator)])
-    low, high = np.moveaxis(np.array(intervals), 2, 0)
-    truth = round(design.truth, 12)
-    return Measured(
-        design,
-        trials,
-        verdicts=((low > 0) | (high < 0)).mean(axis=0),
-        wins=(low > 0 if truth > 0 else high < 0).mean(axis=0),
-        coverage=((low <= truth) & (truth <= high)).mean(axis=0),
-    )
-
-
-def label(design):
-    return f"{design.family}; {design.detail}; {design.tasks} x {design.repetitions}"
-
-
-def misses(results):
-    """Targets missed by more than chance explains, at 1% over all the designs together."""
-    for each in results:
-        share = 1 - 0.01 / len(results)
-        if each.design.exchangeable and each.verdicts[0] > stats.binom.ppf(share, each.trials, ALPHA) / each.trials:
-            yield f"{label(each.design)}: false verdicts {each.verdicts[0]:.1%}"
-        least = 1 - stats.binom.ppf(share, each.trials, 1 - LEAST_COVERAGE) / each.trials
-        if not each.design.known_limit and each.coverage[0] < least:
-            yield f"{label(each.design)}: coverage {each.coverage[0]:.1%}"
-
-
-def has_power(design):
-    return design.truth != 0 and not design.known_limit
-
-
-def print_tables(results, group):
-    for title, combine, figures in [
-        ("False verdicts, worst design", np.max, lambda each: None if each.design.truth else each.verdicts),
-        ("Coverage, worst design", np.min, lambda each: each.coverage),
-        ("Power, mean of designs", np.mean, lambda each: each.wins if has_power(each.design) else None),
-    ]:
-        rows = defaultdict(list)
-        for each in results:
-            if (shares := figures(each)) is not None:
-                rows[group(each.design)].append(shares)
-        print(f"| {title} | designs | {' | '.join(METHODS)} |\n|---|{'--:|' * (len(METHODS) + 1)}")
-        for name, shares in sorted(rows.items(), key=lambda row: row[0].startswith("Limit")):
-            print(f"| {name} | {len(shares)} | {' | '.join(f'{share:.1%}' for share in combine(shares, axis=0))} |")
-        print()
+PARTS = {"intervals": calibration_intervals, "sign_flip": calibration_sign_flip}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=2000, help="for each design; half as many from 100 tasks up")
+    parser.add_argument("--part", action="append", choices=PARTS, help="may be repeated; default: all")
+    parser.add_argument("--trials", type=int, default=2000, help="for each design; some large ones get half")
     parser.add_argument("--each", action="store_true", help="also print a row for every design")
-    options = parser.parse_args()
-    planned, results = designs(), []
-    for number, design in enumerate(planned, 1):
-        results.append(measure(design, max(options.trials // (2 if design.tasks >= 100 else 1), 1)))
-        print(f"{number}/{len(planned)} {label(design)}: covered {results[-1].coverage[0]:.1%}", file=sys.stderr)
-    if options.each:
-        print_tables(results, label)
-    print_tables(results, lambda design: design.family)
-    print(
-        f"{len(results)} designs, {sum(each.trials for each in results):,} trials, {time.process_time():.0f} s of CPU"
-    )
-    missed = list(misses(results))
+    options, missed = parser.parse_args(), []
+    with ProcessPoolExecutor() as pool:
+        for name in options.part or PARTS:
+            missed += PARTS[name].calibrate(options.trials, pool.map, options.each)
+    print(f"{sum(os.times()[:4]):.0f} s of CPU")
     print("\n".join(missed) or "Every target is met.")
     return 1 if missed else 0
 

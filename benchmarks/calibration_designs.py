@@ -27,6 +27,10 @@ class Design:
     exchangeable: bool = False
     known_limit: bool = False
 
+    @property
+    def label(self):
+        return f"{self.family}; {self.detail}; {self.tasks} x {self.repetitions}"
+
 
 def correlated_normals(generator, tasks):
     first, other = generator.standard_normal((2, tasks))
