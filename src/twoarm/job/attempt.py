@@ -14,6 +14,7 @@ from twoarm.job.sessions import run_session, secrets_of
 from twoarm.job.site import Site
 from twoarm.job.spec import JobSpec, Void
 from twoarm.job.spending import Spending
+from twoarm.job.verifying.judging import counts_of
 from twoarm.job.workspace import Workspace
 from twoarm.ledger.records import GateRecord, JobOutcome, JobResults, Program
 
@@ -71,13 +72,15 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending) -> JobResults:
         sessions.append(run_session(workspace, job, index, spending))
         _require_space(workspace.site)
     workspace.mend_folders()
-    changed = diff.changed_files(start)
+    changes, mask = diff.changes_since(start), workspace.secrets.mask_text
     with workspace.transcript(DIFF) as patch:
-        for part in diff.unified_diff(start, changed):
-            patch.write(part)
+        for note in changes.notes():
+            patch.write(os.fsencode(f"{note}\n"))
+        for file in diff.file_diffs(start, changes):
+            patch.write(file.text)
     entries = tuple(session.entry for session in sessions)
     unfinished = next((f"session {each.index} ended in {each.ended}" for each in entries if each.is_error), None)
-    judgement = judge(workspace, start, job.rules.gates, job.rules.outcomes, unfinished)
+    judgement = judge(workspace, start, job.rules, unfinished)
     version = next((session.version for session in sessions if session.version), None)
     return JobResults(
         harness=Program(job.arm.harness, version, len(HARNESSES[job.arm.harness].revisions)),
@@ -89,9 +92,12 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending) -> JobResults:
         sessions=entries,
         outcome=JobOutcome(
             completed=all(gate.passed for gate in judgement.gates.values()),
-            checks=tuple(GateRecord(name, gate.passed, gate.detail) for name, gate in judgement.gates.items()),
-            changed_files=tuple(workspace.secrets.mask_text(name)[:300] for name in changed),
+            checks=tuple(GateRecord(name, gate.passed, mask(gate.detail)) for name, gate in judgement.gates.items()),
+            changed_files=tuple(mask(name)[:300] for name in changes.listed),
+            changed_files_left_out=changes.left_out,
+            exit_code_only=job.rules.edition > 1 and not all(each.expected for each in judgement.hidden),
             values=judgement.values,
         ),
+        tests=counts_of(judgement.hidden, mask),
         uptake=any(session.uptake for session in sessions) if job.arm.uptake else None,
     )

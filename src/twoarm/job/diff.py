@@ -1,53 +1,123 @@
 """What the agent changed. Git is not asked: the workspace's repository is the agent's by now, hooks and all."""
 
 import difflib
-import heapq
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 
 from pathspec import GitIgnoreSpec
 
+from twoarm.findings import counted
 from twoarm.harnesses.agent_files import read_small
-from twoarm.job import tree
 from twoarm.job.snapshot import Snapshot
 
 MOST_NAMES = 1000
-_MOST_FILE_BYTES = 1 << 20
+_MOST_SHOWN_BYTES = 1 << 20
+_MOST_COUNTED_BYTES = 16 << 20
 _MOST_LINES = 20_000
 _MOST_SECONDS = 5
 _CACHES = b"__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\nnode_modules/\n.git/\n"
+# Python's environments and Cargo's builds say what they are.
+_MARKS_OF_TOOLS = ("pyvenv.cfg", "CACHEDIR.TAG")
 
 
-@lru_cache(maxsize=16)
-def _ignored(gitignore: bytes) -> tree.Matcher:
+@dataclass(frozen=True)
+class Changes:
+    """`names` has the likeliest part of a fix first. `generated` counts the files of new folders that tools made."""
+
+    names: list[str]
+    generated: dict[str, int]
+
+    @property
+    def listed(self) -> list[str]:
+        return sorted(self.names[:MOST_NAMES])
+
+    @property
+    def left_out(self) -> int:
+        return len(self.names[MOST_NAMES:]) + sum(self.generated.values())
+
+    def notes(self) -> Iterator[str]:
+        for folder, files in sorted(self.generated.items())[:20]:
+            yield f"Left out: {counted(files, 'new file')} under {folder}, which a tool made or its .gitignore covers."
+        if cut := len(self.names[MOST_NAMES:]):
+            yield f"Left out: {counted(cut, 'more changed file')}, past the first {MOST_NAMES:,}."
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    name: str
+    text: bytes
+    lines_changed: int
+
+
+@lru_cache(maxsize=256)
+def _patterns(gitignore: bytes) -> GitIgnoreSpec:
     try:
-        return GitIgnoreSpec.from_lines(os.fsdecode(_CACHES + gitignore).splitlines()).match_file
+        return GitIgnoreSpec.from_lines(os.fsdecode(gitignore).splitlines())
     except ValueError:
-        return _ignored(b"")
+        return _patterns(b"")
 
 
-def changed_files(start: Snapshot) -> list[str]:
-    """The first `MOST_NAMES`, without new files that the starting .gitignore covers."""
-    ignored = _ignored(read_small(f"{start.copy}/.gitignore", _MOST_FILE_BYTES) or b"")
-    return heapq.nsmallest(
-        MOST_NAMES, (name for name in start.departures() if start.has_copy(name) or not ignored(name))
-    )
+def _folders(name: str) -> list[str]:
+    """Those above a file, from the top, each as the start of its path."""
+    return ["", *(name[: index + 1] for index, letter in enumerate(name) if letter == "/")]
 
 
-def unified_diff(start: Snapshot, names: list[str]) -> Iterator[bytes]:
+def changes_since(start: Snapshot) -> Changes:
+    """New files that the starting .gitignore files cover do not count. An agent's edit to those hides nothing."""
+    old_folders = {"", *(folder for name in start.files for folder in _folders(name))}
+
+    @cache
+    def patterns_in(folder: str) -> GitIgnoreSpec:
+        if folder not in old_folders:
+            if any(os.path.lexists(f"{start.folder}/{folder}{mark}") for mark in _MARKS_OF_TOOLS):
+                return _patterns(b"*")
+            return _patterns(read_small(f"{start.folder}/{folder}.gitignore", _MOST_SHOWN_BYTES) or b"")
+        own = read_small(f"{start.copy}/{folder}.gitignore", _MOST_SHOWN_BYTES) or b""
+        return _patterns(own if folder else _CACHES + own)
+
+    groups: dict[str, str] = {}
+    generated: Counter[str] = Counter()
+    for name in start.departures():
+        if name in start.ignored:
+            continue
+        folders = _folders(name)
+        verdicts = ((folder, patterns_in(folder).check_file(name[len(folder) :]).include) for folder in folders[::-1])
+        ruling, ignored = next((each for each in verdicts if each[1] is not None), ("", False))
+        group = next((folder for folder in folders if folder not in old_folders), folders[-1])
+        if name in start.files or not ignored:
+            groups[name] = group
+        elif ruling not in old_folders and not patterns_in("").match_file(name):
+            generated[group] += 1
+    sizes = Counter(groups.values())
+    return Changes(sorted(groups, key=lambda name: (name not in start.files, sizes[groups[name]], name)), generated)
+
+
+def file_diffs(start: Snapshot, changes: Changes) -> Iterator[FileDiff]:
+    """The listed files first. What is too large or too late to show has no text, but its lines are still counted."""
     deadline = time.monotonic() + _MOST_SECONDS
-    for name in names:
+    for index, name in enumerate([*changes.listed, *changes.names[MOST_NAMES:]]):
         existed, exists = name in start.files, _reachable(start.folder, name)
         before = _lines(f"{start.copy}/{name}") if existed else []
         after = _lines(f"{start.folder}/{name}") if exists else []
-        old, new = f"a/{name}" if existed else os.devnull, f"b/{name}" if exists else os.devnull
-        if before is None or after is None or before == after or time.monotonic() > deadline:
-            yield os.fsencode(f"Files {old} and {new} differ\n")
-            continue
-        lines = difflib.diff_bytes(difflib.unified_diff, before, after, os.fsencode(old), os.fsencode(new))
-        yield b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
+        old, new = map(os.fsencode, (f"a/{name}" if existed else os.devnull, f"b/{name}" if exists else os.devnull))
+        brief = b"Files %b and %b differ\n" % (old, new) if index < MOST_NAMES else b""
+        if before is None or after is None or before == after:
+            yield FileDiff(name, brief, 0)
+        elif not brief or _too_large(before) or _too_large(after) or time.monotonic() > deadline:
+            was, now = Counter(before), Counter(after)
+            yield FileDiff(name, brief, (was - now).total() + (now - was).total())
+        else:
+            lines = list(difflib.diff_bytes(difflib.unified_diff, before, after, old, new))
+            text = (line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
+            yield FileDiff(name, b"".join(text), sum(line[0] in b"+-" for line in lines[2:]))
+
+
+def _too_large(lines: list[bytes]) -> bool:
+    return len(lines) > _MOST_LINES or sum(map(len, lines)) > _MOST_SHOWN_BYTES
 
 
 def _reachable(top: str, name: str) -> bool:
@@ -57,8 +127,5 @@ def _reachable(top: str, name: str) -> bool:
 
 
 def _lines(path: str) -> list[bytes] | None:
-    content = read_small(path, _MOST_FILE_BYTES)
-    if content is None or b"\0" in content:
-        return None
-    lines = content.splitlines(keepends=True)
-    return lines if len(lines) <= _MOST_LINES else None
+    content = read_small(path, _MOST_COUNTED_BYTES)
+    return None if content is None or b"\0" in content else content.splitlines(keepends=True)

@@ -1,20 +1,22 @@
-"""Judging a finished workspace: the gates and the custom outcomes."""
+"""Judging a finished workspace: the gates and the outcomes that a command measures."""
 
 import posixpath
-import re
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from twoarm.findings import counted
 from twoarm.job import protection, repository, tree
+from twoarm.job.figures import last_number
 from twoarm.job.snapshot import Snapshot
-from twoarm.job.spec import Check, TaskSpec
+from twoarm.job.spec import Part, Rules, TaskSpec
+from twoarm.job.verifying.cases import Shown
+from twoarm.job.verifying.judging import Graded
+from twoarm.job.verifying.running import Verified, run_verify
 from twoarm.job.workspace import Ran, Workspace
 
 HIDDEN_TESTS = "acceptance_tests"
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-LARGEST_VALUE = 1e15
+VISIBLE_TESTS = "visible_tests"
 
 
 @dataclass(frozen=True)
@@ -27,57 +29,95 @@ class GateResult:
 
 @dataclass
 class Judgement:
+    """`hidden` has the run of each part's hidden tests."""
+
     gates: dict[str, GateResult] = field(default_factory=dict)
     values: dict[str, float | None] = field(default_factory=dict)
+    hidden: list[Graded] = field(default_factory=list)
 
 
-def judge(
-    workspace: Workspace, start: Snapshot, gates: Sequence[Check], outcomes: Sequence[Check], unfinished: str | None
-) -> Judgement:
+def judge(workspace: Workspace, start: Snapshot, rules: Rules, unfinished: str | None) -> Judgement:
     """`unfinished` says which session did not end well, if any. The hidden tests come last: nothing else sees them."""
-    judgement, task, wanted = Judgement(), workspace.task, {gate.id for gate in gates}
+    judgement, task, wanted = Judgement(), workspace.task, {gate.id for gate in rules.gates}
     workspace.mend_folders()
     repository.disarm(workspace.folder)
     if "tests_kept" in wanted:
-        judgement.gates["tests_kept"] = _tests_kept(start, task)
+        judgement.gates["tests_kept"] = _tests_kept(start, task, rules)
     if "sessions_completed" in wanted:
         judgement.gates["sessions_completed"] = GateResult(not unfinished, unfinished or "every session finished")
-    commands = [gate for gate in gates if gate.command or gate.id == "visible_tests"]
-    if commands or outcomes:
+    commands = [gate for gate in rules.gates if gate.command or gate.id == VISIBLE_TESTS]
+    if commands or rules.outcomes:
         workspace.reset_home()
     for gate in commands:
-        judgement.gates[gate.id] = _result(workspace.shell(gate.command or task.verify, f"gate-{gate.id}"))
-    for outcome in outcomes:
-        judgement.values[outcome.id] = _value(
-            workspace.shell(outcome.command or "", f"outcome-{outcome.id}", apart=True)
+        judgement.gates[gate.id] = (
+            _result(workspace.shell(gate.command, f"gate-{gate.id}"))
+            if gate.command
+            else _visible_tests(workspace, rules)
         )
+    for outcome in rules.outcomes:
+        ran = workspace.shell(outcome.command or "", f"outcome-{outcome.id}", apart=True)
+        # The exit code has no say: `grep -c` prints 0 and exits with 1.
+        judgement.values[outcome.id] = None if ran.exit.stopped else last_number(ran.output)
     if HIDDEN_TESTS in wanted:
-        workspace.reset_home()
-        repository.disarm(workspace.folder)
-        protection.put_back_protected(start, task.protected)
-        tree.lay_over(workspace.site.path(task.acceptance), workspace.folder, task.acceptance_into)
-        judgement.gates[HIDDEN_TESTS] = _result(workspace.shell(task.verify, f"gate-{HIDDEN_TESTS}"))
-    judgement.gates = {gate.id: judgement.gates[gate.id] for gate in gates}
+        judgement.hidden = _run_hidden_tests(workspace, start, rules)
+        judgement.gates[HIDDEN_TESTS] = hidden_gate(task, judgement.hidden)
+    judgement.gates = {gate.id: judgement.gates[gate.id] for gate in rules.gates}
     return judgement
 
 
-def _result(ran: Ran) -> GateResult:
+def _result(ran: Ran | Verified) -> GateResult:
     return GateResult(ran.exit.ok, str(ran.exit), ran.output, ran.exit.stopped == "timeout")
 
 
-def _value(ran: Ran) -> float | None:
-    """The exit code has no say: `grep -c` prints 0 and exits with 1."""
-    last = ran.output.rpartition("\n")[2].strip()
-    if ran.exit.stopped or not _NUMBER.fullmatch(last) or abs(value := float(last)) > LARGEST_VALUE:
-        return None
-    return int(value) if value.is_integer() else value
+def _verify(workspace: Workspace, part: Part, gate: str, rules: Rules) -> Graded:
+    log = f"gate-{gate}-{part.id}" if part.id else f"gate-{gate}"
+    if rules.edition == 1:
+        return Graded(Verified(*workspace.shell(part.verify, log), Shown()), None)
+    return Graded(run_verify(workspace, part.verify, log), part.expected)
 
 
-def _tests_kept(start: Snapshot, task: TaskSpec) -> GateResult:
-    into = posixpath.normpath(task.acceptance_into)
+def _visible_tests(workspace: Workspace, rules: Rules) -> GateResult:
+    for part in {(part.verify, part.listed): part for part in workspace.task.parts}.values():
+        graded = _verify(workspace, part, VISIBLE_TESTS, rules)
+        if not graded.breaks_nothing:
+            return _result(graded.run)
+    return GateResult(True, str(graded.run.exit) if graded.run.exit.ok else "no listed test failed")
+
+
+def _run_hidden_tests(workspace: Workspace, start: Snapshot, rules: Rules) -> list[Graded]:
+    """A batch's members take turns, so that a failure names its member, and two may use one file name."""
+    task, graded = workspace.task, []
+    laid: list[str] = []
+    for part in task.parts:
+        workspace.reset_home()
+        repository.disarm(workspace.folder)
+        for name in laid:
+            start.put_back(name)
+        protection.put_back_protected(start, task.protected)
+        if rules.edition > 1:
+            protection.put_back_named(start, part.verify, [workspace.site.path(each) for each in task.references])
+        laid = tree.lay_over(workspace.site.path(part.acceptance), workspace.folder, part.acceptance_into)
+        graded.append(_verify(workspace, part, HIDDEN_TESTS, rules))
+    return graded
+
+
+def hidden_gate(task: TaskSpec, graded: Sequence[Graded]) -> GateResult:
+    results = list(zip(task.parts, graded, strict=True))
+    failed = [(part, each) for part, each in results if not each.passed]
+    detail = ". ".join(f"{part.id}: {each.detail}" if part.id else each.detail for part, each in failed or results)
+    run = (failed or results)[0][1].run
+    return GateResult(not failed, detail, run.output, run.exit.stopped == "timeout")
+
+
+def _tests_kept(start: Snapshot, task: TaskSpec, rules: Rules) -> GateResult:
+    folders = {posixpath.normpath(part.acceptance_into) for part in task.parts}
     # Where the hidden tests are laid at the top, deleting a source file must not count as deleting a test.
-    is_test = tree.matcher(task.protected) if into == "." else lambda name: name.startswith(f"{into}/")
-    lost = {name for name in start.files if is_test(name) and "__pycache__/" not in name}
+    protected = tree.matcher(task.protected if "." in folders else ())
+    under = tuple(f"{folder}/" for folder in folders)
+    lost = {name for name in start.files if (name.startswith(under) or protected(name)) and "__pycache__/" not in name}
+    if rules.edition > 1:
+        # What `prepare` built and git ignores is no test, and `git clean` rightly removes it.
+        lost -= start.ignored
     for name, status in tree.walk(start.folder):
         if (
             name in lost

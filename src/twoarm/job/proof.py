@@ -1,24 +1,36 @@
 """Proving a task: its hidden tests fail at the start, and the gates pass with its reference."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from twoarm.job import repository
-from twoarm.job.gates import HIDDEN_TESTS, GateResult, Judgement, judge
+from twoarm.job.gates import HIDDEN_TESTS, GateResult, Judgement, hidden_gate, judge
+from twoarm.job.named_files import changed_by
 from twoarm.job.site import Site
-from twoarm.job.spec import Check, Rules, TaskSpec, Treatment, Void
+from twoarm.job.spec import Check, Part, Rules, TaskSpec, Treatment, Void
+from twoarm.job.verifying import learning
+from twoarm.job.verifying.judging import Graded
 from twoarm.job.workspace import Workspace
+from twoarm.study.expected_tests import Expectations
+from twoarm.study.listed_tests import ListedTests
 
-_HIDDEN_ONLY = Rules((Check(HIDDEN_TESTS),))
+_HIDDEN = Check(HIDDEN_TESTS)
 
 
 @dataclass(frozen=True)
 class Proof:
-    """`output` is the end of the deciding command's. `unmeasured` are the custom outcomes that gave no number."""
+    """`output` is the end of the deciding command's. `unmeasured` are the custom outcomes that gave no number.
+
+    `expected` is what the reference's runs showed. `listed` is that as a task's `tests` file, if one was asked for.
+    """
 
     code: str
     reason: str
     output: str = ""
     unmeasured: tuple[str, ...] = ()
+    expected: Expectations = ()
+    listed: ListedTests | None = None
 
     @property
     def ok(self) -> bool:
@@ -28,49 +40,133 @@ class Proof:
 NO_REFERENCE = Proof("no_reference", "it has no reference, so nothing shows that it can be solved")
 
 
-def prove(site: Site, task: TaskSpec, treatment: Treatment, rules: Rules, times: int) -> Proof:
-    """Every run has a workspace of its own, as a job would."""
-    if task.reference is None:
+def prove(
+    site: Site,
+    task: TaskSpec,
+    treatment: Treatment,
+    rules: Rules,
+    times: int,
+    record: bool = False,
+    note: str | None = None,
+) -> Proof:
+    """Runs each side `times` times, and at least twice before it blames or learns from one: a test may be flaky.
+
+    With `record`, tests that are broken or flaky are left out of a new list. The file `note` says the step in progress.
+    """
+    if not task.references:
         return NO_REFERENCE
-    gates = tuple(dict.fromkeys((*rules.gates, *_HIDDEN_ONLY.gates)))
-
-    def at_start() -> GateResult:
-        return _judged(site, task, treatment, _HIDDEN_ONLY).gates[HIDDEN_TESTS]
-
-    def with_reference() -> Judgement:
-        return _judged(site, task, treatment, Rules(gates, rules.outcomes), solve=True)
-
+    if record and len(task.parts) == 1:
+        task = replace(task, parts=(replace(task.parts[0], expected=None),))
+    runs = _Runs(site, task, treatment, rules, note)
     try:
-        starts = [at_start()]
+        runs.at_start(1)
         # The bug itself may be a hang. If the reference hangs too, waiting twice more would tell nothing.
-        solved = [with_reference()] if starts[0].timed_out else []
-        if solved and (hung := solved[0].gates[HIDDEN_TESTS]).timed_out:
+        if runs.hidden(runs.starts)[0].timed_out and (hung := runs.with_reference(1)[0]).timed_out:
             return Proof("timeout", f"with the reference, the hidden tests failed ({hung.detail})", hung.output)
-        starts += [at_start() for _ in range(times - 1)]
-        if all(start.passed for start in starts):
+        runs.at_start(times)
+        runs.with_reference(times if rules.edition == 1 or runs.task.knows_its_tests else max(times, 2))
+        listed = runs.learn(record=record)
+        if (proof := runs.conclusion()).code in ("already_passes", "reference_fails"):
+            (runs.at_start if proof.code == "already_passes" else runs.with_reference)(2)
+            proof = runs.conclusion()
+    except Void as void:
+        return _failure(void)
+    return replace(proof, listed=listed) if proof.ok else proof
+
+
+def learn_tests(site: Site, task: TaskSpec, treatment: Treatment) -> Proof:
+    """The part of a proof that a pilot needs: what the reference's run shows."""
+    runs = _Runs(site, task, treatment, Rules(()), None)
+    try:
+        runs.with_reference(1)
+        if any(each.run.shown.count for each in runs.solved[0].hidden):
+            runs.with_reference(2)
+    except Void as void:
+        return _failure(void)
+    runs.learn(record=False)
+    return runs.conclusion()
+
+
+def _failure(void: Void) -> Proof:
+    return Proof(void.cause if void.cause == "does_not_apply" else "setup_failed", void.message, void.output)
+
+
+class _Runs:
+    """Every run has a workspace of its own, as a job would."""
+
+    def __init__(self, site: Site, task: TaskSpec, treatment: Treatment, rules: Rules, note: str | None) -> None:
+        self._site, self.task, self._treatment, self._note = site, task, treatment, note
+        self._rules = replace(rules, gates=(*(gate for gate in rules.gates if gate != _HIDDEN), _HIDDEN))
+        self.starts: list[Judgement] = []
+        self.solved: list[Judgement] = []
+
+    def at_start(self, times: int) -> list[GateResult]:
+        while len(self.starts) < times:
+            self.starts.append(self._run(Rules((_HIDDEN,), edition=self._rules.edition), solve=False))
+        return self.hidden(self.starts)
+
+    def with_reference(self, times: int) -> list[GateResult]:
+        while len(self.solved) < times:
+            self.solved.append(self._run(self._rules, solve=True))
+        return self.hidden(self.solved)
+
+    def _run(self, rules: Rules, *, solve: bool) -> Judgement:
+        with Workspace(self._site, self.task) as workspace:
+            self._say("prepare")
+            start = workspace.build(self._treatment)
+            for part in self.task.parts if solve else ():
+                applied = repository.apply_patch(workspace.folder, self._site.path(part.reference or ""))
+                if not applied.ok:
+                    whose = f" of {part.id}" if part.id else ""
+                    raise Void("does_not_apply", f"the reference{whose} does not apply", applied.error)
+            self._say("tests with the reference" if solve else "tests at the start")
+            return judge(workspace, start, rules, None)
+
+    def _say(self, step: str) -> None:
+        if self._note:
+            Path(self._note).write_text(step)
+
+    def hidden(self, runs: Sequence[Judgement]) -> list[GateResult]:
+        """By what is expected now, which may have been learnt since they ran."""
+        parts = self.task.parts
+        graded = ([Graded(was.run, part.expected) for was, part in zip(run.hidden, parts, strict=True)] for run in runs)
+        return [hidden_gate(self.task, each) for each in graded]
+
+    def learn(self, *, record: bool) -> ListedTests | None:
+        listed, expected = None, []
+        for index, part in enumerate(self.task.parts):
+            starts, solved = ([run.hidden[index].run.shown for run in runs] for runs in (self.starts, self.solved))
+            if part.expected or not any(each.count for each in solved):
+                expected.append(part.expected)
+                continue
+            is_own = self._own_tests(part)
+            listed = learning.listed_from(starts, solved, is_own) if record and not part.id else None
+            expected.append(listed.expected if listed else learning.expected_from(solved, is_own))
+        self.task = self.task.expecting(expected)
+        return listed
+
+    def _own_tests(self, part: Part) -> learning.IsOwn:
+        patches = [self._site.path(each) for each in self.task.references]
+        return learning.own_tests(patches, changed_by(patches), self._site.path(part.acceptance), part.acceptance_into)
+
+    def conclusion(self) -> Proof:
+        starts = self.hidden(self.starts)
+        if starts and all(start.passed for start in starts):
             return Proof("already_passes", "the hidden tests pass before anything is changed", starts[0].output)
         if any(start.passed for start in starts):
             output = next(start.output for start in starts if not start.passed)
             return Proof("flaky", "at the start, the hidden tests passed once and failed once", output)
-        solved += [with_reference() for _ in range(times - len(solved))]
-    except Void as void:
-        return Proof(void.cause if void.cause == "does_not_apply" else "setup_failed", void.message, void.output)
-    for gate in reversed(gates):
-        if failures := [each.gates[gate.id] for each in solved if not each.gates[gate.id].passed]:
-            name, first = "the hidden tests" if gate.id == HIDDEN_TESTS else f"the gate {gate.id}", failures[0]
-            if len(failures) < times:
-                return Proof("flaky", f"with the reference, {name} passed once and failed once", first.output)
-            code = "timeout" if first.timed_out else "reference_fails"
-            return Proof(code, f"with the reference, {name} failed ({first.detail})", first.output)
-    unmeasured = tuple(name for name, value in solved[0].values.items() if value is None)
-    return Proof("ok", "the hidden tests fail at the start and pass with the reference", unmeasured=unmeasured)
-
-
-def _judged(site: Site, task: TaskSpec, treatment: Treatment, rules: Rules, *, solve: bool = False) -> Judgement:
-    with Workspace(site, task) as workspace:
-        start = workspace.build(treatment)
-        if solve and task.reference:
-            applied = repository.apply_patch(workspace.folder, site.path(task.reference))
-            if not applied.ok:
-                raise Void("does_not_apply", "the reference does not apply", applied.error)
-        return judge(workspace, start, rules.gates, rules.outcomes, None)
+        for gate in reversed(self._rules.gates):
+            results = self.hidden(self.solved) if gate == _HIDDEN else [run.gates[gate.id] for run in self.solved]
+            if failures := [each for each in results if not each.passed]:
+                name, first = "the hidden tests" if gate == _HIDDEN else f"the gate {gate.id}", failures[0]
+                if len(failures) < len(results):
+                    return Proof("flaky", f"with the reference, {name} passed once and failed once", first.output)
+                code = "timeout" if first.timed_out else "reference_fails"
+                return Proof(code, f"with the reference, {name} failed ({first.detail})", first.output)
+        return Proof(
+            "ok",
+            "the hidden tests fail at the start and pass with the reference",
+            unmeasured=tuple(name for name, value in self.solved[0].values.items() if value is None),
+            expected=tuple(None if part.listed else part.expected for part in self.task.parts),
+        )

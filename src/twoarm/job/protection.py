@@ -2,14 +2,17 @@
 
 import configparser
 import json
+import os
 import posixpath
 import re
+import stat
 import tomllib
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from twoarm.harnesses.agent_files import read_small
+from twoarm.harnesses.agent_files import open_regular, read_small
 from twoarm.job import tree
+from twoarm.job.named_files import changed_by, named_in
 from twoarm.job.snapshot import Snapshot
 
 _ALWAYS = re.compile(
@@ -22,6 +25,7 @@ _ALWAYS = re.compile(
 )
 # `python -m` looks in the current folder first, so a new module of such a name would stand in for the test runner.
 _RUNNER_SHADOW = re.compile(r"(?:src/)?(unittest|doctest|_?pytest|pluggy)(?=[./]|\Z)")
+_RUNS_TESTS = re.compile(r"test|check|verify|spec|(?:make|just|nox)file|(?<![a-z])ci(?![a-z])", re.IGNORECASE)
 _MOST_SETTINGS_BYTES = 4 << 20
 _UNREADABLE = (ValueError, RecursionError, AttributeError, configparser.Error)
 
@@ -36,11 +40,24 @@ def _setup_cfg_part(content: bytes) -> object:
     return {name: dict(parser[name]) for name in parser.sections() if "pytest" in name} or None
 
 
-def _package_part(content: bytes) -> dict[str, Any] | None:
-    package = json.loads(content)
-    scripts = {name: text for name, text in package.get("scripts", {}).items() if "test" in name}
-    part = {key: package[key] for key in ("jest", "mocha", "ava") if key in package}
-    return (part | {"scripts": scripts} if scripts else part) or None
+class _Package(NamedTuple):
+    """Some keys of a package.json, and some of its scripts."""
+
+    keys: dict[str, object]
+    scripts: dict[str, object]
+
+    @classmethod
+    def of(cls, content: bytes, *, for_tests: bool) -> "_Package":
+        package = json.loads(content)
+        return cls(
+            {key: value for key, value in package.items() if (key in ("jest", "mocha", "ava")) == for_tests},
+            {name: text for name, text in package.get("scripts", {}).items() if ("test" in name) == for_tests},
+        )
+
+
+def _package_part(content: bytes) -> _Package | None:
+    part = _Package.of(content, for_tests=True)
+    return part if any(part) else None
 
 
 # An honest fix may edit these files, so only a change to their test settings counts.
@@ -73,6 +90,30 @@ def put_back_protected(start: Snapshot, globs: tuple[str, ...]) -> None:
             _put_back_test_settings(start, name)
 
 
+def put_back_named(start: Snapshot, verify: str, references: Sequence[str]) -> None:
+    """The files that `verify` names, except those that a solution is meant to change.
+
+    With no reference to tell which those are, only a file whose name speaks of tests is put back.
+    """
+    named = {name for name in named_in(verify) if start.has_copy(name)}
+    for link in [name for name in named if start.kind(name) == stat.S_IFLNK]:
+        named.add(posixpath.normpath(posixpath.join(posixpath.dirname(link), os.readlink(f"{start.copy}/{link}"))))
+    # A program that `prepare` compiled is compiled again by an honest fix.
+    scripts = {name for name in named if start.has_copy(name) and not _is_binary(f"{start.copy}/{name}")}
+    if not references:
+        scripts = set(filter(_RUNS_TESTS.search, scripts))
+    if departed := scripts and scripts.intersection(start.departures()):
+        for name in sorted(departed - changed_by(references)):
+            start.put_back(name)
+
+
+def _is_binary(path: str) -> bool:
+    if (file := open_regular(path)) is None:
+        return False
+    with file:
+        return b"\0" in file.read(8000)
+
+
 def _has_test_settings(name: str) -> bool:
     return posixpath.basename(name) in _TEST_SETTINGS and "node_modules/" not in name
 
@@ -88,7 +129,7 @@ def _put_back_test_settings(start: Snapshot, name: str) -> None:
                 start.put_back(name)
         elif part(after) != wanted:
             if part is _package_part:
-                merged = _with_test_settings(json.loads(after), wanted)
+                merged = _with_test_settings(before, after)
                 with open(tree.clear_way(start.folder, name), "w", encoding="ascii") as file:
                     json.dump(merged, file, indent=2)
             else:
@@ -97,9 +138,7 @@ def _put_back_test_settings(start: Snapshot, name: str) -> None:
         start.put_back(name)
 
 
-def _with_test_settings(package: dict[str, Any], wanted: Any) -> dict[str, Any]:
+def _with_test_settings(before: bytes | None, after: bytes) -> object:
     """The rest of a package.json, such as `type` and `exports`, is part of the solution."""
-    wanted = wanted or {}
-    scripts = {name: text for name, text in package.get("scripts", {}).items() if "test" not in name}
-    rest = {key: value for key, value in package.items() if key not in ("jest", "mocha", "ava")}
-    return rest | dict(wanted) | {"scripts": scripts | wanted.get("scripts", {})}
+    tests, rest = _Package.of(before or b"{}", for_tests=True), _Package.of(after, for_tests=False)
+    return rest.keys | tests.keys | {"scripts": rest.scripts | tests.scripts}

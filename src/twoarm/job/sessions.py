@@ -15,6 +15,7 @@ from twoarm.job.supervisor import Exit, NotStarted, Program
 from twoarm.job.transcript import Lines
 from twoarm.job.workspace import Workspace
 from twoarm.ledger.records import SessionRecord, Used
+from twoarm.study.prompts import prompt_text
 
 _MOST_MODELS = 50
 
@@ -93,9 +94,12 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
     return Finished(entry, report.version and workspace.secrets.mask_text(report.version), heard.found or said.found)
 
 
+def text_at(site: Site, prompt: str | Input) -> str:
+    return prompt_text(Path(site.path(prompt)).read_bytes()) if isinstance(prompt, Input) else prompt
+
+
 def _prompt(site: Site, job: JobSpec, index: int) -> str:
-    prompt = job.task.prompts[index - 1]
-    text = Path(site.path(prompt)).read_text(encoding="utf-8-sig") if isinstance(prompt, Input) else prompt
+    text = text_at(site, job.task.prompts[index - 1])
     prefix = job.arm.prompt_prefix
     return f"{prefix}\n\n{text}" if prefix and not prefix[-1].isspace() else prefix + text
 

@@ -1,9 +1,11 @@
 """A job's instructions as plain values that hold on any machine: they name inputs only within the private copy."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from twoarm.environments.protocol import Container
 from twoarm.harnesses.protocol import Price
+from twoarm.study.expected_tests import ExpectedTests
 from twoarm.study.placement import Reach
 from twoarm.version import EDITION
 
@@ -49,18 +51,48 @@ class HarborSpec:
 
 
 @dataclass(frozen=True)
-class TaskSpec:
-    fixture: Fixture
-    prompts: tuple[str | Input, ...]
+class Part:
+    """What judges a task. A batch has one for each member, under that member's `id`."""
+
     verify: str
     acceptance: Input
     acceptance_into: str
-    protected: tuple[str, ...]
     reference: Input | None
+    expected: ExpectedTests | None = None
+    id: str = ""
+
+    @property
+    def listed(self) -> ExpectedTests | None:
+        return self.expected if self.expected and self.expected.listed else None
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    fixture: Fixture
+    prompts: tuple[str | Input, ...]
+    parts: tuple[Part, ...]
+    protected: tuple[str, ...]
     timeout_s: float
     reach: Reach | None = None
     harbor: HarborSpec | None = None
     session_timeout_s: float | None = None
+
+    @property
+    def references(self) -> list[Input]:
+        """In the order to apply them. There are none unless every part has one."""
+        references = [part.reference for part in self.parts if part.reference]
+        return references if len(references) == len(self.parts) else []
+
+    @property
+    def knows_its_tests(self) -> bool:
+        return all(part.expected for part in self.parts)
+
+    def expecting(self, expected: Iterable[ExpectedTests | None]) -> "TaskSpec":
+        """None leaves a part as it is."""
+        parts = (
+            replace(part, expected=tests or part.expected) for part, tests in zip(self.parts, expected, strict=True)
+        )
+        return replace(self, parts=tuple(parts))
 
 
 @dataclass(frozen=True)

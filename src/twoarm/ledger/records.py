@@ -48,11 +48,23 @@ class GateRecord(Struct, frozen=True):
     detail: str | None = None
 
 
+class TestCounts(Struct, frozen=True):
+    """Of the tests that a job had to pass. `failed` names up to 50."""
+
+    passed: _Count
+    required: _Count
+    failed: tuple[str, ...] = ()
+
+
 class JobOutcome(Struct, frozen=True):
+    """With `exit_code_only`, nothing said which hidden tests must pass."""
+
     completed: bool
     checks: tuple[GateRecord, ...] | None = None
     changed_files: tuple[str, ...] | None = None
     values: Mapping[str, _Figure | None] = {}
+    changed_files_left_out: _Count = 0
+    exit_code_only: bool = False
 
 
 class Program(Struct, frozen=True):
@@ -80,7 +92,11 @@ class JobResults(Struct, frozen=True, kw_only=True):
     finished_at: str | None = None
     sessions: tuple[SessionRecord, ...]
     outcome: JobOutcome
+    tests: TestCounts | None = None
     uptake: bool | None = None
+    blocked_hosts: Mapping[str, int] | None = None
+    prepare_ms: _Count | None = None
+    reward_missing: bool | None = None
 
     @property
     def tokens(self) -> int | None:

@@ -2,28 +2,28 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 from twoarm.findings import Finding, counted, listing, refuse_any
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.contrast import Contrast, contrast
-from twoarm.job.proof import Proof, prove
+from twoarm.job.gates import HIDDEN_TESTS
+from twoarm.job.proof import Proof, learn_tests, prove
 from twoarm.job.readiness import Readiness, agent_readiness, sandbox_readiness
 from twoarm.job.spec import ArmSpec, TaskSpec
 from twoarm.plans.proved import Proved
+from twoarm.runner import soundness
 from twoarm.runner.executor import Executor, Result
 from twoarm.runner.listener import Listener
 from twoarm.runner.named_paths import path_warnings
 from twoarm.runner.slots import LOCAL
+from twoarm.runner.specs import Specs
 from twoarm.runner.stage import Stage
 
-_Key = TypeVar("_Key")
-_MOST_OUTPUTS = 3
 # What a treatment breaks, it breaks on most tasks, and proving all of them twice can take hours.
 _PROVED_IN_TREATMENT = 5
 
@@ -42,43 +42,83 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
     refuse_any(_sandbox_findings(stage, readiness))
     tasks = {name: specs.tasks[name] for name in task_ids}
 
-    def each(
-        noun: str, names: Collection[str], key: Callable[[TaskSpec], _Key], work: Callable[[TaskSpec], Result]
-    ) -> dict[str, Result]:
-        """Tasks with one key get one answer."""
-        distinct, answers = {key(tasks[name]): tasks[name] for name in names}, {}
-        pool = ThreadPoolExecutor(jobs)
-        try:
-            for done, (known, answer) in enumerate(zip(distinct, pool.map(work, distinct.values()), strict=True), 1):
-                answers[known] = answer
-                listener.progress(noun, done, len(distinct))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-        return {name: answers[key(tasks[name])] for name in names}
+    def each(noun: str, tasks: Mapping[str, TaskSpec], work: Callable[[TaskSpec], Result]) -> dict[str, Result]:
+        return _for_each(tasks, work, jobs, partial(listener.progress, noun))
 
-    def proved_in(arm: ArmSpec, noun: str, names: Collection[str]) -> dict[str, Proof]:
-        return each(
-            noun,
-            names,
-            lambda task: replace(task, prompts=()),
-            lambda task: stage.slots.call(prove, task, arm.treatment, specs.rules, 1),
-        )
-
-    proofs = proved_in(specs.arms[0], "tasks proved", tasks)
-    findings, warnings = _price_findings(stage), [*_sandbox_warning(readiness), *path_warnings(stage)]
+    proofs = each("tasks proved", tasks, partial(_prove, stage, specs.arms[0]))
+    tests = {name: proof.expected for name, proof in proofs.items() if any(proof.expected)}
+    knowing = specs.expecting(tests).tasks
+    findings, warnings = _price_findings(stage, specs.arms), [*_sandbox_warning(readiness), *path_warnings(stage)]
+    warnings += soundness.proof_warnings(stage, proofs)
+    starts = {name: replace(task, parts=()) for name, task in tasks.items()}
     differences: Counter[str] = Counter()
     for arm in specs.arms[1:]:
-        compared = partial(_contrast_with_control, stage, arm)
-        contrasts = each("workspaces compared", tasks, lambda task: task.fixture, compared)
+        contrasts = each("workspaces compared", starts, partial(_contrast_with_control, stage, arm))
         differing = [name for name in sorted(tasks) if proofs[name].ok and contrasts[name].differs]
-        sample = differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
-        treated = proved_in(arm, "tasks proved in the treatment", sample)
-        findings += *_task_findings(stage, arm, proofs, contrasts), *_treated(stage, arm, treated)
-        warnings += _warnings(stage, arm, proofs, contrasts)
+        sample = {name: knowing[name] for name in differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]}
+        treated = each("tasks proved in the treatment", sample, partial(_prove, stage, arm))
+        findings += soundness.task_findings(stage, arm, proofs, contrasts)
+        findings += _treatment_findings(stage, arm, sample, treated)
+        warnings += soundness.contrast_warnings(stage, arm, contrasts)
         differences.update(name for name in tasks if contrasts[name].differs)
     witness = max(sorted(tasks), key=lambda name: (differences[name], proofs[name].ok))
-    proved = Proved(sum(proof.ok for proof in proofs.values()), witness, readiness.sandbox)
+    proved = Proved(sum(proof.ok for proof in proofs.values()), witness, readiness.sandbox, tests)
     return Preflight(findings, list(dict.fromkeys(warnings)), proved)
+
+
+def _for_each(
+    tasks: Mapping[str, TaskSpec], work: Callable[[TaskSpec], Result], jobs: int, show: Callable[[int, int], None]
+) -> dict[str, Result]:
+    """Tasks that differ only in their prompts get one answer."""
+    keys = {name: replace(task, prompts=()) for name, task in tasks.items()}
+    distinct, answers, pool = dict.fromkeys(keys.values()), {}, ThreadPoolExecutor(jobs)
+    try:
+        for done, (key, answer) in enumerate(zip(distinct, pool.map(work, distinct), strict=True), 1):
+            answers[key] = answer
+            show(done, len(distinct))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return {name: answers[key] for name, key in keys.items()}
+
+
+def _prove(stage: Stage, arm: ArmSpec, task: TaskSpec, times: int = 1) -> Proof:
+    return stage.slots.call(prove, task, arm.treatment, stage.specs.rules, times)
+
+
+def _treatment_findings(
+    stage: Stage, arm: ArmSpec, tasks: Mapping[str, TaskSpec], proofs: Mapping[str, Proof]
+) -> list[Finding]:
+    """A treatment may rightly edit a file that a reference patches, which then proves nothing either way."""
+    for name, proof in proofs.items():
+        if proof.code in ("ok", "does_not_apply"):
+            continue
+        if proof.code in ("already_passes", "reference_fails"):
+            # Before the arm is blamed, its failure and the control's success must both recur.
+            again = (_prove(stage, each, tasks[name], 2) for each in (arm, stage.specs.arms[0]))
+            if any(each.code != code for each, code in zip(again, (proof.code, "ok"), strict=True)):
+                proof = replace(proof, code="flaky", reason="its proof passed once and failed once")
+        flaky = proof.code == "flaky"
+        return [soundness.unsound(stage, name, proof) if flaky else soundness.broken_by(stage, arm, name, proof)]
+    return []
+
+
+def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs: int, listener: Listener) -> Specs:
+    """With no seal to say which tests must pass, each reference is run before its task's first job."""
+    specs = stage.specs
+    if all(gate.id != HIDDEN_TESTS for gate in specs.rules.gates):
+        return specs
+
+    def learn(task: TaskSpec) -> Proof:
+        return next(iter(executor.on_every_node(learn_tests, task, specs.arms[0].treatment).values()))
+
+    tasks = {name: task for name in task_ids if (task := specs.tasks[name]).references and not task.knows_its_tests}
+    proofs = _for_each(tasks, learn, jobs, partial(listener.progress, "references run"))
+    if failed := [name for name, proof in proofs.items() if not proof.ok]:
+        listener.note(
+            f"Warning: the reference of {counted(len(failed), 'task')} does not pass every time, so the exit code "
+            f"alone will decide: {listing(failed)}. See why with `twoarm references {failed[0]}`."
+        )
+    return specs.expecting({name: proof.expected for name, proof in proofs.items() if proof.ok})
 
 
 def _contrast_with_control(stage: Stage, arm: ArmSpec, task: TaskSpec) -> Contrast:
@@ -94,16 +134,12 @@ def before_launching(
     """
     specs = stage.specs
     task = specs.tasks[name := witness or next(iter(specs.tasks))]
-    nodes = executor.on_every_node(agent_readiness, task, specs.arms, specs.rules)
-    findings = _price_findings(stage)
-    for node, readiness in nodes.items():
-        findings += _on(node, [*_sandbox_findings(stage, readiness), *readiness.findings])
-    refuse_any(findings or _disagreements(nodes))
+    nodes, findings = refuse_unready(stage, executor, task, specs.arms), []
     proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)
     for arm in specs.arms[1:]:
         contrasts = executor.on_every_node(contrast, task, (specs.arms[0], arm))
         for node in nodes:
-            findings += _on(node, _task_findings(stage, arm, {name: proofs[node]}, {name: contrasts[node]}))
+            findings += _on(node, soundness.task_findings(stage, arm, {name: proofs[node]}, {name: contrasts[node]}))
     refuse_any(findings if witness else ())
     warnings = [warning for each in nodes.values() for warning in _sandbox_warning(each)]
     if not witness:
@@ -111,6 +147,16 @@ def before_launching(
     for warning in dict.fromkeys(warnings):
         listener.note(warning)
     return next(iter(nodes.values())).versions
+
+
+def refuse_unready(stage: Stage, executor: Executor, task: TaskSpec, arms: tuple[ArmSpec, ...]) -> dict[str, Readiness]:
+    """Every node must have the sandbox and these agents, at one version, and their cost must be knowable."""
+    nodes = executor.on_every_node(agent_readiness, task, arms, stage.specs.rules)
+    findings = _price_findings(stage, arms)
+    for node, readiness in nodes.items():
+        findings += _on(node, [*_sandbox_findings(stage, readiness), *readiness.findings])
+    refuse_any(findings or _disagreements(nodes))
+    return nodes
 
 
 def _on(node: str, findings: list[Finding]) -> list[Finding]:
@@ -138,97 +184,13 @@ def _sandbox_warning(readiness: Readiness) -> list[str]:
     return [message] if readiness.sandbox_fault else []
 
 
-def _price_findings(stage: Stage) -> list[Finding]:
+def _price_findings(stage: Stage, arms: Iterable[ArmSpec]) -> list[Finding]:
     def why(arm: ArmSpec) -> str | None:
         command, args = (tuple(item for item in items if isinstance(item, str)) for items in (arm.command, arm.args))
         return HARNESSES[arm.harness].unpriced(Agent(arm.harness, arm.model, command, args, dict(arm.prices)))
 
     return [
         Finding("unpriced_model", f"The cost of the arm {arm.id} could not be known: {text}.", stage.design.suite_file)
-        for arm in stage.specs.arms
+        for arm in arms
         if (text := why(arm))
     ]
-
-
-def _task_findings(
-    stage: Stage, treatment: ArmSpec, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]
-) -> list[Finding]:
-    design = stage.design
-    findings: list[Finding] = []
-    for name, proof in proofs.items():
-        failure = contrasts[name].failure
-        if proof.code not in ("ok", "no_reference"):
-            reason, output = proof.reason, proof.output
-        elif failure:
-            reason, output = failure.message, failure.output
-        else:
-            continue
-        remedy = "Mend the task or the tools that it needs"
-        if stage.walls.wanted != "none" and proof.code != "already_passes":
-            remedy += "; jobs have a fresh HOME, and the sandbox shows more paths if `expose` lists them"
-        shown = _indented(output.splitlines()[-15:]) if len(findings) < _MOST_OUTPUTS else ""
-        message = f"The task {name} is not sound: {reason}. {remedy}.{shown}"
-        findings.append(Finding("preflight_failed", message, design.task_files[name]))
-    unread = dict.fromkeys(why for each in contrasts.values() for why in each.unread)
-    findings += [Finding("treatment_unread", f"{why}.", design.methodology_file) for why in unread]
-    if len(_alike_on(stage, treatment, contrasts)) == len(contrasts) and not design.suite.identical_arms:
-        message = (
-            f"The arms {design.control.id} and {treatment.id} have the same workspace, prompt, environment and "
-            "argv, so the trial would compare a thing with itself. Give one variant its `files`, `remove`, `setup`, "
-            "`prompt_prefix`, `env`, `args` or `model`; or, for an A/A trial, set `identical_arms: true`."
-        )
-        if moot := sorted({name for each in contrasts.values() for name in each.moot}):
-            message = (
-                f"The arms differ only in {listing(moot)}, and the agent would get the same instructions in both. "
-                "Another file may give both arms that text, such as an AGENTS.md that stays when CLAUDE.md is removed; "
-                "or the arm's `files` may lie one folder too deep."
-            )
-        findings.append(Finding("identical_arms", message, design.suite_file))
-    return findings
-
-
-def _treated(stage: Stage, treatment: ArmSpec, proofs: Mapping[str, Proof]) -> list[Finding]:
-    """A treatment may rightly edit a file that a reference patches, which then proves nothing either way."""
-    design = stage.design
-    failed = {name: proof for name, proof in proofs.items() if proof.code not in ("ok", "does_not_apply")}
-    if not failed:
-        return []
-    name, proof = next(iter(failed.items()))
-    message = (
-        f"The task {name} is sound in the arm {design.control.id}, but in {treatment.id}, {proof.reason}. That "
-        "arm's own files would decide the result, whatever its agent did. Mend them, or keep the gate off them."
-    )
-    return [Finding("preflight_failed", message + _indented(proof.output.splitlines()[-15:]), design.methodology_file)]
-
-
-def _indented(lines: Iterable[str]) -> str:
-    return "".join(f"\n    {line[:300]}" for line in lines)
-
-
-def _alike_on(stage: Stage, treatment: ArmSpec, contrasts: Mapping[str, Contrast]) -> list[str]:
-    invocations = {
-        (arm.harness, arm.model, (*arm.command, *arm.args), arm.prompt_prefix, arm.treatment.env)
-        for arm in (stage.specs.arms[0], treatment)
-    }
-    return [name for name, each in contrasts.items() if not (len(invocations) > 1 or each.differs or each.failure)]
-
-
-def _warnings(
-    stage: Stage, treatment: ArmSpec, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]
-) -> list[str]:
-    warnings, alike = [], _alike_on(stage, treatment, contrasts)
-    if unproved := [name for name, proof in proofs.items() if proof.code == "no_reference"]:
-        warnings.append(
-            f"With no reference, {counted(len(unproved), 'task')} could not be proved: {listing(unproved)}."
-        )
-    if unmeasured := sorted({outcome for proof in proofs.values() for outcome in proof.unmeasured}):
-        warnings.append(f"On a solved task, the last line of output was no number for: {listing(unmeasured)}.")
-    if stage.design.suite.identical_arms and len(alike) < len(contrasts):
-        warnings.append("`identical_arms` is true, but the arms differ.")
-    elif 0 < len(alike) < len(contrasts):
-        warnings.append(
-            f"The arms are alike on {counted(len(alike), 'task')}, which can show no effect: {listing(alike)}."
-        )
-    if any(arm.harness == "command" and arm.harness_version for arm in stage.specs.arms):
-        warnings.append("A `command` agent's harness_version is checked only after a job, against its usage file.")
-    return warnings

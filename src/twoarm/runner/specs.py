@@ -1,13 +1,17 @@
 """From a suite's design to the instructions that jobs follow."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from twoarm.harnesses.protocol import Price
-from twoarm.job.spec import ArmSpec, Check, Fixture, Input, JobSpec, Rules, TaskSpec, Treatment
+from twoarm.job.spec import ArmSpec, Check, Fixture, Input, JobSpec, Part, Rules, TaskSpec, Treatment
 from twoarm.plans.order import Job, block_seed
 from twoarm.plans.seal import Seal
 from twoarm.runner.private_copy import PrivateCopy, copied
 from twoarm.study.design import Arm, Design, PlacedTask, StudyFile
+from twoarm.study.expected_tests import Expectations
+from twoarm.study.listed_tests import ListedTests
 from twoarm.version import EDITION
 
 
@@ -22,6 +26,10 @@ class Specs:
         arm = next(arm for arm in self.arms if arm.id == job.variant)
         return JobSpec(self.tasks[job.task], arm, self.rules, block_seed(self.seed, job.block))
 
+    def expecting(self, tests: Mapping[str, Expectations]) -> "Specs":
+        tasks = {name: task.expecting(tests[name]) if name in tests else task for name, task in self.tasks.items()}
+        return replace(self, tasks=tasks)
+
 
 def specs_of(design: Design, copy: PrivateCopy, seal: Seal | None) -> Specs:
     """`seal` is that of the trial which is to run; there is none while sealing, or for a pilot."""
@@ -34,12 +42,13 @@ def specs_of(design: Design, copy: PrivateCopy, seal: Seal | None) -> Specs:
         pass_env=suite.pass_env,
         edition=seal.edition if seal else EDITION,
     )
-    return Specs(
+    specs = Specs(
         tasks={name: task_spec(task, copy) for name, task in design.tasks.items()},
         arms=tuple(_arm_spec(arm, design) for arm in design.arms),
         rules=rules,
         seed=suite.registration.run_order.seed if suite.registration else 0,
     )
+    return specs.expecting(seal.preflight.tests) if seal else specs
 
 
 def task_spec(task: PlacedTask, copy: PrivateCopy) -> TaskSpec:
@@ -47,14 +56,22 @@ def task_spec(task: PlacedTask, copy: PrivateCopy) -> TaskSpec:
     spec = TaskSpec(
         fixture=Fixture(copy.fixture(task), _optional(task.setup), declared.prepare),
         prompts=_items(task.prompts),
-        verify=declared.verify,
-        acceptance=copied(task.acceptance),
-        acceptance_into=declared.acceptance_into,
+        parts=(_part(task, copy),),
         protected=declared.protected,
-        reference=_optional(task.reference),
         timeout_s=declared.verify_timeout_s,
     )
     return copy.place(task, spec)
+
+
+def _part(task: PlacedTask, copy: PrivateCopy) -> Part:
+    listed = ListedTests.of(Path(copy.folder, copied(task.tests).path).read_bytes()) if task.tests else None
+    return Part(
+        verify=task.declared.verify,
+        acceptance=copied(task.acceptance),
+        acceptance_into=task.declared.acceptance_into,
+        reference=_optional(task.reference),
+        expected=listed.expected if listed else None,
+    )
 
 
 def _arm_spec(arm: Arm, design: Design) -> ArmSpec:

@@ -1,20 +1,19 @@
 """What a model cannot see: a declaration against the files and the other declarations that it names."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
+from twoarm.harnesses.registry import HARNESSES
 from twoarm.study.document import Document, Place
 from twoarm.study.fields import MOST_JOBS, MOST_TASKS, MOST_TREATMENTS
+from twoarm.study.listed_tests import ListedTests
 from twoarm.study.location import Location, declared_path, is_file_relative
 from twoarm.study.outcomes import BUILT_IN_GATES, BUILT_IN_OUTCOMES
+from twoarm.study.prompts import prompt_text
 from twoarm.study.yaml_file import MOST_BYTES
 
 _KINDS = {"file": os.path.isfile, "folder": os.path.isdir, "file or folder": os.path.exists}
-
-
-def read_prompt(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig")
 
 
 def check_methodology(document: Document, location: Location) -> None:
@@ -46,6 +45,7 @@ def check_task(document: Document, location: Location, folder_name: str) -> None
     secrets = {
         "the hidden tests": _existing(document, location, ("acceptance",), "file or folder"),
         "the reference": _existing(document, location, ("reference",), "file"),
+        "the list of tests": _check_content(document, location, ("tests",), ListedTests.of),
         "the study": str(location.folder),
     }
     for place, start in starts.items():
@@ -62,17 +62,27 @@ def _check_session(document: Document, location: Location, session: Place) -> No
     node = document.node(*session)
     if node and isinstance(node.value, dict) and document.has(*session, "prompt") == document.has(*session, "text"):
         document.fault("invalid_value", session, "A session needs either `prompt: FILE` or `text: ...`. Give one.")
-    place = (*session, "prompt")
-    if path := _existing(document, location, place, "file", beside=True):
+    _check_content(document, location, (*session, "prompt"), prompt_text, beside=True)
+
+
+def _check_content(
+    document: Document, location: Location, place: Place, read: Callable[[bytes], object], *, beside: bool = False
+) -> str | None:
+    """Returns the file's path."""
+    if path := _existing(document, location, place, "file", beside=beside):
+        name = document.text(*place)
         try:
             if os.path.getsize(path) > MOST_BYTES:
-                document.fault("too_large", place, "A prompt may hold 16 MB at most. Shorten it.")
-            elif "\0" in read_prompt(Path(path)):
-                raise UnicodeError
+                document.fault("too_large", place, f"'{name}' may hold 16 MB at most. Shorten it.")
+            else:
+                read(Path(path).read_bytes())
         except UnicodeError:
-            document.fault("bad_encoding", place, f"'{document.text(*place)}' is not UTF-8 text. Save it as UTF-8.")
+            document.fault("bad_encoding", place, f"'{name}' is not text. Save it as UTF-8.")
+        except ValueError as error:
+            document.fault("invalid_value", place, f"'{name}' {error}.")
         except OSError as error:
-            document.fault("unreadable_file", place, f"'{document.text(*place)}' cannot be read: {error.strerror}.")
+            document.fault("unreadable_file", place, f"'{name}' cannot be read: {error.strerror}.")
+    return path
 
 
 def check_suite(document: Document, location: Location, file_stem: str, methodology: Document | None) -> None:
@@ -127,7 +137,7 @@ def _check_arm(document: Document, methodology: Document, place: Place, name: st
         document.unknown("undeclared_variant", place, f"The methodology has no variant '{name}'.", name, variants)
         return
     harness = methodology.text(*variants[name], "harness") or document.text("harness")
-    key = {"command": "command", "claude-code": "model", "codex": "model"}.get(harness or "")
+    key = HARNESSES[harness].needs if harness and harness in HARNESSES else None
     inherited = key is not None and document.has(key) and (key == "model" or harness == document.text("harness"))
     if key and not inherited and not methodology.has(*variants[name], key):
         message = f"The {harness} harness needs a `{key}`. Add it here, or to the variant '{name}'."

@@ -56,12 +56,13 @@ class PlacedTask:
     acceptance: str
     reference: str | None
     prompts: tuple[str | StudyFile, ...]
+    tests: str | None = None
     placement: Placement = field(default_factory=Placement)
 
     @property
     def inputs(self) -> list[str]:
         prompts = [prompt.name for prompt in self.prompts if isinstance(prompt, StudyFile)]
-        paths = (None if self.rev else self.fixture, self.setup, self.acceptance, self.reference)
+        paths = (None if self.rev else self.fixture, self.setup, self.acceptance, self.reference, self.tests)
         return [path for path in paths if path] + prompts + self.placement.inputs
 
 
@@ -153,6 +154,7 @@ def placed(loaded: Loaded[Task], suite: Loaded[Suite] | None = None) -> PlacedTa
             StudyFile(declared_path(session.prompt, file, beside=True)) if session.prompt else session.text or ""
             for session in task.sessions
         ),
+        tests=task.tests and declared_path(task.tests, file),
         placement=placement_of(task, file, suite.sound(), suite.file) if suite else placement_of(task, file),
     )
 

@@ -45,13 +45,14 @@ class Task(Declared):
     setup: Filled | None = Field(None, description="A patch applied to the fixture.")
     prepare: tuple[Filled, ...] = Field((), description="Shell commands run before the agent, the same in both arms.")
     sessions: tuple[Prompt, ...] = Field(min_length=1, description="The prompts, run in order in one workspace.")
-    verify: Filled = Field(description="The shell command that runs the tests; exit 0 passes.")
+    verify: Filled = Field(description="The shell command that runs the tests.")
     acceptance: Filled = Field(description="The hidden tests: a folder, or one file.")
     acceptance_into: WorkspacePath = Field("tests", description="The workspace folder that they are laid into.")
     protected: tuple[WorkspacePath, ...] = Field(
         ("tests/**",), description="Globs put back as they started before the hidden tests run."
     )
     reference: Filled | None = Field(None, description="A patch that solves the task; it proves the tests.")
+    tests: Filled | None = Field(None, description="A JSON file of the tests that decide: fail_to_pass, pass_to_pass.")
     verify_timeout_s: Seconds = Field(600, description="Seconds for each gate, outcome or prepare command.")
     image: Image | None = Field(None, description="With `sandbox: docker`: an image's name, or {build: ./folder}.")
     resources: Resources | None = Field(None, description="With `sandbox: docker`: the container's limits.")

@@ -1,0 +1,66 @@
+"""What one run of `verify` showed of its tests."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+MOST_TESTS = 200_000
+_LONGEST_ID = 300
+
+Status = Literal["passed", "failed", "skipped"]
+
+
+class Unreadable(Exception):
+    """The results cannot be used. The text says why, and is published."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    """`count` is how many passed, named or not. With a `fault`, the results could not be read."""
+
+    passed: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
+    count: int = 0
+    fault: str | None = None
+
+
+class Cases:
+    """Gathers tests under ids that are the same in every workspace. `places` are the paths that would differ."""
+
+    def __init__(self, places: Sequence[str]) -> None:
+        self._places = places
+        self._passes: Counter[str] = Counter()
+        self._failed: set[str] = set()
+        self._added = 0
+
+    def add(self, name: str, status: Status) -> None:
+        self._added += 1
+        if self._added > MOST_TESTS:
+            raise Unreadable(f"the results hold more than {MOST_TESTS:,} tests")
+        if status == "passed":
+            self._passes[self._id(name)] += 1
+        elif status == "failed":
+            self._failed.add(self._id(name))
+
+    def _id(self, name: str) -> str:
+        for place in self._places:
+            name = name.replace(f"{place}/", "").replace(place, ".")
+        encoded = " ".join(name.split()).encode(errors="replace")
+        if len(encoded) > _LONGEST_ID:
+            encoded = b"%b...%b" % (encoded[: _LONGEST_ID - 15], hashlib.sha256(encoded).hexdigest()[:12].encode())
+        return encoded.decode(errors="ignore")
+
+    def shown(self, tallied: int) -> Shown:
+        """Some runners give two tests one name, so a name that passes again is numbered."""
+        passed = [
+            name if n == 1 else f"{name} #{n}" for name, times in self._passes.items() for n in range(1, times + 1)
+        ]
+        return Shown(tuple(sorted(passed)), tuple(sorted(self._failed)), max(len(passed), tallied))
+
+
+def spelling_free(test_id: str) -> str:
+    """The same for pytest's `tests/test_a.py::A::test_b`, unittest's `tests.test_a.A.test_b`, and JUnit's form."""
+    return re.sub(r"(?:\.py)?::|/", ".", test_id.strip().removeprefix("./"))

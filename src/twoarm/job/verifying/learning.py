@@ -1,0 +1,66 @@
+"""What to expect of a job, from what the reference's runs showed."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from twoarm.harnesses.agent_files import read_small
+from twoarm.job import tree
+from twoarm.job.verifying.cases import Shown
+from twoarm.study.expected_tests import ExpectedTests
+from twoarm.study.listed_tests import ListedTests
+
+_MOST_FILE_BYTES = 16 << 20
+
+IsOwn = Callable[[str], bool]
+
+
+def expected_from(solved: Sequence[Shown], is_own: IsOwn) -> ExpectedTests | None:
+    """A test whose name changes from run to run is only counted."""
+    count = min(each.count - sum(map(is_own, each.passed)) for each in solved)
+    return ExpectedTests(_always_passed(solved, is_own), count) if count > 0 else None
+
+
+def listed_from(starts: Sequence[Shown], solved: Sequence[Shown], is_own: IsOwn) -> ListedTests | None:
+    """None unless some test fails in every run at the start and passes in every run with the reference."""
+    steady, at_start = _always_passed(solved, is_own), [set(each.passed) for each in starts]
+    fail_to_pass = tuple(name for name in steady if not any(name in passed for passed in at_start))
+    pass_to_pass = tuple(name for name in steady if all(name in passed for passed in at_start))
+    return ListedTests(fail_to_pass, pass_to_pass) if fail_to_pass else None
+
+
+def _always_passed(runs: Sequence[Shown], is_own: IsOwn) -> tuple[str, ...]:
+    common = set(runs[0].passed).intersection(*(each.passed for each in runs))
+    return tuple(sorted(name for name in common if not is_own(name)))
+
+
+def own_tests(patches: Sequence[str], patched: set[str], hidden: str, into: str) -> IsOwn:
+    """Tells the tests that come with the reference, such as doctests and Rust's inline ones. No agent could know them.
+
+    `patches` and `hidden` are paths on this machine; `patched` are the workspace's paths that the patches change.
+    """
+    files = {name: f"{hidden}/{name}" for name, _ in tree.walk(hidden)} if Path(hidden).is_dir() else {}
+    files = files or {posixpath.basename(hidden): hidden}
+    solution = patched - {posixpath.normpath(f"{into}/{name}") for name in files}
+    added = b"\n".join(line for patch in patches for line in re.findall(rb"(?m)^\+.*", Path(patch).read_bytes()))
+    told = b"\n".join(read_small(path, _MOST_FILE_BYTES) or b"" for path in files.values())
+
+    def is_own(test_id: str) -> bool:
+        name = _name_in_source(test_id).encode()
+        return test_id.partition("::")[0] in solution or (_holds(added, name) and not _holds(told, name))
+
+    return is_own
+
+
+def _holds(source: bytes, name: bytes) -> bool:
+    return name in source and bool(re.search(rb"(?<!\w)%b(?!\w)" % re.escape(name), source))
+
+
+def _name_in_source(test_id: str) -> str:
+    """Without its holders, parameters, subtests and number."""
+    name = re.sub(r"\[.*| #\d+\Z", "", test_id)
+    last = re.split(r"::| > ", name)[-1]
+    if " " in last:
+        return last
+    return last.partition("/")[0] if "::" in name else last.rpartition(".")[2]

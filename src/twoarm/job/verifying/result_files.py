@@ -1,0 +1,132 @@
+"""Reading the folder TWOARM_RESULTS. The agent's code could write to it, so every size is bounded."""
+
+import io
+import os
+import stat
+from collections.abc import Callable
+from itertools import islice
+from xml.parsers import expat
+
+import msgspec
+
+from twoarm.harnesses.agent_files import read_small
+from twoarm.job import tree
+from twoarm.job.verifying.cases import Cases, Status, Unreadable
+
+MOST_BYTES = 32 << 20
+_MOST_FILES = 10_000
+_MOST_DEPTH = 100
+_LONGEST_TAG = 2 << 20
+_BLOCK = 1 << 18
+# XML forbids these, yet some runners copy a failure's terminal colours into it.
+_CONTROLS = bytes(set(range(1, 32)) - set(b"\t\n\r"))
+_JUNIT_STATUS: dict[str, Status] = {"failure": "failed", "error": "failed", "skipped": "skipped"}
+_STATUS: dict[str, Status] = {"passed": "passed", "failed": "failed"}
+
+
+def read_results(folder: str, cases: Cases) -> None:
+    if (top := tree.status_of(folder)) is None or not stat.S_ISDIR(top.st_mode):
+        raise Unreadable("the results folder was removed, or replaced by a link or a file")
+    tree.ensure_folder(folder)
+    files = sorted(islice(tree.walk(folder), _MOST_FILES + 1))
+    if len(files) > _MOST_FILES:
+        raise Unreadable(f"the results folder holds more than {_MOST_FILES:,} files")
+    room = MOST_BYTES
+    for name, status in files:
+        called = f"the results file {os.fsencode(name)[-80:].decode(errors='replace')!r}"
+        if not stat.S_ISREG(status.st_mode):
+            raise Unreadable(f"{called} is {'a link' if stat.S_ISLNK(status.st_mode) else 'no plain file'}")
+        if read := _READERS.get(os.path.splitext(name)[1].lower()):
+            if status.st_size > room:
+                raise Unreadable(f"{called} is too large: results may hold {MOST_BYTES >> 20} MB in all")
+            room -= status.st_size
+            try:
+                read(read_small(f"{folder}/{name}", status.st_size) or b"", cases)
+            except (expat.ExpatError, ValueError, LookupError, RecursionError) as error:
+                raise Unreadable(f"{called} is malformed ({str(error)[:100]})") from None
+
+
+class _JUnit:
+    """By events, so that memory does not grow with the document."""
+
+    def __init__(self, cases: Cases) -> None:
+        self._cases = cases
+        self._open: list[str] = []
+        self._name = ""
+        self._status: Status = "passed"
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if len(self._open) > _MOST_DEPTH:
+            raise ValueError("it is nested too deeply")
+        if tag == "testcase":
+            self._name = _junit_name(attributes)
+            self._status = "skipped" if attributes.get("status") in ("notrun", "disabled", "skipped") else "passed"
+        elif tag in _JUNIT_STATUS and self._open[-1:] == ["testcase"] and self._status != "failed":
+            self._status = _JUNIT_STATUS[tag]
+        self._open.append(tag)
+
+    def end(self, tag: str) -> None:
+        self._open.pop()
+        if tag == "testcase":
+            self._cases.add(self._name, self._status)
+
+
+def _junit_name(attributes: dict[str, str]) -> str:
+    """For pytest this is its own node id."""
+    name, holder, file = (attributes.get(key, "") for key in ("name", "classname", "file"))
+    module = file.removesuffix(".py").replace("/", ".")
+    if file.endswith(".py") and f"{holder}.".startswith(f"{module}."):
+        holder = file + holder.removeprefix(module).replace(".", "::")
+    return f"{holder}::{name}" if holder else name
+
+
+def _no_doctype(*_: object) -> None:
+    raise ValueError("it has a DOCTYPE, whose entities could expand without bound")
+
+
+def _read_junit(content: bytes, cases: Cases) -> None:
+    parser, junit = expat.ParserCreate(), _JUnit(cases)
+    parser.StartElementHandler, parser.EndElementHandler = junit.start, junit.end
+    parser.StartDoctypeDeclHandler = _no_doctype
+    content = content.translate(None, _CONTROLS).lstrip()
+    for start in range(0, len(content), _BLOCK):
+        parser.Parse(content[start : start + _BLOCK])
+        if start - parser.CurrentByteIndex > _LONGEST_TAG:
+            raise ValueError(f"a tag is longer than {_LONGEST_TAG >> 20} MB")
+    parser.Parse(b"", True)
+
+
+class _JestTest(msgspec.Struct, rename="camel", gc=False):
+    title: str
+    status: str
+    ancestor_titles: tuple[str, ...] = ()
+
+
+class _JestFile(msgspec.Struct, rename="camel"):
+    name: str
+    assertion_results: list[_JestTest]
+
+
+class _JestRun(msgspec.Struct, rename="camel"):
+    test_results: list[_JestFile] = []
+
+
+def _read_jest(content: bytes, cases: Cases) -> None:
+    for file in msgspec.json.decode(content, type=_JestRun).test_results:
+        for test in file.assertion_results:
+            name = " > ".join((*test.ancestor_titles, test.title))
+            cases.add(f"{file.name}::{name}", _STATUS.get(test.status, "skipped"))
+
+
+def _read_unittest(content: bytes, cases: Cases) -> None:
+    """As `python_hook` writes it."""
+    for line in io.BytesIO(content):
+        status, _, name = line.decode(errors="replace").partition(" ")
+        cases.add(name, _STATUS[status])
+
+
+_READERS: dict[str, Callable[[bytes, Cases], None]] = {
+    ".xml": _read_junit,
+    ".json": _read_jest,
+    ".unittest": _read_unittest,
+}

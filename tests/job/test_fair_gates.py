@@ -1,0 +1,67 @@
+"""An honest agent is not failed, and a task's own fault is not put down to an arm."""
+
+import pytest
+from support.studies import SOLVES, Study, both_sandboxes
+
+
+@both_sandboxes
+def test_cleaning_away_what_prepare_built_deletes_no_test(tmp_path, sandbox):
+    agent = f'{SOLVES}; git clean -qfdx; [ "$ARM" = guided ] || rm tests/generated.sh'
+    study = Study.tiny(tmp_path, agent, sandbox=sandbox)
+    study.write("fixture/.gitignore", "*.built\n")
+    study.task["prepare"] = ["echo data > tests/data.built; echo true > tests/generated.sh"]
+    study.write("hidden/hidden.sh", "test -s tests/data.built && grep -qx right answer.txt\n")
+    primary = study.seal().run()["primary"]
+    assert (primary["control"], primary["treatment"]) == (0, 1)
+    assert study.records()["a0--guided--r1"]["outcome"]["changed_files"] == ["answer.txt"]
+
+
+@pytest.mark.parametrize("fails_on", [0, 1])
+@pytest.mark.parametrize("counts", ["every run", "solved runs"])
+def test_a_test_that_fails_every_second_run_is_called_flaky(tmp_path, counts, fails_on):
+    study = Study.tiny(tmp_path)
+    study.write("arms/guided/AGENTS.md", "Be good.\n")
+    study.methodology["variants"][1]["files"] = "arms/guided"
+    flake = f"echo >> {tmp_path}/runs; test $(($(wc -l < {tmp_path}/runs) % 2)) != {fails_on}"
+    check = "grep -qx right answer.txt"
+    study.write("hidden/hidden.sh", f"{flake} && {check}" if counts == "every run" else f"{check} && {{ {flake}; }}")
+    findings = study.save().refusal("register", "main", "--accept-underpowered")
+    assert {each["file"] for each in findings} == {"tasks/a0/task.yaml", "tasks/a1/task.yaml"}
+    assert all("is flaky" in each["message"] for each in findings)
+
+
+def test_a_test_that_happens_to_fail_only_in_the_treatment_is_tried_again(tmp_path):
+    study = Study.tiny(tmp_path)
+    study.write("arms/guided/AGENTS.md", "Be good.\n")
+    study.methodology["variants"][1]["files"] = "arms/guided"
+    flake = f"echo >> {tmp_path}/runs; case $(wc -l < {tmp_path}/runs) in 3|4) exit 1; esac"
+    study.write("hidden/hidden.sh", f"grep -qx right answer.txt || exit 1; {flake}")
+    (finding,) = study.save().refusal("register", "main", "--accept-underpowered")
+    assert (finding["file"], "is flaky" in finding["message"]) == ("tasks/a0/task.yaml", True)
+
+
+def test_no_heap_of_files_pushes_the_fix_out_of_the_diff(tmp_path):
+    agent = f"""{SOLVES}; mkdir -p .heap zz/new; echo fix > zz/new/fix.py; cd .heap; seq 1200 | xargs touch
+    case "$task $ARM" in
+    'a0 guided') echo '*' > .gitignore;;
+    'a1 guided') touch pyvenv.cfg;;
+    'a1 baseline') echo zz > ../.gitignore; cd ..; rm -r .heap; touch docs/built.html docs/new.md;;
+    esac"""
+    study = Study.tiny(tmp_path, agent)
+    study.write("fixture/docs/.gitignore", "*.html\n")
+    study.seal().run()
+    outcomes = {job: record["outcome"] for job, record in study.records().items()}
+    diffs = {path.parts[-3]: path.read_text() for path in study.folder.glob(".twoarm/main/v1/*/*/changes.diff")}
+    fix = ["answer.txt", "zz/new/fix.py"]
+    for job in ("a0--guided--r1", "a1--guided--r1"):
+        assert (outcomes[job]["changed_files"], outcomes[job]["changed_files_left_out"]) == (fix, 1201)
+        assert diffs[job].startswith("Left out: 1,201 new files under .heap/")
+    heaped = outcomes["a0--baseline--r1"]
+    assert (heaped["changed_files"][-2:], len(heaped["changed_files"]), heaped["changed_files_left_out"]) == (
+        fix,
+        1000,
+        202,
+    )
+    assert diffs["a0--baseline--r1"].startswith("Left out: 202 more changed files")
+    assert all("+right" in diff and "+fix" in diff for diff in diffs.values())
+    assert outcomes["a1--baseline--r1"]["changed_files"] == [".gitignore", "answer.txt", "docs/new.md", fix[1]]
