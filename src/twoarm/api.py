@@ -70,6 +70,7 @@ def run(
     ceiling_usd: float | None = None,
     max_wait_s: float = 6 * 3600,
     cluster: str | None = None,
+    pause_at_ceiling: bool = False,
 ) -> dict[str, Any]:
     """Run or resume a suite, as `twoarm run` does. The summary has the key `halt` if it ended early."""
     from twoarm import operations
@@ -78,7 +79,11 @@ def run(
     from twoarm.runner.options import Options
 
     with _opened(study) as opened:
-        return summary_json(*operations.run(opened, suite, Options(jobs, ceiling_usd, max_wait_s, cluster), Listener()))
+        return summary_json(
+            *operations.run(
+                opened, suite, Options(jobs, ceiling_usd, max_wait_s, cluster, pause_at_ceiling), Listener()
+            )
+        )
 
 
 @overload

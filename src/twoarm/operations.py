@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twoarm.findings import Finding, Refused, refuse_any
-from twoarm.ledger.audit import Audit, audit
 from twoarm.ledger.sealed import sealed_versions
 from twoarm.money import to_micro
 from twoarm.plans.digest import digest
 from twoarm.plans.plan import RegisteredPlan, plan_of
+from twoarm.results.audit import Audit, audit
 from twoarm.results.choice import newest_sealed, version_to_read
 from twoarm.results.standing import Note
 from twoarm.results.suites import Summary, not_sealed, read_suite
+from twoarm.results.trial import due_look
+from twoarm.runner import amending
 from twoarm.runner import register as registering
 from twoarm.runner import run as running
 from twoarm.runner.answers import Checked, CheckedSuite, Order, Sealed
@@ -51,7 +53,7 @@ def register(study: Study, suite_id: str, accept_underpowered: bool, jobs: int, 
 
 def run(study: Study, suite_id: str, options: Options, listener: Listener) -> Ran:
     design = design_of(study, suite_id)
-    halt = running.run(design, options, listener)
+    halt = running.run(design, options, listener, lambda: due_look(study.location, suite_id, design.suite.version))
     version = design.suite.version if design.suite.registration else None
     ceiling = None if options.ceiling_usd is None else to_micro(options.ceiling_usd)
     try:
@@ -79,13 +81,25 @@ def command_line(study: Study, *words: str) -> str:
 
 def skip(study: Study, suite_id: str, job_id: str, why: str, listener: Listener) -> tuple[Summary, bool]:
     """Also whether that has ended the suite."""
-    if (version := version_to_read(study, suite_id, None)) is not None:
-        finished = running.skip(study.location, suite_id, version, job_id, why, listener)
-    elif (design := design_of(study, suite_id)).suite.registration:
+    version = version_to_read(study, suite_id, None)
+    if version is None and design_of(study, suite_id).suite.registration:
         raise not_sealed(suite_id)
-    else:
-        finished = running.skip_unsealed(design, job_id, why, listener)
-    return read_suite(study, suite_id, version), finished
+    with amending.held(study, suite_id, version, listener) as ledger:
+        amending.skip(ledger, job_id, why)
+    return read_suite(study, suite_id, version), ledger.progress.finished
+
+
+def amend(
+    study: Study, suite_id: str, why: str, ceiling_usd: float | None, task: str | None, listener: Listener
+) -> tuple[Summary, bool]:
+    """Also whether that has ended the trial."""
+    if (ceiling_usd is None) == (task is None):
+        raise Refused(Finding("invalid_amendment", "Give one of --ceiling USD and --withdraw TASK."))
+    if (version := version_to_read(study, suite_id, None)) is None:
+        raise not_sealed(suite_id)
+    with amending.held(study, suite_id, version, listener) as ledger:
+        amending.amend(ledger, why, ceiling_usd, task)
+    return read_suite(study, suite_id, version), ledger.progress.finished
 
 
 def verify(study: Study, suite_id: str, version: int | None, head: str | None) -> Audit:

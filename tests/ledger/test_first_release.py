@@ -1,6 +1,7 @@
 """Four suites as the first release stored them, beside all that it printed of them. Never regenerate either."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,10 @@ from support.studies import Study
 SAMPLE = Path(__file__).parent.parent / "samples/first-release"
 PRINTED = SAMPLE / "printed"
 # All that differs on purpose.
-REWORDED = {"99% to detect": "over 99% to detect"}
+REWORDED = {
+    "99% to detect": "over 99% to detect",
+    "16.7%: +83.3 points.": "16.7%: +83.3 points (95% interval 0.0 to +100.0).",
+}
 each_suite = pytest.mark.parametrize("suite", ["finished", "ceiling", "halted", "pilot"])
 
 
@@ -29,6 +33,10 @@ def printed(name):
     return text
 
 
+def without_plan_digest(text):
+    return re.sub(r"^.*Plan digest.*\n", "", text, flags=re.MULTILINE)
+
+
 def summary_then(suite):
     return json.loads((PRINTED / f"{suite}.json").read_text())
 
@@ -36,7 +44,7 @@ def summary_then(suite):
 @each_suite
 def test_the_summary_is_the_same(study, suite):
     assert_holds(study.json("summary", suite), summary_then(suite))
-    assert study.command("summary", suite).stdout == printed(f"{suite}.txt")
+    assert without_plan_digest(study.command("summary", suite).stdout) == printed(f"{suite}.txt")
 
 
 @each_suite

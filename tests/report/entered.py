@@ -5,6 +5,7 @@ from support.studies import Study
 from twoarm.ledger.records import JobOutcome, Record, SessionRecord
 from twoarm.ledger.sealed import open_trial
 from twoarm.money import charge
+from twoarm.results.trial import due_look
 from twoarm.study.location import locate
 
 
@@ -19,6 +20,9 @@ def enter(study, result_of, jobs=None):
     """`result_of(job)` gives whether it was accepted and its cost in dollars, or None for a cost that is unknown."""
     ledger = open_trial(locate(study.folder), "main", study.suite["version"]).ledger
     while not ledger.progress.finished and len(ledger.progress.recorded) != jobs:
+        if ledger.progress.look_is_due:
+            ledger.enter(due_look(locate(study.folder), "main", study.suite["version"]))
+            continue
         job = ledger.progress.next_job()
         launch, (accepted, usd) = ledger.launch(job), result_of(job)
         cost = None if usd is None else round(usd * 1e6)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from twoarm.cli import analyse, authoring, power, report, results, trial
-from twoarm.cli.output import refusal, show
+from twoarm.cli.output import INTERRUPTED, refusal, show
 from twoarm.findings import Finding, Refused
 from twoarm.version import __version__
 
@@ -20,6 +20,8 @@ class _Commands(click.Group):
         as_json = "--json" in ctx.args
         try:
             super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise SystemExit(INTERRUPTED) from None
         except click.UsageError as error:
             misplaced = isinstance(error, click.NoSuchOption) and error.option_name == "-C"
             message = "-C goes before the command: twoarm -C DIR COMMAND" if misplaced else error.format_message()
@@ -48,7 +50,7 @@ def main(context: click.Context, folder: Path) -> None:
 
 for _command in (
     *(trial.demo, *authoring.COMMANDS, power.power),
-    *(trial.check, trial.register, trial.run, trial.skip),
+    *(trial.check, trial.register, trial.run, trial.skip, trial.amend),
     *(results.summary, results.show, results.verify, report.report, analyse.export, analyse.analyse),
     *(authoring.schema, authoring.completion),
 ):

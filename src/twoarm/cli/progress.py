@@ -2,18 +2,21 @@
 
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from twoarm.cli.output import tell
 from twoarm.clock import duration
+from twoarm.findings import listing
 from twoarm.render.text import inert
 from twoarm.runner.listener import Listener
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_PLAIN_EVERY_S = 5.0
+_PLAIN_EVERY_S, _UNCHANGED_EVERY_S = 5.0, 60.0
+_MOST_NAMED = 4
 
 
 class Display(Listener):
@@ -22,8 +25,8 @@ class Display(Listener):
     def __init__(self) -> None:
         self._bar: Progress | None = None
         self._noun = self._last_line = ""
-        self._first = 0.0, 0
-        self._printed_at = 0.0
+        self._began = self._moved_at = self._printed_at = 0.0
+        self._timed = self._done = 0
 
     def __enter__(self) -> "Display":
         return self
@@ -40,20 +43,35 @@ class Display(Listener):
             else:
                 tell(message)
 
-    def progress(self, noun: str, done: int, total: int, detail: str = "") -> None:
-        now = time.monotonic()
+    def progress(
+        self,
+        noun: str,
+        done: int,
+        total: int,
+        detail: str = "",
+        left: int | None = None,
+        flying: Mapping[str, float] | None = None,
+    ) -> None:
+        now, left = time.monotonic(), total - done if left is None else left
         if fresh := noun != self._noun:
-            self._noun, self._first = noun, (now, done)
+            self._noun, self._began, self._timed, self._done = noun, now, 0, done
+        if moved := done != self._done:
+            # One at a time is what was really done: a leap is what a look has dropped, and took no time.
+            self._timed, self._done, self._moved_at = self._timed + 1, done, now
         parts = [f"{done:,} of {total:,} {noun}", detail]
-        if self._first[1] < done < total:
-            parts.append(f"about {duration((now - self._first[0]) / (done - self._first[1]) * (total - done))} left")
+        if self._timed and left:
+            parts.append(f"about {duration((self._moved_at - self._began) / self._timed * left)} left")
         line = ", ".join(filter(None, parts))
+        under_way = [f"{name} ({duration(seconds)})" for name, seconds in (flying or {}).items()]
+        running = f"Running: {listing(under_way, _MOST_NAMED)}" if under_way else ""
         with suppress(OSError):
             if sys.stderr.isatty():
-                self._draw(line, done, total)
-            elif line != self._last_line and (fresh or done == total or now - self._printed_at >= _PLAIN_EVERY_S):
+                self._draw(f"{line}\n{running}".strip(), done, total)
+                return
+            wait = _PLAIN_EVERY_S if line != self._last_line else _UNCHANGED_EVERY_S
+            if fresh or (moved and done == total) or now - self._printed_at >= wait:
                 self._printed_at, self._last_line = now, line
-                tell(line)
+                tell(f"{line}. {running}" if running else line)
 
     def _draw(self, line: str, done: int, total: int) -> None:
         if self._bar is None:

@@ -1,5 +1,6 @@
 """The commands that read a trial: `summary`, `verify`, `show`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -14,32 +15,38 @@ from twoarm.findings import Finding, Refused
 @suite_version_option
 @click.option(
     "--require",
-    type=click.Choice(["favourable", "unfavourable", "inconclusive"], case_sensitive=False),
-    help="Exit with 1 on any other verdict, or on none.",
+    type=click.Choice(["favourable", "unfavourable", "inconclusive", "adopt", "reject", "undecided"], False),
+    multiple=True,
+    help="Exit with 1 unless this is the verdict or the decision. If repeated, any one passes.",
 )
+@click.option("--treatment", metavar="ID", help="Of several treatments, the one that --require is about.")
 @answers
 @click.pass_obj
-def summary(folder: Path, suite: str | None, suite_version: int | None, require: str | None) -> Answer:
+def summary(
+    folder: Path, suite: str | None, suite_version: int | None, require: Sequence[str], treatment: str | None
+) -> Answer:
     """Show a suite's result, or those of all suites."""
     from twoarm.render.summary import summary_text
     from twoarm.render.summary_json import summary_json
-    from twoarm.results.suites import read_all, read_suite
-    from twoarm.results.trial import Results
+    from twoarm.results.suites import conclusions, read_all, read_suite
     from twoarm.study.load import Study
 
     study = Study(folder)
     if suite is None:
-        if require or suite_version is not None:
-            raise Refused(Finding("no_suite_named", "--require and --suite-version are about one suite. Name it."))
+        if require or treatment or suite_version is not None:
+            raise Refused(
+                Finding("no_suite_named", "--require, --treatment and --suite-version are about one suite. Name it.")
+            )
         every = read_all(study)
         return Answer(
             [*map(summary_json, every)],
             lambda: f"\n\n{'-' * 40}\n\n".join(map(summary_text, every)) or "There is no suite.",
         )
     found = read_suite(study, suite, suite_version)
-    verdict = found.contrasts[0].primary.verdict if isinstance(found, Results) else None
-    if failed := require not in (None, verdict):
-        tell(f"--require is not met: {f'the verdict is {verdict}' if verdict else 'there is no verdict'}.")
+    reached = conclusions(found, treatment) if require or treatment is not None else []
+    if failed := bool(require) and not set(require) & set(reached):
+        told = [f"the {kind} is {each}" for kind, each in zip(("verdict", "decision"), reached, strict=False)]
+        tell(f"--require is not met: {', and '.join(told) or 'there is no verdict'}.")
     return Answer(summary_json(found), lambda: summary_text(found), int(failed))
 
 

@@ -1,4 +1,4 @@
-"""The commands that take a trial from its declaration to its end: `demo`, `check`, `register`, `run`, `skip`."""
+"""A trial from its declaration to its end: `demo`, `check`, `register`, `run`, `skip`, `amend`."""
 
 import os
 from pathlib import Path
@@ -11,6 +11,8 @@ from twoarm.cli.output import HALTED, INTERRUPTED, Answer, answers, tell
 
 if TYPE_CHECKING:
     from twoarm.operations import Ran
+    from twoarm.results.suites import Summary
+    from twoarm.study.load import Study
 
 NOMINAL = "The demo's costs are nominal: $0.01 a test run, which nobody pays."
 
@@ -96,11 +98,19 @@ def register(folder: Path, suite: str, accept_underpowered: bool, jobs: int) -> 
 @click.option(
     "--max-wait", default="6h", callback=seconds, metavar="TIME", help="How long to wait out a rate limit. Default: 6h."
 )
+@click.option("--pause-at-ceiling", is_flag=True, help="Halt there, still blinded, so that `amend` can raise it.")
 @click.option("--cluster", metavar="ADDRESS", help="Run the jobs on the Ray cluster whose head is at HOST:PORT.")
 @answers
 @click.pass_obj
 def run(
-    folder: Path, suite: str, dry_run: bool, jobs: int, ceiling: float | None, max_wait: float, cluster: str | None
+    folder: Path,
+    suite: str,
+    dry_run: bool,
+    jobs: int,
+    ceiling: float | None,
+    max_wait: float,
+    pause_at_ceiling: bool,
+    cluster: str | None,
 ) -> Answer:
     """Run a suite, or resume it. This is what spends money."""
     from twoarm import operations
@@ -116,7 +126,7 @@ def run(
     from twoarm.runner.options import Options
 
     with Display() as display:
-        ran = operations.run(study, suite, Options(jobs, ceiling, max_wait, cluster), display)
+        ran = operations.run(study, suite, Options(jobs, ceiling, max_wait, cluster, pause_at_ceiling), display)
     registered = study.suite(suite).sound().registration
     following = ("report", suite, "--out", "report.html") if registered else ("power", "--from", suite)
     return _ended(ran, f"Next: {operations.command_line(study, *following)}")
@@ -135,6 +145,27 @@ def skip(folder: Path, suite: str, job: str, why: str) -> Answer:
     from twoarm.study.load import Study
 
     study = Study(folder)
-    summary, finished = operations.skip(study, suite, job, why, Display())
-    resume = f"Resume with: {operations.command_line(study, 'run', suite)}"
-    return _ended(operations.Ran(summary), "" if finished else resume)
+    return _changed(study, suite, *operations.skip(study, suite, job, why, Display()))
+
+
+@click.command()
+@suite_argument
+@click.option("--ceiling", type=float, metavar="USD", help="Raise the ceiling to this.")
+@click.option("--withdraw", metavar="TASK", help="Give up this task's pairs that have not begun.")
+@click.option("--why", required=True, metavar="TEXT", help="The reason, which is published with the result.")
+@answers
+@click.pass_obj
+def amend(folder: Path, suite: str, ceiling: float | None, withdraw: str | None, why: str) -> Answer:
+    """Raise a blinded trial's ceiling, or withdraw a task. Every result will say so."""
+    from twoarm import operations
+    from twoarm.cli.progress import Display
+    from twoarm.study.load import Study
+
+    study = Study(folder)
+    return _changed(study, suite, *operations.amend(study, suite, why, ceiling, withdraw, Display()))
+
+
+def _changed(study: "Study", suite: str, summary: "Summary", finished: bool) -> Answer:
+    from twoarm.operations import Ran, command_line
+
+    return _ended(Ran(summary), "" if finished else f"Resume with: {command_line(study, 'run', suite)}")

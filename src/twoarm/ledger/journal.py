@@ -15,9 +15,10 @@ from twoarm.files import sync_folder
 from twoarm.findings import Finding
 from twoarm.ledger.disk import RESTORE, parsed
 from twoarm.plans.digest import is_stamped, stamped
-from twoarm.plans.events import Event
+from twoarm.plans.events import Event, OfJob
 
-SCHEMA = "twoarm-journal/v1"
+# A line names the first format that had its event, so that an older twoarm knows what it cannot read.
+_FIRST, _SECOND = "twoarm-journal/v1", "twoarm-journal/v2"
 _Kind = TypeVar("_Kind", bound=Event)
 
 
@@ -68,7 +69,7 @@ class Journal:
         """Or the code and cause of its damage."""
         if entry is None or not is_stamped(entry):
             return "journal_damaged", "This line was edited or damaged: it does not match its own digest."
-        if entry.get("schema") != SCHEMA:
+        if entry.get("schema") not in (_FIRST, _SECOND):
             return "unknown_format", f"This line is in the format {entry.get('schema')!r}, from a newer twoarm."
         if entry.get("previous") != self.head:
             if not self.entries:
@@ -80,7 +81,8 @@ class Journal:
         return typed(entry, Event) or ("journal_damaged", "This line is no entry that twoarm writes.")
 
     def append(self, event: _Kind, *, durable: bool = True) -> _Kind:
-        entry = stamped({"schema": SCHEMA, **to_builtins(event), "at": now(), "previous": self.head})
+        schema = _FIRST if isinstance(event, OfJob) else _SECOND
+        entry = stamped({"schema": schema, **to_builtins(event), "at": now(), "previous": self.head})
         line = b"\n" * self._lacks_newline + json.dumps(entry, ensure_ascii=False).encode() + b"\n"
         self._require_as_left()
         descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)

@@ -58,7 +58,7 @@ class Ledger:
         """Nobody saw the attempt end."""
         launch = self.progress.in_flight[job_id]
         charged = charge(None, last_report, launch.cap_microusd)
-        self.enter(Voided(job_id, launch.attempt, cause, message, True, last_report, charged))
+        self.enter(Voided(job_id, launch.attempt, cause, message, True, last_report, charged, not launch.cap_microusd))
 
     def recover(self) -> None:
         """Finish the writes that a crash cut short. Attempts with no record stay in flight."""

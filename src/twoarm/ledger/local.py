@@ -44,9 +44,9 @@ class LocalFiles:
         """Git leaves this folder alone, so the note outlasts a stash or a checkout that rolls `runs/` back."""
         overwrite_note(self.launch_note, f"{journal.anchor} {journal.head}".encode())
 
-    def knows_lost_launch(self, seal_digest: str, journal: Journal) -> bool:
+    def knows_lost_launch(self, journal: Journal) -> bool:
         under, _, launch = (self.launch_note.read_bytes() if self.launch_note.is_file() else b"").partition(b" ")
-        return under == seal_digest.encode() and all(entry.digest.encode() != launch for entry in journal.entries)
+        return under == journal.anchor.encode() and all(entry.digest.encode() != launch for entry in journal.entries)
 
     def free_reserve(self) -> None:
         with suppress(OSError):

@@ -79,7 +79,8 @@ def read_seal(location: Location, suite_id: str, version: int) -> tuple[Seal, Re
         with suppress(LookupError, ValueError):
             if (plan := sealed_plan(seal)) is None:
                 raise newer
-            return seal, plan
+            if plan.barriers[-1] == len(plan.order):
+                return seal, plan
     raise refused("seal_changed", f"This is not a seal as twoarm writes it. {RESTORE}")
 
 

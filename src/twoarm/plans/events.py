@@ -24,6 +24,8 @@ class Recorded(_Event, frozen=True, tag="record"):
 
 
 class Voided(_Event, frozen=True, tag="void"):
+    """With `unbounded`, its cost is unknown and it had no cap, so it may have spent more than it is charged."""
+
     job: str
     attempt: int
     cause: str
@@ -31,6 +33,7 @@ class Voided(_Event, frozen=True, tag="void"):
     started: bool
     reported_microusd: int
     charged_microusd: int
+    unbounded: bool = False
 
 
 class Skip(_Event, frozen=True, tag="skip"):
@@ -38,4 +41,26 @@ class Skip(_Event, frozen=True, tag="skip"):
     why: str
 
 
-Event = Launch | Recorded | Voided | Skip
+class Look(_Event, frozen=True, tag="look"):
+    """Which treatments go on, and nothing of how they fare."""
+
+    look: int
+    go_on: tuple[str, ...]
+
+
+class Amend(_Event, frozen=True, tag="amend"):
+    """A higher ceiling, or a task to withdraw."""
+
+    why: str
+    ceiling_microusd: int | None = None
+    withdraw: str | None = None
+
+
+class Pause(_Event, frozen=True, tag="pause_at_ceiling"):
+    """While it is on, the ceiling halts a run and does not end the trial."""
+
+    on: bool
+
+
+OfJob = Launch | Recorded | Voided | Skip
+Event = OfJob | Look | Amend | Pause

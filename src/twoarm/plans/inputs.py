@@ -21,11 +21,15 @@ UNCOUNTED = frozenset({".git", "__pycache__", ".DS_Store", ".twoarm"})
 NOTES = {"uptake", "title", "description", "role", "excludes", "meaning"}
 
 
-class Inputs(Struct, frozen=True):
-    """Digests: of each declaration by its kind and id, and of each file by its path."""
+class Inputs(Struct, frozen=True, omit_defaults=True):
+    """Digests: of each declaration by its kind and id, and of each file by its path.
+
+    `pinned` has the ids of named images and of submodules, which only a run can look up again.
+    """
 
     declarations: dict[str, str]
     files: dict[str, str]
+    pinned: dict[str, str] = {}
 
 
 def stored(name: str) -> PurePosixPath:
@@ -125,6 +129,14 @@ def changes(sealed: Inputs, now: Inputs, design: Design) -> list[tuple[str, str]
     for name in _differing(sealed.files, now.files):
         found.append((name, _how(sealed.files.get(name), now.files.get(name))))
     return found
+
+
+def moved(sealed: Inputs, now: Inputs) -> list[tuple[str, str]]:
+    """Each image or submodule that differs from the seal, and how."""
+    return [
+        (f"The {name}", f"it was {sealed.pinned.get(name, 'absent')}, and is {now.pinned.get(name, 'absent')}")
+        for name in _differing(sealed.pinned, now.pinned)
+    ]
 
 
 def _differing(before: dict[str, str], after: dict[str, str]) -> list[str]:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from twoarm.money import to_micro
 from twoarm.plans.digest import digest
 from twoarm.plans.order import Job, declared_order, seeded_order
+from twoarm.stats.decision import Rule
+from twoarm.stats.looks import Boundary, look_sizes
 from twoarm.stats.methods import Method, method_for
 from twoarm.study.design import Design
 from twoarm.study.outcomes import Outcome
@@ -49,6 +51,11 @@ class Plan:
     def block_count(self) -> int:
         return len(self.order) // len(self.arms)
 
+    @property
+    def barriers(self) -> list[int]:
+        """How many jobs of the order come before each look, the last included."""
+        return [len(self.order)]
+
 
 @dataclass(frozen=True)
 class RegisteredPlan(Plan):
@@ -68,6 +75,22 @@ class RegisteredPlan(Plan):
     def alpha(self) -> float:
         return self.registration.analysis.alpha
 
+    @property
+    def boundary(self) -> Boundary:
+        return Boundary(self.alpha, self.registration.stopping.looks, len(self.treatments))
+
+    @property
+    def rule(self) -> Rule | None:
+        decision = self.registration.decision
+        return Rule(decision.margin, decision.saving) if decision else None
+
+    @property
+    def barriers(self) -> list[int]:
+        stopping = self.registration.stopping
+        if (sizes := look_sizes(len(self.caps), stopping.repetitions, stopping.looks, self.method.about)) is None:
+            raise ValueError("the looks do not fit the design")
+        return [tasks * repetitions * len(self.arms) for tasks, repetitions in sizes]
+
 
 def registered_order(registration: Registration, arms: Sequence[str]) -> list[Job]:
     strata = {stratum.id: stratum.tasks for stratum in registration.strata}
@@ -84,7 +107,7 @@ def plan_of(design: Design, ceiling: int | None = None) -> Plan:
 
 
 def registered_plan(design: Design, registration: Registration) -> RegisteredPlan:
-    suite, method = design.suite, method_for(registration.analysis.test)
+    suite, method = design.suite, method_for(registration.analysis.test, about=registration.analysis.about)
     assert method, "the load admits only known tests"
     listed = sorted(registration.outcomes, key=lambda each: each.role != "primary")
     return RegisteredPlan(

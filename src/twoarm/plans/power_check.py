@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from twoarm.stats.looks import Boundary
-from twoarm.stats.methods import SignFlip
+from twoarm.plans.plan import registered_plan
 from twoarm.stats.models import AcceptanceModel, MeasuredModel
 from twoarm.stats.power import PowerCurve
 from twoarm.stats.rounding import chance_text
@@ -28,13 +27,14 @@ class Power:
 
 
 def registered_power(design: Design, registration: Registration) -> Power:
-    mde, primary = registration.mde, design.outcome(registration.primary.id, registration.primary.scale)
+    plan = registered_plan(design, registration)
+    mde, primary = registration.mde, plan.primary
     model = (
         AcceptanceModel(mde.control_rate, mde.repeatability, mde.arm_correlation)
         if mde.sd is None or primary.binary
         else MeasuredModel(mde.sd, primary.scale == "ratio", primary.better == "lower")
     )
-    curve = PowerCurve(SignFlip(), model, registration.stopping.repetitions, Boundary(registration.analysis.alpha))
+    curve = PowerCurve(plan.method, model, registration.stopping.repetitions, plan.boundary)
     power = curve.power(len(design.tasks), mde.effect)
     underpowered = power < mde.power
     needed = curve.tasks_needed(mde.effect, mde.power) if underpowered else None

@@ -1,5 +1,6 @@
 """The seal: all that is needed to run a trial by its plan and to analyse it, with no declaration at hand."""
 
+from dataclasses import asdict
 from typing import Any, Literal
 
 from msgspec import Struct, structs, to_builtins
@@ -36,6 +37,7 @@ class SealedOutcome(Struct, frozen=True):
     better: str
     scale: str
     role: Literal["primary", "secondary"]
+    per_accepted: bool = False
 
 
 class SealedAnalysis(Struct, frozen=True):
@@ -79,6 +81,11 @@ class Seal(Struct, frozen=True, kw_only=True):
         return EDITIONS[self.schema]
 
     @property
+    def plan_digest(self) -> str:
+        """Of the registration and every sealed input, and of no time or machine."""
+        return digest({"registration": self.registration_digest, "inputs": self.inputs_digest})
+
+    @property
     def arms(self) -> tuple[SealedArm, ...]:
         return (self.control, self.treatment) if self.treatment else (self.control, *self.treatments)
 
@@ -86,7 +93,8 @@ class Seal(Struct, frozen=True, kw_only=True):
 def sealed_plan(seal: Seal) -> RegisteredPlan | None:
     """None if its method is of a newer twoarm. Raises ValueError or LookupError where its parts do not fit."""
     registration = Registration.model_validate(seal.in_force)
-    method = method_for(registration.analysis.test, seal.analysis.version, settings=seal.analysis.settings)
+    analysis = registration.analysis
+    method = method_for(analysis.test, seal.analysis.version, about=analysis.about, settings=seal.analysis.settings)
     if method is None:
         return None
     stratum_of = {task: stratum.id for stratum in registration.strata for task in stratum.tasks}
@@ -101,7 +109,7 @@ def sealed_plan(seal: Seal) -> RegisteredPlan | None:
         registration=registration,
         written=seal.registration,
         registration_digest=seal.registration_digest,
-        outcomes=tuple(Outcome(each.id, each.unit, each.better, each.scale) for each in listed),
+        outcomes=tuple(Outcome(each.id, each.unit, each.better, each.scale, each.per_accepted) for each in listed),
         method=method,
     )
 
@@ -126,7 +134,7 @@ def new_seal(design: Design, plan: RegisteredPlan, inputs: Inputs, power: Power,
         identical_arms=design.suite.identical_arms,
         session_timeout_s=design.suite.session_timeout_s,
         sandbox=design.suite.sandbox,
-        outcomes=tuple(SealedOutcome(each.id, each.unit, each.better, each.scale, role) for each, role in outcomes),
+        outcomes=tuple(SealedOutcome(role=role, **asdict(each)) for each, role in outcomes),
         analysis=SealedAnalysis(plan.method.version, DEFAULT_SETTINGS),
         power=power,
         preflight=proved,

@@ -3,12 +3,13 @@
 from collections import Counter
 from typing import Literal
 
-from twoarm.plans.events import Event, Launch, Recorded, Skip, Voided
+from twoarm.money import dollars, to_usd
+from twoarm.plans.events import Amend, Event, Launch, Look, OfJob, Pause, Recorded, Skip, Voided
 from twoarm.plans.order import Job, job_id
 from twoarm.plans.plan import Plan
 
-Status = Literal["not_sealed", "not_started", "running", "complete", "stopped_at_ceiling"]
-Dropped = Literal["skipped"]
+Status = Literal["not_sealed", "not_started", "running", "complete", "stopped_at_ceiling", "stopped_at_look"]
+Dropped = Literal["skipped", "withdrawn", "look"]
 Breach = tuple[str, str]
 
 
@@ -28,7 +29,13 @@ class Progress:
         self.skips: list[Skip] = []
         # Jobs that are not to be launched again, and why. One of them may have a record from before.
         self.dropped: dict[str, Dropped] = {}
-        self._first_open = 0
+        self.amendments: list[Amend] = []
+        self.pausing = False
+        self.barriers = plan.barriers
+        # The look that the trial is heading for, from 1, and the one at which each treatment has stopped.
+        self.look = 1
+        self.stopped_at: dict[str, int] = {}
+        self._first_open = self._never_to_run = 0
 
     def job(self, name: str) -> Job:
         return self.order[self.position[name]]
@@ -42,6 +49,15 @@ class Progress:
             if event.job in self.position:
                 self.skips.append(event)
                 self._drop(self.job(event.job), "skipped")
+        elif isinstance(event, Look):
+            self._stop_all_but(event.go_on)
+        elif isinstance(event, Amend):
+            self.amendments.append(event)
+            self.ceiling = event.ceiling_microusd or self.ceiling
+            for job in self.unbegun(event.withdraw):
+                self._drop(job, "withdrawn")
+        elif isinstance(event, Pause):
+            self.pausing = event.on
         else:
             del self.in_flight[event.job]
             self.charged += event.charged_microusd
@@ -53,29 +69,52 @@ class Progress:
                 self.last_void[event.job] = event
                 self._first_open = min(self._first_open, self.position.get(event.job, 0))
 
+    def _stop_all_but(self, go_on: tuple[str, ...]) -> None:
+        stopping = {arm: self.look for arm in self.going_on if arm not in go_on}
+        for job in self.order[self.barriers[self.look - 1] :] if stopping else ():
+            if job.variant in stopping:
+                self._drop(job, "look")
+        self.stopped_at |= stopping
+        self.look += 1
+
+    @property
+    def going_on(self) -> list[str]:
+        return [arm for arm in self.plan.treatments if arm not in self.stopped_at]
+
+    def unbegun(self, task: str | None) -> list[Job]:
+        """The jobs still to run in those blocks of a task of which no job was ever launched."""
+        blocks = (block for block in self.plan.blocks if block[0].task == task) if task else ()
+        fresh = (block for block in blocks if not any(self.attempts[job.id] for job in block))
+        return [job for block in fresh for job in block if job.id not in self.dropped]
+
     def _drop(self, job: Job, why: Dropped) -> None:
         """No job runs without one to compare it with."""
         control, *treatments = (job_id(job.task, arm, job.repetition) for arm in self.plan.arms)
-        for name in treatments if job.id == control else [job.id]:
+        alone = job.id != control and any(name != job.id and name not in self.dropped for name in treatments)
+        for name in [job.id] if alone else [control, *treatments]:
+            self._never_to_run += name not in self.dropped and name not in self.recorded
             self.dropped.setdefault(name, why)
-        if all(name in self.dropped for name in treatments):
-            self.dropped.setdefault(control, why)
 
     def is_open(self, job: Job) -> bool:
         return job.id not in self.recorded and job.id not in self.in_flight and job.id not in self.dropped
 
     def next_job(self) -> Job | None:
-        """The earliest job that still needs an attempt, so a retry comes before anything new."""
-        while self._first_open < len(self.order):
+        """The earliest job that still needs an attempt, so a retry comes before anything new. None at a look."""
+        while self._first_open < self.barriers[self.look - 1]:
             if self.is_open(job := self.order[self._first_open]):
                 return job
             self._first_open += 1
         return None
 
     @property
+    def look_is_due(self) -> bool:
+        """Only once all before it has ended, so the same jobs run at any concurrency."""
+        return self.look < len(self.barriers) and not self.in_flight and not self.next_job() and bool(self.going_on)
+
+    @property
     def settled(self) -> int:
         """How many jobs need no further attempt."""
-        return min(len(self.order), len(self.recorded) + len(self.dropped.keys() - self.recorded.keys()))
+        return min(len(self.order), len(self.recorded) + self._never_to_run)
 
     @property
     def at_ceiling(self) -> bool:
@@ -91,11 +130,11 @@ class Progress:
 
     @property
     def status(self) -> Status:
-        if self.in_flight:
+        if self.in_flight or self.look_is_due:
             return "running"
         if self.next_job() is None:
-            return "complete"
-        if self.at_ceiling:
+            return "complete" if self.going_on else "stopped_at_look"
+        if self.at_ceiling and not self.pausing:
             return "stopped_at_ceiling"
         return "running" if self.attempts or self.recorded else "not_started"
 
@@ -112,6 +151,28 @@ class Progress:
 
     def breach(self, event: Event) -> Breach | None:
         """The code and cause, if the rule does not allow this event next."""
+        if isinstance(event, Look):
+            in_turn = self.look_is_due and event.look == self.look and set(event.go_on) <= set(self.going_on)
+            return None if in_turn else ("bad_look", f"Look {event.look} was taken out of its turn")
+        if isinstance(event, Amend):
+            return self._amend_breach(event)
+        if isinstance(event, Pause):
+            return ("bad_pause", "The trial had ended, and was set to pause") if self.finished else None
+        return self._job_breach(event)
+
+    def _amend_breach(self, event: Amend) -> Breach | None:
+        if self.finished or self.stopped_at:
+            cause = "has ended" if self.finished else "has decided on a treatment"
+            return "unblinded", f"The trial {cause}, so it cannot be amended"
+        if (event.ceiling_microusd is None) == (event.withdraw is None):
+            return "invalid_amendment", "An amendment either raises the ceiling or withdraws a task"
+        if event.ceiling_microusd is not None and event.ceiling_microusd <= (self.ceiling or 0):
+            return "invalid_ceiling", f"The ceiling may only rise, and it is {dollars(to_usd(self.ceiling or 0))}"
+        if event.withdraw is not None and not self.unbegun(event.withdraw):
+            return "cannot_withdraw", f"The task {event.withdraw} has no pair left that has not begun"
+        return None
+
+    def _job_breach(self, event: OfJob) -> Breach | None:
         name = event.job
         if name not in self.position:
             return "unplanned_job", f"{name} is not in the sealed order"

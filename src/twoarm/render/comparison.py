@@ -19,6 +19,8 @@ def amount(outcome: Outcome, value: float | None) -> str:
         return f"{value:.1%}"
     if outcome.unit == "usd":
         return dollars(value)
+    if outcome.unit == "seconds" and 0 < abs(value) < 0.1:
+        return f"{float(f'{value * 1000:.{1 if abs(value) < 0.001 else 2}g}'):g} ms"
     digits = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return f"{digits} s" if outcome.unit == "seconds" else digits
 
@@ -50,7 +52,7 @@ def interval(comparison: Comparison) -> str:
 
 
 def level(comparison: Comparison) -> str:
-    return f"{comparison.level * 100:g}%"
+    return f"{100 - float(f'{(1 - comparison.level) * 100:.3g}'):.12g}%"
 
 
 def p_value(exact: float | None, alpha: float) -> str:
@@ -72,7 +74,11 @@ def totals(comparison: Comparison, control: str, treatment: str) -> str:
 
 
 def totals_of(comparisons: Sequence[Comparison], arms: tuple[str, str]) -> list[str]:
-    return [totals(each, *arms) for each in comparisons if each.tasks and not each.of.binary]
+    return [
+        totals(each, *arms)
+        for each in comparisons
+        if each.tasks and each.outcome not in ("acceptance", "cost_per_accepted")
+    ]
 
 
 def comparison_rows(comparisons: Sequence[Comparison], heading: str, control: str, treatment: str) -> list[list[str]]:

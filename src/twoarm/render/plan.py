@@ -1,10 +1,10 @@
 """What `check`, `register`, the dry run and `verify` print."""
 
 from twoarm.findings import counted
-from twoarm.ledger.audit import Audit
 from twoarm.money import dollars
 from twoarm.plans.power_check import effect_size
 from twoarm.render.text import blocks, paragraph, table
+from twoarm.results.audit import Audit
 from twoarm.runner.answers import Checked, Order, Sealed
 from twoarm.stats.rounding import chance_text
 
@@ -29,6 +29,7 @@ def seal_text(sealed: Sealed) -> str:
         ["power", power + (" (underpowered)" if sealed.underpowered else "")],
         ["worst-case cost", f"{worst} if every job spends its cap; the ceiling is {ceiling}"],
         ["registration", sealed.registration_digest],
+        ["plan digest", f"{sealed.plan_digest} (publish this one)"],
     ]
     if sealed.worst_case_usd > sealed.ceiling_usd:
         rows[2][1] += ", and may cut it short"
@@ -49,7 +50,7 @@ def audit_text(audit: Audit) -> str:
         return "\n".join(map(str, audit.findings))
     found = (
         f"{audit.suite}, version {audit.version}: the seal, {audit.entries:,} journal entries and their "
-        "records agree, and every launch kept to the order and the ceiling."
+        "records agree, and every launch kept to the order, the looks and the ceiling."
     )
     if (later := audit.entries_after_head) is None:
         proof = "A cut tail shows only against a head that was published elsewhere: give it as --head."

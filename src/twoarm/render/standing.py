@@ -11,11 +11,11 @@ from twoarm.results.tallies import Uptake
 from twoarm.results.trial import EarlierVersion, Results, Trial
 
 _MOST_PAIRS = 12
-_REASONS = {"ceiling": "cut by the ceiling"}
+_REASONS = {"ceiling": "cut by the ceiling", "look": "not needed after a look"}
 
 
 def status_words(status: str) -> str:
-    return status.replace("_at_", " at its ").replace("_", " ")
+    return status.replace("_at_ceiling", " at its ceiling").replace("_at_look", " at a look").replace("_", " ")
 
 
 def left_out_notes(comparisons: Iterable[Comparison]) -> list[str]:
@@ -33,6 +33,9 @@ def spend_sentence(account: Account) -> str:
         text += f" of a {dollars(spend.ceiling_usd)} ceiling"
     if spend.reported_usd != spend.charged_usd:
         text += f"; agents reported {dollars(spend.reported_usd)}, and an unknown cost counts as its cap"
+    if spend.unbounded_attempts:
+        attempts = counted(spend.unbounded_attempts, "void attempt")
+        text += f"; {attempts} had an unknown cost and no cap, so the true sum may be higher"
     if spend.in_flight_usd:
         text += f"; attempts that have not ended may add {dollars(spend.in_flight_usd)}"
     return f"{text}."
@@ -74,12 +77,17 @@ def missing_notes(trial: Trial) -> list[str]:
             groups[pair.treatment, pair.reason].append(f"{pair.task} r{pair.repetition}{lacks}")
         for (treatment, reason), names in groups.items():
             told = f"{listing(filter(None, [stratum, treatment]))}: {len(names):,} {_REASONS.get(reason, reason)}"
-            lines.append(told + ("" if reason == "pending" else f": {listing(names, _MOST_PAIRS)}"))
+            lines.append(told + ("" if reason in ("pending", "look") else f": {listing(names, _MOST_PAIRS)}"))
     return lines
 
 
 def earlier_notes(versions: Iterable[EarlierVersion]) -> list[str]:
     return [
-        f"version {each.version}: {listing(filter(None, [each.status.replace('_', ' '), each.verdict]))}"
-        for each in versions
+        f"version {each.version}: {listing([each.status.replace('_', ' '), *_concluded(each)])}" for each in versions
     ]
+
+
+def _concluded(version: EarlierVersion) -> list[str]:
+    if version.conclusions:
+        return [f"{treatment} {' and '.join(words)}" for treatment, words in version.conclusions.items()]
+    return [version.verdict] if version.verdict else []

@@ -10,10 +10,10 @@ from twoarm.render.text import blocks, bullets, paragraphs, table
 from twoarm.render.verdict import answers
 from twoarm.results.comparison import Comparison
 from twoarm.results.context import Context
+from twoarm.results.contrasts import ContrastResult
 from twoarm.results.pilot import Pilot
 from twoarm.results.suites import Summary, Unreadable
 from twoarm.results.trial import Results, Trial
-from twoarm.results.verdict import ContrastResult
 
 
 def summary_text(summary: Summary | Unreadable) -> str:
@@ -30,9 +30,13 @@ def _trial_text(trial: Trial) -> str:
         f"Suite {plan.suite}, version {plan.version}: {told.status_words(trial.status)}, {pairs.complete:,} of "
         f"{pairs.planned:,} pairs. {told.spend_sentence(trial.account)}"
     )
-    digests = {"Registration": plan.registration_digest, "Journal head": trial.journal_head}
+    digests = {
+        "Registration": plan.registration_digest,
+        "Plan digest": trial.plan_digest,
+        "Journal head": trial.journal_head,
+    }
     return blocks(
-        *map(paragraphs, answers(trial)),
+        _answers(answers(trial)),
         bullets("Also note", [each.message for each in trial.caveats]),
         bullets("Deviations from the plan", [each.message for each in trial.deviations]),
         *(_details(trial, each) for each in (trial.contrasts if isinstance(trial, Results) else ())),
@@ -41,6 +45,12 @@ def _trial_text(trial: Trial) -> str:
         bullets("Earlier versions", told.earlier_notes(trial.earlier_versions)),
         "\n".join(f"{name}: {value}" for name, value in digests.items() if value),
     )
+
+
+def _answers(each_one: list[list[str]]) -> str:
+    """Every treatment's answer comes first, on a line of its own however long."""
+    heads, grounds = "\n".join(each[0] for each in each_one), [paragraphs(each[1:]) for each in each_one]
+    return blocks(heads, *grounds) if each_one[1:] else f"{heads}\n{grounds[0]}".strip()
 
 
 def _details(trial: Trial, result: ContrastResult) -> str:

@@ -18,6 +18,7 @@ class _NoResult:
     primary: None = None
     secondary: tuple[()] = ()
     strata: tuple[()] = ()
+    decision: None = None
 
 
 def summary_json(summary: Summary | Unreadable, halt: Note | None = None) -> Json:
@@ -45,6 +46,7 @@ def _trial(trial: Trial) -> Json:
         **_arms(trial.plan),
         "registered": True,
         "registration_digest": trial.plan.registration_digest,
+        "plan_digest": trial.plan_digest,
         "status": trial.status,
         **vars(trial.account),
         "pairs": trial.pairs,

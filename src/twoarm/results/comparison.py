@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from msgspec import Struct, structs
 
 from twoarm.results.observations import TaskJobs
+from twoarm.stats.bill import cost_per_accepted
 from twoarm.stats.methods import Method
-from twoarm.study.outcomes import Outcome
+from twoarm.study.outcomes import BILL, Outcome
 
 
 class Totals(Struct, frozen=True):
@@ -53,8 +54,11 @@ class Comparer:
     alpha: float
 
     def tested(self, outcome: Outcome, tasks: Sequence[TaskJobs]) -> Tested:
-        values = [task.values(outcome.id) for task in tasks]
-        found = self.method.estimate(values, binary=outcome.binary, scale=outcome.scale, alpha=self.alpha)
+        values = [task.values(BILL.id if outcome.per_accepted else outcome.id) for task in tasks]
+        if outcome.per_accepted:
+            found = cost_per_accepted(values, [task.values("acceptance", beside=BILL.id) for task in tasks], self.alpha)
+        else:
+            found = self.method.estimate(values, binary=outcome.binary, scale=outcome.scale, alpha=self.alpha)
         pairs = zip(tasks, values, strict=True)
         return Tested(
             outcome=outcome.id,

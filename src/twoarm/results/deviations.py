@@ -7,6 +7,7 @@ from itertools import combinations
 from twoarm.findings import Refused, counted, listing
 from twoarm.harnesses.protocol import Ending
 from twoarm.ledger.sealed import SealedTrial
+from twoarm.money import dollars, to_usd
 from twoarm.plans.inputs import changes, inputs_of
 from twoarm.plans.power_check import effect_size
 from twoarm.plans.seal import Seal
@@ -37,6 +38,10 @@ def deviations(study: Study, trial: SealedTrial, tallies: Mapping[str, ArmTally]
         whose = f" in {job.variant}" if trial.plan.treatments[1:] and job.variant != trial.plan.control else ""
         message = f"Repetition {job.repetition} of {job.task} was given up{whose}: {skip.why}"
         found.append(Note("pair_skipped", message))
+    for amendment in progress.amendments:
+        raised = f"The ceiling was raised to {dollars(to_usd(amendment.ceiling_microusd or 0))}"
+        what = f"The task {amendment.withdraw} was withdrawn" if amendment.withdraw else raised
+        found.append(Note("amended", f"{what}, while the trial was blinded: {amendment.why}"))
     return found + _edits(study, trial.seal)
 
 

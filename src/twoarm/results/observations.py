@@ -9,13 +9,17 @@ from twoarm.stats.compare import Task
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """`values` is keyed by outcome id; an absent or None value is unknown. Acceptance is 0 or 1, spend is dollars."""
+    """`values` is keyed by outcome id; an absent or None value is unknown. Acceptance is 0 or 1, spend is dollars.
+
+    `reported_microusd` is what is known of the spend even where the whole is not.
+    """
 
     task: str
     arm: str
     repetition: int | None
     stratum: str | None
     values: Mapping[str, float | None]
+    reported_microusd: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +32,12 @@ class TaskJobs:
     control: list[Observation] = field(default_factory=list)
     treatment: list[Observation] = field(default_factory=list)
 
-    def values(self, outcome: str) -> Task:
-        """Those that are known. A pair counts only if both of its jobs have the value."""
-        control = [each.values.get(outcome) for each in self.control]
-        treatment = [each.values.get(outcome) for each in self.treatment]
+    def values(self, outcome: str, beside: str | None = None) -> Task:
+        """Those that are known, of the jobs whose `beside` is too. A pair counts only if both of its jobs do."""
+        control, treatment = (
+            [None if beside and each.values.get(beside) is None else each.values.get(outcome) for each in arm]
+            for arm in (self.control, self.treatment)
+        )
         if self.matched and (None in control or None in treatment):
             known = [pair for pair in zip(control, treatment, strict=True) if None not in pair]
             control, treatment = [pair[0] for pair in known], [pair[1] for pair in known]

@@ -19,13 +19,17 @@ class Note:
 
 @dataclass(frozen=True)
 class Spend:
-    """`in_flight_usd` is what attempts that are running, or that a dead runner left, may add."""
+    """`in_flight_usd` is what attempts that are running, or that a dead runner left, may add.
+
+    `unbounded_attempts` were void at an unknown cost with no cap, so that the sums may be too low.
+    """
 
     reported_usd: float
     charged_usd: float
     ceiling_usd: float | None
     void_usd: float
     in_flight_usd: float
+    unbounded_attempts: int
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ def account_of(progress: Progress) -> Account:
         ceiling_usd=None if progress.ceiling is None else to_usd(progress.ceiling),
         void_usd=to_usd(sum(void.charged_microusd for void in progress.voids)),
         in_flight_usd=to_usd(sum(launch.cap_microusd for launch in progress.in_flight.values())),
+        unbounded_attempts=sum(void.unbounded for void in progress.voids),
     )
     by_arm = Counter(void.job.split("--")[1] for void in progress.voids)
     causes = Counter(void.cause for void in progress.voids)
@@ -68,11 +73,14 @@ def missing_pairs(plan: RegisteredPlan, progress: Progress) -> dict[str | None, 
     """By stratum, in the run order."""
     missing: dict[str | None, list[MissingPair]] = {stratum.id: [] for stratum in plan.registration.strata}
     unrun, contrasts = "ceiling" if progress.status == "stopped_at_ceiling" else "pending", plan.contrasts
+    finished = progress.finished
     for block in plan.blocks:
         lacking, first = {job.variant for job in block if job.id not in progress.recorded}, block[0]
         for contrast in contrasts if lacking else ():
             if lacks := [arm for arm in contrast if arm in lacking]:
                 reason = progress.dropped.get(job_id(first.task, contrast.treatment, first.repetition), unrun)
+                # That a treatment has stopped is a result too.
+                reason = unrun if reason == "look" and not finished else reason
                 named = contrast.treatment if len(contrasts) > 1 else None
                 missing[first.stratum].append(MissingPair(first.task, first.repetition, lacks, reason, named))
     return missing

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from twoarm.findings import Finding, Refused, refuse_any
+from twoarm.findings import Finding, Refused, listing, refuse_any, suggestion
 from twoarm.plans.plan import registered_plan
 from twoarm.results.choice import suite_ids, version_to_read
 from twoarm.results.context import Context, context_of
@@ -58,6 +58,18 @@ def unblinded(summary: Summary) -> Results | Pilot:
     suite_id = summary.plan.suite
     message = f"'{suite_id}' is blinded until its stopping rule is met. Finish it: twoarm run {suite_id}"
     raise Refused(Finding("blinded", message))
+
+
+def conclusions(summary: Summary, treatment: str | None) -> list[str]:
+    """A treatment's verdict and decision, as far as it has them. Of several treatments, one must be named."""
+    known = () if isinstance(summary, Context) else summary.plan.treatments
+    if treatment is None and known[1:]:
+        message = f"The suite has several treatments. Name one with --treatment: {listing(known)}."
+        raise Refused(Finding("no_treatment_named", message))
+    if treatment is not None and treatment not in known:
+        message = f"The suite has no treatment '{treatment}'. {suggestion(treatment, known)}"
+        raise Refused(Finding("unknown_treatment", message))
+    return summary.contrasts[known.index(treatment or known[0])].conclusions if isinstance(summary, Results) else []
 
 
 def not_sealed(suite_id: str) -> Refused:

@@ -43,5 +43,5 @@ def _task_result(task: TaskJobs, outcomes: Sequence[Outcome]) -> TaskResult:
     means = {name: (fmean(arms[0]), fmean(arms[1])) for name, arms in values.items() if all(arms)}
     control, treatment = values[lead.id]
     # A single task has no interval, so alpha plays no part.
-    alone = compare([values[lead.id]], binary=lead.binary, ratio=lead.scale == "ratio", alpha=0.05)
+    alone = compare([values[lead.id]], binary=lead.binary, ratio=lead.scale != "difference", alpha=0.05)
     return TaskResult(task.id, task.stratum, means, (len(control), len(treatment)), alone.difference)

@@ -5,29 +5,35 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import Struct
+
 from twoarm.findings import Refused
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.records import Record
 from twoarm.ledger.sealed import SealedTrial, open_trial, sealed_versions
+from twoarm.plans.events import Look
 from twoarm.plans.plan import RegisteredPlan
 from twoarm.plans.seal import Seal
 from twoarm.plans.stopping import Progress, Status
+from twoarm.results.contrasts import ContrastResult, going_on, results_of
 from twoarm.results.deviations import caveats, deviations, outcome_caveats
 from twoarm.results.observations import Observation
 from twoarm.results.standing import Account, MissingPair, Note, Pairs, account_of, missing_pairs
 from twoarm.results.tallies import ArmTally, Uptake, uptake_of
-from twoarm.results.verdict import Analysis, ContrastResult, Verdict
+from twoarm.results.verdict import Verdict
 from twoarm.study.design import Design
 from twoarm.study.load import Study
 from twoarm.study.location import Location
 
 
-@dataclass(frozen=True)
-class EarlierVersion:
+class EarlierVersion(Struct, frozen=True, omit_defaults=True):
+    """`conclusions` has each treatment's, where one `verdict` does not tell all."""
+
     version: int
     status: str
     registration_digest: str | None
     verdict: Verdict | None
+    conclusions: dict[str, list[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,10 @@ class Trial:
     @property
     def status(self) -> Status:
         return self.progress.status if self.seal else "not_sealed"
+
+    @property
+    def plan_digest(self) -> str | None:
+        return self.seal.plan_digest if self.seal else None
 
     @property
     def journal_head(self) -> str | None:
@@ -80,7 +90,7 @@ class Results(Trial):
 
     @cached_property
     def contrasts(self) -> list[ContrastResult]:
-        return [Analysis(self.plan, self.progress, self.observations, each).result() for each in self.plan.contrasts]
+        return results_of(self.plan, self.progress, self.observations)
 
 
 def unsealed_trial(design: Design, plan: RegisteredPlan) -> Blinded:
@@ -109,12 +119,20 @@ def observed(
     tallies: dict[str, ArmTally] = defaultdict(ArmTally)
 
     def take(record: Record) -> None:
-        found[record.id] = Observation(record.task, record.variant, record.repetition, record.stratum, record.values)
+        job = record.task, record.variant, record.repetition, record.stratum
+        found[record.id] = Observation(*job, record.values, record.reported_microusd)
         tallies[record.variant].add(record)
 
     trial = open_trial(location, suite_id, version, take)
     in_order = {job.id: found[job.id] for job in trial.plan.order if job.id in found}
     return trial, in_order, {arm: tallies[arm] for arm in trial.plan.arms}
+
+
+def due_look(location: Location, suite_id: str, version: int) -> Look:
+    """From the records on disk, as `verify` will find it."""
+    trial, observations, _ = observed(location, suite_id, version)
+    progress = trial.ledger.progress
+    return Look(progress.look, going_on(trial.plan, progress, observations, progress.look))
 
 
 def earlier_versions(location: Location, suite_id: str, version: int) -> list[EarlierVersion]:
@@ -127,6 +145,7 @@ def _earlier(location: Location, suite_id: str, version: int) -> EarlierVersion:
     except Refused:
         return EarlierVersion(version, "damaged", None, None)
     plan, progress = trial.plan, trial.ledger.progress
-    alone = progress.finished and len(plan.contrasts) == 1
-    verdict = Analysis(plan, progress, observations, plan.contrasts[0]).primary().verdict if alone else None
-    return EarlierVersion(version, progress.status, plan.registration_digest, verdict)
+    found = results_of(plan, progress, observations) if progress.finished else []
+    verdict = found[0].primary.verdict if len(found) == 1 else None
+    conclusions = {each.treatment: each.conclusions for each in found} if found[1:] or (found and plan.rule) else None
+    return EarlierVersion(version, progress.status, plan.registration_digest, verdict, conclusions)

@@ -37,6 +37,7 @@ class Sealed:
     """`written` is false where the trial has begun, and its seal stands."""
 
     registration_digest: str
+    plan_digest: str
     power: float
     suite: str
     version: int

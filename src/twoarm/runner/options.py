@@ -1,4 +1,4 @@
-"""What one invocation of `run` may choose. None of it is sealed, and none of it can change a result."""
+"""What one invocation of `run` may choose. None of it is sealed."""
 
 from dataclasses import dataclass
 
@@ -14,19 +14,24 @@ def check_jobs(jobs: int) -> None:
         raise Refused(Finding("invalid_jobs", f"--jobs is {jobs}. Give 1 to {MOST_AT_ONCE}."))
 
 
+def check_ceiling(usd: float | None) -> None:
+    if usd is not None and not 0.000001 <= usd <= MOST_USD:
+        raise Refused(Finding("invalid_ceiling", f"--ceiling is {usd:g}. Give dollars, above zero."))
+
+
 @dataclass(frozen=True)
 class Options:
     jobs: int = 1
     ceiling_usd: float | None = None
     max_wait_s: float = USUAL_WAIT_S
     cluster: str | None = None
+    pause_at_ceiling: bool = False
 
     def __post_init__(self) -> None:
         check_jobs(self.jobs)
         if not self.max_wait_s >= 0:
             raise Refused(Finding("invalid_wait", f"--max-wait is {self.max_wait_s:g}. Give zero or more seconds."))
-        if self.ceiling_usd is not None and not 0.000001 <= self.ceiling_usd <= MOST_USD:
-            raise Refused(Finding("invalid_ceiling", f"--ceiling is {self.ceiling_usd:g}. Give dollars, above zero."))
+        check_ceiling(self.ceiling_usd)
 
     def flags(self) -> list[str]:
         """For the command that resumes; without its --ceiling, that would spend past it."""
@@ -36,4 +41,5 @@ class Options:
             "--max-wait": self.max_wait_s != USUAL_WAIT_S and f"{self.max_wait_s:.15g}s",
             "--cluster": self.cluster,
         }
-        return [word for flag, value in given.items() if value for word in (flag, value)]
+        words = [word for flag, value in given.items() if value for word in (flag, value)]
+        return words + ["--pause-at-ceiling"] * self.pause_at_ceiling

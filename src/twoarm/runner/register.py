@@ -95,6 +95,7 @@ def _underpowered(design: Design, registration: Registration, power: Power) -> F
 def _described(design: Design, seal: Seal, plan: RegisteredPlan, warnings: list[str], *, written: bool) -> Sealed:
     return Sealed(
         registration_digest=seal.registration_digest,
+        plan_digest=seal.plan_digest,
         power=seal.power.power,
         suite=seal.suite,
         version=seal.version,

@@ -1,9 +1,9 @@
-"""`run` and `skip`: take the ledger, settle what a crash left, check, and hand over to the scheduler."""
+"""`run`: take the ledger, settle what a crash left, check, and hand over to the scheduler."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from twoarm.findings import Finding, Refused, counted, refuse_any, suggestion
+from twoarm.findings import Finding, Refused, counted, refuse_any
 from twoarm.job.spending import last_report
 from twoarm.ledger import unsealed
 from twoarm.ledger.disk import sole_writer
@@ -11,8 +11,8 @@ from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.ledger.sealed import has_begun, open_trial, sealed_versions, version_folder
 from twoarm.money import to_micro
-from twoarm.plans.events import Skip
-from twoarm.plans.inputs import changes
+from twoarm.plans.events import Look, Pause
+from twoarm.plans.inputs import changes, moved
 from twoarm.plans.seal import Seal
 from twoarm.runner import scratch
 from twoarm.runner.executor import Executor
@@ -21,27 +21,30 @@ from twoarm.runner.options import Options
 from twoarm.runner.preflight import before_launching
 from twoarm.runner.provenance import Provenance
 from twoarm.runner.register import undo_or_raise
-from twoarm.runner.scheduler import INTERRUPTED, Halt, Scheduler, Work
+from twoarm.runner.scheduler import INTERRUPTED, Halt, Scheduler, Work, at_ceiling
 from twoarm.runner.signals import as_interrupt, on_stop_signals
 from twoarm.runner.stage import Stage, staged
 from twoarm.study.design import Design
-from twoarm.study.location import Location
 
 
-def run(design: Design, options: Options, listener: Listener) -> Halt | None:
+def run(design: Design, options: Options, listener: Listener, take_look: Callable[[], Look]) -> Halt | None:
     _check_request(design, options)
     location, suite = design.location, design.suite
     local = LocalFiles(location, suite.id, suite.version)
     with sole_writer(location.runs / suite.id):
         seal, ledger = _open(design, options.ceiling_usd)
         if seal and not ledger.progress.finished:
-            _check_resumable(design, seal, ledger, local)
-        _settle_crash(ledger, local, listener)
+            check_resumable(ledger, local)
+        settle_crash(ledger, local, listener)
         try:
             with on_stop_signals(as_interrupt), staged(design, seal) as stage:
                 if seal:
                     _check_seal(seal, stage, ledger)
-                return None if ledger.progress.finished else _launch(stage, seal, ledger, local, options, listener)
+                progress = ledger.progress
+                if progress.at_ceiling and not progress.finished and not progress.look_is_due:
+                    _set_pause(ledger, options.pause_at_ceiling)
+                    return None if progress.finished else at_ceiling(progress)
+                return None if progress.finished else _launch(stage, seal, ledger, local, options, listener, take_look)
         except KeyboardInterrupt:
             return None if ledger.progress.finished else INTERRUPTED
         finally:
@@ -55,6 +58,9 @@ def _check_request(design: Design, options: Options) -> None:
     if ceiling is not None and suite.registration:
         message = "A registered suite has its ceiling in the seal, and no flag changes it. Leave out --ceiling."
         raise Refused(Finding("ceiling_is_sealed", message, design.suite_file))
+    if options.pause_at_ceiling and not suite.registration:
+        message = "--pause-at-ceiling keeps a registered trial blinded. This suite can always run on: raise --ceiling."
+        raise Refused(Finding("no_registration", message, design.suite_file))
     if suite.registration and not sealed:
         message = f"Version {suite.version} is not sealed. First: twoarm register {suite.id}"
         raise Refused(Finding("not_sealed", message, design.suite_file))
@@ -71,13 +77,13 @@ def _open(design: Design, ceiling_usd: float | None) -> tuple[Seal | None, Ledge
     return None, unsealed.open_unsealed(design, unsealed.run_records(design), ceiling)
 
 
-def _check_resumable(design: Design, seal: Seal, ledger: Ledger, local: LocalFiles) -> None:
-    location, suite = design.location, design.suite
-    later = [each for each in sealed_versions(location, suite.id) if each > suite.version]
-    if begun := [each for each in later if has_begun(version_folder(location, suite.id, each))]:
-        message = f"Version {begun[-1]} has begun, so version {suite.version} stays as it was left. Set `version` back."
-        raise Refused(Finding("version_too_low", message, design.suite_file))
-    if local.knows_lost_launch(seal.digest, ledger.journal):
+def check_resumable(ledger: Ledger, local: LocalFiles) -> None:
+    location, suite_id, version = local.location, local.suite_id, local.version
+    later = [each for each in sealed_versions(location, suite_id) if each > version]
+    if begun := [each for each in later if has_begun(version_folder(location, suite_id, each))]:
+        message = f"Version {begun[-1]} has begun, so version {version} stays as it was left. Set `version` back."
+        raise Refused(Finding("version_too_low", message))
+    if local.knows_lost_launch(ledger.journal):
         message = (
             "Jobs were launched here that this journal does not have, as after a git stash or checkout. To run on "
             "would pay for them twice, so bring the newer runs/ back. If it is lost for good, raise the suite's "
@@ -86,7 +92,7 @@ def _check_resumable(design: Design, seal: Seal, ledger: Ledger, local: LocalFil
         raise Refused(Finding("journal_rolled_back", message, ledger.journal.name))
 
 
-def _settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener) -> None:
+def settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener) -> None:
     scratch.clear_after(local.scratch_pointer)
     ledger.recover()
     for job_id, launch in list(ledger.progress.in_flight.items()):
@@ -101,14 +107,22 @@ def _check_seal(seal: Seal, stage: Stage, ledger: Ledger) -> None:
         remedy = undo_or_raise(max(sealed_versions(design.location, design.suite.id)))
     else:
         remedy = f"Nothing has run, so you may seal it again: twoarm register {design.suite.id}"
+    differences = [(file, how, file) for file, how in changes(seal.inputs, stage.inputs, design)]
+    differences += [(what, how, design.suite_file) for what, how in moved(seal.inputs, stage.inputs)]
     refuse_any(
-        Finding("seal_mismatch", f"{file} does not match the seal: {how}. {remedy}", file)
-        for file, how in changes(seal.inputs, stage.inputs, design)
+        Finding("seal_mismatch", f"{what} does not match the seal: {how}. {remedy}", file)
+        for what, how, file in differences
     )
 
 
 def _launch(
-    stage: Stage, seal: Seal | None, ledger: Ledger, local: LocalFiles, options: Options, listener: Listener
+    stage: Stage,
+    seal: Seal | None,
+    ledger: Ledger,
+    local: LocalFiles,
+    options: Options,
+    listener: Listener,
+    take_look: Callable[[], Look],
 ) -> Halt | None:
     design = stage.design
     local.begin_run(stage.slots.scratch)
@@ -116,8 +130,14 @@ def _launch(
         versions = before_launching(stage, executor, seal.preflight.witness if seal else None, listener)
         if not seal and (moved := unsealed.set_aside_earlier(design, unsealed.run_records(design))):
             listener.note(f"Moved {counted(moved, 'record')} of earlier versions to runs/{design.suite.id}/earlier/.")
-        work = Work(stage.specs, Provenance(stage, versions), ledger, local)
+        _set_pause(ledger, options.pause_at_ceiling)
+        work = Work(stage.specs, Provenance(stage, versions), ledger, local, take_look)
         return Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
+
+
+def _set_pause(ledger: Ledger, on: bool) -> None:
+    if ledger.progress.pausing != on:
+        ledger.enter(Pause(on))
 
 
 @contextmanager
@@ -129,29 +149,3 @@ def _executor(stage: Stage, address: str | None) -> Iterator[Executor]:
 
     with connected(address, stage) as cluster:
         yield cluster
-
-
-def skip(location: Location, suite_id: str, version: int, job_id: str, why: str, listener: Listener) -> bool:
-    with sole_writer(location.runs / suite_id):
-        ledger = open_trial(location, suite_id, version).ledger
-        _settle_crash(ledger, LocalFiles(location, suite_id, version), listener)
-        return _skip(ledger, job_id, why)
-
-
-def skip_unsealed(design: Design, job_id: str, why: str, listener: Listener) -> bool:
-    with sole_writer(design.location.runs / design.suite.id):
-        ledger = _open(design, None)[1]
-        _settle_crash(ledger, LocalFiles(design.location, design.suite.id, design.suite.version), listener)
-        return _skip(ledger, job_id, why)
-
-
-def _skip(ledger: Ledger, job_id: str, why: str) -> bool:
-    progress = ledger.progress
-    if not why.strip() or len(why) > 2000:
-        raise Refused(Finding("invalid_reason", "--why is published with the result. Give 1 to 2,000 characters."))
-    if job_id not in progress.position:
-        raise Refused(Finding("unknown_job", f"There is no job '{job_id}'. {suggestion(job_id, progress.position)}"))
-    if reason := progress.why_not_skip(job_id):
-        raise Refused(Finding("cannot_skip", f"{job_id} cannot be skipped: {reason}."))
-    ledger.enter(Skip(job_id, why.encode(errors="replace").decode()))
-    return progress.finished

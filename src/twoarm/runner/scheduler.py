@@ -2,8 +2,9 @@
 
 import errno
 import signal
+import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,16 +18,20 @@ from twoarm.job.spending import last_report
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.money import dollars, to_usd
-from twoarm.plans.events import Launch, Voided
+from twoarm.plans.events import Launch, Look, Voided
 from twoarm.plans.order import Job
+from twoarm.plans.stopping import Progress
 from twoarm.runner.backoff import Backoff
+from twoarm.runner.broken_arm import FIRST_JOBS, is_broken, last_words
 from twoarm.runner.executor import Executor
 from twoarm.runner.listener import Listener
+from twoarm.runner.outlook import ceiling_warning, outlook_of, spend_words
 from twoarm.runner.provenance import Provenance
 from twoarm.runner.signals import on_stop_signals
 from twoarm.runner.specs import Specs
 
 MOST_ATTEMPTS = 3
+_SHOWN_EVERY_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -41,14 +46,28 @@ class Halt:
 INTERRUPTED = Halt("interrupted", "The run was interrupted.")
 
 
+def at_ceiling(progress: Progress) -> Halt:
+    message = (
+        f"The ceiling of {dollars(to_usd(progress.ceiling or 0))} is reached, and the trial is blinded. To go on, "
+        f"first raise it: twoarm amend {progress.plan.suite} --ceiling USD --why TEXT\n"
+        "To end the trial here, run it without --pause-at-ceiling."
+    )
+    return Halt("ceiling_reached", message)
+
+
+def _indented(lines: Iterable[str]) -> str:
+    return "".join(f"\n    {line[:300]}" for line in lines)
+
+
 @dataclass(frozen=True)
 class Work:
-    """What a scheduler runs, and where its results go."""
+    """What a scheduler runs, and where its results go. `take_look` reads the outcomes, which a scheduler never does."""
 
     specs: Specs
     provenance: Provenance
     ledger: Ledger
     local: LocalFiles
+    take_look: Callable[[], Look]
 
 
 class Scheduler:
@@ -57,11 +76,11 @@ class Scheduler:
         self._ledger, self._progress = work.ledger, work.ledger.progress
         self._backoff = Backoff(max_wait_s)
         self._events: SimpleQueue[Future[Attempt] | int] = SimpleQueue()
-        self._running: dict[Future[Attempt], tuple[Job, Launch]] = {}
+        self._running: dict[Future[Attempt], tuple[Job, Launch, float]] = {}
         self._voids: Counter[str] = Counter()
         self._warned: set[str] = set()
         self._halt: Halt | None = None
-        self._asked_to_stop = False
+        self._asked_to_stop = self._warned_of_ceiling = False
 
     def run(self) -> Halt | None:
         with on_stop_signals(self._events.put), ThreadPoolExecutor(self._jobs) as threads:
@@ -70,10 +89,12 @@ class Scheduler:
             except BaseException:
                 self._executor.interrupt()
                 raise
-        return None if self._progress.finished else self._halt
+        return None if self._progress.finished else self._halt or at_ceiling(self._progress)
 
     def _loop(self, threads: ThreadPoolExecutor) -> None:
         while True:
+            while self._progress.look_is_due and not self._halt:
+                self._look()
             # News comes first: it may be a reason not to launch.
             while self._events.empty() and (job := self._due()):
                 self._write(job, lambda: self._launch(job, threads))
@@ -81,9 +102,15 @@ class Scheduler:
             pause = 0 if self._halt or self._progress.finished else self._backoff.remaining
             if self._running or pause or not self._events.empty():
                 with suppress(Empty):
-                    self._take(self._events.get(timeout=pause or None))
+                    self._take(self._events.get(timeout=min(pause or _SHOWN_EVERY_S, _SHOWN_EVERY_S)))
             elif not self._due():
                 return
+
+    def _look(self) -> None:
+        look = self._work.take_look()
+        self._write(None, lambda: self._ledger.enter(look))
+        if look.go_on and not self._halt:
+            self._listener.note(f"Look {look.look} of {len(self._progress.barriers)}: the trial goes on.")
 
     def _due(self) -> Job | None:
         held = self._halt or self._backoff.remaining or len(self._running) >= self._jobs
@@ -96,14 +123,14 @@ class Scheduler:
         self._work.local.note_launch(self._ledger.journal)
         logs = self._work.local.attempt_folder(job.id, launch.attempt)
         future = threads.submit(self._executor.attempt, self._work.specs.job(job), logs)
-        self._running[future] = job, launch
+        self._running[future] = job, launch, time.monotonic()
         future.add_done_callback(self._events.put)
 
     def _take(self, event: Future[Attempt] | int) -> None:
         if isinstance(event, int):
             self._on_signal(event)
             return
-        job, launch = self._running.pop(event)
+        job, launch, _ = self._running.pop(event)
         if lost := event.exception():
             spent = last_report(self._work.local.attempt_folder(job.id, launch.attempt))
             void = Void("worker_lost", str(lost))
@@ -115,7 +142,7 @@ class Scheduler:
     def _enter(self, job: Job, launch: Launch, attempt: Attempt) -> None:
         if void := attempt.void:
             cost = attempt.reported, attempt.charged
-            voided = Voided(job.id, launch.attempt, void.cause, void.message, attempt.started, *cost)
+            voided = Voided(job.id, launch.attempt, void.cause, void.message, attempt.started, *cost, attempt.unbounded)
             self._write(job, lambda: self._ledger.enter(voided))
             self._after_void(job, void)
             return
@@ -130,11 +157,22 @@ class Scheduler:
         pinned, found = self._work.specs.job(job).arm.harness_version, record.harness_version
         if pinned and found not in (None, pinned):
             self._stop("harness_version_mismatch", f"The agent is now version {found}, not {pinned}. Install {pinned}.")
-        if record.cost_microusd is None and self._progress.ceiling and not launch.cap_microusd:
+        if record.cost_microusd is None and not launch.cap_microusd:
+            self._after_unbounded_cost()
+        if is_broken(self._ledger, record):
+            message = (
+                f"The first {FIRST_JOBS} jobs of {job.variant} all ended in an error with no file changed, so it "
+                f"may be set up wrongly. They count as its failures. The last:"
+                f"{_indented(last_words(self._work.local, record))}\nIf that is as it should be, the next run goes on."
+            )
+            self._stop("agent_fails", message)
+
+    def _after_unbounded_cost(self) -> None:
+        if self._progress.ceiling:
             message = "A job's cost is unknown, so the ceiling cannot hold. Set max_budget_usd_per_session."
             self._stop("unknown_cost", message)
 
-    def _write(self, job: Job, entry: Callable[[], object]) -> None:
+    def _write(self, job: Job | None, entry: Callable[[], object]) -> None:
         """A failed write halts the run, but a paid result is tried once more, in the space that was held back."""
         try:
             entry()
@@ -144,13 +182,15 @@ class Scheduler:
             with suppress(OSError):
                 self._work.local.free_reserve()
                 self._ledger.recover()
-                if job.id in self._progress.in_flight:
+                if job and job.id in self._progress.in_flight:
                     entry()
 
     def _after_void(self, job: Job, void: Void) -> None:
+        if job.id in self._progress.last_void and self._progress.last_void[job.id].unbounded:
+            self._after_unbounded_cost()
         if self._halt:
             return
-        said = "".join(f"\n    {line[:300]}" for line in void.output.splitlines()[-10:])
+        said = _indented(void.output.splitlines()[-10:])
         if void.cause != "rate_limited":
             self._voids[job.id] += 1
             if self._voids[job.id] == MOST_ATTEMPTS:
@@ -177,8 +217,10 @@ class Scheduler:
         self._halt = self._halt or Halt(code, message, job_id)
 
     def _show_progress(self) -> None:
-        progress = self._progress
-        limit = "" if progress.ceiling is None else f" of {dollars(to_usd(progress.ceiling))}"
-        self._listener.progress(
-            "jobs", progress.settled, len(progress.order), f"{dollars(to_usd(progress.charged))}{limit}"
-        )
+        progress, outlook, now = self._progress, outlook_of(self._progress), time.monotonic()
+        if outlook.is_cut and outlook.left and not self._warned_of_ceiling:
+            self._warned_of_ceiling = True
+            self._listener.note(ceiling_warning(progress, outlook))
+        flying = {job.id: now - since for job, _, since in self._running.values()}
+        spend = spend_words(progress, outlook)
+        self._listener.progress("jobs", progress.settled, len(progress.order), spend, outlook.left, flying)

@@ -8,7 +8,7 @@ from twoarm.money import to_micro
 from twoarm.study.load import Loaded, Study
 from twoarm.study.location import Location, declared_path, is_file_relative
 from twoarm.study.methodology import CustomOutcome, Gate, Methodology, Variant
-from twoarm.study.outcomes import BUILT_IN_OUTCOMES, Outcome
+from twoarm.study.outcomes import BUILT_IN_OUTCOMES, COST_PER_ACCEPTED, Outcome
 from twoarm.study.placement import Placement, placement_of
 from twoarm.study.placement_checks import placement_findings
 from twoarm.study.suite import Suite
@@ -105,6 +105,8 @@ class Design:
 
     def outcome(self, outcome_id: str, scale: str = "difference") -> Outcome:
         custom = {each.id: Outcome(each.id, each.unit or each.id, each.better) for each in self.custom_outcomes}
+        if outcome_id == COST_PER_ACCEPTED.id and outcome_id not in custom:
+            return COST_PER_ACCEPTED
         return replace((BUILT_IN_OUTCOMES | custom)[outcome_id], scale=scale)
 
 

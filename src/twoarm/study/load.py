@@ -9,11 +9,12 @@ from typing import Any, Generic
 
 from twoarm.findings import Finding, Refused, refuse_any, suggestion
 from twoarm.study import checks
+from twoarm.study.analysis_checks import REPETITIONS
 from twoarm.study.document import Document
 from twoarm.study.fields import MOST_TASKS
 from twoarm.study.location import SUFFIXES, Location, locate
 from twoarm.study.methodology import Methodology
-from twoarm.study.registration_checks import REPETITIONS, check_registration, stratified_tasks
+from twoarm.study.registration_checks import check_registration, stratified_tasks
 from twoarm.study.suite import Suite
 from twoarm.study.task import Task
 from twoarm.study.validation import Model, validated

@@ -9,6 +9,7 @@ class Outcome:
     unit: str
     better: str
     scale: str = "difference"
+    per_accepted: bool = False
 
     @property
     def binary(self) -> bool:
@@ -25,4 +26,7 @@ BUILT_IN_OUTCOMES = {
         Outcome("tokens", "tokens", "lower"),
     )
 }
+# These two compare the arms' totals, so no job has a value of its own.
+BILL = Outcome("spend", "usd", "lower", "total_ratio")
+COST_PER_ACCEPTED = Outcome("cost_per_accepted", "usd", "lower", "total_ratio", per_accepted=True)
 BUILT_IN_GATES = ("visible_tests", "acceptance_tests", "tests_kept", "sessions_completed")

@@ -1,12 +1,18 @@
 """A suite's `registration` block: the plan that a seal freezes."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
+from twoarm.stats.looks import MOST_LOOKS
+from twoarm.stats.methods import METHODS
 from twoarm.study.fields import Declared, Dollars, Id, Number, Repetitions, Text, Whole
 
 Share = Annotated[Number, Field(ge=0, le=1)]
+if TYPE_CHECKING:
+    TestName = str
+else:
+    TestName = Literal[tuple(dict.fromkeys(method.name for method in METHODS))]
 
 
 class Stratum(Declared):
@@ -19,7 +25,9 @@ class Stratum(Declared):
 class RegisteredOutcome(Declared):
     id: Text = Field(description="acceptance, wall_time, spend, tokens, or one of the methodology's `outcomes`.")
     role: Literal["primary", "secondary"] = Field(description="Only the one primary outcome gets a verdict.")
-    scale: Literal["difference", "ratio"] = Field("difference", description="A ratio is not for acceptance.")
+    scale: Literal["difference", "ratio", "total_ratio"] = Field(
+        "difference", description="ratio: a typical task's change; total_ratio: the total's. Not for acceptance."
+    )
 
 
 class Acceptance(Declared):
@@ -27,8 +35,14 @@ class Acceptance(Declared):
 
 
 class Analysis(Declared):
-    test: Literal["sign_flip"] = Field(description="The two-sided sign-flip test over tasks.")
+    test: TestName = Field(description="score, for acceptance as the primary outcome; or sign_flip, for any.")
     alpha: Number = Field(gt=0, le=0.5, description="The accepted chance of a false verdict, such as 0.05.")
+    about: Literal["similar_tasks", "these_tasks"] = Field("similar_tasks", description="What the result speaks of.")
+
+
+class DecisionRule(Declared):
+    margin: Number = Field(gt=0, lt=1, description="The change in acceptance too small to matter: 0.1 is 10 points.")
+    saving: Number = Field(gt=0, lt=1, description="The share of the bill that would be worth a change, such as 0.2.")
 
 
 class DetectableEffect(Declared):
@@ -44,10 +58,25 @@ class RunOrder(Declared):
     seed: Whole = Field(description="With the strata and repetitions, it fixes the order of the jobs.")
 
 
+class Looks(Declared):
+    looks: Whole = Field(ge=2, le=MOST_LOOKS, description="The trial may stop after each of this many equal parts.")
+
+
+Interim = Annotated[
+    Annotated[Literal["none"], Tag("<none>")] | Annotated[Looks, Tag("<looks>")],
+    Discriminator(lambda value: "<looks>" if isinstance(value, dict | Looks) else "<none>"),
+]
+
+
 class Stopping(Declared):
     repetitions: Repetitions = Field(description="Runs of each task in each arm.")
     budget_ceiling_usd: Dollars = Field(description="No job launches once this much is charged.")
-    interim_analysis: Literal["none"] = Field(description="No outcome is shown before the end.")
+    interim_analysis: Interim = Field(description="none, or {looks: K}. No outcome is shown before the end.")
+
+    @property
+    def looks(self) -> int:
+        """The last is at the end."""
+        return self.interim_analysis.looks if isinstance(self.interim_analysis, Looks) else 1
 
 
 class Registration(Declared):
@@ -60,6 +89,7 @@ class Registration(Declared):
     mde: DetectableEffect = Field(description="The smallest effect on the primary outcome that the trial must see.")
     run_order: RunOrder = Field(description="The order's seed.")
     stopping: Stopping = Field(description="When the trial ends.")
+    decision: DecisionRule | None = Field(None, description="When to adopt or reject a treatment.")
 
     @property
     def primary(self) -> RegisteredOutcome:

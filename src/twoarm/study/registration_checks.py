@@ -1,13 +1,9 @@
 """A registration against itself, its suite and the methodology."""
 
-import math
-
-from twoarm.findings import counted, listing
+from twoarm.findings import listing
+from twoarm.study.analysis_checks import BLOCK, REPETITIONS, check_analysis
 from twoarm.study.document import Document, Place
-from twoarm.study.outcomes import BUILT_IN_OUTCOMES
-
-BLOCK = "registration"
-REPETITIONS = (BLOCK, "stopping", "repetitions")
+from twoarm.study.outcomes import BUILT_IN_OUTCOMES, COST_PER_ACCEPTED
 
 
 def stratified_tasks(document: Document) -> list[tuple[Place, str]]:
@@ -17,7 +13,8 @@ def stratified_tasks(document: Document) -> list[tuple[Place, str]]:
 def check_registration(document: Document, methodology: Document | None, tasks: set[str]) -> None:
     _check_strata(document, tasks)
     _check_outcomes(document)
-    _check_size(document, len(tasks))
+    _check_repetitions(document)
+    check_analysis(document, len(tasks))
     document.once_each("duplicate_id", document.texts(BLOCK, "acceptance", "gates"), "gate")
     if methodology:
         _check_against_methodology(document, methodology)
@@ -63,8 +60,12 @@ def _check_outcomes(document: Document) -> None:
         message = "acceptance is not listed, and a saving means nothing without it. Add it, as secondary if you like."
         document.fault("acceptance_not_listed", place, message)
     for entry, name in named:
-        if name == "acceptance" and document.text(*entry[:-1], "scale") == "ratio":
-            document.fault("invalid_value", entry, "acceptance is compared as a difference. Remove `scale: ratio`.")
+        role, scale = (document.text(*entry[:-1], key) for key in ("role", "scale"))
+        if name == "acceptance" and scale in ("ratio", "total_ratio"):
+            document.fault("invalid_value", entry, f"acceptance is compared as a difference. Remove `scale: {scale}`.")
+        elif (role, scale) == ("primary", "total_ratio"):
+            message = "`scale: total_ratio` is for secondary outcomes. Use `ratio`, or let a `decision` weigh the bill."
+            document.fault("invalid_value", entry, message)
 
 
 def _check_effect(document: Document, primary: Place) -> None:
@@ -84,14 +85,7 @@ def _check_effect(document: Document, primary: Place) -> None:
         document.fault("missing_key", mde, f"{message} See `twoarm power --from`.")
 
 
-def _check_size(document: Document, tasks: int) -> None:
-    alpha = document.number(BLOCK, "analysis", "alpha")
-    if tasks and alpha is not None and 0 < alpha < 1 and math.ldexp(2, -tasks) > alpha:
-        message = (
-            f"With {counted(tasks, 'task')} no result could reach alpha {alpha:g}: the smallest p-value is "
-            f"{math.ldexp(2, -tasks):g}. Use at least {math.ceil(1 - math.log2(alpha))} tasks."
-        )
-        document.fault("cannot_reject", (BLOCK, "strata"), message)
+def _check_repetitions(document: Document) -> None:
     outer, registered = document.number("repetitions"), document.number(*REPETITIONS)
     if None not in (outer, registered) and outer != registered:
         message = f"repetitions is {outer} but stopping.repetitions is {registered}. Make them equal, or remove this."
@@ -110,9 +104,15 @@ def _check_against_methodology(document: Document, methodology: Document) -> Non
     effect = document.number(BLOCK, "mde", "effect") or 0
     for place, outcome in document.texts(BLOCK, "outcomes", key="id"):
         role, scale = (document.text(*place[:-1], key) for key in ("role", "scale"))
-        if outcome not in better:
+        if outcome == COST_PER_ACCEPTED.id and outcome not in better:
+            if role == "primary" or scale not in (None, COST_PER_ACCEPTED.scale):
+                message = (
+                    f"{outcome} is a secondary outcome, compared as a total_ratio. Give it that role and no scale."
+                )
+                document.fault("invalid_value", place, message)
+        elif outcome not in better:
             message = f"The outcome '{outcome}' is neither built in nor under `outcomes` in the methodology."
-            document.unknown("undeclared_outcome", place, message, outcome, better)
+            document.unknown("undeclared_outcome", place, message, outcome, [*better, COST_PER_ACCEPTED.id])
         elif (role, scale, better[outcome]) == ("primary", "ratio", "lower") and effect >= 1:
             message = f"{outcome} cannot fall by {effect:.0%}. On the ratio scale give a fraction: 0.2 is 20% less."
             document.fault("invalid_value", (BLOCK, "mde", "effect"), message)

@@ -64,7 +64,7 @@ def _unshared(value: Any) -> Any:
 
 
 def _place(error: ErrorDetails) -> Place:
-    return tuple(step for step in error["loc"] if step not in ("<folder>", "<git>", "[key]"))
+    return tuple(step for step in error["loc"] if step not in ("<folder>", "<git>", "<none>", "<looks>", "[key]"))
 
 
 def _dotted(place: Place) -> str:

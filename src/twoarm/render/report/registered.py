@@ -25,11 +25,12 @@ from twoarm.render.report.outline import (
 from twoarm.render.report.plan import arm_facts, checking_blocks, plan_blocks
 from twoarm.render.verdict import answers
 from twoarm.results.comparison import Comparison
+from twoarm.results.contrasts import ContrastResult
 from twoarm.results.course import charges, flows
 from twoarm.results.observations import by_task
 from twoarm.results.task_results import TaskResults, task_results
 from twoarm.results.trial import Results, Trial
-from twoarm.results.verdict import ContrastResult, Primary
+from twoarm.results.verdict import Primary
 
 
 def registered_report(trial: Trial) -> Report:

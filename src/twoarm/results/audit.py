@@ -9,8 +9,10 @@ from twoarm.findings import Finding, Refused
 from twoarm.ledger.records import Record
 from twoarm.ledger.sealed import SEAL, SealedTrial, inspect_trial, version_folder
 from twoarm.plans.digest import has_digest
-from twoarm.plans.events import Recorded
+from twoarm.plans.events import Look, Recorded
 from twoarm.plans.plan import registered_order
+from twoarm.results.contrasts import going_on
+from twoarm.results.trial import observed
 from twoarm.study.location import Location
 
 _Claim = tuple[int | None, int]
@@ -43,6 +45,7 @@ def audit(location: Location, suite_id: str, version: int, head: str | None) -> 
         *trial.findings,
         *_cost_faults(trial, claims),
     ]
+    findings = findings or _look_faults(location, trial)
     if journal.torn:
         message = "The last line is cut short. After a crash, `twoarm run` drops it; otherwise restore the journal."
         findings.append(Finding("journal_torn", message, journal.name, len(journal.entries) + 1))
@@ -59,13 +62,13 @@ def audit(location: Location, suite_id: str, version: int, head: str | None) -> 
 def _seal_faults(trial: SealedTrial) -> list[str]:
     """A seal can be edited and its own digest redone; its parts must then still agree with the registration."""
     seal, plan = trial.seal, trial.plan
+    registered = [(each.id, each.role, each.scale) for each in plan.registration.outcomes]
+    scales = {each.id: each.scale for each in plan.registration.outcomes}
+    sealed = [(each.id, each.role, scales.get(each.id) if each.per_accepted else each.scale) for each in seal.outcomes]
     sound = {
         "The registration does not match the registration digest.": has_digest(plan.written, plan.registration_digest),
         "The plan in force is not the registration.": _within(plan.written, seal.in_force),
-        "The outcomes in force are not the registered ones.": [
-            (each.id, each.role, each.scale) for each in seal.outcomes
-        ]
-        == [(each.id, each.role, each.scale) for each in plan.registration.outcomes],
+        "The outcomes in force are not the registered ones.": sealed == registered,
         "The inputs do not match their digest.": has_digest(to_builtins(seal.inputs), seal.inputs_digest),
         "The order is not the one that the seed gives.": plan.order == registered_order(plan.registration, plan.arms),
     }
@@ -79,6 +82,17 @@ def _within(written: object, in_force: object) -> bool:
         return len(written) == len(in_force) and all(map(_within, written, in_force))
     # An id typed without quotes, such as 007, is a number as written and text in force.
     return written == in_force or (isinstance(in_force, str) and isinstance(written, int | float))
+
+
+def _look_faults(location: Location, trial: SealedTrial) -> list[Finding]:
+    plan, journal = trial.plan, trial.ledger.journal
+    looks = [(line, entry) for line, entry in enumerate(journal.entries, 1) if isinstance(entry, Look)]
+    observations = observed(location, plan.suite, plan.version)[1] if looks else {}
+    return [
+        Finding("look_mismatch", f"Look {look.look} did not go on or stop as its records require.", journal.name, line)
+        for line, look in looks
+        if look.go_on != going_on(plan, trial.ledger.progress, observations, look.look)
+    ]
 
 
 def _cost_faults(trial: SealedTrial, claims: Mapping[str, _Claim]) -> list[Finding]:

@@ -1,0 +1,103 @@
+"""A decision in plain sentences, the same in the terminal and in reports."""
+
+import math
+
+from twoarm.findings import counted
+from twoarm.money import dollars
+from twoarm.render import comparison as figures
+from twoarm.results.comparison import Comparison
+from twoarm.results.decision import Decided
+from twoarm.results.verdict import Primary
+
+_REASONS = {"better": "it solves more", "worse": "it solves fewer"}
+
+
+def scope(primary: Primary) -> str:
+    return f"on these {counted(primary.tasks, 'task')}" if primary.about == "these_tasks" else "on tasks like these"
+
+
+def headline(treatment: str, decision: Decided, primary: Primary) -> str:
+    if primary.interval is None:
+        return f"Undecided on {treatment}: too few tasks could be compared."
+    (low, high), bill = primary.interval, decision.bill_at_worst or decision.bill
+    if decision.reason in _REASONS:
+        finding = f"{_REASONS[decision.reason]}, by about {_points(primary.difference or 0)}"
+    elif decision.reason == "cheaper_and_no_worse":
+        loss = f"at most {_points(low, outwards=True)} worse" if low < 0 else "no worse"
+        finding = f"it is {_percent(bill.difference or 0)} cheaper, and {loss}"
+    elif decision.reason == "not_worth_it":
+        gain = f"at most {_points(high, outwards=True)} better" if high > 0 else "no better"
+        least = bill.interval[0] if bill.interval else 0
+        finding = f"it is {gain}, and {f'at most {_percent(least, outwards=True)}' if least < 0 else 'no'} cheaper"
+    else:
+        worst, best = (_points(end, outwards=True) for end in (low, high))
+        return f"Undecided on {treatment}: {scope(primary)} it could be anything from {worst} worse to {best} better."
+    return f"{decision.action.capitalize()} {treatment}: {scope(primary)} {finding}."
+
+
+def _size(share: float, outwards: bool) -> str:
+    """In hundredths, whole from 1 up. A bound is rounded `outwards`, so that it stays true."""
+    size = round(abs(share) * 100, 9)
+    digits = max(0, -math.floor(math.log10(size))) if size else 0
+    return f"{math.ceil(size * 10**digits) / 10**digits if outwards else size:,.{digits}f}"
+
+
+def _points(share: float, *, outwards: bool = False) -> str:
+    size = _size(share, outwards)
+    return f"{size} point{'s' * (size != '1')}"
+
+
+def _percent(share: float, *, outwards: bool = False) -> str:
+    return f"{_size(share, outwards)}%"
+
+
+def bill_sentences(decision: Decided, primary: Primary, control: str, treatment: str) -> list[str]:
+    bill, lead = (
+        decision.bill,
+        f"On these {counted(primary.tasks, 'task')}, the" if decision.about == "these_tasks" else "The",
+    )
+    sentences = ["No bill could be compared, since costs are unknown or zero."]
+    if bill.difference is not None:
+        first, second = (dollars(total or 0) for total in (bill.totals.treatment, bill.totals.control))
+        sentences = [f"{lead} bill was {first} with {treatment} and {second} with {control}: {_change(bill)}."]
+    if decision.unknown_costs:
+        text = f"That leaves out {counted(bill.pairs_left_out, 'pair')} with an unknown cost."
+        if worst := decision.bill_at_worst:
+            text += f" The decision holds with those costs set against it: {_change(worst)}."
+        elif decision.reason is None:
+            text += " The bill can decide only if it does so with those costs set against it."
+        sentences.append(text)
+    return sentences
+
+
+def _change(bill: Comparison) -> str:
+    span = f" ({figures.level(bill)} interval {figures.interval(bill)})" if bill.interval else ""
+    return f"{figures.change(bill.of, bill.difference)}{span}"
+
+
+def open_questions(decision: Decided, primary: Primary) -> list[str]:
+    """What an undecided result rules out, and what would settle it."""
+    if decision.action != "undecided" or primary.interval is None:
+        return []
+    ends = zip(("loss", "gain"), primary.interval, strict=True)
+    ruled_out = [f"a {kind} of more than {_points(end, outwards=True)}" for kind, end in ends if abs(end) < 1]
+    if decision.bill.interval and not decision.unknown_costs:
+        low, high = decision.bill.interval
+        ruled_out.append(f"a saving of more than {_percent(low, outwards=True)}" if low < 0 else "any saving")
+        ruled_out.append(f"a bill more than {_percent(high, outwards=True)} higher" if high > 0 else "a higher bill")
+    settling = "No trial of up to 100,000 tasks is likely to settle it, if these estimates hold."
+    if more := decision.to_settle:
+        settling = (
+            f"If these estimates hold, about {counted(more.tasks, 'more task')} and {dollars(more.usd)} more would "
+            f"settle it: a new trial of {primary.tasks + more.tasks:,} tasks has about an even chance."
+        )
+    return [*([f"Ruled out {scope(primary)}: {'; '.join(ruled_out)}."] if ruled_out else []), settling]
+
+
+def sensitivity_sentences(decision: Decided, control: str, treatment: str) -> list[str]:
+    if (check := decision.sensitivity) is None:
+        return []
+    fate = "The decision survives" if check.survives else "The decision does NOT survive"
+    against, then = treatment if decision.action == "adopt" else control, f": it would be {check.action}"
+    jobs = counted(check.jobs, "voided or skipped job")
+    return [f"{fate} counting {jobs}, and their void spend, against {against}{then * (not check.survives)}."]

@@ -1,0 +1,39 @@
+"""An agent that fails at once on every job must not use up the trial."""
+
+from itertools import islice
+from pathlib import Path
+
+from twoarm.harnesses.protocol import Ending
+from twoarm.ledger.ledger import Ledger
+from twoarm.ledger.local import LocalFiles
+from twoarm.ledger.records import Record
+
+FIRST_JOBS = 3
+_SHOWN_LINES = 10
+
+
+def is_broken(ledger: Ledger, newest: Record) -> bool:
+    """True at most once: when the last of an arm's first jobs has ended as the others did."""
+    if not _failed_at_once(newest):
+        return False
+    progress = ledger.progress
+    jobs = (job.id for job in progress.order if job.variant == newest.variant and job.id not in progress.dropped)
+    first = list(islice(jobs, FIRST_JOBS))
+    if len(first) < FIRST_JOBS or newest.id not in first or not all(name in progress.recorded for name in first):
+        return False
+    return all(_failed_at_once(ledger.read(name)) for name in first)
+
+
+def _failed_at_once(record: Record | None) -> bool:
+    if record is None or record.outcome.changed_files:
+        return False
+    return any(session.ended == Ending.FAILED for session in record.sessions)
+
+
+def last_words(local: LocalFiles, record: Record) -> list[str]:
+    """How the first failed session ended, and the end of what it printed."""
+    session = next(each for each in record.sessions if each.ended == Ending.FAILED)
+    folder = Path(local.attempt_folder(record.id, record.attempt or 1))
+    logs = (folder / f"session-{session.index}{ending}" for ending in (".err.log", ".log"))
+    said = next((log.read_bytes()[-6000:] for log in logs if log.is_file()), b"")
+    return [session.detail or "", *said.decode(errors="replace").splitlines()[-_SHOWN_LINES:]]

@@ -1,0 +1,49 @@
+"""What a running trial may tell of the rest of its way. It knows spend, and no outcome."""
+
+from dataclasses import dataclass
+
+from twoarm.money import dollars, to_usd
+from twoarm.plans.plan import RegisteredPlan
+from twoarm.plans.stopping import Progress
+
+# Fewer jobs say too little of what the others will cost.
+_FEWEST_JOBS = 6
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """Of the `unsettled` jobs, `left` will run before the ceiling. `projected` is the cost if all did."""
+
+    unsettled: int
+    left: int
+    projected: int | None = None
+
+    @property
+    def is_cut(self) -> bool:
+        return self.left < self.unsettled
+
+
+def outlook_of(progress: Progress) -> Outlook:
+    unsettled = len(progress.order) - progress.settled
+    if len(progress.recorded) < _FEWEST_JOBS or not progress.charged or not unsettled:
+        return Outlook(unsettled, unsettled)
+    each = progress.charged / len(progress.recorded)
+    affordable = unsettled if progress.ceiling is None else max(0, -int((progress.charged - progress.ceiling) // each))
+    return Outlook(unsettled, min(unsettled, affordable), progress.charged + round(each * unsettled))
+
+
+def spend_words(progress: Progress, outlook: Outlook) -> str:
+    limit = "" if progress.ceiling is None else f" of {dollars(to_usd(progress.ceiling))}"
+    projected = f", projected {dollars(to_usd(outlook.projected))}" if outlook.projected else ""
+    return f"{dollars(to_usd(progress.charged))}{limit}{projected}"
+
+
+def ceiling_warning(progress: Progress, outlook: Outlook) -> str:
+    plan, unless = progress.plan, ", unless a look ends it first" * (progress.look < len(progress.barriers))
+    message = (
+        f"Warning: at this rate all {len(plan.order):,} jobs would cost {dollars(to_usd(outlook.projected or 0))}, and "
+        f"the ceiling of {dollars(to_usd(progress.ceiling or 0))} will cut about {outlook.unsettled - outlook.left:,}"
+    )
+    if not isinstance(plan, RegisteredPlan):
+        return f"{message}."
+    return f"{message}{unless}. To raise it, stop with Ctrl-C, then: twoarm amend {plan.suite} --ceiling USD --why TEXT"

@@ -1,0 +1,84 @@
+"""Raising the ceiling, withdrawing a task, and seeing the ceiling come."""
+
+import pytest
+from report.entered import enter, planned
+from support.decisions import deciding
+from support.studies import Study, codes
+
+
+def test_a_paused_trial_stays_blinded_until_its_ceiling_is_raised_or_accepted(tmp_path):
+    study = planned(tmp_path, ceiling=1).seal()
+    for _ in range(2):
+        paused = study.run("--pause-at-ceiling", exits=3)
+        assert (paused["halt"]["code"], paused["status"], paused["primary"]) == ("ceiling_reached", "running", None)
+    assert [entry["event"] for entry in study.journal()][:2] == ["pause_at_ceiling", "launch"]
+    assert codes(study.refusal("export", "main", "--out", study.probe / "rows.csv")) == ["blinded"]
+    seal = (study.runs / "seal.json").read_bytes()
+
+    assert codes(study.refusal("amend", "main", "--ceiling", 1, "--why", "same")) == ["invalid_ceiling"]
+    assert study.json("amend", "main", "--ceiling", 2, "--why", "jobs cost more")["spend"]["ceiling_usd"] == 2
+    assert study.run("--pause-at-ceiling", exits=3)["spend"]["charged_usd"] == 2
+    summary = study.run()
+
+    assert (summary["status"], len(study.launches())) == ("stopped_at_ceiling", 8)
+    (amended,) = summary["deviations"]
+    assert (amended["code"], amended["message"].endswith("jobs cost more")) == ("amended", True)
+    assert codes(study.refusal("amend", "main", "--ceiling", 9, "--why", "now I know")) == ["unblinded"]
+    assert (study.runs / "seal.json").read_bytes() == seal
+    study.command("verify", "main")
+
+
+def test_withdrawing_removes_only_blocks_that_have_not_begun_and_leaves_the_looks(tmp_path):
+    def result(job):
+        return True, 0.2 + int(job.task[1]) * 0.1 * (job.variant == "guided")
+
+    study = deciding(planned(tmp_path, repetitions=2), looks=2).seal()
+    begun, unbegun = study.order()[0]["task"], study.order()[4]["task"]
+    enter(study, result, jobs=1)
+    for task in (begun, unbegun):
+        study.command("amend", "main", "--withdraw", task, "--why", "its tests need a network")
+    assert codes(study.refusal("amend", "main", "--withdraw", begun, "--why", "again")) == ["cannot_withdraw"]
+    summary = enter(study, result).summary()
+
+    missing = [
+        (pair["task"], pair["repetition"], pair["reason"]) for each in summary["missing"].values() for pair in each
+    ]
+    assert sorted(missing) == sorted([(begun, 2, "withdrawn"), (unbegun, 1, "withdrawn"), (unbegun, 2, "withdrawn")])
+    assert (summary["status"], summary["primary"]["tasks"], codes(summary["deviations"])) == (
+        "complete",
+        5,
+        ["amended"],
+    )
+    events = [entry["event"] for entry in study.journal() if entry["event"] in ("record", "look")]
+    assert events.index("look") == 10
+    study.command("verify", "main")
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [
+        ([], "invalid_amendment"),
+        (["--ceiling", 200, "--withdraw", "a0"], "invalid_amendment"),
+        (["--withdraw", "a9"], "unknown_task"),
+        (["--ceiling", "nan"], "invalid_ceiling"),
+    ],
+)
+def test_a_bad_amendment_writes_nothing(tmp_path, flags, code):
+    study = planned(tmp_path).seal()
+    assert codes(study.refusal("amend", "main", "--why", "because", *flags)) == [code]
+    assert not (study.runs / "journal.jsonl").exists()
+
+
+def test_a_run_warns_early_that_the_ceiling_will_cut_it(tmp_path):
+    said = planned(tmp_path, repetitions=2, ceiling=3).seal().command("run", "main").stderr
+    assert said.count("Warning: at this rate") == 1
+    assert "all 24 jobs would cost $6.00, and the ceiling of $3.00 will cut about 12" in said
+
+
+def test_progress_has_the_projection_the_jobs_in_flight_and_the_time_of_those_that_will_run(tmp_path, monkeypatch):
+    told = []
+    monkeypatch.setattr("twoarm.cli.progress.Display.progress", lambda _, *shown: told.append(shown))
+    study = Study(tmp_path, repetitions=2, ceiling=3).unregistered()
+    study.run("--ceiling", 3)
+    *_, detail, left, flying = next(each for each in told if each[1] == 8 and each[5])
+    assert (detail, left, list(flying)) == ("$2.00 of $3.00, projected $6.00", 4, [study.order()[8]["id"]])

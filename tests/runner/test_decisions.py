@@ -1,0 +1,275 @@
+"""Trials that end in a decision: looks, several treatments, and the bill."""
+
+import json
+import shutil
+
+import pytest
+from report.entered import enter, planned
+from support.decisions import ENDINGS, deciding, ended, several
+from support.studies import TWOARM, Study, codes, findings_of, wait_until
+
+from twoarm.plans.digest import stamped
+
+# Guided solves every task, and baseline one in four.
+WINS = 'spend 0.25; [ "$ARM" = guided ] || [ $((TWOARM_SEED % 4)) = 0 ] && solve; exit 0'
+
+
+def decision_of(summary):
+    return summary["decision"]["action"], summary["decision"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "first_line"),
+    [
+        (("adopt", "better"), "Adopt guided: on tasks like these it solves more, by about 25 points."),
+        (("reject", "worse"), "Reject guided: on tasks like these it solves fewer, by about 25 points."),
+        (
+            ("adopt", "cheaper_and_no_worse"),
+            "Adopt guided: on tasks like these it is 25% cheaper, and at most 9 points worse.",
+        ),
+        (
+            ("reject", "not_worth_it"),
+            "Reject guided: on tasks like these it is at most 9 points better, and no cheaper.",
+        ),
+        (
+            ("undecided", None),
+            "Undecided on guided: on tasks like these it could be anything from 15 points worse to 20 points better.",
+        ),
+    ],
+    ids=ENDINGS,
+)
+def test_the_first_line_is_the_decision(tmp_path, ending, first_line):
+    study = ended(tmp_path, ending[1] or "undecided")
+    summary = study.summary()
+    assert decision_of(summary) == ending
+    assert summary["contrasts"] == [{key: summary[key] for key in summary["contrasts"][0]}]
+    assert study.command("summary", "main").stdout.splitlines()[0] == first_line
+    study.command("summary", "main", "--require", "favourable", "--require", ending[0])
+    study.command("summary", "main", "--require", "reject" if ending[0] == "adopt" else "adopt", exits=1)
+
+
+def test_an_undecided_result_says_what_is_ruled_out_and_what_would_settle_it(tmp_path):
+    study = ended(tmp_path, "undecided")
+    more, text = study.summary()["decision"]["to_settle"], " ".join(study.command("summary", "main").stdout.split())
+    assert more["usd"] == pytest.approx(more["tasks"] * (0.4 + 0.44), rel=0.02)
+    assert "Ruled out on tasks like these: a loss of more than 15 points; a gain of more than 20 points" in text
+    assert f"about {more['tasks']} more tasks and ${more['usd']:,.2f} more would settle it" in text
+
+
+def test_the_bill_is_the_ratio_of_totals_where_a_typical_task_says_otherwise(tmp_path):
+    def result(job):
+        return job.task != "a1", 0.1 if job.variant == "baseline" else 0.9 if job.task == "a0" else 0.05
+
+    study = deciding(planned(tmp_path, strata=(10,)))
+    study.registration["outcomes"].append({"id": "tokens", "role": "secondary", "scale": "ratio"})
+    summary = enter(study.seal(), result).summary()
+    bill, per_accepted = summary["secondary"][:2]
+    assert bill == summary["decision"]["bill"]
+    assert (bill["difference"], per_accepted["difference"]) == pytest.approx((0.35, 0.35))
+    assert (per_accepted["control"], per_accepted["treatment"]) == pytest.approx((1 / 9, 1.35 / 9))
+    study.command("verify", "main")
+
+
+@pytest.mark.parametrize(
+    ("arm", "unknown", "reason"), [("guided", 1, "cheaper_and_no_worse"), ("guided", 6, None), ("baseline", 12, None)]
+)
+def test_a_saving_must_hold_with_unknown_costs_set_against_it(tmp_path, arm, unknown, reason):
+    def result(job):
+        lost = job.variant == arm and int(job.task[1:]) < unknown
+        return True, None if lost else 0.3 if job.variant == "guided" else 0.4
+
+    decision = enter(deciding(planned(tmp_path, strata=(40,))).seal(), result).summary()["decision"]
+    assert decision["bill"]["interval"] == [-0.25, -0.25]
+    assert (decision["reason"], decision["unknown_costs"]) == (reason, unknown)
+
+
+def test_a_result_about_these_tasks_says_so_in_every_sentence(tmp_path):
+    study = deciding(planned(tmp_path, strata=(12,), repetitions=3), about="these_tasks")
+    enter(study.seal(), lambda job: (job.variant == "guided" or int(job.task[1:]) > 1, 0.25))
+    primary = study.summary()["primary"]
+    assert primary["interval"][0] > 0 > primary["similar_tasks_interval"][0]
+    opening = " ".join(study.command("summary", "main").stdout.split("\n\n")[0].split())
+    assert [each for each in opening.split(". ") if "on these 12 tasks" not in each.lower()] == []
+
+
+def test_a_decision_is_held_against_void_attempts_and_their_spend(tmp_path):
+    agent = "[ $task$ARM = a0guided ] && once void && spend 0.95 && exit 75\nsolve; [ $ARM = guided ] && spend 0.2 || spend 0.3"
+    study = deciding(planned(tmp_path, agent=agent, strata=(8,)), margin=0.6)
+    decision = study.seal().run()["decision"]
+    assert decision["reason"] == "cheaper_and_no_worse"
+    assert decision["sensitivity"] == {"jobs": 1, "action": "undecided", "reason": None, "survives": False}
+    assert "The decision does NOT survive" in study.command("summary", "main").stdout
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    """8 tasks x 3 that stop at the second of three looks, and the same study as it was sealed."""
+    study = deciding(planned(tmp_path_factory.mktemp("looks"), agent=WINS, strata=(8,), repetitions=3), looks=3).seal()
+    sealed = shutil.copytree(study.folder, study.folder.with_name("sealed"))
+    return study, study.run(), sealed
+
+
+def test_a_trial_stops_at_the_first_look_with_a_decision(unbroken):
+    study, summary, _ = unbroken
+    assert (summary["status"], decision_of(summary), summary["decision"]["look"]) == (
+        "stopped_at_look",
+        ("adopt", "better"),
+        2,
+    )
+    assert len(study.launches()) == 32
+    assert [pair["reason"] for pair in summary["missing"]["a"]] == ["look"] * 8
+    assert summary["primary"]["level"] == pytest.approx(0.9788, abs=1e-4)
+    looks = [entry for entry in study.journal() if entry["event"] == "look"]
+    assert [(each["look"], each["go_on"]) for each in looks] == [(1, ["guided"]), (2, [])]
+    assert set(looks[0]) == {"schema", "event", "look", "go_on", "at", "previous", "digest"}
+    assert "tends to be too large" in " ".join(study.command("summary", "main").stdout.split())
+    study.command("verify", "main")
+
+
+@pytest.mark.parametrize("jobs", [1, 8])
+def test_a_killed_trial_resumes_to_the_same_jobs_and_decision(unbroken, tmp_path, jobs):
+    whole, expected, sealed = unbroken
+    study = Study(tmp_path)
+    shutil.rmtree(study.folder)
+    shutil.copytree(sealed, study.folder)
+    for launched in (5, 17, 24):
+        with study.start("run", "main", "--jobs", jobs):
+            wait_until(lambda launched=launched: len(study.launches()) >= launched)
+    summary = study.run("--jobs", jobs)
+    assert study.records().keys() == whole.records().keys()
+    for result in (summary, expected):
+        result["primary"]["sensitivity"] = result["decision"]["sensitivity"] = None
+    assert (summary["primary"], summary["decision"]) == (expected["primary"], expected["decision"])
+    study.command("verify", "main")
+
+
+@pytest.mark.parametrize(("kept", "go_on", "code"), [(32, [], "look_mismatch"), (30, ["guided"], "bad_look")])
+def test_verify_recomputes_each_look(unbroken, tmp_path, kept, go_on, code):
+    study, entries = Study(tmp_path), unbroken[0].journal()
+    shutil.copytree(unbroken[0].folder, study.folder, dirs_exist_ok=True)
+    look = {key: value for key, value in entries[32].items() if key != "digest"}
+    entries[kept:] = [stamped(look | {"go_on": go_on, "previous": entries[kept - 1]["digest"]})]
+    study.write("runs/main/v1/journal.jsonl", "".join(json.dumps(each) + "\n" for each in entries))
+    for name in study.records().keys() - {each.get("job") for each in entries}:
+        (study.runs / f"{name}.json").unlink()
+    assert codes(study.json("verify", "main", exits=1)["findings"]) == [code]
+
+
+def test_after_a_stop_at_the_ceiling_the_next_looks_level_holds(tmp_path):
+    study = deciding(planned(tmp_path, strata=(9,), repetitions=3, ceiling=5), looks=3)
+    summary = enter(
+        study.seal(), lambda job: (True, 0.2 + 0.02 * (job.variant == "guided") - 0.04 * (job.task == "a0"))
+    ).summary()
+    assert (summary["status"], summary["decision"]["look"]) == ("stopped_at_ceiling", 2)
+    assert summary["primary"]["level"] == summary["decision"]["bill"]["level"] == pytest.approx(0.9788, abs=1e-4)
+
+
+def test_a_decided_treatment_launches_no_more_and_shows_nothing_until_all_have_ended(tmp_path):
+    def result(job):
+        return job.variant == "long" or (job.task == "a0" and job.variant == "short"), 0.25
+
+    study = several(deciding(planned(tmp_path, strata=(12,), repetitions=2), looks=2), "short", "long").seal()
+    blind = enter(study, result, jobs=40).summary()
+    assert (blind["status"], {pair["reason"] for pair in blind["missing"]["a"]}) == ("running", {"pending"})
+    assert [(each["treatment"], each["primary"], each["decision"]) for each in blind["contrasts"]] == [
+        ("short", None, None),
+        ("long", None, None),
+    ]
+    assert codes(study.refusal("amend", "main", "--ceiling", 200, "--why", "more")) == ["unblinded"]
+
+    summary = enter(study, result).summary()
+    assert (summary["status"], summary["primary"], summary["secondary"], summary["decision"]) == (
+        "complete",
+        None,
+        [],
+        None,
+    )
+    assert [(each["decision"]["action"], each["decision"]["look"]) for each in summary["contrasts"]] == [
+        ("undecided", 2),
+        ("adopt", 1),
+    ]
+    assert len(study.records()) == 24 + 24 + 12
+    lines = study.command("summary", "main").stdout.splitlines()
+    assert [line.split(":")[0] for line in lines[:2]] == ["Undecided on short", "Adopt long"]
+    assert codes(study.refusal("summary", "main", "--require", "adopt")) == ["no_treatment_named"]
+    study.command("summary", "main", "--require", "adopt", "--treatment", "long")
+    study.command("summary", "main", "--require", "adopt", "--treatment", "short", exits=1)
+    study.command("verify", "main")
+
+
+def test_alpha_is_split_among_treatments(tmp_path):
+    study = several(planned(tmp_path, strata=(7,)), "short", "long").seal()
+    summary = enter(
+        study, lambda job: (job.variant == "long" or (job.variant == "short" and job.task != "a0"), 0.1)
+    ).summary()
+    found = [
+        (each["primary"]["p_value"], each["primary"]["level"], each["primary"]["verdict"])
+        for each in summary["contrasts"]
+    ]
+    assert found == [(2 * 2 / 2**6, 0.975, "inconclusive"), (2 * 2 / 2**7, 0.975, "favourable")]
+
+
+@pytest.mark.parametrize(("failing", "lost"), [("short", ["short"]), ("baseline", ["short", "long"])])
+def test_skipping_a_control_job_gives_up_its_block_and_a_treatments_only_its_pair(tmp_path, failing, lost):
+    agent = f"spend 0.1; [ $task$ARM = a1{failing} ] && exit 75; solve"
+    study = several(planned(tmp_path, agent=agent, strata=(3,), alpha=0.5), "short", "long").seal()
+    study.run(exits=3)
+    study.command("skip", "main", f"a1--{failing}--r1", "--why", "never runs")
+    summary = study.run()
+    assert [(pair["treatment"], pair["reason"]) for pair in summary["missing"]["a"]] == [
+        (arm, "skipped") for arm in lost
+    ]
+    assert summary["pairs"] == {"planned": 6, "complete": 6 - len(lost)}
+    study.command("verify", "main")
+
+
+def test_a_pilot_takes_several_treatments(tmp_path):
+    study = several(Study.tiny(tmp_path, "spend 0.25; solve"), "short", "long").unregistered()
+    summary = study.run()
+    assert [(each["treatment"], each["pairs"]["valid"]) for each in summary["contrasts"]] == [("short", 2), ("long", 2)]
+    study.command("report", "main", "--out", study.probe / "pilot.md")
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        (lambda s: s.registration["analysis"].update(test="sign_flip"), "invalid_value"),
+        (
+            lambda s: (
+                s.registration["outcomes"][1].update(role="primary", scale="ratio")
+                or s.registration["outcomes"][0].update(role="secondary")
+                or s.registration["mde"].update(sd=1)
+            ),
+            "invalid_value",
+        ),
+        (lambda s: s.registration["outcomes"][2].update(scale="ratio"), "invalid_value"),
+        (lambda s: s.registration["outcomes"][0].update(scale="total_ratio"), "invalid_value"),
+        (lambda s: s.registration["decision"].update(margin=10), "invalid_value"),
+        (lambda s: s.registration["stopping"].update(interim_analysis={"looks": 6}), "invalid_value"),
+        (lambda s: s.registration["stopping"].update(interim_analysis={"look": 2}), ["missing_key", "unknown_key"]),
+        (lambda s: s.registration["stopping"].update(interim_analysis={"looks": 2}, repetitions=3), "invalid_looks"),
+        (lambda s: deciding(s, looks=2, about="these_tasks"), "invalid_looks"),
+        (lambda s: s.registration["analysis"].update(alpha=0.01), "cannot_reject"),
+        (lambda s: several(s, "a", "b", "c", "d"), "cannot_reject"),
+        (lambda s: s.suite.update(treatments=["guided"]), "invalid_value"),
+        (lambda s: several(s, "guided", "baseline"), "same_variant"),
+    ],
+)
+def test_a_design_that_does_not_fit_is_refused_on_load(tmp_path, change, code):
+    study = deciding(Study(tmp_path))
+    assert findings_of(study.save().folder) == []
+    change(study)
+    assert codes(findings_of(study.save().folder)) == ([code] if isinstance(code, str) else code)
+
+
+def test_the_plan_digest_covers_every_input_and_no_time_or_place(tmp_path):
+    def sealed(study):
+        return study.json("register", "main", "--accept-underpowered", program=(TWOARM,))
+
+    one, other = (planned(tmp_path / name).save() for name in ("one", "other"))
+    first, second = sealed(one), sealed(other)
+    assert first["plan_digest"] == second["plan_digest"] == one.summary()["plan_digest"]
+    other.write("agent.sh", "solve\n")
+    third = other.json("register", "main", "--accept-underpowered")
+    assert third["registration_digest"] == first["registration_digest"]
+    assert third["plan_digest"] != first["plan_digest"]
