@@ -89,6 +89,7 @@ class Registration(Declared):
     mde: DetectableEffect = Field(description="The smallest effect on the primary outcome that the trial must see.")
     run_order: RunOrder = Field(description="The order's seed.")
     stopping: Stopping = Field(description="When the trial ends.")
+    cuts: tuple[Whole, ...] = Field((), description="Each stratum's most lines in a reference, but the last's.")
     decision: DecisionRule | None = Field(None, description="When to adopt or reject a treatment.")
 
     @property
