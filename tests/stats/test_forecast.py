@@ -101,7 +101,7 @@ SIZES = st.builds(Size, st.integers(1, 30) | st.integers(1, 100_000), st.sampled
 @given(st.builds(AcceptanceModel, SHARES, SHARES, SHARES), SHARES, SIZES, st.sampled_from(SCOPES), st.booleans())
 @pytest.mark.filterwarnings("error")
 def test_every_model_gives_chances_and_no_effect_is_rarely_better(model, share, size, about, looks):
-    boundary = Boundary(0.05, 3 if looks else 1)
+    boundary = Boundary(0.05, 3 if looks and look_sizes(*size, 3, about) else 1)
     found = forecast(Truth(model, share * (1 - model.control_rate)), size, about, boundary, USUAL_RULE)
     assert 0 <= sum(found.chances.values()) <= 1 + 1e-12
     assert 0 < found.treatment_jobs <= size.tasks * size.repetitions
@@ -112,3 +112,9 @@ def test_a_large_pilot_recovers_the_spread_of_its_costs_and_a_small_one_leans_on
     costs = drawn_costs(np.random.default_rng(1), CostModel(1, 0.1, 0.6), 3_000, 3).tolist()
     assert vars(fit_costs(costs)) == pytest.approx(vars(CostModel(1, 0.1, 0.6)), abs=0.04)
     assert vars(fit_costs([([1], [1])] * 2)) == pytest.approx(vars(DEFAULT_COSTS), rel=0.1)
+
+
+@pytest.mark.parametrize(("repetitions", "power"), [(1, 0.59), (2, 0.43), (3, 0.35)])
+def test_240_jobs_see_ten_points_more_often_as_tasks_than_as_repetitions(repetitions, power):
+    curve = PowerCurve(method_for("score"), AcceptanceModel(), repetitions, Boundary(0.05))
+    assert curve.power(120 // repetitions, 0.1) == pytest.approx(power, abs=0.02)

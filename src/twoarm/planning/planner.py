@@ -108,11 +108,11 @@ def _asked_design(sizing: Sizing, pilot: Pilot | None, least: int) -> tuple[Size
     question, looks = sizing.question, sizing.terms.looks
     usual = max(USUAL_REPETITIONS, least)
     repetitions = question.repetitions or usual + -usual % looks
-    if not sizing.can_look(question.tasks, repetitions, looks):
+    tasks = question.tasks or (len(pilot.tasks) + pilot.left_out if pilot and question.effect is None else None)
+    if not sizing.can_look(tasks, repetitions, looks):
         looks = 1
     needed = _needed(sizing, repetitions, looks)
-    tasks = question.tasks or (len(pilot.tasks) + pilot.left_out if pilot and question.effect is None else needed)
-    return sizing.with_power(sizing.sized(tasks, repetitions, looks)), needed
+    return sizing.with_power(sizing.sized(tasks or needed, repetitions, looks)), needed
 
 
 def _check_looks(sizing: Sizing) -> None:

@@ -37,7 +37,8 @@ class Forecast:
 
 
 def forecast(truth: Truth, size: Size, about: str, boundary: Boundary, rule: Rule | None) -> Forecast:
-    sizes = tuple(look_sizes(*size, boundary.looks, about) or [size] * boundary.looks)
+    """The looks must fit the size."""
+    sizes = tuple(look_sizes(*size, boundary.looks, about) or ())
     alphas = tuple(boundary.alpha_at(look + 1) for look in range(boundary.looks))
     acceptance = list(acceptance_looks(truth.model, truth.effect, about, sizes, alphas))
     # With no rule, no row reads the bill.

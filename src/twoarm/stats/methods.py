@@ -10,7 +10,7 @@ from twoarm.stats import score
 from twoarm.stats.bill import total_ratio
 from twoarm.stats.compare import Estimate, Task, compare
 from twoarm.stats.decision import BETTER
-from twoarm.stats.looks import Boundary, Size
+from twoarm.stats.looks import Boundary, Size, look_sizes
 from twoarm.stats.models import AcceptanceModel, Model
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 
@@ -90,7 +90,7 @@ class Score(Method):
     def power(self, model: Model, size: Size, effect: float, boundary: Boundary) -> float:
         if not isinstance(model, AcceptanceModel):
             return SignFlip(settings=self.settings).power(model, size, effect, boundary)
-        if not self.can_reject(size, boundary):
+        if not self.can_reject(size, boundary) or look_sizes(*size, boundary.looks, self.about) is None:
             return 0.0
         from twoarm.stats.forecast import Truth, forecast
 

@@ -17,27 +17,31 @@ from twoarm.stats.score import Evidence, SimilarTasks, TheseTasks
 from twoarm.stats.simulation import SIMULATED_TASKS, TRIALS, shuffle
 
 Flags = NDArray[np.bool_]
+Whole = NDArray[np.intp]
 
 # Trials draw their tasks from a pool of this many.
 POOL = 8 * TRIALS
-# Past this many repetitions, a task's difference keeps its shape and only narrows.
-_SHAPED_REPETITIONS = 20
+# Past this many repetitions, a task's difference keeps its shape and only narrows. It is then so smooth that the
+# limit serves for fewer tasks.
+_SHAPED_REPETITIONS, _SMOOTH_TASKS = 20, 50
+# Arrays of this many tasks stay in the processor's cache.
+_TASKS_AT_ONCE = 16
 
 
 def acceptance_looks(
     model: AcceptanceModel, effect: float, about: str, sizes: Sequence[Size], alphas: Sequence[float]
 ) -> Iterator[Beyond[Flags]]:
-    if about == "these_tasks" or sizes[-1].tasks > SIMULATED_TASKS:
+    tasks, repetitions = sizes[-1]
+    if about == "these_tasks" or tasks > (SIMULATED_TASKS if repetitions <= _SHAPED_REPETITIONS else _SMOOTH_TASKS):
         yield from _in_the_limit(model, effect, about, sizes, alphas)
         return
-    pools = _differences(model, effect, tuple(size.repetitions for size in sizes))
+    pools = _gains(model, effect, tuple(size.repetitions for size in sizes))
     for size, alpha, pool in zip(sizes, alphas, pools, strict=True):
-        differences = pool[picks()[: size.tasks]]
-        yield partial(_score_beyond, differences, differences.mean(axis=0), z_of(alpha))
+        yield partial(_score_beyond, *_tallied(pool, size), size.tasks, z_of(alpha))
 
 
 @cache
-def picks() -> NDArray[np.intp]:
+def picks() -> Whole:
     """The place in the pool of each task (a row) of each trial. Every design reuses them, so power is smooth."""
     step = POOL // TRIALS
     return np.stack([shuffle(task) * step + task * 5 % step for task in range(SIMULATED_TASKS)])
@@ -47,18 +51,34 @@ def between(low: Floats, high: Floats) -> Beyond[Flags]:
     return lambda side, value: low > value if side > 0 else high < value
 
 
-def _score_beyond(differences: Floats, means: Floats, z: float, side: int, value: float) -> Flags:
+def _tallied(pool: Whole, size: Size) -> tuple[Floats, Floats]:
+    """Differences, and the number of tasks that have them, in a column for each trial."""
+    tasks, runs = size
+    if 2 * runs >= tasks:
+        return (pool / runs)[picks()[:tasks]], np.ones((tasks, TRIALS))
+    rows, counts = (pool + runs) * TRIALS, np.zeros((2 * runs + 1) * TRIALS)
+    for some in np.array_split(picks()[:tasks], 1 + tasks // _TASKS_AT_ONCE):
+        counts += np.bincount((rows[some] + np.arange(TRIALS)).ravel(), minlength=len(counts))
+    return np.linspace(-1, 1, 2 * runs + 1)[:, None], counts.reshape(-1, TRIALS)
+
+
+def _score_beyond(differences: Floats, counts: Floats, tasks: int, z: float, side: int, value: float) -> Flags:
     """Z passes z when the root λ passes z² / (T |m - δ|), and the sum at that one λ tells whether it does."""
-    gaps = side * (means - value)
-    beyond: Flags = gaps * len(differences) > z * z * (1 + side * value) * (1 + 1e-6)
-    x = side * (differences[:, beyond] - value)
-    beyond[beyond] = (x / (1 + z * z / (len(differences) * gaps[beyond]) * x)).sum(axis=0) > 0
+    x = side * (differences - value)
+    weighted = counts * x
+    gaps = weighted.sum(axis=0)
+    in_range = gaps > z * z * (1 + side * value) * (1 + 1e-9)
+    tilts = np.divide(z * z, gaps, out=np.zeros(TRIALS), where=in_range)
+    beyond: Flags = in_range & ((weighted / (1 + tilts * x)).sum(axis=0) > 0)
     return beyond
 
 
 @lru_cache(maxsize=8)
-def _differences(model: AcceptanceModel, effect: float, repetitions: tuple[int, ...]) -> list[Floats]:
-    """The pool's differences at each look. The last are evenly spaced quantiles, and earlier runs a part of those."""
+def _gains(model: AcceptanceModel, effect: float, repetitions: tuple[int, ...]) -> list[Whole]:
+    """How many more jobs of each pooled task the treatment has passed, at each look.
+
+    The last look's are evenly spaced quantiles, and an earlier look sees a random part of those jobs.
+    """
     total = repetitions[-1]
     cells = _by_difference(total)
     reached = np.cumsum(count_chances(model, total, effect).ravel()[cells])
@@ -68,12 +88,12 @@ def _differences(model: AcceptanceModel, effect: float, repetitions: tuple[int, 
     for runs in reversed(repetitions):
         if runs < total:
             passed, total = generator.hypergeometric(passed, total - passed, runs), runs
-        pools.append(((passed[1] - passed[0]) / runs).astype(np.float32))
+        pools.append(passed[1] - passed[0])
     return pools[::-1]
 
 
 @lru_cache(maxsize=8)
-def _by_difference(repetitions: int) -> NDArray[np.intp]:
+def _by_difference(repetitions: int) -> Whole:
     passed = np.arange(repetitions + 1)
     return np.argsort((passed[None, :] - passed[:, None]).ravel(), kind="stable")
 
