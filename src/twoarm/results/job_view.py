@@ -1,20 +1,20 @@
-"""One job, for `show`: its record, its void attempts, and what was kept of their output."""
+"""What `show` gives: a list of jobs, or one with its record, its void attempts and what was kept of their output."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoarm.findings import Finding, Refused, suggestion
-from twoarm.job.attempt import DIFF
+from twoarm.findings import Finding, Refused
 from twoarm.ledger.disk import read_json
+from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.money import to_usd
+from twoarm.results.attempt_files import AttemptFiles, SessionSteps
+from twoarm.results.job_names import jobs_named
+from twoarm.results.job_rows import JobRow, JobStatus, job_rows, status_of
 from twoarm.results.suites import read_suite, unblinded
 from twoarm.results.trial import Blinded
 from twoarm.study.load import Study
-
-_SHOWN_BYTES = 200_000
-_PHASES = ("prepare", "setup", "session", "gate", "outcome")
+from twoarm.study.location import Location
 
 
 @dataclass(frozen=True)
@@ -32,48 +32,57 @@ class JobView:
     suite: str
     version: int
     job: str
-    status: str
+    status: JobStatus
     record: object
     void_attempts: list[VoidAttempt]
     folder: str | None
     diff: str | None
     transcripts: dict[str, str]
+    sessions: list[SessionSteps]
 
 
-def job_view(study: Study, suite_id: str, job_id: str, version: int | None) -> JobView:
+@dataclass(frozen=True)
+class JobList:
+    suite: str
+    version: int
+    blinded: bool
+    jobs: list[JobRow]
+
+
+def job_view(study: Study, suite_id: str, name: str | None, version: int | None) -> JobView | JobList:
+    """While a trial is blinded, only a void job may be seen, and a list tells only what has run."""
     summary = read_suite(study, suite_id, version)
     ledger = (summary.ledger if isinstance(summary, Blinded) else None) or unblinded(summary).ledger
     assert ledger
-    progress, version = ledger.progress, ledger.progress.plan.version
-    if job_id not in progress.position:
-        raise Refused(Finding("unknown_job", f"There is no job '{job_id}'. {suggestion(job_id, progress.position)}"))
-    if isinstance(summary, Blinded) and job_id in progress.in_flight:
-        message = f"{job_id} has not ended. If its runner died, the next `twoarm run {suite_id}` voids it and goes on."
+    progress, plan, blinded = ledger.progress, ledger.progress.plan, isinstance(summary, Blinded)
+    jobs = plan.order if name is None else jobs_named(name, plan.order)
+    if len(jobs) > 1:
+        return JobList(plan.suite, plan.version, blinded, job_rows(ledger, jobs, blinded=blinded))
+    job_id = jobs[0].id
+    if blinded and job_id in progress.in_flight:
+        message = (
+            f"{job_id} has not ended. If its runner died, the next `twoarm run {plan.suite}` voids it and goes on."
+        )
         raise Refused(Finding("blinded", message))
     if job_id not in progress.last_void:
         unblinded(summary)
+    return view_of(study.location, ledger, job_id)
+
+
+def view_of(location: Location, ledger: Ledger, job_id: str) -> JobView:
+    progress, plan = ledger.progress, ledger.progress.plan
     record = read_json(ledger.record_path(job_id)) if job_id in progress.recorded else None
-    folder = Path(LocalFiles(study.location, suite_id, version).attempt_folder(job_id, progress.attempts[job_id]))
-    # An attempt can be voided during its gates, whose output would then be an outcome.
-    phases = _PHASES if record else _PHASES[:3]
-    names = sorted(os.listdir(folder), key=lambda name: (len(name), name)) if folder.is_dir() else []
-    logs = [name for phase in phases for name in names if name.startswith(f"{phase}-")]
-    voids = (void for void in progress.voids if void.job == job_id)
+    folder = Path(LocalFiles(location, plan.suite, plan.version).attempt_folder(job_id, progress.attempts[job_id]))
+    files, voids = AttemptFiles(folder, recorded=bool(record)), (each for each in progress.voids if each.job == job_id)
     return JobView(
-        suite=suite_id,
-        version=version,
+        suite=plan.suite,
+        version=plan.version,
         job=job_id,
-        status="recorded" if record else "void" if job_id in progress.last_void else "not_run",
+        status=status_of(progress, job_id),
         record=record,
         void_attempts=[VoidAttempt(v.attempt, v.cause, v.message, to_usd(v.charged_microusd)) for v in voids],
-        folder=study.location.name_of(folder) if names else None,
-        diff=_text(folder / DIFF) if record and DIFF in names else None,
-        transcripts={name: _text(folder / name) for name in logs},
+        folder=location.name_of(folder) if files.names else None,
+        diff=files.diff(),
+        transcripts=files.transcripts(),
+        sessions=files.sessions(),
     )
-
-
-def _text(path: Path) -> str:
-    content, half = path.read_bytes(), _SHOWN_BYTES // 2
-    if len(content) > _SHOWN_BYTES:
-        content = b"%b\n[the middle is only in %b]\n%b" % (content[:half], os.fsencode(path.name), content[-half:])
-    return content.decode(errors="replace")
