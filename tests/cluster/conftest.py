@@ -1,5 +1,5 @@
 import tempfile
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -7,18 +7,29 @@ from cluster import machines, studies
 
 
 @pytest.fixture(scope="session")
-def started_cluster():
+def living_cluster():
+    """One cluster serves the tests until one of them kills its head."""
     if reason := machines.unavailable():
         pytest.skip(reason)
-    # Ray's sockets lie in here, and the path of a socket must be short.
-    with tempfile.TemporaryDirectory(dir="/tmp", prefix="") as root, closing(machines.Machines(Path(root))) as started:
-        yield started
+    last = None
+
+    def living():
+        nonlocal last
+        if last is None or last.spent:
+            stack.close()
+            # Ray's sockets lie in here, and the path of a socket must be short.
+            root = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp", prefix=""))
+            last = stack.enter_context(closing(machines.Machines(Path(root))))
+        return last
+
+    with ExitStack() as stack:
+        yield living
 
 
 @pytest.fixture
-def cluster(started_cluster):
-    started_cluster.restore()
-    return started_cluster
+def cluster(living_cluster):
+    (started := living_cluster()).restore()
+    return started
 
 
 @pytest.fixture

@@ -46,6 +46,7 @@ class Machines:
 
     def __init__(self, root):
         self.root, self.private, self.workers = root, root / "private", {}
+        self.spent = False
         for name in ("private", "home"):
             (root / name).mkdir()
         # With this file in HOME, Ray does not ask the clouds' metadata addresses where it is.
@@ -111,6 +112,14 @@ class Machines:
                     act(process)
         for name in names:
             self._ask(await_death=self.workers.pop(name).id)
+
+    def kill_head(self):
+        """The cluster is then of no more use."""
+        workers = {process.pid for name in self.workers for process in self.processes(name)}
+        for process in psutil.Process(self._host.pid).children():
+            if process.pid not in workers:
+                process.kill()
+        self.spent = True
 
     def beside_the_head(self, argv):
         """The argv that runs `argv` in the cluster's network namespace, on the driver's disk. It ends in an exec."""

@@ -93,6 +93,29 @@ def test_sigterm_interrupts_the_agents_and_hears_their_last_cost(study, cluster,
     assert cluster.leftovers() == []
 
 
+def test_sigterm_does_not_wait_for_a_frozen_worker(study, cluster, driver):
+    (frozen := cluster.actor("south")).suspend()
+    try:
+        driver.terminate()
+        summary = document(driver, exits=130)
+    finally:
+        frozen.kill()
+
+    assert summary["halt"]["code"] == "interrupted"
+    assert (
+        sorted(voids(study)) == [("interrupted", 250_000, 250_000)] * 2 + [("worker_lost", 125_000, CAP_MICROUSD)] * 2
+    )
+    wait_until(lambda: not cluster.leftovers())
+
+
+def test_a_dead_head_halts_the_run_with_its_attempts_charged(study, cluster, driver):
+    cluster.kill_head()
+    summary = document(driver, exits=3)
+
+    assert (summary["halt"]["code"], summary["spend"]["charged_usd"]) == ("worker_lost", 4)
+    assert voids(study)[:4] == [("worker_lost", 125_000, CAP_MICROUSD)] * 4
+
+
 def test_a_void_job_is_tried_again_on_another_node(study):
     (study.probe / "bad-key-of-north").touch()
     summary = document(study.seal().start_run())

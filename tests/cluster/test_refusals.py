@@ -73,7 +73,14 @@ def test_a_driver_that_is_not_in_the_cluster_is_told_how_to_join(study, cluster)
     assert f"ray start --address {cluster.address} --num-cpus 0" in found["cluster_unreachable",]
 
 
-def test_usage_statistics_are_off_before_ray_is_imported(study):
-    stand_in = study.write("modules/ray.py", "import os; print(os.environ['RAY_USAGE_STATS_ENABLED']); exit()")
-    study.environment |= {"PYTHONPATH": stand_in.parent, "RAY_USAGE_STATS_ENABLED": "1"}
-    assert document(study.seal().start_run()) == 0
+def test_usage_statistics_and_the_upload_under_uv_are_off_before_ray_is_imported(study):
+    """The stand-in imports the real Ray, and ends before anything is joined or uploaded."""
+    stand_in = f"""import os, sys
+sys.path.remove(os.path.dirname(__file__)); del sys.modules["ray"]
+from ray._private import ray_constants
+with open("{study.probe}/settings", "w") as file:
+    print(os.environ["RAY_USAGE_STATS_ENABLED"], ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV, file=file)
+os._exit(0)"""
+    study.environment |= {"PYTHONPATH": study.write("modules/ray.py", stand_in).parent, "RAY_USAGE_STATS_ENABLED": "1"}
+    document(study.seal().start_run(), exits=2)
+    assert (study.probe / "settings").read_text() == "0 False\n"

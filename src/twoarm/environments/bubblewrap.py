@@ -1,19 +1,38 @@
-"""The bubblewrap sandbox: the machine read-only, the study and the user's home hidden, the network as it is."""
+"""The bubblewrap sandbox: the machine read-only, the study and the user's home hidden."""
 
 import os
 import pwd
+import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from uuid import uuid4
 
-from twoarm.environments import installations, processes
-from twoarm.environments.protocol import CERTIFICATES, Unavailable, Walls
+from twoarm.environments import door, installations, processes
+from twoarm.environments.host import HostRoom
+from twoarm.environments.protocol import (
+    CERTIFICATES,
+    HOME,
+    TMP,
+    WORK,
+    Command,
+    Container,
+    Fate,
+    Launch,
+    Room,
+    Supervise,
+    Unavailable,
+    Walls,
+    as_seen,
+)
+from twoarm.environments.refusals import why_refused
 
 _BASE = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
     *("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"),
 )
+_SEEN_TOP = "/tmp/job"
 _TEMPORARY = ("/tmp", "/var/tmp")
 # Through these sockets a program could ask a service outside the sandbox to act for it.
 _SERVICES = ("/run/user", "/run/docker.sock", "/run/containerd", "/run/podman", "/run/dbus", "/run/systemd/private")
@@ -21,40 +40,71 @@ _SERVICES = ("/run/user", "/run/docker.sock", "/run/containerd", "/run/podman", 
 
 class Bubblewrap:
     name = "bubblewrap"
-    argv = True
+    limits_network = True
 
     def __init__(self, walls: Walls, scratch: str) -> None:
         if (program := shutil.which("bwrap")) is None:
             raise Unavailable("bubblewrap is not installed (it needs Linux; the package is `bubblewrap`)")
-        mounts, self._closing = _mounts(walls, scratch)
-        self._opening = [program, *_BASE, *mounts]
+        self.same_paths, self.scratch = walls.edition > 1, scratch
+        mounts, self.closing = _mounts(walls, scratch)
+        self.opening = [program, *_BASE, *mounts]
         try:
-            tried = subprocess.run([*self._opening, *self._closing, "/bin/sh", "-c", ":"], capture_output=True, env={})
+            tried = subprocess.run([*self.opening, *self.closing, "/bin/sh", "-c", ":"], capture_output=True, env={})
         except OSError as error:
             raise Unavailable(f"bubblewrap does not work here ({error.strerror})") from None
         if tried.returncode:
-            raise Unavailable(f"bubblewrap does not work here ({tried.stderr.decode(errors='replace').strip()})")
+            said = tried.stderr.decode(errors="replace").strip()
+            raise Unavailable(f"bubblewrap does not work here ({said}){why_refused(said)}")
 
-    def launch(self, folder: str, writable: Sequence[str], readable: Sequence[str]) -> "_Launch":
-        binds = [word for path in writable for word in ("--bind", path, path)]
-        binds += [word for path in readable for word in ("--ro-bind", path, path)]
-        return _Launch([*self._opening, *binds, *self._closing, "--chdir", folder])
+    def room(self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise) -> Room:
+        return _Room(self, top, variables)
+
+    def close(self) -> None:
+        pass
+
+
+class _Room(HostRoom):
+    def __init__(self, sandbox: Bubblewrap, top: str, variables: Mapping[str, str]) -> None:
+        seen_top = _SEEN_TOP if sandbox.same_paths else top
+        super().__init__(top, variables, seen_top)
+        self._sandbox, self._places = sandbox, {f"{top}/{name}": f"{seen_top}/{name}" for name in (WORK, HOME, TMP)}
+
+    def launch(self, command: Command) -> Launch:
+        writable = self._places | {path: path for path in command.writable}
+        readable, argv = [*command.readable], [as_seen(word, self._places) for word in command.argv]
+        variables = {name: as_seen(value, self._places) for name, value in command.variables.items()}
+        options = [word for path, seen in writable.items() for word in ("--bind", path, seen)]
+        if proxy := command.proxy:
+            proxy.receive_at(meeting := f"{self.top}/{uuid4().hex}")
+            readable.append(folder := door.folder_in(self._sandbox.scratch))
+            options += ["--unshare-net", "--ro-bind", meeting, f"{_SEEN_TOP}/proxy"]
+            opening = shlex.join(door.argv(folder, f"{_SEEN_TOP}/proxy", proxy.ports))
+            argv, variables = ["/bin/sh", "-c", f'{opening} && exec "$@"', "sh", *argv], variables | proxy.variables
+        options += [word for path in readable for word in ("--ro-bind", path, path)]
+        return _Launch(
+            [*self._sandbox.opening, *options, *self._sandbox.closing, "--chdir", self.work], argv, variables
+        )
 
 
 class _Launch:
-    def __init__(self, argv: Sequence[str]) -> None:
+    tethered = True
+
+    def __init__(self, walls: Sequence[str], argv: Sequence[str], variables: Mapping[str, str]) -> None:
         self._status, writer = os.pipe()
-        self.prefix: Sequence[str] = [*argv, "--json-status-fd", str(writer), "--"]
+        self.argv: Sequence[str] = [*walls, "--json-status-fd", str(writer), "--", *argv]
+        self.variables = variables
         self.descriptors: Sequence[int] = [writer]
 
     def interrupt(self, leader: int) -> None:
         processes.interrupt_group(leader, spare_leader=True)
 
-    def close(self) -> bool:
+    def end(self, leader: int | None, code: int | None) -> Fate:
         """Bubblewrap reports an exit code only for a program that it did start."""
+        if leader:
+            processes.reap_all(leader)
         os.close(self.descriptors[0])
         with open(self._status, "rb") as status:
-            return b"exit-code" in status.read()
+            return Fate.RAN if b"exit-code" in status.read() else Fate.NEVER_BEGAN
 
 
 def _existing(paths: Iterable[str]) -> set[str]:

@@ -1,6 +1,8 @@
-"""What the programs on PATH need from folders that the sandbox hides."""
+"""What this machine's programs need from folders that a sandbox hides."""
 
 import os
+import re
+import subprocess
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
@@ -64,3 +66,10 @@ def _hops(path: str) -> Iterator[str]:
         if not os.path.islink(path):
             return
         path = os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path)))
+
+
+def libraries(programs: Iterable[str]) -> tuple[str | None, set[str]]:
+    """The dynamic loader of these Linux programs, unless they are static, and the libraries that it loads."""
+    listed = subprocess.run(["ldd", *programs], capture_output=True, text=True, errors="replace").stdout
+    loader = re.search(r"^\t(/\S+) (=> \S+ )?\(0x", listed, re.MULTILINE)
+    return loader and loader[1], set(re.findall(r"^\t[^/\s]+ => (/.+) \(0x", listed, re.MULTILINE))

@@ -1,8 +1,10 @@
 """The environments, by the suite's `sandbox`."""
 
+import tempfile
 from collections.abc import Callable
 
 from twoarm.environments.bubblewrap import Bubblewrap
+from twoarm.environments.docker import Docker
 from twoarm.environments.host import Host
 from twoarm.environments.protocol import Environment, Unavailable, Walls
 
@@ -10,6 +12,7 @@ ENVIRONMENTS: dict[str, Callable[[Walls, str], Environment]] = {
     "none": lambda *_: Host(),
     "auto": Bubblewrap,
     "bubblewrap": Bubblewrap,
+    "docker": Docker,
 }
 
 
@@ -19,3 +22,8 @@ def environment_for(walls: Walls, scratch: str) -> tuple[Environment, str | None
         return ENVIRONMENTS[walls.wanted](walls, scratch), None
     except Unavailable as fault:
         return Host(), str(fault)
+
+
+def can_limit_network(sandbox: str) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        return environment_for(Walls(sandbox, (), ()), scratch)[0].limits_network

@@ -13,33 +13,46 @@ import signal
 import socket
 import sys
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 
 from twoarm.environments import processes
-from twoarm.environments.protocol import Environment
+from twoarm.environments.host import Host
+from twoarm.environments.protocol import Environment, Walls
 from twoarm.environments.registry import environment_for
 from twoarm.job import attempt, environment, tree  # noqa: F401 - imported once, for all slots
 from twoarm.job.site import Site
 from twoarm.job.supervisor import Supervisor, wake_on
 
+_SiteMaker = Callable[[Supervisor, dict[str, str]], Site]
 
-def main(scratch: str, control_descriptor: int) -> None:
+
+def main(scratch: str, control_descriptor: str) -> None:
     """The sandbox's `Walls` come on standard input; each descriptor sent on the control socket asks for a slot."""
     processes.adopt_orphans()
     signals = wake_on(signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    sandbox: Environment = Host()
     try:
         with suppress(EOFError, pickle.UnpicklingError):
-            sandbox = environment_for(pickle.load(sys.stdin.buffer), scratch)
+            walls: Walls = pickle.load(sys.stdin.buffer)
+            sandbox, fault = environment_for(walls, scratch)
             # Otherwise the collector would touch, and so copy, every page in every slot.
             gc.freeze()
-            _keep(scratch, sandbox, socket.socket(fileno=control_descriptor), signals)
+            _keep(
+                scratch,
+                partial(Site, scratch, walls, sandbox, fault),
+                socket.socket(fileno=int(control_descriptor)),
+                signals,
+            )
     finally:
         processes.kill_children()
+        sandbox.close()
         tree.remove(scratch)
 
 
-def _keep(scratch: str, sandbox: tuple[Environment, str | None], control: socket.socket, signals: int) -> None:
+def _keep(scratch: str, site_with: _SiteMaker, control: socket.socket, signals: int) -> None:
     slots: set[int] = set()
     listening = [control.fileno()]
     while listening or slots:
@@ -59,13 +72,13 @@ def _keep(scratch: str, sandbox: tuple[Environment, str | None], control: socket
                 slots.add(slot)
             else:
                 control.close()
-                _be_slot(scratch, sandbox, Connection(descriptors[0]))
+                _be_slot(scratch, site_with, Connection(descriptors[0]))
 
 
-def _be_slot(scratch: str, sandbox: tuple[Environment, str | None], runner: Connection) -> None:
+def _be_slot(scratch: str, site_with: _SiteMaker, runner: Connection) -> None:
     keeper = os.getppid()
     try:
-        site = Site(scratch, *sandbox, Supervisor(runner), environment.allowed())
+        site = site_with(Supervisor(runner), environment.allowed())
         runner.send("ready")
         while True:
             # None is an interrupt that came too late to matter.

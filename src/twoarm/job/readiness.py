@@ -10,9 +10,13 @@ from twoarm.job.sessions import agent_of, secrets_of, session_variables, study_f
 from twoarm.job.site import Site
 from twoarm.job.spec import ArmSpec, Rules, TaskSpec, Void
 from twoarm.job.workspace import Workspace
+from twoarm.study.placement import Reach
 from twoarm.version import VERSION_NUMBER
 
 _VERSION = re.compile(VERSION_NUMBER)
+_IN_IMAGE = (
+    " Where this machine's program cannot run in the image, install it there, as by a RUN line in its Dockerfile."
+)
 _RUNNABLE = 'found=$(command -v -- "$0") && case $found in */*) [ -f "$found" ] && [ -x "$found" ];; esac'
 
 
@@ -22,16 +26,20 @@ class Readiness:
 
     sandbox: str
     sandbox_fault: str | None
+    limits_network: bool
     versions: dict[str, str | None] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 
 
 def sandbox_readiness(site: Site) -> Readiness:
-    return Readiness(site.sandbox.name, site.sandbox_fault)
+    return Readiness(site.sandbox.name, site.sandbox_fault, site.sandbox.limits_network)
 
 
 def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ...], rules: Rules) -> Readiness:
     readiness = sandbox_readiness(site)
+    # The run is then refused, and nothing that was meant for a sandbox may be tried without it.
+    if (site.sandbox_fault and site.walls.wanted != "auto") or (task.reach and not readiness.limits_network):
+        return readiness
     readiness.findings.extend(
         Finding("missing_env", f"{name} is in `pass_env` but is not set. Set it, or take it out.")
         for name in rules.pass_env
@@ -41,6 +49,12 @@ def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ...], rules
         harness = HARNESSES[arm.harness]
         if remedy := harness.lacks_credentials(session_variables(arm, rules), agent_of(site, arm)):
             readiness.findings.append(Finding("missing_credentials", f"{arm.harness} could not log in: {remedy}."))
+        if task.reach and arm.harness != "command" and not _reaches_a_model(site, task.reach, arm, rules):
+            message = (
+                f"With this `network`, {arm.harness} could reach no model. Set `network: provider` or, where twoarm "
+                "does not know the provider's hosts, list them."
+            )
+            readiness.findings.append(Finding("network_blocked", message))
         try:
             readiness.versions[arm.id] = _version(site, task, arm, rules)
         except Void as void:
@@ -55,6 +69,11 @@ def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ...], rules
     return readiness
 
 
+def _reaches_a_model(site: Site, reach: Reach, arm: ArmSpec, rules: Rules) -> bool:
+    urls = HARNESSES[arm.harness].provider_urls(agent_of(site, arm), session_variables(arm, rules))
+    return bool(reach.hosts or (reach.provider and urls))
+
+
 def _version(site: Site, task: TaskSpec, arm: ArmSpec, rules: Rules) -> str | None:
     harness, agent = HARNESSES[arm.harness], agent_of(site, arm)
     program, readable = harness.program(agent)[0], study_files(site, arm)
@@ -64,14 +83,17 @@ def _version(site: Site, task: TaskSpec, arm: ArmSpec, rules: Rules) -> str | No
             if built:
                 workspace.build(arm.treatment)
             variables = workspace.environment | session_variables(arm, rules)
-            if not workspace.run(("/bin/sh", "-c", _RUNNABLE, program), "program", variables, readable).exit.ok:
+            walls = workspace.walls(readable=readable)
+            if not workspace.run(("/bin/sh", "-c", _RUNNABLE, program), "program", variables, walls).exit.ok:
                 continue
             if (argv := harness.version_argv(agent)) is None:
                 return None
-            ended, output = workspace.run(argv, "version", variables, readable)
+            ended, output = workspace.run(argv, "version", variables, walls)
             if ended.ok and (found := _VERSION.search(output.rpartition("\n")[2]) or _VERSION.search(output)):
                 return found[0]
             hint = " If it needs files that the sandbox hides, list them in `expose`." * site.sandboxed
+            hint = _IN_IMAGE if task.fixture.container else hint
             raise Void("missing_program", f"{arm.harness} did not give its version ({ended}).{hint}", output)
     name, hint = os.path.basename(program) if program in readable else program, harness.install_hint().rstrip(".")
-    raise Void("missing_program", f"The program '{name}' was not found or cannot be run. {hint[0].upper()}{hint[1:]}.")
+    message = f"The program '{name}' was not found or cannot be run. {hint[0].upper()}{hint[1:]}."
+    raise Void("missing_program", message + _IN_IMAGE * bool(task.fixture.container))

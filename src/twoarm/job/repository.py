@@ -26,14 +26,19 @@ _OWN_SETTINGS = (
 )
 
 
-def initialise(git_folder: str, object_format: str = "sha1") -> None:
-    """By hand: `git init` costs a process, and brings the machine's templates and default branch."""
+def initialise(git_folder: str, object_format: str = "sha1", *, verbatim: bool = True) -> None:
+    """By hand: `git init` costs a process, and brings the machine's templates and default branch.
+
+    Unless `verbatim`, .gitattributes converts line endings and encodings, as in any checkout. No filter ever runs.
+    """
     for folder in ("objects", "refs", "info"):
         os.makedirs(f"{git_folder}/{folder}")
     extension = b"[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n"
     Path(git_folder, "config").write_bytes(extension if object_format == "sha256" else _CONFIG)
     Path(git_folder, "HEAD").write_bytes(b"ref: refs/heads/main\n")
-    Path(git_folder, "info/attributes").write_bytes(b"* -text -filter -ident -working-tree-encoding\n")
+    Path(git_folder, "info/attributes").write_bytes(
+        b"* -filter%s\n" % (b" -text -ident -working-tree-encoding" * verbatim)
+    )
 
 
 def object_format(object_id: str) -> str:
@@ -53,11 +58,12 @@ def _must(result: GitResult, what: str) -> GitResult:
 
 
 def extract(inputs: str, source: GitTree, workspace: str) -> None:
-    os.mkdir(workspace)
-    git_folder, index = f"{inputs}/{FIXTURE_TREES}/{object_format(source.id)}", f"{workspace}.index"
-    arguments = (f"--git-dir={git_folder}", "--work-tree=.", "read-tree", "--reset", "-u", source.id)
-    _must(_git(workspace, *arguments, GIT_INDEX_FILE=index), "check out the fixture")
-    os.unlink(index)
+    for path, tree_id in ((".", source.id), *source.submodules):
+        os.makedirs(folder := os.path.normpath(f"{workspace}/{path}"), exist_ok=True)
+        git_folder, index = f"{inputs}/{FIXTURE_TREES}/{object_format(tree_id)}", f"{workspace}.index"
+        arguments = (f"--git-dir={git_folder}", "--work-tree=.", "read-tree", "--reset", "-u", tree_id)
+        _must(_git(folder, *arguments, GIT_INDEX_FILE=index), "check out the fixture")
+        os.unlink(index)
     for name in source.withheld:
         if os.path.realpath(folder := os.path.dirname(f"{workspace}/{name}")) == folder:
             tree.remove(f"{workspace}/{name}")

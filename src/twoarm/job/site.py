@@ -1,19 +1,14 @@
 """What the jobs of one run share on one machine."""
 
-import os
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from twoarm.environments.protocol import Environment
+from twoarm.environments.protocol import INPUTS, Environment, Walls
 from twoarm.job import tree
+from twoarm.job.home import UsersHome
 from twoarm.job.spec import Input
 from twoarm.job.supervisor import Supervisor
-
-INPUTS = "in"
-_TEMPLATES = "templates"
-_MOST_TEMPLATE_BYTES = 2 << 30
-_TALLY_UNIT = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -21,6 +16,7 @@ class Site:
     """`scratch` holds the private copy of the inputs, the templates of workspaces, and each running job's folder."""
 
     scratch: str
+    walls: Walls
     sandbox: Environment
     sandbox_fault: str | None
     supervisor: Supervisor
@@ -41,22 +37,9 @@ class Site:
     def sandboxed(self) -> bool:
         return self.sandbox.name != "none"
 
+    @cached_property
+    def users_home(self) -> UsersHome:
+        return UsersHome(self.walls.expose, self.environment["PATH"])
+
     def path(self, item: str | Input) -> str:
         return f"{self.inputs}/{item.path}" if isinstance(item, Input) else item
-
-    def template(self, key: str) -> str:
-        return f"{self.scratch}/{_TEMPLATES}/{key}"
-
-    def keep_template(self, folder: str, key: str, size: int) -> bool:
-        """Move `folder` among the templates, if there is room and no other job was quicker."""
-        os.makedirs(f"{self.scratch}/{_TEMPLATES}", exist_ok=True)
-        # Jobs are separate processes, so the length of a file that they all append to counts the space used.
-        with open(self.template("tally"), "ab", buffering=0) as tally:
-            if tally.tell() * _TALLY_UNIT + size > min(_MOST_TEMPLATE_BYTES, shutil.disk_usage(self.scratch).free // 4):
-                return False
-            try:
-                os.rename(folder, self.template(key))
-            except OSError:
-                return False
-            tally.write(b"." * (size // _TALLY_UNIT + 1))
-        return True

@@ -12,10 +12,12 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from twoarm.environments import processes
-from twoarm.environments.protocol import Launch
+from twoarm.environments.protocol import Fate, Launch, Unavailable
 from twoarm.job.spec import Void
 
 Sink = Callable[[bytes], None]
+# From a command's argv and variables to the process that stands for it.
+Launcher = Callable[[Sequence[str], Mapping[str, str]], Launch]
 
 GRACE_S = 2.0
 # An agent reports its cost in files, so the cap is the one thing that has to be polled.
@@ -31,7 +33,7 @@ class Program:
     folder: str
     environment: Mapping[str, str]
     timeout_s: float
-    walls: Callable[[], Launch]
+    walls: Launcher
     output: Sink
     error: Sink | None = None
     stdin: str = os.devnull
@@ -40,7 +42,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Exit:
-    """`stopped` is `timeout`, `cap`, `interrupted` or `slept` if the program did not end by itself."""
+    """`stopped` is `timeout`, `cap`, `interrupted`, `slept` or `lost` if the program did not end by itself."""
 
     code: int
     stopped: str | None
@@ -58,6 +60,8 @@ class Exit:
             raise Void("interrupted", "the run was interrupted")
         if self.stopped == "slept":
             raise Void("machine_slept", "the machine slept or stood still during the job")
+        if self.stopped == "lost":
+            raise Void("container_lost", "the container, or the line to its engine, died during the job")
 
 
 class NotStarted(Exception):
@@ -92,29 +96,34 @@ class Supervisor:
     def run(self, program: Program) -> Exit:
         if select.select([self._runner], [], [], 0)[0]:
             Exit(0, "interrupted", 0).raise_if_void()
-        launch, sinks = program.walls(), [program.output, program.error]
+        try:
+            launch = program.walls(program.argv, program.environment)
+        except Unavailable as fault:
+            (program.error or program.output)(fault.output.encode())
+            raise NotStarted(str(fault)) from None
+        sinks = [program.output, program.error]
         pipes = [os.pipe() if sink else None for sink in sinks]
         readers = {pipe[0]: sink for pipe, sink in zip(pipes, sinks, strict=True) if pipe and sink}
+        leader = code = None
         try:
-            process = _start(program, launch, *(pipe and pipe[1] for pipe in pipes))
-            started = time.monotonic()
             try:
-                stopped = self._watch(process, program, launch, dict(readers))
-                seconds = time.monotonic() - started
+                process = _start(program, launch, *(pipe and pipe[1] for pipe in pipes))
+                leader, started = process.pid, time.monotonic()
+                try:
+                    stopped = self._watch(process, program, launch, dict(readers))
+                    seconds, code = time.monotonic() - started, None if stopped else process.returncode
+                finally:
+                    processes.kill_group(process.pid)
+                    process.wait()
             finally:
-                processes.kill_group(process.pid)
-                process.wait()
-                processes.reap_all(process.pid)
-                if not processes.ADOPTS_ORPHANS:
-                    processes.kill_by_home(os.path.dirname(program.folder))
+                fate = launch.end(leader, code)
             _drain(readers)
         finally:
-            began = launch.close()
             for reader in readers:
                 os.close(reader)
-        if not began and not stopped and process.returncode > 0:
+        if fate is Fate.NEVER_BEGAN and not stopped and process.returncode > 0:
             raise NotStarted("the sandbox could not start it")
-        return Exit(process.returncode, stopped, seconds)
+        return Exit(process.returncode, "lost" if fate is Fate.LOST else stopped, seconds)
 
     def _watch(
         self, process: "subprocess.Popen[bytes]", program: Program, launch: Launch, readers: dict[int, Sink]
@@ -169,16 +178,16 @@ def _start(program: Program, launch: Launch, output: int | None, error: int | No
     try:
         with open(program.stdin, "rb", buffering=0) as stdin:
             return subprocess.Popen(
-                [*launch.prefix, *program.argv],
+                launch.argv,
                 cwd=program.folder,
-                env=program.environment,
+                env=launch.variables,
                 stdin=stdin,
                 stdout=output,
                 stderr=error or output,
                 pass_fds=launch.descriptors,
                 start_new_session=True,
                 # It makes the start slower, so only what spends money and has no sandbox to end it gets this.
-                preexec_fn=processes.die_with_parent if program.over_cap and not launch.prefix else None,
+                preexec_fn=processes.die_with_parent if program.over_cap and not launch.tethered else None,
             )
     except OSError as failure:
         raise NotStarted(str(failure.strerror).lower()) from None

@@ -112,6 +112,30 @@ def copy_tree(source: str, target: str) -> None:
                     copy_file(entry.path, f"{target}/{folder}{entry.name}")
 
 
+def clone(source: str, target: str) -> None:
+    """Into a folder that is empty or absent, with the times, modes and hard links that build tools go by."""
+    ensure_folder(target)
+    if os.listdir(source):
+        done = subprocess.run(["cp", "-a", f"{source}/.", target], capture_output=True, env={"PATH": os.defpath})
+        if done.returncode:
+            number = errno.ENOSPC if b"No space" in done.stderr else errno.EIO
+            raise OSError(number, os.strerror(number), done.stderr.decode(errors="replace")[:1000])
+
+
+def move_under(source: str, top: str) -> None:
+    """Move a folder's contents into a tree, wherever that has nothing."""
+    for entry in list(os.scandir(source)):
+        if (status := status_of(target := f"{top}/{entry.name}")) is None:
+            os.rename(entry.path, target)
+        elif stat.S_ISDIR(status.st_mode) and entry.is_dir(follow_symlinks=False):
+            move_under(entry.path, target)
+
+
+def empty(folder: str) -> None:
+    for name in os.listdir(folder):
+        remove(f"{folder}/{name}")
+
+
 def copy_some(source: str, target: str, names: Iterable[str]) -> None:
     os.mkdir(target)
     for name in names:

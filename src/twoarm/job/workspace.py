@@ -1,155 +1,148 @@
-"""A job's folders: building the starting workspace, and running commands in it."""
+"""Building a job's starting workspace: the fixture, the arm's files, `prepare`, the arm's `setup`, and one commit."""
 
-import hashlib
 import os
-import tempfile
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+import pickle
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from twoarm.environments.protocol import Launch
-from twoarm.job import protection, repository, tree
-from twoarm.job.environment import Secrets
-from twoarm.job.site import Site
+from twoarm.environments.once import turn_at
+from twoarm.environments.protocol import HOME, WORK, Unavailable
+from twoarm.job import protection, repository, templates, tree
+from twoarm.job.quarters import Quarters, Ran
 from twoarm.job.snapshot import Snapshot
-from twoarm.job.spec import Fixture, GitTree, TaskSpec, Treatment, Void
-from twoarm.job.supervisor import Exit, NotStarted, Program, Sink
-from twoarm.job.transcript import Transcript
+from twoarm.job.spec import GitTree, Treatment, Void
+
+__all__ = ["Ran", "Workspace"]
+
+# Beside WORK and HOME in a prepared start: the files that may have to be put back, and what is known of it.
+_KEPT, _FACTS = "kept", "facts"
 
 
-class Ran(NamedTuple):
-    exit: Exit
-    output: str
+class _Facts(NamedTuple):
+    ignored: frozenset[str]
+    prepare_ms: int | None
 
 
-class Workspace:
-    """`logs` is the folder for the output of its commands, if that is to be kept."""
+class Workspace(Quarters):
+    """`prepare_ms` is the time that `prepare` and `setup` took, here or in the workspace that this one is a copy of."""
 
-    def __init__(self, site: Site, task: TaskSpec, secrets: Secrets | None = None, logs: str | None = None) -> None:
-        self.site, self.task, self.secrets, self._logs = site, task, secrets or Secrets(), logs
-        site.sweep()
-        self.top = tempfile.mkdtemp(prefix="", dir=site.scratch)
-        self.folder, self.home, self.tmp = (f"{self.top}/{name}" for name in ("work", "home", "tmp"))
-        self.seen_at = self.folder
-        self._kept_home = f"{self.top}/home-start"
-        self._exchanges: list[str] = []
-
-    def __enter__(self) -> "Workspace":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.site.used_folders.append(self.top)
-
-    @property
-    def environment(self) -> dict[str, str]:
-        return self.site.environment | {"HOME": self.home, "TMPDIR": self.tmp, "PWD": self.folder}
-
-    def walls(
-        self, writable: Iterable[str] = (), readable: Iterable[str] = (), provider: Sequence[str] = ()
-    ) -> Callable[[], Launch]:
-        own = (self.folder, self.home, self.tmp, *self._exchanges, *writable)
-        return lambda: self.site.sandbox.launch(self.folder, own, [*readable])
-
-    def own_folder(self) -> str:
-        return tempfile.mkdtemp(prefix="", dir=self.top)
-
-    def exchange(self) -> tuple[str, str]:
-        """A fresh folder outside the workspace, which later commands may write: its path here, and for them."""
-        self._exchanges.append(folder := tempfile.mkdtemp(prefix="", dir=self.top))
-        return folder, folder
-
-    def transcript(self, name: str) -> Transcript:
-        return Transcript(self._logs and f"{self._logs}/{name}", self.secrets)
-
-    def mend_folders(self) -> None:
-        """An agent can lock its own folders and, with no sandbox, delete or replace them."""
-        for folder in (self.top, self.folder, self.home, self.tmp, *self._exchanges):
-            tree.ensure_folder(folder)
-
-    def shell(
-        self,
-        command: str,
-        log: str,
-        env: Iterable[tuple[str, str]] = (),
-        *,
-        apart: bool = False,
-        hear: Sink | None = None,
-    ) -> Ran:
-        """With `apart`, the result's output is standard output alone. `hear` gets all of that output."""
-        return self.run(("/bin/sh", "-c", command), log, self.environment | dict(env), apart=apart, hear=hear)
-
-    def run(
-        self,
-        argv: Sequence[str],
-        log: str,
-        env: dict[str, str],
-        readable: Iterable[str] = (),
-        *,
-        apart: bool = False,
-        hear: Sink | None = None,
-    ) -> Ran:
-        def on_output(chunk: bytes) -> None:
-            output.write(chunk)
-            if hear:
-                hear(chunk)
-
-        self.mend_folders()
-        try:
-            with self.transcript(f"{log}.log") as output, self.transcript(f"{log}.err.log") as error:
-                walls, sink = self.walls(readable=readable), error.write if apart else None
-                program = Program(argv, self.folder, env, self.task.timeout_s, walls, on_output, sink)
-                ended = self.site.supervisor.run(program)
-        except NotStarted as failure:
-            raise Void("not_started", f"a command could not be started: {failure}", output.ending()) from None
-        ended.raise_if_void()
-        return Ran(ended, output.ending())
+    prepare_ms: int | None = None
+    _start_home: str | None = None
 
     def build(self, treatment: Treatment) -> Snapshot:
-        """Fixture, patch, the arm's files, `prepare`, the arm's `setup`, one commit."""
-        fixture, kept = self.task.fixture, f"{self.top}/start"
-        if fixture.prepare or treatment.setup:
-            # Commands may write absolute paths or the time, so what they make is never used twice.
-            self.lay_out(treatment)
-            self.prepare()
-            self.set_up(treatment)
-            return self._commit_prepared(kept)
-        key = _recipe_key(fixture, treatment)
-        if os.path.isdir(template := self.site.template(key)):
+        template = templates.path_of(self.site.scratch, self.task.fixture, treatment)
+        commands = bool(self.task.fixture.prepare or treatment.setup)
+        if not commands and not self.room.furniture:
+            return self._build_plain(treatment, template)
+        # Commands may write absolute paths, so what they make serves again only where the paths are the same.
+        if self.site.sandbox.same_paths and not os.path.exists(f"{template}.too-large"):
+            with turn_at(template):
+                if not os.path.isdir(template):
+                    return self._build_prepared(treatment, template, keep=True)
+            tree.clone(f"{template}/{WORK}", self.folder)
+            tree.clone(f"{template}/{HOME}", self.home)
+            if commands:
+                self.room.restore(template)
+            return self._start_from(template)
+        return self._build_prepared(treatment, self.top, keep=False)
+
+    def _build_plain(self, treatment: Treatment, template: str) -> Snapshot:
+        if os.path.isdir(template):
             tree.copy_tree(template, self.folder)
+            self._fresh_home()
             return Snapshot(self.folder, template)
         self.lay_out(treatment)
         repository.commit(self.folder, with_ignored=True)
-        tree.copy_tree(self.folder, kept)
+        tree.copy_tree(self.folder, kept := f"{self.top}/start")
         start = Snapshot(self.folder, kept)
-        if self.site.keep_template(kept, key, sum(2 * start.size(name) + 4096 for name in start.files)):
-            start.copy = template
+        if templates.make_room(template, sum(2 * start.size(name) + 4096 for name in start.files), costly=False):
+            # Another job may have been quicker.
+            with suppress(OSError):
+                os.rename(kept, template)
+                start.copy = template
         return start
+
+    def _build_prepared(self, treatment: Treatment, template: str, *, keep: bool) -> Snapshot:
+        self.lay_out(treatment)
+        began = time.monotonic()
+        self.prepare()
+        self.set_up(treatment)
+        took = round(1000 * (time.monotonic() - began)) if self.task.fixture.prepare or treatment.setup else None
+        self.mend_folders()
+        try:
+            self.room.save(template)
+        except Unavailable as fault:
+            raise Void("image_failed", str(fault), fault.output) from None
+        os.mkdir(start := f"{self.top}/start")
+        sizes = {name: status.st_size + 4096 for name, status in tree.walk(self.folder)}
+        tracked = self._commit() if not self.task.harbor else sizes.keys()
+        needed = [name for name in sizes if name in tracked or protection.may_need_copy(name, self.task.protected)]
+        tree.copy_some(self.folder, f"{start}/{_KEPT}", needed)
+        tree.clone(self.home, f"{start}/{HOME}")
+        Path(start, _FACTS).write_bytes(pickle.dumps(_Facts(frozenset(sizes.keys() - tracked), took)))
+        if keep:
+            tree.empty(self.tmp)
+            size = 2 * sum(sizes.values()) + sum(status.st_size + 4096 for _, status in tree.walk(self.home))
+            if templates.make_room(template, size, costly=True):
+                tree.clone(self.folder, f"{start}/{WORK}")
+                os.rename(start, start := template)
+            else:
+                Path(f"{template}.too-large").touch()
+        return self._start_from(start)
+
+    def _commit(self) -> set[str]:
+        repository.commit(self.folder, with_ignored=False)
+        return repository.tracked(self.folder)
+
+    def _start_from(self, start: str) -> Snapshot:
+        snapshot = Snapshot(self.folder, f"{start}/{_KEPT}")
+        snapshot.ignored, self.prepare_ms = pickle.loads(Path(start, _FACTS).read_bytes())
+        self._start_home = f"{start}/{HOME}"
+        return snapshot
 
     def lay_out(self, treatment: Treatment) -> set[str]:
         """Returns the paths that the arm removed or laid."""
-        fixture = self.task.fixture
+        fixture, furniture = self.task.fixture, self.room.furniture
         if isinstance(fixture.source, GitTree):
             repository.extract(self.site.inputs, fixture.source, self.folder)
         elif fixture.source:
             tree.copy_tree(self.site.path(fixture.source), self.folder)
-        repository.initialise(f"{self.folder}/.git")
+        else:
+            os.mkdir(self.folder)
+        # A Harbor task is given as its image has it, with a repository of its own or with none.
+        if not self.task.harbor:
+            checked_out = isinstance(fixture.source, GitTree) and self.site.walls.edition > 1
+            repository.initialise(f"{self.folder}/.git", verbatim=not checked_out)
+        if furniture and not fixture.source:
+            self._lay_under(furniture, ())
         if fixture.patch and not (applied := repository.apply_patch(self.folder, self.site.path(fixture.patch))).ok:
             raise Void("setup_failed", "the task's setup patch does not apply", applied.error)
-        touched = self._remove(treatment.remove) if treatment.remove else []
-        return {*touched, *(tree.lay_over(self.site.path(treatment.files), self.folder) if treatment.files else ())}
+        touched = _remove(self.folder, treatment.remove)
+        touched += tree.lay_over(self.site.path(treatment.files), self.folder) if treatment.files else ()
+        if furniture and fixture.source:
+            self._track_all()
+            touched += self._lay_under(furniture, treatment.remove)
+        self._fresh_home()
+        return set(touched)
 
-    def _remove(self, globs: tuple[str, ...]) -> list[str]:
-        matches = tree.matcher(globs)
-        names = [name for name, _ in tree.walk(self.folder) if matches(name)]
-        for name in names:
-            os.unlink(f"{self.folder}/{name}")
-            # An emptied folder would tell the agent what was taken away.
-            while (name := os.path.dirname(name)) and not os.listdir(f"{self.folder}/{name}"):
-                os.rmdir(f"{self.folder}/{name}")
-        return names
+    def _lay_under(self, furniture: str, remove: tuple[str, ...]) -> list[str]:
+        tree.clone(f"{furniture}/{WORK}", under := f"{self.top}/under")
+        if not self.task.harbor:
+            tree.remove(f"{under}/.git")
+        removed = _remove(under, remove)
+        tree.move_under(under, self.folder)
+        return removed
+
+    def _track_all(self) -> None:
+        if not self.task.harbor:
+            repository.track_all(self.folder)
 
     def prepare(self) -> None:
-        repository.track_all(self.folder)
+        if not self.room.furniture:
+            self._track_all()
         self._must_run(self.task.fixture.prepare, "prepare", "the task's prepare", ())
 
     def set_up(self, treatment: Treatment) -> None:
@@ -157,32 +150,33 @@ class Workspace:
 
     def _must_run(self, commands: Sequence[str], kind: str, whose: str, env: Sequence[tuple[str, str]]) -> None:
         for number, command in enumerate(commands, 1):
-            ended, output = self.shell(command, f"{kind}-{number}", env)
+            ended, output = self.shell(command, f"{kind}-{number}", env, walls=self.walls(open_network=True))
             if not ended.ok:
                 raise Void(f"{kind}_failed", f"{whose} command {number} failed ({ended})", f"$ {command}\n{output}")
 
-    def _commit_prepared(self, kept: str) -> Snapshot:
-        self.mend_folders()
-        repository.commit(self.folder, with_ignored=False)
-        start, tracked = Snapshot(self.folder, kept), repository.tracked(self.folder)
-        start.ignored = frozenset(start.files.keys() - tracked)
-        needed = (
-            name for name in start.files if name in tracked or protection.may_need_copy(name, self.task.protected)
-        )
-        tree.copy_some(self.folder, kept, needed)
-        tree.copy_tree(self.home, self._kept_home)
-        return start
-
     def reset_home(self) -> None:
-        """HOME as the agent found it: a test runner reads settings and plugins from there too."""
+        """All but the workspace as the agent found it: a test runner reads settings and plugins from there too."""
+        if self.task.harbor:
+            return
+        self.room.reset()
         self.mend_folders()
-        for folder in filter(os.listdir, (self.home, self.tmp)):
-            tree.remove(folder)
-        if os.path.isdir(self._kept_home):
-            tree.remove(self.home)
-            tree.copy_tree(self._kept_home, self.home)
+        for folder in (self.home, self.tmp):
+            tree.empty(folder)
+        self._fresh_home()
+
+    def _fresh_home(self) -> None:
+        if start := self._start_home or (self.room.furniture and f"{self.room.furniture}/{HOME}"):
+            tree.clone(start, self.home)
+        elif self.has_users_home:
+            self.site.users_home.furnish(self.home)
 
 
-@lru_cache(maxsize=1024)
-def _recipe_key(fixture: Fixture, treatment: Treatment) -> str:
-    return hashlib.sha256(repr((fixture, treatment.remove, treatment.files)).encode()).hexdigest()[:32]
+def _remove(top: str, globs: tuple[str, ...]) -> list[str]:
+    matches = tree.matcher(globs)
+    names = [name for name, _ in tree.walk(top) if matches(name)] if globs else []
+    for name in names:
+        os.unlink(f"{top}/{name}")
+        # An emptied folder would tell the agent what was taken away.
+        while (name := os.path.dirname(name)) and not os.listdir(f"{top}/{name}"):
+            os.rmdir(f"{top}/{name}")
+    return names

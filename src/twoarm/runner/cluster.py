@@ -1,41 +1,67 @@
-"""The executor for a Ray cluster: it chooses the node for each attempt."""
+"""The envoy's process: it joins a Ray cluster, and chooses the node for each attempt."""
 
+import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
+from twoarm.environments.protocol import Walls
 from twoarm.findings import Refused
 from twoarm.job.attempt import Attempt
 from twoarm.job.spec import JobSpec, Void
-from twoarm.runner.executor import Result
-from twoarm.runner.joining import joined, knock
-from twoarm.runner.stage import Stage
+from twoarm.runner.envoy import connected as connected
+from twoarm.runner.executor import Lost, Result
+from twoarm.runner.joining import join, knock
+from twoarm.runner.options import MOST_AT_ONCE
 
 if TYPE_CHECKING:
     from twoarm.runner.member import Member
 
 
-@contextmanager
-def connected(address: str, stage: Stage) -> Iterator["Cluster"]:
-    with joined(address):
-        from twoarm.runner.member import enlist, start
+def main(descriptor: str) -> None:
+    """Answers the runner's calls. It ends the moment that the runner does, and the nodes then end their agents."""
+    runner, cluster, turn = Connection(int(descriptor)), Cluster(), threading.Lock()
 
-        members = enlist(stage.walls, stage.slots.inputs)
+    def answer(number: int, method: str, arguments: Sequence[object]) -> None:
         try:
-            start(members)
-            yield Cluster(address, members)
-        finally:
-            for member in members:
-                member.close()
+            result = getattr(cluster, method)(*arguments)
+        except (Refused, Void, Lost) as failure:
+            result = failure
+        except BaseException as error:
+            result = Lost(f"Ray failed ({type(error).__name__})")
+        with turn:
+            runner.send((number, result))
+
+    threads = ThreadPoolExecutor(2 * MOST_AT_ONCE)
+    with suppress(EOFError, OSError):
+        while True:
+            threads.submit(answer, *runner.recv())
+    os._exit(0)
 
 
 class Cluster:
-    def __init__(self, address: str, members: Sequence["Member"]) -> None:
+    def __init__(self, address: str = "", members: Sequence["Member"] = ()) -> None:
         self._address, self._members = address, members
         self._voided_on: dict[JobSpec, list[Member]] = {}
-        self._running = dict.fromkeys(members, 0)
+        self._running: Counter[Member] = Counter()
         self._turn = threading.Lock()
+
+    def open(self, address: str, walls: Walls, inputs: str) -> None:
+        join(address)
+        from twoarm.runner.member import enlist, start
+
+        self._address, self._members = address, enlist(walls, inputs)
+        start(self._members)
+
+    def close(self) -> None:
+        # A node that hangs must not keep the others from clearing up.
+        with ThreadPoolExecutor(len(self._members) or 1) as threads:
+            for member in self._members:
+                threads.submit(member.close)
 
     def on_every_node(self, work: Callable[..., Result], *arguments: object) -> dict[str, Result]:
         asked = {member: member.ask_to_call(work, *arguments) for member in self._members}

@@ -1,24 +1,22 @@
-"""Joining a Ray cluster, without what Ray does by default to the process that joins."""
+"""Joining a Ray cluster, and saying why that cannot be done."""
 
 import logging
-import os
 import socket
-import sys
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager, redirect_stdout
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 import psutil
 
 from twoarm.findings import Finding, Refused
-from twoarm.runner.signals import as_interrupt, on_stop_signals
 
+# Ray reads these as it is imported. Under `uv run`, its hook would upload the current folder to the cluster.
+RAY_SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+# At a port that is not the head's, such as the dashboard's, Ray would make twenty tries of 40 seconds.
+RAY_DEFAULTS = {"RAY_NUM_REDIS_GET_RETRIES": "1"}
 _PATIENCE_S = 10
 
 
-@contextmanager
-def joined(address: str) -> Iterator[None]:
+def check_joinable(address: str) -> None:
     if find_spec("ray") is None:
         message = (
             "--cluster needs Ray, which is the extra twoarm[ray]. In twoarm's checkout: pip install '.[ray]', "
@@ -30,28 +28,18 @@ def joined(address: str) -> Iterator[None]:
     if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
         message = f"This machine must be in the cluster. First: ray start --address {address} --num-cpus 0"
         raise Refused(Finding("cluster_unreachable", message))
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    # At a port that is not the head's, such as the dashboard's, Ray would make twenty tries of 40 seconds.
-    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")
+
+
+def join(address: str) -> None:
     import ray
 
-    # Ray prints its news of dead nodes on standard output, which belongs to the result.
-    with redirect_stdout(sys.stderr):
-        try:
-            # Ray puts the current folder first on its workers' import path, where a study's files would shadow modules.
-            with chdir("/"):
-                ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-        except (ValueError, RuntimeError, ray.exceptions.AuthenticationError) as error:
-            raise Refused(Finding("cluster_unreachable", f"Ray could not join {address}: {error}")) from None
-        except ConnectionError:
-            message = f"What answers at {address} is no Ray head that this machine is in. The usual port is 6379."
-            raise Refused(Finding("cluster_unreachable", message)) from None
-        try:
-            # Ray has just taken SIGTERM for itself.
-            with on_stop_signals(as_interrupt):
-                yield
-        finally:
-            ray.shutdown()
+    try:
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ValueError, RuntimeError, ray.exceptions.AuthenticationError) as error:
+        raise Refused(Finding("cluster_unreachable", f"Ray could not join {address}: {error}")) from None
+    except ConnectionError:
+        message = f"What answers at {address} is no Ray head that this machine is in. The usual port is 6379."
+        raise Refused(Finding("cluster_unreachable", message)) from None
 
 
 def knock(address: str) -> None:

@@ -3,14 +3,18 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from twoarm.findings import Finding, Refused
-from twoarm.git import plain_git, user_git
+from twoarm.git import GitResult, plain_git, user_git
 from twoarm.job import repository
-from twoarm.job.spec import GitTree, Input, TaskSpec
+from twoarm.job.spec import GitTree, HarborSpec, Input, TaskSpec
+from twoarm.plans.digest import digest
 from twoarm.plans.inputs import file_digests, stored
+from twoarm.runner.images import container_of, image_ids
+from twoarm.runner.submodules import stored_git, submodule_trees
 from twoarm.study.design import PlacedTask
 from twoarm.study.location import STUDY_PARTS, Location
 
@@ -20,19 +24,28 @@ def copied(name: str) -> Input:
 
 
 class PrivateCopy:
-    """`digests` are those of the very bytes that were copied."""
+    """`digests` are those of the very bytes that were copied.
 
-    def __init__(self, location: Location, folder: str) -> None:
-        self._location, self.folder = location, folder
+    `pinned` holds, by a name for people, the ids of what no declaration or file fixes: named images, and the submodules
+    that were present. A trial of the first `edition` has its fixtures' blobs as they are, and no submodules.
+    """
+
+    def __init__(self, location: Location, folder: str, edition: int = 2) -> None:
+        self._location, self.folder, self._edition = location, folder, edition
+        self.pinned: dict[str, str] = {}
+        self._submodules: defaultdict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
+        self._built: dict[str, str] = {}
         self.names: set[str] = set()
         self.digests: dict[str, str] = {}
         self._trees: dict[tuple[str, str], str] = {}
         self._tops: dict[str, Path] = {}
 
-    def add(self, names: Iterable[str], tasks: Iterable[PlacedTask]) -> None:
+    def add(self, names: Iterable[str], tasks: Collection[PlacedTask]) -> None:
         new = sorted(set(names) - self.names)
         self.digests |= file_digests(self._location, new, Path(self.folder))
         self.names.update(new)
+        images = {name for task in tasks if (name := task.placement.image) and f"image {name}" not in self.pinned}
+        self.pinned |= {f"image {name}": found for name, found in image_ids(images).items()}
         wanted = defaultdict(set)
         for task in tasks:
             if task.rev and (task.fixture, task.rev) not in self._trees:
@@ -56,21 +69,59 @@ class PrivateCopy:
             if " " in tree:
                 raise refusal(f"The repository lacks the commit {rev}. Fetch it, as with `git fetch --unshallow`.")
             self._trees[name, rev] = tree
+        self._take(source, trees, refusal)
+        self._tops[name] = Path(user_git(source, "rev-parse", "--show-toplevel").text or source).resolve()
+        for rev in revs if self._edition > 1 else ():
+            for path, git_folder, tree in submodule_trees(self._tops[name], rev):
+                if tree not in self.pinned.values():
+                    self._take(git_folder, [tree], refusal, stored_git)
+                self._submodules[name, rev].append((path, tree))
+                self.pinned[f"submodule {path} of {rev}"] = tree
+
+    def _take(
+        self,
+        source: Path,
+        trees: list[str],
+        refusal: Callable[[str], Refused],
+        git: Callable[..., GitResult] = user_git,
+    ) -> None:
         target = f"{self.folder}/{repository.FIXTURE_TREES}/{repository.object_format(trees[0])}"
         if not os.path.isdir(target):
-            repository.initialise(target, repository.object_format(trees[0]))
-        pack = user_git(source, "pack-objects", "--revs", "--stdout", "--window=0", "-q", stdin=found.output)
+            repository.initialise(target, repository.object_format(trees[0]), verbatim=self._edition == 1)
+        asked = "".join(f"{tree}\n" for tree in trees).encode()
+        pack = git(source, "pack-objects", "--revs", "--stdout", "--window=0", "-q", stdin=asked)
         taken = plain_git(target, "--git-dir=.", "index-pack", "--stdin", stdin=pack.output) if pack.ok else pack
         if not taken.ok:
             raise refusal(f"The fixture's files could not be copied; a partial clone must fetch them. {taken.error}")
-        self._tops[name] = Path(user_git(source, "rev-parse", "--show-toplevel").text or source).resolve()
 
     def place(self, task: PlacedTask, spec: TaskSpec) -> TaskSpec:
-        return spec
+        """With where it runs."""
+        placement, container, harbor = task.placement, None, None
+        if placement.image:
+            container = container_of(placement, self.pinned[f"image {placement.image}"], None)
+        elif placement.build:
+            container = container_of(placement, self._built_name(placement.build), copied(placement.build).path)
+        if declared := placement.harbor:
+            harbor = HarborSpec(
+                verifier_user=declared.verifier_user,
+                verifier_env=tuple(sorted(declared.verifier_env.items())),
+                solution=copied(placement.solution) if placement.solution else None,
+                script=posixpath.basename(task.reference or ""),
+                solution_env=tuple(sorted(declared.solution_env.items())),
+            )
+        fixture, timeout_s = replace(spec.fixture, container=container), placement.session_timeout_s
+        return replace(spec, fixture=fixture, reach=placement.reach, harbor=harbor, session_timeout_s=timeout_s)
 
-    def fixture(self, task: PlacedTask) -> Input | GitTree:
+    def _built_name(self, folder: str) -> str:
+        if folder not in self._built:
+            within = f"{folder}/".removeprefix("./")
+            files = {name.removeprefix(within): each for name, each in self.digests.items() if name.startswith(within)}
+            self._built[folder] = f"twoarm-built:{digest(files)[-32:]}"
+        return self._built[folder]
+
+    def fixture(self, task: PlacedTask) -> Input | GitTree | None:
         if not task.rev:
-            return copied(task.fixture)
+            return copied(task.fixture) if task.fixture else None
         top, root, study = self._tops[task.fixture], self._location.root, self._location.folder
         own = [study / part for part in STUDY_PARTS] if study == top else [study]
         own += [(root / name).resolve() for name in (task.reference, task.setup, task.acceptance) if name]
@@ -79,4 +130,5 @@ class PrivateCopy:
         into = posixpath.normpath(task.declared.acceptance_into)
         withheld = (name for name in names if not f"{name}/".startswith(f"{into}/"))
         outermost = {name for name in withheld if not any(name.startswith(f"{other}/") for other in names)}
-        return GitTree(self._trees[task.fixture, task.rev], tuple(sorted(outermost)))
+        key = task.fixture, task.rev
+        return GitTree(self._trees[key], tuple(sorted(outermost)), tuple(self._submodules[key]))

@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from twoarm.environments.protocol import Walls
-from twoarm.findings import Refused
+from twoarm.findings import Finding, Refused
 from twoarm.job.proof import NO_REFERENCE, Proof, prove
+from twoarm.job.readiness import sandbox_readiness
 from twoarm.job.spec import Rules, Treatment, Void
 from twoarm.runner.executor import Lost
 from twoarm.runner.private_copy import PrivateCopy
@@ -20,22 +22,29 @@ __all__ = ["Proof", "Prover", "prover"]
 
 
 class Prover:
-    def __init__(self, location: Location, sandbox: str, expose: Sequence[str], stack: ExitStack) -> None:
+    def __init__(
+        self, location: Location, sandbox: str, expose: Sequence[str], image: str | None, stack: ExitStack
+    ) -> None:
+        self._image = image
         self._location, self._sandbox, self._expose, self._stack = location, sandbox, tuple(expose), stack
         self._turn = threading.Lock()
-        self._by_repository: dict[str | None, tuple[Slots, PrivateCopy]] = {}
+        self._by_repository: dict[tuple[str | None, str], tuple[Slots, PrivateCopy]] = {}
         self._closed = False
 
     def prove(self, task: PlacedTask, times: int = 2) -> Proof:
         """Blocks, and may be called from many threads."""
         if not task.reference:
             return NO_REFERENCE
+        if self._image and not (task.placement.image or task.placement.build):
+            task = replace(task, placement=replace(task.placement, image=self._image))
         try:
             with self._turn:
                 slots, copy = self._place_for(task)
                 copy.add(task.inputs, [task])
             return slots.call(prove, task_spec(task, copy), Treatment(), Rules(()), times)
         except Refused as refused:
+            if refused.findings[0].code in ("sandbox_unavailable", "missing_image"):
+                raise
             return Proof("setup_failed", "its files could not be copied", str(refused))
         except Void as void:
             return Proof("setup_failed", void.message, void.output)
@@ -47,11 +56,14 @@ class Prover:
         if self._closed:
             raise Void("interrupted", "the proof was interrupted")
         repository = task.fixture if task.rev else None
-        if repository not in self._by_repository:
+        sandbox = "docker" if task.placement.image or task.placement.build else self._sandbox
+        if (key := (repository, sandbox)) not in self._by_repository:
             hidden = hidden_places(self._location, (), filter(None, [repository]))
-            slots = self._stack.enter_context(Slots(Walls(self._sandbox, hidden, self._expose)))
-            self._by_repository[repository] = slots, PrivateCopy(self._location, slots.inputs)
-        return self._by_repository[repository]
+            slots = self._stack.enter_context(Slots(Walls(sandbox, hidden, self._expose)))
+            if sandbox == "docker" and (fault := slots.call(sandbox_readiness).sandbox_fault):
+                raise Refused(Finding("sandbox_unavailable", f"Containers cannot run: {fault}."))
+            self._by_repository[key] = slots, PrivateCopy(self._location, slots.inputs)
+        return self._by_repository[key]
 
     def close(self) -> None:
         with self._turn:
@@ -60,8 +72,11 @@ class Prover:
 
 
 @contextmanager
-def prover(location: Location, sandbox: str = "auto", expose: Sequence[str] = ()) -> Iterator[Prover]:
-    proving = Prover(location, sandbox, expose, ExitStack())
+def prover(
+    location: Location, sandbox: str = "auto", expose: Sequence[str] = (), image: str | None = None
+) -> Iterator[Prover]:
+    """A task with an image, its own or else `image`, is proved in a container."""
+    proving = Prover(location, sandbox, expose, image, ExitStack())
     try:
         yield proving
     finally:

@@ -11,17 +11,20 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import cast
 
-from twoarm.environments.protocol import Walls
+from twoarm.environments.protocol import INPUTS, Walls
 from twoarm.job.attempt import Attempt, attempt
-from twoarm.job.site import INPUTS
 from twoarm.job.spec import JobSpec, Void
 from twoarm.runner.executor import Lost, Result
 from twoarm.runner.scratch import new_scratch
 
 LOCAL = "local"
-_KEEPER = (
-    "import sys; sys.path[:] = sys.argv[3:]; from twoarm.job.keeper import main; main(sys.argv[1], int(sys.argv[2]))"
-)
+
+
+def python_calling(module: str, *arguments: str) -> list[str]:
+    """The argv of a process that runs this module's `main`, and finds modules where this process does."""
+    path = list(map(os.path.abspath, sys.path))
+    program = f"import sys; sys.path[:] = {path!a}; from {module} import main; main(*sys.argv[1:])"
+    return [sys.executable, "-P", "-c", program, *arguments]
 
 
 class Slots:
@@ -32,17 +35,8 @@ class Slots:
         self.inputs = f"{self.scratch}/{INPUTS}"
         os.mkdir(self.inputs)
         self._control, theirs = socket.socketpair()
-        argv = [
-            sys.executable,
-            "-P",
-            "-c",
-            _KEEPER,
-            self.scratch,
-            str(theirs.fileno()),
-            *map(os.path.abspath, sys.path),
-        ]
         self._keeper = subprocess.Popen(
-            argv,
+            python_calling("twoarm.job.keeper", self.scratch, str(theirs.fileno())),
             cwd="/",
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -55,6 +49,8 @@ class Slots:
             with self._keeper.stdin as stdin:
                 pickle.dump(walls, stdin)
         self._turn = threading.Lock()
+        # Ctrl-C can leave a slot neither idle nor busy, and the keeper waits for it all the same.
+        self._lines: list[Connection] = []
         self._idle: list[Connection] = []
         self._busy: set[Connection] = set()
         self._interrupted = False
@@ -69,7 +65,7 @@ class Slots:
         with self._turn:
             self._interrupted = True
             self._control.close()
-            for slot in (*self._idle, *self._busy):
+            for slot in self._lines:
                 # Unlike a close, this also wakes a thread that waits on the slot.
                 with suppress(OSError), socket.socket(fileno=os.dup(slot.fileno())) as line:
                     line.shutdown(socket.SHUT_RDWR)
@@ -105,13 +101,13 @@ class Slots:
             if not (slot := self._idle.pop()).poll():
                 return slot
         ours, theirs = socket.socketpair()
-        with ours, theirs:
+        self._lines.append(slot := Connection(ours.detach()))
+        with theirs:
             socket.send_fds(self._control, [b"+"], [theirs.fileno()])
-            slot = Connection(ours.detach())
-            try:
-                slot.recv()
-            except EOFError:
-                raise ChildProcessError(0, "it died as it started") from None
+        try:
+            slot.recv()
+        except EOFError:
+            raise ChildProcessError(0, "it died as it started") from None
         return slot
 
     def on_every_node(self, work: Callable[..., Result], *arguments: object) -> dict[str, Result]:

@@ -15,6 +15,7 @@ from twoarm.runner.slots import Slots
 from twoarm.runner.specs import Specs, specs_of
 from twoarm.runner.walls import walls_of
 from twoarm.study.design import Design
+from twoarm.version import EDITION
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,9 @@ class Stage:
 
 @contextmanager
 def staged(design: Design, seal: Seal | None = None) -> Iterator[Stage]:
-    walls = walls_of(design)
+    walls = walls_of(design, seal.edition if seal else EDITION)
     with Slots(walls) as slots:
-        copy = PrivateCopy(design.location, slots.inputs)
+        copy = PrivateCopy(design.location, slots.inputs, walls.edition)
         copy.add(design.inputs, design.tasks.values())
         # Only a seal covers the freshness inputs.
         named = copy.names if design.suite.registration else {*copy.names, *design.freshness_inputs}

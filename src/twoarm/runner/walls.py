@@ -7,29 +7,38 @@ from pathlib import Path
 
 from twoarm.environments.protocol import Walls
 from twoarm.git import user_git
+from twoarm.harnesses.protocol import Agent
+from twoarm.harnesses.registry import HARNESSES
 from twoarm.study.design import Design, PlacedTask
 from twoarm.study.location import Location, declared_path
 
 
-def walls_of(design: Design) -> Walls:
+def walls_of(design: Design, edition: int) -> Walls:
     root = design.location.root
     expose = (
         path if path.startswith("~") else os.path.normpath(root / declared_path(path, design.suite_file))
         for path in design.suite.expose
     )
     named = (item for arm in design.arms for item in (*arm.command, *arm.args) if isinstance(item, str))
+    programs = {arm.id: item for arm in design.arms for item in arm.command[:1] if isinstance(item, str)}
+    built_in = [arm for arm in design.arms if arm.harness != "command"]
+    # A script of the study may stand in for the harness's own program, and then call it.
+    agents = {programs.get(arm.id) or HARNESSES[arm.harness].program(Agent(arm.harness))[0] for arm in built_in}
     return Walls(
         wanted=design.suite.sandbox,
         hidden=hidden_places(design.location, design.tasks.values(), (arm.files for arm in design.arms if arm.files)),
         expose=tuple(expose),
         programs=tuple(sorted({item for item in named if os.path.isabs(item)})),
+        agents=tuple(sorted(agents)),
+        commands=tuple(sorted({*programs.values()} - agents)),
+        edition=edition,
     )
 
 
 def hidden_places(location: Location, tasks: Iterable[PlacedTask], more: Iterable[str] = ()) -> tuple[str, ...]:
     root, real = str(location.root), cache(os.path.realpath)
     places, repositories = {root}, set()
-    for name in {*more, *(name for task in tasks for name in (task.fixture, *task.inputs))}:
+    for name in {*more, *(name for task in tasks for name in (task.fixture, *task.inputs) if name)}:
         folder, last = os.path.split(path := os.path.join(root, name))
         path = real(path) if os.path.islink(path) else os.path.normpath(os.path.join(real(folder), last))
         if not path.startswith(f"{root}/") or os.path.exists(f"{path}/.git"):

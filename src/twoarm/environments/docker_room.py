@@ -1,0 +1,175 @@
+"""One job's container: started when a command first needs it, and started afresh whenever it is to be reset."""
+
+import hashlib
+import os
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+from twoarm.environments import door, engine
+from twoarm.environments.container import Running
+from twoarm.environments.images import Image
+from twoarm.environments.lent import ON_PATH
+from twoarm.environments.protocol import HOME, INPUTS, SHARED, TMP, WORK, Command, Fate, Launch, Unavailable, as_seen
+
+_PID, _DOOR, _MEETINGS = "/.twoarm/pid", "/.twoarm/door", "/.twoarm/meetings"
+# Variables travel in one of the client's own, so that no argv and no `docker inspect` shows them.
+_CARRIER = "TWOARM_EXPORTS"
+_WRAPPER = f"""
+eval "${_CARRIER}"; unset {_CARRIER}; export PATH="{ON_PATH}:$PATH"
+command -v "$1" >/dev/null || {{ echo "$1: not found in the image" >&2; exit 127; }}
+echo $$ > {_PID} && exec "$@"
+"""
+_KILL_ALL = "kill -9 -1 2>/dev/null"
+_HARBOR_FOLDERS = "/logs/agent /logs/verifier /logs/artifacts"
+
+
+class DockerRoom:
+    def __init__(
+        self, scratch: str, top: str, image: Image, options: Sequence[str], variables: Mapping[str, str], *, whole: bool
+    ) -> None:
+        self.work, self.home = image.work, image.home
+        self.furniture: str | None = image.furniture
+        self.variables: Mapping[str, str] = {"HOME": self.home, "PWD": self.work, "TMPDIR": "/tmp", **variables}
+        self._scratch, self._top, self._image, self._options, self._whole = scratch, top, image, options, whole
+        self._start_from, self._closed_network = image.id, False
+        self._running: Running | None = None
+        self._released: list[Running] = []
+        self._writable = {WORK: self.work, HOME: self.home, SHARED: f"{top}/{SHARED}"}
+        self._folders = shlex.join(self._writable.values())
+        self._take_back = f"chown -hR {image.owner} {self._folders}"
+
+    def launch(self, command: Command) -> Launch:
+        if self._running and self._closed_network != bool(command.proxy):
+            self.save(uuid4().hex)
+        running = self._running = self._running or self._start(closed_network=bool(command.proxy))
+        self._show(command.readable)
+        Path(self._top, "pid").write_bytes(b"")
+        user, given = command.user or self._image.user, command.variables
+        if command.proxy:
+            command.proxy.receive_at(f"{self._top}/meetings/{(meeting := uuid4().hex)}")
+            opening = shlex.join(door.argv(_DOOR, f"{_MEETINGS}/{meeting}", command.proxy.ports))
+            running.order(opening, "this engine cannot limit the network to a list of hosts")
+            given = {**given, **command.proxy.variables}
+        after = self._hand_over(running, command.user)
+        places = {f"{self._top}/{name}": seen for name, seen in self._writable.items()} | {f"{self._top}/{TMP}": "/tmp"}
+        exports = "".join(f"export {name}={shlex.quote(as_seen(value, places))}\n" for name, value in given.items())
+        argv = ["docker", "exec", "--interactive", "--user", user, "--workdir", self.work, "--env", _CARRIER]
+        argv += [running.name, "/bin/sh", "-c", _WRAPPER, "sh", *(as_seen(word, places) for word in command.argv)]
+        return _Launch(argv, {**os.environ, _CARRIER: exports}, running, f"{self._top}/pid", after, self._whole)
+
+    def _start(self, *, closed_network: bool) -> Running:
+        top, self._closed_network = self._top, closed_network
+        for name in (SHARED, "shown", "meetings"):
+            os.makedirs(f"{top}/{name}", exist_ok=True)
+        Path(top, "pid").touch()
+        os.chmod(f"{top}/pid", 0o666)
+        options = [*self._options, *self._image.mounts, *engine.mount(f"{top}/shown", f"{self._scratch}/{INPUTS}")]
+        for name, seen in (self._writable | {"pid": _PID}).items():
+            options += engine.mount(f"{top}/{name}", seen, writable=True)
+        if closed_network:
+            options += ["--network", "none", *engine.mount(door.folder_in(self._scratch), _DOOR)]
+            options += engine.mount(f"{top}/meetings", _MEETINGS)
+        running = Running(self._scratch, options, self._start_from)
+        self._released.append(running)
+        # Whatever ends the container, twoarm's user must be able to remove what it wrote.
+        opening = f"trap {shlex.quote(f'{_KILL_ALL}; {self._take_back}')} EXIT; [ -d /tmp ] || mkdir -m 1777 /tmp"
+        if self._whole:
+            opening += f"; mkdir -p {_HARBOR_FOLDERS}; chmod 777 {_HARBOR_FOLDERS}"
+        running.order(opening, "the container could not be started")
+        if self._whole and self._image.entrypoint:
+            idle = [*self._image.entrypoint, "sh", "-c", "while :; do sleep 3600; done"]
+            engine.docker("exec", "--detach", "--user", self._image.own_user, running.name, *idle)
+        return running
+
+    def _show(self, paths: Sequence[str]) -> None:
+        """A container's mounts are fixed, and it must not see the other arm's files, so these are copied into one."""
+        for path in paths:
+            if not os.path.lexists(copy := path.replace(f"{self._scratch}/{INPUTS}", f"{self._top}/shown", 1)):
+                os.makedirs(os.path.dirname(copy), exist_ok=True)
+                subprocess.run(["cp", "-a", path, copy], check=True)
+
+    def _hand_over(self, running: Running, other_user: str | None) -> str:
+        """Make the job's folders the command's. Returns the order that takes them back."""
+        owner = self._image.ids if other_user in (None, "0", "root") else other_user or ""
+        if owner.partition(":")[0] == self._image.owner.partition(":")[0]:
+            return ":"
+        # It fails on what `expose` mounts in HOME.
+        running.order(f"chown -hR {shlex.quote(owner)} {self._folders}; :")
+        if self._image.owner.startswith("0:"):
+            return self._take_back
+        # An agent's cost is read from its logs while it runs, and it may keep them private.
+        logs = shlex.join([self.home, f"{self._top}/{SHARED}"])
+        opening = f"find {logs} '(' -type d -o -name '*.json*' ')' ! -perm -004 -exec chmod o+rX {{}} +"
+        running.order(f"while :; do {opening}; sleep 0.5; done >/dev/null 2>&1 & opener=$!")
+        return f"kill -9 $opener; {self._take_back}"
+
+    def save(self, key: str) -> None:
+        if self._running:
+            engine.docker("commit", self._running.name, self._saved(key), failure="the container could not be saved")
+            self.restore(key)
+
+    def _saved(self, key: str) -> str:
+        return f"twoarm-prepared:{hashlib.sha256(f'{self._scratch} {key}'.encode()).hexdigest()[:32]}"
+
+    def restore(self, key: str) -> None:
+        self._start_from = self._saved(key)
+        self._stop()
+
+    def reset(self) -> None:
+        if not self._whole:
+            self._stop()
+
+    def _stop(self) -> None:
+        """The engine takes a while to remove a container, and the job need not wait for that."""
+        if running := self._running:
+            self._running = None
+            with suppress(Unavailable):
+                running.order(f"{_KILL_ALL}; trap - EXIT; {self._foreign} && {self._take_back}; :")
+            running.release()
+
+    @property
+    def _foreign(self) -> str:
+        """A test of whether there is anything to take back. Doing so for nothing would make every file look changed."""
+        return f'[ -n "$(find {self._folders} ! -user {self._image.owner.partition(":")[0]})" ]'
+
+    def close(self) -> None:
+        self._stop()
+        while self._released:
+            (running := self._released.pop()).release()
+            running.wait()
+
+
+class _Launch:
+    descriptors: Sequence[int] = ()
+    tethered = True
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        variables: Mapping[str, str],
+        running: Running,
+        pid_file: str,
+        after: str,
+        whole: bool,
+    ) -> None:
+        self.argv, self.variables = argv, variables
+        self._running, self._pid_file, self._after, self._whole = running, pid_file, after, whole
+
+    def interrupt(self, leader: int) -> None:
+        with suppress(Unavailable):
+            self._running.order(f'read -r pid < {_PID} && kill -INT "-$pid"')
+
+    def end(self, leader: int | None, code: int | None) -> Fate:
+        # Starting a service may be the very task.
+        killing = ":" if self._whole and code is not None else _KILL_ALL
+        try:
+            self._running.order(f"{killing}; {self._after}; :")
+        except Unavailable:
+            return Fate.LOST
+        if code is not None and code < 0:
+            return Fate.LOST
+        return Fate.RAN if os.path.getsize(self._pid_file) else Fate.NEVER_BEGAN

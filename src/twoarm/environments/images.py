@@ -1,0 +1,123 @@
+"""Getting an image ready for jobs: building it, and finding out what it holds."""
+
+import os
+import posixpath
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from twoarm.environments import engine
+from twoarm.environments.lent import HOST, Lent
+from twoarm.environments.protocol import HOME, WORK, Container, Supervise, Unavailable
+
+_OUT = "/.twoarm/out"
+_TRIED = "/.twoarm/tried"
+_FRESH_HOME = "/.twoarm/home"
+_BUILD_S = 3600
+# An image needs no more than a POSIX shell and the commonest tools.
+_SURVEY = f"""
+set -e
+uid=${{user%%:*}} gid=0 own=
+[ -r /etc/passwd ] && while IFS=: read -r name _ number group _ folder _; do
+    if [ "$uid" = "$name" ] || [ "$uid" = "$number" ]; then uid=$number gid=$group own=$folder; break; fi
+done < /etc/passwd
+[ "$uid" = root ] && uid=0
+case $uid in *[!0-9]*) echo "The image has no user $uid." >&2; exit 1;; esac
+home=${{home:-$own}} home=${{home%/}}
+# One mount within another would not survive HOME being put back.
+case $work/ in "$home"/*) home=;; esac
+case $home/ in "$work"/* | /usr/sbin/ | /bin/ | /dev/* | /tmp/) home=;; esac
+[ -d "$work" ] && cp -a "$work/." {_OUT}/{WORK}
+[ -d "$home" ] && cp -a "$home/." {_OUT}/{HOME}
+owner=$(stat -c %u:%g {_OUT})
+chown -hR "$owner" {_OUT}
+chmod -R u+rwX {_OUT}
+echo "$owner"; echo "$uid:$gid"; echo "${{home:-{_FRESH_HOME}}}"
+"""
+
+
+class _Config(msgspec.Struct, rename="pascal"):
+    working_dir: str = ""
+    user: str = ""
+    env: list[str] | None = None
+    entrypoint: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Image:
+    """`own_user` is the image's, `user` the task's, and `ids` are the latter's numbers. `owner` is twoarm's own user,
+    as a container sees it. `furniture` holds copies of the working folder and the user's home.
+    `mounts` lend it the agent's program.
+    """
+
+    id: str
+    work: str
+    home: str
+    own_user: str
+    user: str
+    ids: str
+    owner: str
+    entrypoint: tuple[str, ...]
+    furniture: str
+    mounts: tuple[str, ...]
+
+
+def build(container: Container, inputs: str, supervise: Supervise) -> None:
+    """Its name holds its folder's digest, so a later run finds it built."""
+    if container.build and not engine.image_id(container.image):
+        argv = ["docker", "build", "--force-rm", "--tag", container.image, f"{inputs}/{container.build}"]
+        if (output := supervise(engine.Client(argv), _BUILD_S)) is not None:
+            raise Unavailable("the task's image could not be built", output)
+
+
+def survey(container: Container, scratch: str, furniture: str, agents: Sequence[Lent], others: Sequence[Lent]) -> Image:
+    """An agent's program is this machine's if that runs in the image. Any other is the image's, if it has one."""
+    missing = "the engine lacks the task's image. Pull it or load it there"
+    told = engine.docker("image", "inspect", "--format", "{{.Id}} {{json .Config}}", container.image, failure=missing)
+    image_id, _, text = told.partition(" ")
+    config = msgspec.json.decode(text, type=_Config | None) or _Config()
+    work = posixpath.normpath(container.workdir or config.working_dir or "/")
+    work, user = "/work" if work == "/" else work, container.user or config.user or "0"
+    home = next((each[5:] for each in config.env or () if each.startswith("HOME=")), "")
+    for folder in (WORK, HOME):
+        os.makedirs(f"{furniture}/{folder}", exist_ok=True)
+
+    def ask(mounts: Iterable[str], script: str) -> list[str]:
+        failure = "the task's image cannot be used: it needs /bin/sh, and an engine that sees this machine's TMPDIR"
+        argv = engine.run_argv(scratch, "--network", "none", *mounts, image_id, "-c", script)
+        return engine.docker(*argv, failure=failure).splitlines()
+
+    lent = [*agents, *others]
+    script = f"work={shlex.quote(work)} user={shlex.quote(user)} home={shlex.quote(home)}{_SURVEY}"
+    libraries = sorted({path for each in lent for path in each.libraries})
+    script += "".join(f"[ -e {path} ] || echo {path}\n" for path in map(shlex.quote, libraries))
+    script += "".join(
+        f'command -v {shlex.quote(each.name)} >/dev/null || echo "lacks {n}"\n' for n, each in enumerate(lent)
+    )
+    owner, ids, home, *answers = ask(engine.mount(furniture, _OUT, writable=True), script)
+    chosen = [each for number, each in enumerate(lent) if f"lacks {number}" in answers]
+    if doubled := [each for each in agents if each not in chosen]:
+        mounts = [word for n, each in enumerate(doubled) for word in engine.mount(each.script, f"{_TRIED}/{n}")]
+        script = "".join(f"{_TRIED}/{n} --version >/dev/null 2>&1 && echo {n}\n" for n in range(len(doubled)))
+        chosen += [doubled[int(number)] for number in ask([*mounts, *_files(doubled, answers)], f"{script}:")]
+    mounts = [word for each in chosen for word in engine.mount(each.script, each.place)] + _files(chosen, answers)
+    return Image(
+        image_id,
+        work,
+        home,
+        config.user or "0",
+        user,
+        ids,
+        owner,
+        tuple(config.entrypoint or ()),
+        furniture,
+        tuple(mounts),
+    )
+
+
+def _files(lent: Sequence[Lent], lacking: Sequence[str]) -> list[str]:
+    places = {HOST + path: path for each in lent for path in each.files}
+    places |= {path: os.path.realpath(path) for each in lent for path in each.libraries if path in lacking}
+    return [word for place, path in sorted(places.items()) for word in engine.mount(path, place)]

@@ -1,0 +1,217 @@
+"""The one way out of a closed network: an HTTP proxy that decides by host name, and never opens TLS."""
+
+import base64
+import ipaddress
+import os
+import re
+import socket
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+PORT = 28128
+# These name the sandbox's own loopback, where tests start their servers.
+_LOOPBACK = ("localhost", "127.0.0.1")
+_SCHEME_PORTS = {"http": 80, "https": 443}
+_HOST = re.compile(r"[a-z0-9_.:-]{1,253}")
+_MOST_HOSTS = 50
+_MOST_HEAD_BYTES = 1 << 16
+_CONNECT_S = 30
+_HOP_HEADERS = (b"connection:", b"proxy-connection:", b"proxy-authorization:", b"keep-alive:")
+
+
+class Address(NamedTuple):
+    """With no port, any."""
+
+    host: str
+    port: int | None
+
+    @classmethod
+    def of(cls, text: str) -> "Address":
+        """From a host, `*.domain`, either with a port, or a URL."""
+        parts = urlsplit(text if "://" in text else f"//{text}")
+        return cls((parts.hostname or "").rstrip("."), parts.port or _SCHEME_PORTS.get(parts.scheme))
+
+    def covers(self, other: "Address") -> bool:
+        named = self.host == other.host or (self.host.startswith("*.") and other.host.endswith(self.host[1:]))
+        return named and self.port in (None, other.port)
+
+
+class Proxy:
+    """Serves one command. `refused` counts its connections by host, and `passed` those that were allowed."""
+
+    def __init__(self, allowed: Iterable[str]) -> None:
+        self._allowed = [Address.of(each) for each in allowed]
+        # A server on this machine's loopback stands at the same port inside, since clients use no proxy for it.
+        self._local = {each.port: each for each in self._allowed if each.host in _LOOPBACK and each.port}
+        self.ports = [PORT, *self._local]
+        self.refused: Counter[str] = Counter()
+        self.passed = 0
+        self._turn = threading.Lock()
+        self._open: set[socket.socket] | None = set()
+
+    @property
+    def variables(self) -> dict[str, str]:
+        proxies = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), f"http://127.0.0.1:{PORT}")
+        lower = proxies | {"no_proxy": ",".join(_LOOPBACK)}
+        return lower | {name.upper(): value for name, value in lower.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+    def receive_at(self, path: str) -> None:
+        """Wait at this Unix socket for the listening sockets that the `door` opens in the sandbox."""
+        folder = os.open(os.path.dirname(path), os.O_PATH)
+        try:
+            meeting = socket.socket(socket.AF_UNIX)
+            # A socket's path may have about 100 bytes, and TMPDIR may have more.
+            meeting.bind(f"/proc/self/fd/{folder}/{os.path.basename(path)}")
+        finally:
+            os.close(folder)
+        meeting.listen()
+        self._in_thread(self._receive, meeting)
+
+    def close(self) -> None:
+        with self._turn:
+            for each in self._open or ():
+                with suppress(OSError):
+                    each.shutdown(socket.SHUT_RDWR)
+            self._open = None
+
+    def _in_thread(self, work: Callable[[socket.socket], None], line: socket.socket) -> None:
+        threading.Thread(target=self._use, args=(work, line), daemon=True).start()
+
+    def _use(self, work: Callable[[socket.socket], None], line: socket.socket) -> None:
+        """The socket is closed when its work ends, and `close` ends that."""
+        with line:
+            with self._turn:
+                if (lines := self._open) is None:
+                    return
+                lines.add(line)
+            with suppress(OSError, ValueError):
+                work(line)
+            with self._turn:
+                lines.remove(line)
+
+    def _receive(self, meeting: socket.socket) -> None:
+        with meeting.accept()[0] as door:
+            for descriptor in socket.recv_fds(door, 1, len(self.ports))[1]:
+                self._in_thread(self._accept, socket.socket(fileno=descriptor))
+
+    def _accept(self, listener: socket.socket) -> None:
+        local = self._local.get(listener.getsockname()[1])
+        while True:
+            client = listener.accept()[0]
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._in_thread((lambda line: self._join(line, local, None, b"")) if local else self._answer, client)
+
+    def _answer(self, client: socket.socket) -> None:
+        head, rest = _head(client)
+        request, *headers = head.split(b"\r\n")
+        method, target, version = request.decode("ascii").split(" ")
+        wanted = Address.of(target)
+        if not (_HOST.fullmatch(wanted.host) and wanted.port):
+            client.sendall(_reply("400 Bad Request", "This is a proxy."))
+        elif not any(each.covers(wanted) for each in self._allowed):
+            self._refuse(client, wanted)
+        elif method == "CONNECT":
+            self._join(client, wanted, "https", rest)
+        else:
+            # One request a connection: the next might be meant for another host.
+            kept = [header for header in headers if not header.lower().startswith(_HOP_HEADERS)]
+            path = urlsplit(target)._replace(scheme="", netloc="").geturl() or "/"
+            outer = _outer_proxy("http", wanted)
+            first = [f"{method} {target if outer else path} {version}".encode(), *_authorisation(outer)]
+            self._join(client, wanted, "http", b"\r\n".join([*first, *kept, b"Connection: close", b"", rest]))
+
+    def _refuse(self, client: socket.socket, wanted: Address) -> None:
+        with self._turn:
+            if wanted.host in self.refused or len(self.refused) < _MOST_HOSTS:
+                self.refused[wanted.host] += 1
+        client.sendall(_reply("403 Forbidden", f"The network is limited, and {wanted.host} is not allowed."))
+
+    def _join(self, client: socket.socket, wanted: Address, scheme: str | None, first: bytes) -> None:
+        outer = _outer_proxy(scheme, wanted) if scheme else None
+        try:
+            server = self._connect(Address.of(outer.geturl()) if outer else wanted, listed=bool(outer))
+        except OSError:
+            self.passed += 1
+            client.sendall(_reply("502 Bad Gateway", f"{wanted.host} could not be reached.") if scheme else b"")
+            return
+        if server is None:
+            self._refuse(client, wanted)
+            return
+        self.passed += 1
+        if scheme == "https" and outer:
+            place = f"[{wanted.host}]:{wanted.port}" if ":" in wanted.host else f"{wanted.host}:{wanted.port}"
+            opening = [f"CONNECT {place} HTTP/1.1".encode(), f"Host: {place}".encode(), *_authorisation(outer)]
+            first = b"\r\n".join([*opening, b"", first])
+
+        def relay(server: socket.socket) -> None:
+            if scheme == "https" and not outer:
+                client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            server.sendall(first)
+            sending = threading.Thread(target=_pump, args=(client, server), daemon=True)
+            sending.start()
+            _pump(server, client)
+            sending.join()
+
+        self._use(relay, server)
+
+    def _connect(self, wanted: Address, listed: bool) -> socket.socket | None:
+        """The name is resolved once. Under a wildcard anyone may own it, so it may not lead back to this machine."""
+        found = [str(each[4][0]) for each in socket.getaddrinfo(wanted.host, wanted.port, type=socket.SOCK_STREAM)]
+        if not listed and all(each.host != wanted.host for each in self._allowed) and any(map(_is_near, found)):
+            return None
+        for address in found:
+            with suppress(OSError):
+                server = socket.create_connection((address, wanted.port or 0), _CONNECT_S)
+                server.settimeout(None)
+                server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                return server
+        raise ConnectionError
+
+
+def _is_near(text: str) -> bool:
+    address = ipaddress.ip_address(text)
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_link_local or address.is_unspecified
+
+
+def _outer_proxy(scheme: str, wanted: Address) -> SplitResult | None:
+    """The proxy that this machine itself must use."""
+    url = os.environ.get(f"{scheme}_proxy") or os.environ.get(f"{scheme.upper()}_PROXY")
+    if not url or wanted.host in _LOOPBACK or proxy_bypass_environment(f"{wanted.host}:{wanted.port}"):
+        return None
+    return urlsplit(url if "://" in url else f"http://{url}")
+
+
+def _authorisation(outer: SplitResult | None) -> list[bytes]:
+    if not outer or outer.username is None:
+        return []
+    return [
+        b"Proxy-Authorization: Basic " + base64.b64encode(unquote(f"{outer.username}:{outer.password or ''}").encode())
+    ]
+
+
+def _head(client: socket.socket) -> tuple[bytes, bytes]:
+    received = b""
+    while b"\r\n\r\n" not in received:
+        if len(received) > _MOST_HEAD_BYTES or not (chunk := client.recv(1 << 14)):
+            raise ConnectionError
+        received += chunk
+    head, _, rest = received.partition(b"\r\n\r\n")
+    return head, rest
+
+
+def _reply(status: str, text: str) -> bytes:
+    return f"HTTP/1.1 {status}\r\nContent-Length: {len(text) + 1}\r\nConnection: close\r\n\r\n{text}\n".encode()
+
+
+def _pump(source: socket.socket, target: socket.socket) -> None:
+    with suppress(OSError):
+        while chunk := source.recv(1 << 16):
+            target.sendall(chunk)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_WR)

@@ -1,0 +1,188 @@
+"""A job's folders, and running commands in them."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from twoarm.environments.protocol import HOME, SHARED, TMP, WORK, Command, Launch, Room, Unavailable
+from twoarm.environments.proxy import Proxy
+from twoarm.job import tree
+from twoarm.job.environment import Secrets
+from twoarm.job.site import Site
+from twoarm.job.spec import TaskSpec, Void
+from twoarm.job.supervisor import Exit, Launcher, NotStarted, Program, Sink
+from twoarm.job.transcript import Transcript
+
+
+class Ran(NamedTuple):
+    exit: Exit
+    output: str
+
+
+class Quarters:
+    """`logs` is the folder for the output of its commands, if that is to be kept.
+
+    With `hosts`, sessions and gates reach those and nothing else, whatever the task's network.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        task: TaskSpec,
+        secrets: Secrets | None = None,
+        logs: str | None = None,
+        hosts: Sequence[str] | None = None,
+    ) -> None:
+        self.site, self.task, self.secrets, self._logs, self._hosts = site, task, secrets or Secrets(), logs, hosts
+        site.sweep()
+        self.top = tempfile.mkdtemp(prefix="", dir=site.scratch)
+        self.folder, self.home, self.tmp = (f"{self.top}/{name}" for name in (WORK, HOME, TMP))
+        self._exchanges: list[str] = []
+        self._proxies: list[Proxy] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close_proxy()
+        if "room" in vars(self):
+            self.room.close()
+        self.site.used_folders.append(self.top)
+
+    @cached_property
+    def room(self) -> Room:
+        try:
+            return self.site.sandbox.room(self.top, self.site.environment, self.task.fixture.container, self._supervise)
+        except Unavailable as fault:
+            raise Void("image_failed", str(fault), fault.output) from None
+
+    def _supervise(self, launch: Launch, timeout_s: float) -> str | None:
+        with self.transcript("image.log") as output:
+            ended = self.site.supervisor.run(Program((), "/", {}, timeout_s, lambda *_: launch, output.write))
+        ended.raise_if_void()
+        return None if ended.ok else output.ending()
+
+    @property
+    def seen_at(self) -> str:
+        return self.room.work
+
+    @property
+    def home_seen_at(self) -> str:
+        return self.room.home
+
+    @property
+    def has_users_home(self) -> bool:
+        """A container has its image's tools, and a trial of the first edition was sealed with an empty HOME."""
+        return self.site.walls.edition > 1 and not self.room.furniture
+
+    @property
+    def environment(self) -> dict[str, str]:
+        variables = dict(self.room.variables)
+        if self.has_users_home:
+            variables["PATH"] = self.site.users_home.path_with(self.room.home, variables["PATH"])
+        return variables
+
+    @property
+    def blocked_hosts(self) -> dict[str, int] | None:
+        """How often each host was refused. None if the network is open."""
+        refused = sum((proxy.refused for proxy in self._proxies), Counter[str]())
+        return (
+            {self.secrets.mask_text(host): count for host, count in sorted(refused.items())}
+            if self.task.reach
+            else None
+        )
+
+    @property
+    def shut_in_from(self) -> list[str]:
+        """The hosts that the last command asked for, if it reached none at all."""
+        last = self._proxies[-1:]
+        return [self.secrets.mask_text(host) for proxy in last if not proxy.passed for host in sorted(proxy.refused)]
+
+    def walls(
+        self,
+        writable: Iterable[str] = (),
+        readable: Iterable[str] = (),
+        provider: Sequence[str] = (),
+        *,
+        user: str | None = None,
+        open_network: bool = False,
+    ) -> Launcher:
+        """`provider` are the URLs that a session needs."""
+        hosts = self._hosts
+        if hosts is None and (reach := self.task.reach):
+            hosts = [*reach.hosts, *(provider if reach.provider else ())]
+
+        def launch(argv: Sequence[str], variables: Mapping[str, str]) -> Launch:
+            self._close_proxy()
+            proxy = None if open_network or hosts is None else Proxy(hosts)
+            self._proxies += [proxy] if proxy else []
+            return self.room.launch(Command(argv, variables, [*self._exchanges, *writable], [*readable], proxy, user))
+
+        return launch
+
+    def _close_proxy(self) -> None:
+        for proxy in self._proxies[-1:]:
+            proxy.close()
+
+    def own_folder(self) -> str:
+        """A fresh folder outside the workspace, for `walls`. Commands see it at the same path."""
+        tree.ensure_folder(f"{self.top}/{SHARED}")
+        return tempfile.mkdtemp(prefix="", dir=f"{self.top}/{SHARED}")
+
+    def exchange(self) -> tuple[str, str]:
+        """A fresh folder outside the workspace, which later commands may write: its path here, and for them."""
+        self._exchanges.append(folder := self.own_folder())
+        return folder, folder
+
+    def transcript(self, name: str) -> Transcript:
+        return Transcript(self._logs and f"{self._logs}/{name}", self.secrets)
+
+    def mend_folders(self) -> None:
+        """An agent can lock its own folders and, with no sandbox, delete or replace them."""
+        shared = [f"{self.top}/{SHARED}", *self._exchanges] if self._exchanges else []
+        for folder in (self.top, self.folder, self.home, self.tmp, *shared):
+            tree.ensure_folder(folder)
+
+    def shell(
+        self,
+        command: str,
+        log: str,
+        env: Iterable[tuple[str, str]] = (),
+        *,
+        apart: bool = False,
+        hear: Sink | None = None,
+        walls: Launcher | None = None,
+        timeout_s: float | None = None,
+    ) -> Ran:
+        """With `apart`, the result's output is standard output alone. `hear` gets all of that output."""
+        argv, variables = ("/bin/sh", "-c", command), self.environment | dict(env)
+        return self.run(argv, log, variables, walls, apart=apart, hear=hear, timeout_s=timeout_s)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        log: str,
+        env: dict[str, str],
+        walls: Launcher | None = None,
+        *,
+        apart: bool = False,
+        hear: Sink | None = None,
+        timeout_s: float | None = None,
+    ) -> Ran:
+        def on_output(chunk: bytes) -> None:
+            output.write(chunk)
+            if hear:
+                hear(chunk)
+
+        self.mend_folders()
+        try:
+            with self.transcript(f"{log}.log") as output, self.transcript(f"{log}.err.log") as error:
+                walls, sink = walls or self.walls(), error.write if apart else None
+                program = Program(argv, self.folder, env, timeout_s or self.task.timeout_s, walls, on_output, sink)
+                ended = self.site.supervisor.run(program)
+        except NotStarted as failure:
+            raise Void("not_started", f"a command could not be started: {failure}", output.ending()) from None
+        ended.raise_if_void()
+        return Ran(ended, output.ending())
