@@ -19,8 +19,8 @@ class ClusterStudy(Study):
     def __init__(self, cluster):
         super().__init__(tempfile.mkdtemp(dir=cluster.private))
         self.cluster, self.probe, self._drivers = cluster, Path(tempfile.mkdtemp(dir=cluster.root)), []
-        self.environment = cluster.environment | {
-            "TMPDIR": self.scratch,
+        self.environment = {name: str(value) for name, value in cluster.environment.items()} | {
+            "TMPDIR": str(self.scratch),
             "WORKER": "driver",
             "AGENT_KEY": "the driver's",
         }
