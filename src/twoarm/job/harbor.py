@@ -35,11 +35,11 @@ def verify(workspace: Workspace, harbor: HarborSpec, log: str) -> Rewarded:
     """The script's exit code has no say. What the agent left where the reward belongs is gone by then."""
     rewards, seen = workspace.exchange()
     linking = f"rm -rf {_REWARDS} && mkdir -p /logs && ln -s {shlex.quote(seen)} {_REWARDS}"
-    placed = _place(workspace, workspace.task.acceptance, "/tests", linking)
+    placed = _place(workspace, workspace.task.parts[0].acceptance, "/tests", linking)
     if not placed.exit.ok:
         return Rewarded(None, placed)
     walls = workspace.walls(user=harbor.verifier_user)
-    ran = workspace.shell(workspace.task.verify, log, harbor.verifier_env, walls=walls)
+    ran = workspace.shell(workspace.task.parts[0].verify, log, harbor.verifier_env, walls=walls)
     return Rewarded(None if ran.exit.stopped else _reward(rewards), ran)
 
 

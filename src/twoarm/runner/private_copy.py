@@ -124,7 +124,7 @@ class PrivateCopy:
             return copied(task.fixture) if task.fixture else None
         top, root, study = self._tops[task.fixture], self._location.root, self._location.folder
         own = [study / part for part in STUDY_PARTS] if study == top else [study]
-        own += [(root / name).resolve() for name in (task.reference, task.setup, task.acceptance) if name]
+        own += [(root / name).resolve() for name in (task.reference, task.setup, task.acceptance, task.tests) if name]
         names = [path.relative_to(top).as_posix() for path in own if top in path.parents]
         # Hidden tests may be the repository's present ones, whose older selves the agent is meant to see.
         into = posixpath.normpath(task.declared.acceptance_into)

@@ -31,7 +31,7 @@ class Prover:
         self._by_repository: dict[tuple[str | None, str], tuple[Slots, PrivateCopy]] = {}
         self._closed = False
 
-    def prove(self, task: PlacedTask, times: int = 2) -> Proof:
+    def prove(self, task: PlacedTask, times: int = 2, record: bool = False, note: str | None = None) -> Proof:
         """Blocks, and may be called from many threads."""
         if not task.reference:
             return NO_REFERENCE
@@ -41,7 +41,7 @@ class Prover:
             with self._turn:
                 slots, copy = self._place_for(task)
                 copy.add(task.inputs, [task])
-            return slots.call(prove, task_spec(task, copy), Treatment(), Rules(()), times)
+            return slots.call(prove, task_spec(task, copy), Treatment(), Rules(()), times, record, note)
         except Refused as refused:
             if refused.findings[0].code in ("sandbox_unavailable", "missing_image"):
                 raise

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from twoarm.environments.protocol import Walls
 from twoarm.findings import Finding, Refused
 from twoarm.job.spec import Void
@@ -35,8 +37,9 @@ def staged(design: Design, seal: Seal | None = None) -> Iterator[Stage]:
         copy.add(design.inputs, design.tasks.values())
         # Only a seal covers the freshness inputs.
         named = copy.names if design.suite.registration else {*copy.names, *design.freshness_inputs}
+        inputs = replace(inputs_of(design, copy.digests, named), pinned=dict(sorted(copy.pinned.items())))
         try:
-            yield Stage(design, walls, slots, specs_of(design, copy, seal), inputs_of(design, copy.digests, named))
+            yield Stage(design, walls, slots, specs_of(design, copy, seal), inputs)
         except (Lost, Void) as failure:
             why = failure.message if isinstance(failure, Void) else failure
             raise Refused(Finding("preflight_failed", f"The checks could not be finished: {why}. Try again.")) from None
