@@ -1,4 +1,6 @@
+import fcntl
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,6 +11,21 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory, worker_id):
+    """The finished demo, which no test may change. It runs once, whichever worker asks first."""
+    from support.installed import run_installed_demo
+
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "demo"
+    with open(folder.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "stdout").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            run_installed_demo(folder)
+    return folder / "twoarm-demo"
 
 
 @pytest.hookimpl(wrapper=True)

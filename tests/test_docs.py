@@ -37,11 +37,14 @@ def demo(tmp_path, monkeypatch):
 
 
 @pages_with("console")
-def test_commands_print_what_the_page_shows(page, demo):
+def test_commands_print_what_the_page_shows(page, demo, request):
     for block in blocks(page, "console"):
         for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-            done = subprocess.run(command, shell=True, capture_output=True, text=True)
-            printed = done.stdout or done.stderr
+            if command == "twoarm demo":
+                printed = (request.getfixturevalue("demo_folder").parent / "stdout").read_text()
+            else:
+                done = subprocess.run(command, shell=True, capture_output=True, text=True)
+                printed = done.stdout or done.stderr
             assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"$ {command}\n{printed}"
 
 

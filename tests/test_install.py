@@ -1,40 +1,18 @@
-"""The package, installed outside the checkout. Its dependencies are borrowed from the tests' own environment."""
+from zipfile import ZipFile
 
-import json
-import shutil
-import subprocess
-import sys
-import sysconfig
-import venv
-from pathlib import Path
+from support.installed import built_wheel
 
-import pytest
-from support.studies import commit_all
-
-TOP = Path(__file__).parent.parent
-PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
+import twoarm
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_demo(tmp_path, source):
-    project, environment = tmp_path / "project", tmp_path / "environment"
-    shutil.copytree(TOP / "src", project / "src", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(TOP / name, project)
-    commit_all(project)
-    wanted = f"git+{project.as_uri()}" if source == "git" else project
-    subprocess.run([*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, wanted], check=True, capture_output=True)
-    shutil.rmtree(project)
-    venv.create(environment, symlinks=True)
-    install = [*PIP, "--python", environment / "bin/python", "install", *OFFLINE, *tmp_path.glob("*.whl")]
-    subprocess.run(install, check=True, capture_output=True)
-    (packages,) = environment.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+def test_an_installed_copy_runs_the_demo(demo_folder):
+    summary = twoarm.summarise(demo_folder, "main")
+    assert (summary["pairs"], summary["deviations"]) == ({"planned": 60, "complete": 60}, [])
+    assert "nominal" in (demo_folder.parent / "stderr").read_text()
 
-    done = subprocess.run([environment / "bin/twoarm", "demo", "--json"], cwd=tmp_path, capture_output=True, text=True)
 
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["pairs"] == {"planned": 60, "complete": 60}
-    assert "nominal" in done.stderr
-    assert (packages / "twoarm/py.typed").exists()
+def test_a_wheel_from_a_folder_has_the_files_of_one_from_git(demo_folder, tmp_path):
+    wheels = built_wheel(tmp_path, from_git=False), next(demo_folder.parent.glob("*.whl"))
+    from_folder, from_git = (set(ZipFile(wheel).namelist()) for wheel in wheels)
+    assert from_folder == from_git
+    assert "twoarm/py.typed" in from_git

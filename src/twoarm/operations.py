@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twoarm.findings import Finding, Refused, refuse_any
-from twoarm.ledger.sealed import sealed_versions
+from twoarm.ledger.sealed import read_seal, sealed_versions
 from twoarm.money import to_micro
 from twoarm.plans.digest import digest
 from twoarm.plans.plan import RegisteredPlan, plan_of
 from twoarm.results.audit import Audit, audit
+from twoarm.results.caveats import try_notes
 from twoarm.results.choice import newest_sealed, version_to_read
 from twoarm.results.standing import Note
 from twoarm.results.suites import Summary, not_sealed, read_suite
-from twoarm.results.trial import due_look
+from twoarm.results.trial import Blinded, Results, due_look
+from twoarm.results.tries import history_of, keep_trace
 from twoarm.runner import amending
 from twoarm.runner import register as registering
 from twoarm.runner import run as running
@@ -43,12 +45,23 @@ def check(study: Study) -> Checked:
 
 def plan(study: Study, suite_id: str) -> Order:
     planned = plan_of(design_of(study, suite_id))
-    return Order(planned.registration_digest if isinstance(planned, RegisteredPlan) else None, list(planned.order))
+    order = Order(planned.registration_digest if isinstance(planned, RegisteredPlan) else None, list(planned.order))
+    if planned.version not in sealed_versions(study.location, suite_id):
+        return order
+    sealed = read_seal(study.location, suite_id, planned.version)[1]
+    if (sealed.registration_digest, sealed.order) == (order.registration_digest, order.jobs):
+        return replace(order, matches_seal=True)
+    message = (
+        f"This is not the plan that was sealed: the suite has changed since, and `run` would refuse it. The seal of "
+        f"version {planned.version} has the registration {sealed.registration_digest}. Undo the edit, or register."
+    )
+    return replace(order, matches_seal=False, warnings=(message,))
 
 
 def register(study: Study, suite_id: str, accept_underpowered: bool, jobs: int, listener: Listener) -> Sealed:
-    design = design_of(study, suite_id)
-    return registering.register(design, accept_underpowered=accept_underpowered, jobs=jobs, listener=listener)
+    sealed = registering.register(design_of(study, suite_id), accept_underpowered, jobs, listener, history_of)
+    told = [note.message for note in try_notes(suite_id, sealed.earlier_tries)] if sealed.written else []
+    return replace(sealed, warnings=[*sealed.warnings, *told])
 
 
 def run(study: Study, suite_id: str, options: Options, listener: Listener) -> Ran:
@@ -61,6 +74,8 @@ def run(study: Study, suite_id: str, options: Options, listener: Listener) -> Ra
         summary = read_suite(Study(study.location.folder) if version else study, suite_id, version, ceiling)
     except Refused as refused:
         raise Refused(*([Finding(halt.code, halt.message)] if halt else []), *refused.findings) from None
+    if isinstance(summary, Blinded | Results):
+        keep_trace(study.location, summary)
     if halt is None:
         return Ran(summary)
     resume = command_line(study, "run", suite_id, *options.flags())

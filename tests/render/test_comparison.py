@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from twoarm.render.comparison import interval, p_value
+from twoarm.render.comparison import change, interval, p_value
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
 ACCEPTANCE, SPEND = BUILT_IN_OUTCOMES["acceptance"], BUILT_IN_OUTCOMES["spend"]
@@ -28,3 +28,8 @@ def test_a_printed_p_value_is_on_the_true_side_of_alpha(exact, level, text):
 )
 def test_an_end_prints_as_zero_only_if_it_is(outcome, ends, text):
     assert interval(SimpleNamespace(of=outcome, interval=ends)) == text
+
+
+@pytest.mark.parametrize(("seconds", "text"), [(0.000183, "+0.2 ms"), (-0.0347, "-35 ms"), (0.25, "+0.25 s")])
+def test_a_time_has_no_more_digits_than_were_measured(seconds, text):
+    assert change(BUILT_IN_OUTCOMES["wall_time"], seconds) == text

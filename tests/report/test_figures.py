@@ -1,5 +1,4 @@
 import math
-import subprocess
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -8,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from report.pages import report
-from support.studies import TWOARM
 
 from twoarm.render.report.figures.axis import amount_axis, change_axis
 from twoarm.render.report.figures.drawing import Trace, clipped, width
@@ -67,9 +65,8 @@ def test_a_clipped_name_fits_and_one_that_fits_is_whole(name, room):
     assert (clipped(name, room) == name) == (width(name) <= room)
 
 
-def test_the_figure_in_the_docs_is_the_demos(tmp_path):
-    """To renew it, copy r-effect.svg from `twoarm report main --out r.md` in a finished demo."""
-    subprocess.run([TWOARM, "demo", tmp_path / "demo"], check=True, capture_output=True)
-    report(tmp_path / "demo", tmp_path / "r.md")
-    kept = Path(__file__).parents[2] / "docs/images/demo-effect.svg"
-    assert kept.read_text(encoding="utf-8") == (tmp_path / "r-effect.svg").read_text(encoding="utf-8")
+def test_the_figure_in_the_docs_is_the_demos(demo_folder, tmp_path):
+    """To renew it, copy r-decision.svg from `twoarm report main --out r.md` in a finished demo."""
+    report(demo_folder, tmp_path / "r.md")
+    kept = Path(__file__).parents[2] / "docs/images/demo-decision.svg"
+    assert kept.read_text(encoding="utf-8") == (tmp_path / "r-decision.svg").read_text(encoding="utf-8")

@@ -93,7 +93,8 @@ def test_a_result_about_these_tasks_says_so_in_every_sentence(tmp_path):
 
 
 def test_a_decision_is_held_against_void_attempts_and_their_spend(tmp_path):
-    agent = "[ $task$ARM = a0guided ] && once void && spend 0.95 && exit 75\nsolve; [ $ARM = guided ] && spend 0.2 || spend 0.3"
+    agent = """[ $task$ARM = a0guided ] && once void && spend 0.95 && exit 75
+solve; [ $ARM = guided ] && spend 0.2 || spend 0.3"""
     study = deciding(planned(tmp_path, agent=agent, strata=(8,)), margin=0.6)
     decision = study.seal().run()["decision"]
     assert decision["reason"] == "cheaper_and_no_worse"

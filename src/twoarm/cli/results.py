@@ -1,4 +1,4 @@
-"""The commands that read a trial: `summary`, `verify`, `show`."""
+"""The commands that read a trial: `summary` and `verify`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -64,19 +64,3 @@ def verify(folder: Path, suite: str, suite_version: int | None, head: str | None
 
     audit = operations.verify(Study(folder), suite, suite_version, head)
     return Answer(audit, lambda: audit_text(audit), int(bool(audit.findings)))
-
-
-@click.command()
-@suite_argument
-@click.argument("job")
-@suite_version_option
-@answers
-@click.pass_obj
-def show(folder: Path, suite: str, job: str, suite_version: int | None) -> Answer:
-    """Show one job: its gates, cost, diff and transcript."""
-    from twoarm.render.job import job_text
-    from twoarm.results.job_view import job_view
-    from twoarm.study.load import Study
-
-    view = job_view(Study(folder), suite, job, suite_version)
-    return Answer(view, lambda: job_text(view))

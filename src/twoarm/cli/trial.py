@@ -50,7 +50,8 @@ def demo(folder: Path | None) -> Answer:
         display.note(seal_text(operations.register(study, SUITE, False, jobs, display)))
         ran = operations.run(study, SUITE, Options(jobs), display)
     report = operations.command_line(study, "report", SUITE, "--out", "report.html")
-    return _ended(ran, f"{NOMINAL}\nNext: {report}")
+    view = operations.command_line(study, "view", SUITE, "--out", "jobs.html")
+    return _ended(ran, f"{NOMINAL}\nThe report: {report}\nWhat each arm did: {view}")
 
 
 @click.command()

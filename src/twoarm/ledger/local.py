@@ -44,9 +44,16 @@ class LocalFiles:
         """Git leaves this folder alone, so the note outlasts a stash or a checkout that rolls `runs/` back."""
         overwrite_note(self.launch_note, f"{journal.anchor} {journal.head}".encode())
 
+    def _last_launch(self) -> tuple[str, str, str]:
+        return os.fsdecode(self.launch_note.read_bytes() if self.launch_note.is_file() else b"").partition(" ")
+
+    def last_anchor(self) -> str:
+        """What the journal of the last launch here started at."""
+        return self._last_launch()[0]
+
     def knows_lost_launch(self, journal: Journal) -> bool:
-        under, _, launch = (self.launch_note.read_bytes() if self.launch_note.is_file() else b"").partition(b" ")
-        return under == journal.anchor.encode() and all(entry.digest.encode() != launch for entry in journal.entries)
+        under, _, launch = self._last_launch()
+        return under == journal.anchor and all(entry.digest != launch for entry in journal.entries)
 
     def free_reserve(self) -> None:
         with suppress(OSError):

@@ -19,6 +19,7 @@ from twoarm.study.design import Design
 from twoarm.study.location import Location
 
 _Kind = TypeVar("_Kind")
+_RECORDS = "*--*--r*.json"
 
 
 def read_records(location: Location, suite_id: str, kind: type[_Kind]) -> dict[str, _Kind]:
@@ -49,7 +50,13 @@ def run_records(design: Design) -> dict[str, Record]:
 
 def recorded_tasks(location: Location, suite_id: str) -> set[str]:
     """Under any version."""
-    return {path.name.partition("--")[0] for path in (location.runs / suite_id).rglob("*--*--r*.json")}
+    return {path.name.partition("--")[0] for path in (location.runs / suite_id).rglob(_RECORDS)}
+
+
+def recorded_jobs(location: Location, suite_id: str) -> list[str]:
+    """Those that ran with no registration, under any version."""
+    folder = location.runs / suite_id
+    return [path.stem for pattern in (_RECORDS, f"earlier/*/{_RECORDS}") for path in folder.glob(pattern)]
 
 
 def is_current(record: Record, design: Design) -> bool:

@@ -1,21 +1,23 @@
 """The seal: all that is needed to run a trial by its plan and to analyse it, with no declaration at hand."""
 
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, structs, to_builtins
 
 from twoarm.clock import now
+from twoarm.harnesses.registry import HARNESSES
 from twoarm.money import to_micro
 from twoarm.plans.digest import digest
-from twoarm.plans.inputs import Inputs
+from twoarm.plans.inputs import NOTES, Inputs, declared_digest
 from twoarm.plans.order import job_from_id
 from twoarm.plans.plan import RegisteredPlan
 from twoarm.plans.power_check import Power
 from twoarm.plans.proved import Proved
+from twoarm.plans.tries import Try
 from twoarm.stats.methods import method_for
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
-from twoarm.study.design import Arm, Design
+from twoarm.study.design import Arm, Design, StudyFile
 from twoarm.study.outcomes import Outcome
 from twoarm.study.registration import Registration
 from twoarm.version import EDITION, __version__
@@ -24,11 +26,15 @@ EDITIONS = {f"twoarm-seal/v{edition}": edition for edition in range(1, EDITION +
 
 
 class SealedArm(Struct, frozen=True):
+    """`content` is the same for two arms that differ only in their names and notes."""
+
     id: str
     title: str | None
     harness: str
     harness_version: str | None
     model: str | None
+    harness_revision: int = 0
+    content: str | None = None
 
 
 class SealedOutcome(Struct, frozen=True):
@@ -48,7 +54,10 @@ class SealedAnalysis(Struct, frozen=True):
 
 
 class Seal(Struct, frozen=True, kw_only=True):
-    """`registration` is as written, and `in_force` the same with the defaults of its day."""
+    """`registration` is as written, and `in_force` the same with the defaults of its day.
+
+    `replaced` are the digests of the seals that stood in its place, and under which nothing was launched.
+    """
 
     schema: str
     suite: str
@@ -74,6 +83,8 @@ class Seal(Struct, frozen=True, kw_only=True):
     order: list[str]
     inputs: Inputs
     inputs_digest: str
+    earlier_tries: tuple[Try, ...] = ()
+    replaced: tuple[str, ...] = ()
     digest: str = ""
 
     @property
@@ -88,6 +99,11 @@ class Seal(Struct, frozen=True, kw_only=True):
     @property
     def arms(self) -> tuple[SealedArm, ...]:
         return (self.control, self.treatment) if self.treatment else (self.control, *self.treatments)
+
+
+class History(NamedTuple):
+    tries: tuple[Try, ...]
+    replaced: tuple[str, ...]
 
 
 def sealed_plan(seal: Seal) -> RegisteredPlan | None:
@@ -114,8 +130,10 @@ def sealed_plan(seal: Seal) -> RegisteredPlan | None:
     )
 
 
-def new_seal(design: Design, plan: RegisteredPlan, inputs: Inputs, power: Power, proved: Proved) -> Seal:
-    control, *treatments = map(_described, design.arms)
+def new_seal(
+    design: Design, plan: RegisteredPlan, inputs: Inputs, power: Power, proved: Proved, history: History
+) -> Seal:
+    control, *treatments = (sealed_arm(arm, inputs) for arm in design.arms)
     outcomes = ((design.outcome(each.id, each.scale), each.role) for each in plan.registration.outcomes)
     seal = Seal(
         schema=f"twoarm-seal/v{EDITION}",
@@ -142,11 +160,20 @@ def new_seal(design: Design, plan: RegisteredPlan, inputs: Inputs, power: Power,
         order=[job.id for job in plan.order],
         inputs=inputs,
         inputs_digest=digest(to_builtins(inputs)),
+        earlier_tries=history.tries,
+        replaced=history.replaced,
     )
     body = to_builtins(seal)
     del body["digest"]
     return structs.replace(seal, digest=digest(body))
 
 
-def _described(arm: Arm) -> SealedArm:
-    return SealedArm(arm.id, arm.variant.title, arm.harness, arm.harness_version, arm.model)
+def sealed_arm(arm: Arm, inputs: Inputs) -> SealedArm:
+    files = [
+        [[file.removeprefix(name), each] for file, each in inputs.files.items() if f"{file}/".startswith(f"{name}/")]
+        for name in arm.inputs
+    ]
+    argv = [None if isinstance(item, StudyFile) else item for item in (*arm.command, *arm.args)]
+    declared = declared_digest(arm.variant, {*NOTES, "id", "files", "command", "args"})
+    content, revision = digest([declared, arm.harness, arm.model, argv, files]), len(HARNESSES[arm.harness].revisions)
+    return SealedArm(arm.id, arm.variant.title, arm.harness, arm.harness_version, arm.model, revision, content)

@@ -42,7 +42,11 @@ def order_text(planned: Order) -> str:
     longest = max(len(job.id) for job in jobs)
     lines = (f"{n:>{width}}  {job.id:<{longest}}  {job.stratum or ''}".rstrip() for n, job in enumerate(jobs, 1))
     order = f"seeded order of {planned.registration_digest}" if planned.registration_digest else "declared order"
-    return blocks("\n".join(lines), f"{counted(len(jobs), 'job')}, in the {order}. Nothing was run.")
+    return blocks(
+        "\n".join(lines),
+        f"{counted(len(jobs), 'job')}, in the {order}. Nothing was run.",
+        *map(paragraph, planned.warnings),
+    )
 
 
 def audit_text(audit: Audit) -> str:

@@ -7,7 +7,7 @@ from twoarm.findings import counted, listing
 from twoarm.money import dollars
 from twoarm.results.comparison import Comparison
 from twoarm.results.standing import Account
-from twoarm.results.tallies import Uptake
+from twoarm.results.tallies import Surroundings, Uptake
 from twoarm.results.trial import EarlierVersion, Results, Trial
 
 _MOST_PAIRS = 12
@@ -56,6 +56,11 @@ def uptake_sentences(uptake: Mapping[str, Uptake]) -> list[str]:
     ]
 
 
+def prepare_sentences(surroundings: Surroundings) -> list[str]:
+    took = listing(f"{seconds:.1f} s in {arm}" for arm, seconds in surroundings.prepare_s.items())
+    return [f"Preparing a task took {took}; no job's time counts it."] if took else []
+
+
 def course_sentences(trial: Trial) -> list[str]:
     if not isinstance(trial, Results):
         return void_sentences(trial.account)
@@ -65,14 +70,19 @@ def course_sentences(trial: Trial) -> list[str]:
         if (unfinished := [(ending, number) for ending, number in endings.items() if ending != "success"])
     ]
     endings = [f"Sessions that ended otherwise than in success: {'; '.join(told)}."] if told else []
-    return [*void_sentences(trial.account), *uptake_sentences(trial.uptake), *endings]
+    return [
+        *void_sentences(trial.account),
+        *uptake_sentences(trial.uptake),
+        *endings,
+        *prepare_sentences(trial.surroundings),
+    ]
 
 
-def missing_notes(trial: Trial) -> list[str]:
+def missing_notes(trial: Trial, only: str | None = None) -> list[str]:
     lines = []
     for stratum, pairs in trial.missing.items():
         groups = defaultdict(list)
-        for pair in pairs:
+        for pair in (each for each in pairs if only is None or each.treatment in (None, only)):
             lacks = f" (lacks {pair.lacks[0]})" if len(pair.lacks) == 1 else ""
             groups[pair.treatment, pair.reason].append(f"{pair.task} r{pair.repetition}{lacks}")
         for (treatment, reason), names in groups.items():

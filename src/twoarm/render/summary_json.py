@@ -8,6 +8,7 @@ from twoarm.results.context import Context
 from twoarm.results.pilot import Pilot
 from twoarm.results.standing import Note
 from twoarm.results.suites import Summary, Unreadable
+from twoarm.results.tallies import Surroundings
 from twoarm.results.thresholds import unmet_thresholds
 from twoarm.results.trial import Results, Trial
 
@@ -55,9 +56,11 @@ def _trial(trial: Trial) -> Json:
         "contrasts": contrasts,
         "uptake": results and results.uptake,
         "session_endings": results and results.session_endings,
+        **(vars(results.surroundings) if results else dict.fromkeys(Surroundings.__annotations__)),
         "deviations": trial.deviations,
         "caveats": trial.caveats,
         "earlier_versions": trial.earlier_versions,
+        "earlier_tries": trial.seal.earlier_tries if trial.seal else [],
         "journal_head": trial.journal_head,
     }
 
@@ -75,6 +78,7 @@ def _pilot(pilot: Pilot) -> Json:
         "contrasts": contrasts,
         "accepted": pilot.accepted,
         "uptake": pilot.uptake,
+        **vars(pilot.surroundings),
         "caveats": pilot.caveats,
         "earlier_versions": pilot.earlier_versions,
     }

@@ -26,10 +26,10 @@ def answers(trial: Trial) -> list[list[str]]:
     """For each treatment, the answer in one sentence, and then all that qualifies it."""
     if not isinstance(trial, Results):
         return [[_NO_RESULT[trial.status]]]
-    return [_answer(trial, each) for each in trial.contrasts]
+    return [answer_of(trial, each) for each in trial.contrasts]
 
 
-def _answer(trial: Results, result: ContrastResult) -> list[str]:
+def answer_of(trial: Results, result: ContrastResult) -> list[str]:
     primary, decision, arms = result.primary, result.decision, Contrast(trial.plan.control, result.treatment)
     here = f" {deciding.scope(primary)}" if primary.about == "these_tasks" else ""
     head = _VERDICTS[primary.verdict].format(**arms._asdict(), outcome=primary.outcome, here=here)

@@ -35,6 +35,9 @@ def flows(results: Results, contrast: Contrast) -> list[ArmFlow]:
     ]
     planned, voids = results.plan.block_count, results.account.void_attempts
     lost = {arm: Counter(pair.reason for pair in incomplete if arm in pair.lacks) for arm in contrast}
+    for counts in lost.values():
+        # Both arms list the same reasons, so that they can stand side by side.
+        counts.update(dict.fromkeys((pair.reason for pair in incomplete), 0))
     return [
         ArmFlow(arm, voids[arm], lost[arm], planned - lost[arm].total(), len(incomplete) - lost[arm].total())
         for arm in contrast

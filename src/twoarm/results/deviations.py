@@ -1,15 +1,14 @@
-"""What a reader of a result must also know: where the trial left its plan, and the plan's own weak points."""
+"""Where a trial left its plan."""
 
 from collections import Counter
 from collections.abc import Mapping
 from itertools import combinations
 
 from twoarm.findings import Refused, counted, listing
-from twoarm.harnesses.protocol import Ending
+from twoarm.harnesses.registry import HARNESSES
 from twoarm.ledger.sealed import SealedTrial
 from twoarm.money import dollars, to_usd
 from twoarm.plans.inputs import changes, inputs_of
-from twoarm.plans.power_check import effect_size
 from twoarm.plans.seal import Seal
 from twoarm.results.standing import Note
 from twoarm.results.tallies import ArmTally
@@ -17,7 +16,6 @@ from twoarm.study.design import design_of
 from twoarm.study.load import Study
 
 _MOST_EDITS = 20
-_USUAL_SHARE_UNFINISHED = 0.2
 
 
 def deviations(study: Study, trial: SealedTrial, tallies: Mapping[str, ArmTally]) -> list[Note]:
@@ -26,6 +24,16 @@ def deviations(study: Study, trial: SealedTrial, tallies: Mapping[str, ArmTally]
         arm, tally = sealed.id, tallies[sealed.id]
         if len({*tally.harness_versions, *filter(None, [sealed.harness_version])}) > 1:
             found.append(Note("harness_changed", f"The agent of {arm} ran as {_shares(tally.harness_versions)}."))
+        if later := {
+            revision: jobs for revision, jobs in tally.revisions.items() if revision > sealed.harness_revision
+        }:
+            fixes = (
+                HARNESSES[sealed.harness].revisions[sealed.harness_revision : max(later)]
+                if sealed.harness in HARNESSES
+                else ()
+            )
+            ran = f"{counted(sum(later.values()), 'job')} of {arm} ran after a fix to twoarm's {sealed.harness} harness"
+            found.append(Note("harness_fixed", f"{ran}: {'; '.join(fixes) or 'see its release'}."))
         if len(tally.answered_by) > 1:
             found.append(Note("model_changed", f"The agent of {arm} was answered by {_shares(tally.answered_by)}."))
         # A helper model that only some jobs call on is no change of model.
@@ -63,46 +71,4 @@ def _edits(study: Study, seal: Seal) -> list[Note]:
         found = [Note("inputs_changed", f"An input can no longer be read: {error.strerror}.")]
     if len(found) > _MOST_EDITS:
         found[_MOST_EDITS:] = [Note(found[0].code, f"And {len(found) - _MOST_EDITS:,} more like these.")]
-    return found
-
-
-def caveats(trial: SealedTrial, tallies: Mapping[str, ArmTally]) -> list[Note]:
-    found, power, primary = [], trial.seal.power, trial.plan.primary
-    if power.underpowered:
-        effect = effect_size(power.effect, primary.id, primary.scale, primary.unit)
-        message = f"The trial was sealed underpowered: its chance of detecting {effect} was {power.shortfall}."
-        found.append(Note("underpowered", message))
-    if trial.seal.identical_arms:
-        found.append(Note("identical_arms", "This is an A/A trial: its arms are meant to be alike."))
-    if seen := len(list(trial.ledger.folder.parent.glob("*--*.json"))):
-        message = f"The suite also ran {counted(seen, 'job')} with no registration, whose outcomes were open to see."
-        found.append(Note("ran_unregistered", message))
-    if unwalled := sum(tally.sandboxes["none"] for tally in tallies.values()):
-        message = f"{counted(unwalled, 'job')} ran with no sandbox, where an agent could read the hidden tests."
-        found.append(Note("no_sandbox", message))
-    return found
-
-
-def outcome_caveats(tallies: Mapping[str, ArmTally]) -> list[Note]:
-    """These tell of how jobs went, so a blinded trial has none."""
-    return _unfinished_sessions(tallies) + [
-        Note("agent_warning", f"In {counted(jobs, 'job')} of {arm}, {warning}.")
-        for arm, tally in tallies.items()
-        for warning, jobs in sorted(tally.warnings.items())
-    ]
-
-
-def _unfinished_sessions(tallies: Mapping[str, ArmTally]) -> list[Note]:
-    """These are outcomes, but so many of them may be a broken set-up, which must not pass for a worse agent."""
-    found = []
-    for arm, tally in tallies.items():
-        ended = tally.endings
-        others = {ending: number for ending, number in sorted(ended.items()) if ending != Ending.FINISHED.value}
-        if sum(others.values()) > _USUAL_SHARE_UNFINISHED * ended.total():
-            told = listing(f"{number:,} {ending}" for ending, number in others.items())
-            message = (
-                f"In {arm}, {sum(others.values()):,} of {counted(ended.total(), 'session')} did not finish ({told}). "
-                "They count as the agent's own failures; `twoarm show` tells whether its set-up was at fault."
-            )
-            found.append(Note("sessions_unfinished", message))
     return found

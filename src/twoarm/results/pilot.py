@@ -14,10 +14,10 @@ from twoarm.plans.freshness import by_input, configuration_digests, freshness_di
 from twoarm.plans.inputs import file_digests
 from twoarm.plans.order import Block, job_id
 from twoarm.plans.plan import Contrast, Plan
-from twoarm.results.deviations import outcome_caveats
+from twoarm.results.caveats import loose_gates, outcome_caveats
 from twoarm.results.observations import Observation, TaskJobs, by_task
 from twoarm.results.standing import Account, Note, account_of
-from twoarm.results.tallies import ArmTally, Uptake, uptake_of
+from twoarm.results.tallies import ArmTally, Surroundings, Uptake, surroundings_of, uptake_of
 from twoarm.results.trial import EarlierVersion, earlier_versions
 from twoarm.study.design import Arm, Design
 
@@ -88,6 +88,7 @@ class Pilot:
         for record in self._own:
             self._tallies[record.variant].add(record)
         self.uptake: dict[str, Uptake] = uptake_of(self._tallies)
+        self.surroundings: Surroundings = surroundings_of(self._tallies)
 
     def _observation(self, record: Record) -> Observation:
         category = self.design.tasks[record.task].declared.category
@@ -111,7 +112,7 @@ class Pilot:
 
     @cached_property
     def caveats(self) -> list[Note]:
-        found = outcome_caveats(self._tallies)
+        found = outcome_caveats(self._tallies) + loose_gates(self._tallies)
         if outdated := sum(each.configuration_digest not in self._configurations for each in self._own):
             message = (
                 f"The arms or settings have changed since {counted(outdated, 'job')} ran. To measure them as they are "

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from twoarm.ledger.records import Record
 
@@ -10,6 +11,15 @@ from twoarm.ledger.records import Record
 class Uptake:
     jobs: int
     used: int
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """By arm, for those that have any. `prepare_s` is the mean over tasks."""
+
+    prepare_s: dict[str, float]
+    blocked_hosts: dict[str, dict[str, int]]
+    rewards_missing: dict[str, int]
 
 
 @dataclass
@@ -21,6 +31,11 @@ class ArmTally:
     sandboxes: Counter[str | None] = field(default_factory=Counter)
     uptake: Counter[bool] = field(default_factory=Counter)
     endings: Counter[str] = field(default_factory=Counter)
+    revisions: Counter[int] = field(default_factory=Counter)
+    blocked_hosts: Counter[str] = field(default_factory=Counter)
+    prepare_ms: dict[str, int] = field(default_factory=dict)
+    rewards_missing: int = 0
+    exit_code_only: int = 0
 
     def add(self, record: Record) -> None:
         if version := record.harness_version:
@@ -34,8 +49,23 @@ class ArmTally:
         self.sandboxes[record.sandbox] += 1
         if record.uptake is not None:
             self.uptake[record.uptake] += 1
+        self.revisions[record.harness.revision if record.harness else 0] += 1
+        if record.blocked_hosts:
+            self.blocked_hosts.update(record.blocked_hosts)
+        if record.prepare_ms is not None:
+            self.prepare_ms[record.task] = record.prepare_ms
+        self.rewards_missing += bool(record.reward_missing)
+        self.exit_code_only += record.outcome.exit_code_only
         for session in record.sessions:
             self.endings[str(session.ended)] += 1
+
+
+def surroundings_of(tallies: dict[str, ArmTally]) -> Surroundings:
+    return Surroundings(
+        {arm: round(fmean(each.prepare_ms.values()) / 1000, 3) for arm, each in tallies.items() if each.prepare_ms},
+        {arm: dict(sorted(each.blocked_hosts.items())) for arm, each in tallies.items() if each.blocked_hosts},
+        {arm: each.rewards_missing for arm, each in tallies.items() if each.rewards_missing},
+    )
 
 
 def uptake_of(tallies: dict[str, ArmTally]) -> dict[str, Uptake]:

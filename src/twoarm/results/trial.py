@@ -15,11 +15,12 @@ from twoarm.plans.events import Look
 from twoarm.plans.plan import RegisteredPlan
 from twoarm.plans.seal import Seal
 from twoarm.plans.stopping import Progress, Status
+from twoarm.results.caveats import caveats, outcome_caveats
 from twoarm.results.contrasts import ContrastResult, going_on, results_of
-from twoarm.results.deviations import caveats, deviations, outcome_caveats
+from twoarm.results.deviations import deviations
 from twoarm.results.observations import Observation
 from twoarm.results.standing import Account, MissingPair, Note, Pairs, account_of, missing_pairs
-from twoarm.results.tallies import ArmTally, Uptake, uptake_of
+from twoarm.results.tallies import ArmTally, Surroundings, Uptake, surroundings_of, uptake_of
 from twoarm.results.verdict import Verdict
 from twoarm.study.design import Design
 from twoarm.study.load import Study
@@ -87,6 +88,7 @@ class Results(Trial):
     observations: Mapping[str, Observation]
     uptake: dict[str, Uptake]
     session_endings: dict[str, dict[str, int]]
+    surroundings: Surroundings
 
     @cached_property
     def contrasts(self) -> list[ContrastResult]:
@@ -105,11 +107,19 @@ def sealed_trial(study: Study, suite_id: str, version: int) -> Blinded | Results
     trial, observations, tallies = observed(study.location, suite_id, version)
     seal, ledger, progress = trial.seal, trial.ledger, trial.ledger.progress
     known = trial.plan, progress, seal, ledger, seal.title, seal.question, deviations(study, trial, tallies)
-    noted, earlier = caveats(trial, tallies), earlier_versions(study.location, suite_id, version)
+    noted, earlier = caveats(study.location, trial, tallies), earlier_versions(study.location, suite_id, version)
     if not progress.finished:
         return Blinded(*known, noted, earlier)
     endings = {arm: dict(sorted(tally.endings.items())) for arm, tally in tallies.items()}
-    return Results(*known, noted + outcome_caveats(tallies), earlier, observations, uptake_of(tallies), endings)
+    return Results(
+        *known,
+        noted + outcome_caveats(tallies),
+        earlier,
+        observations,
+        uptake_of(tallies),
+        endings,
+        surroundings_of(tallies),
+    )
 
 
 def observed(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from twoarm.findings import Finding
 from twoarm.plans.order import Job
+from twoarm.plans.tries import Try
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,12 @@ class Checked:
 
 @dataclass(frozen=True)
 class Order:
+    """`matches_seal` is None where this version has no seal."""
+
     registration_digest: str | None
     jobs: list[Job]
+    matches_seal: bool | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,3 +59,4 @@ class Sealed:
     worst_case_usd: float
     ceiling_usd: float
     warnings: list[str]
+    earlier_tries: tuple[Try, ...]

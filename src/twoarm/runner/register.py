@@ -1,13 +1,15 @@
 """`register`: check a design, and seal it."""
 
+from collections.abc import Callable
+
 from twoarm.findings import Finding, Refused, counted, refuse_any
 from twoarm.ledger.disk import sole_writer
 from twoarm.ledger.sealed import SEAL, has_begun, read_seal, sealed_versions, version_folder, write_seal
 from twoarm.money import to_usd
-from twoarm.plans.inputs import changes, inputs_of
+from twoarm.plans.inputs import Inputs, changes, inputs_of
 from twoarm.plans.plan import RegisteredPlan, registered_plan
 from twoarm.plans.power_check import Power, effect_size, registered_power
-from twoarm.plans.seal import Seal, new_seal
+from twoarm.plans.seal import History, Seal, new_seal
 from twoarm.runner import cloning
 from twoarm.runner.answers import PrimaryOutcome, Sealed
 from twoarm.runner.listener import Listener
@@ -18,7 +20,13 @@ from twoarm.study.design import Design
 from twoarm.study.registration import Registration
 
 
-def register(design: Design, *, accept_underpowered: bool, jobs: int, listener: Listener) -> Sealed:
+def register(
+    design: Design,
+    accept_underpowered: bool,
+    jobs: int,
+    listener: Listener,
+    history_of: Callable[[Design, Inputs], History],
+) -> Sealed:
     check_jobs(jobs)
     suite, location = design.suite, design.location
     if (registration := suite.registration) is None:
@@ -35,7 +43,7 @@ def register(design: Design, *, accept_underpowered: bool, jobs: int, listener: 
         preflight = before_sealing(stage, list(design.tasks), jobs, listener)
     refuse_any([*preflight.findings, *weak])
     plan = registered_plan(design, registration)
-    seal = new_seal(design, plan, stage.inputs, power, preflight.sealed)
+    seal = new_seal(design, plan, stage.inputs, power, preflight.sealed, history_of(design, stage.inputs))
     with sole_writer(location.runs / suite.id):
         if standing := _standing_seal(design):
             return _described(design, *standing, [], written=False)
@@ -112,6 +120,7 @@ def _described(design: Design, seal: Seal, plan: RegisteredPlan, warnings: list[
         worst_case_usd=to_usd(sum(plan.caps[job.task] for job in plan.order)),
         ceiling_usd=to_usd(plan.ceiling or 0),
         warnings=warnings,
+        earlier_tries=seal.earlier_tries,
     )
 
 

@@ -18,7 +18,7 @@ from twoarm.runner import scratch
 from twoarm.runner.executor import Executor
 from twoarm.runner.listener import Listener
 from twoarm.runner.options import Options
-from twoarm.runner.preflight import before_launching
+from twoarm.runner.preflight import before_launching, learnt_specs
 from twoarm.runner.provenance import Provenance
 from twoarm.runner.register import undo_or_raise
 from twoarm.runner.scheduler import INTERRUPTED, Halt, Scheduler, Work, at_ceiling
@@ -131,7 +131,9 @@ def _launch(
         if not seal and (moved := unsealed.set_aside_earlier(design, unsealed.run_records(design))):
             listener.note(f"Moved {counted(moved, 'record')} of earlier versions to runs/{design.suite.id}/earlier/.")
         _set_pause(ledger, options.pause_at_ceiling)
-        work = Work(stage.specs, Provenance(stage, versions), ledger, local, take_look)
+        due = dict.fromkeys(job.task for job in ledger.progress.order if ledger.progress.is_open(job))
+        specs = stage.specs if seal else learnt_specs(stage, executor, due, options.jobs, listener)
+        work = Work(specs, Provenance(stage, versions), ledger, local, take_look)
         return Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
 
 
@@ -145,7 +147,7 @@ def _executor(stage: Stage, address: str | None) -> Iterator[Executor]:
     if address is None:
         yield stage.slots
         return
-    from twoarm.runner.cluster import connected
+    from twoarm.runner.envoy import connected
 
     with connected(address, stage) as cluster:
         yield cluster

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from twoarm.render.report.figures.drawing import Drawing
 from twoarm.study.fields import MOST_TREATMENTS
 
-_KINDS = ("effect", "outcomes", "strata", "tasks", "flow", "spend")
+_KINDS = ("decision", "looks", "treatments", "effect", "outcomes", "strata", "tasks", "flow", "spend")
 FIGURES = (*_KINDS, *(f"{kind}-{number}" for kind in _KINDS for number in range(1, MOST_TREATMENTS + 1)))
 
 

@@ -20,6 +20,7 @@ _MEANINGS = {
     "spend": "the cost that the agent reported",
     "wall_time": "the time that the agent took",
     "tokens": "all that the model read and wrote",
+    "cost_per_accepted": "an arm's spend over its accepted jobs",
 }
 
 

@@ -12,6 +12,8 @@ from twoarm.render.report.outline import Block, Code, Facts, Folded, Paragraph
 from twoarm.results.trial import Trial
 from twoarm.stats.rounding import chance_text
 
+_SCALES = {"ratio": " (as a ratio)", "total_ratio": " (as a ratio of totals)"}
+
 
 def arm_facts(trial: Trial) -> Facts:
     control, *treatments = map(_arm, trial.seal.arms) if trial.seal else trial.plan.arms
@@ -25,19 +27,23 @@ def plan_blocks(trial: Trial) -> list[Block]:
         opening = f"This plan was sealed on {seal.sealed_at[:10]} (UTC), before any of its jobs ran."
     strata, stopping = registration.strata, registration.stopping
     sizes = listing(f"{each.id} ({len(each.tasks):,})" for each in strata)
-    primary, *secondary = (each.id + (" (as a ratio)" if each.scale == "ratio" else "") for each in plan.outcomes)
+    primary, *secondary = (each.id + _SCALES.get(each.scale, "") for each in plan.outcomes)
+    over, rule = "on these tasks alone" if plan.method.about == "these_tasks" else "over tasks", plan.rule
+    shared = f", shared among {len(plan.treatments)} treatments" if plan.treatments[1:] else ""
+    interim = f"{stopping.looks} looks, at which it may stop" if stopping.looks > 1 else "no interim analysis"
     facts = [
         ("Tasks", f"{len(plan.caps):,}" + (f", in the strata {sizes}" if len(strata) > 1 else "")),
         ("Primary outcome", primary),
         ("Secondary outcomes", ", ".join(secondary) or "none"),
         ("A job is accepted on", ", ".join(registration.acceptance.gates)),
-        ("Test", f"two-sided {plan.method.label} over tasks, at alpha {plan.alpha:g}"),
+        ("Test", f"two-sided {plan.method.label} {over}, at alpha {plan.alpha:g}{shared}"),
+        *([("Decision", f"margin {rule.margin * 100:g} points, saving {rule.saving * 100:g}%")] if rule else []),
         *([("Power", _power(plan, seal.power))] if seal else []),
         ("Run order", f"shuffled by the seed {registration.run_order.seed}"),
         (
             "Stopping rule",
             f"{counted(stopping.repetitions, 'repetition')} of each task in each arm, or "
-            f"{dollars(stopping.budget_ceiling_usd)} charged; no interim analysis",
+            f"{dollars(stopping.budget_ceiling_usd)} charged; {interim}",
         ),
     ]
     written = Folded("The registration as written, in JSON", Code(_as_json(plan.written)))
@@ -51,15 +57,16 @@ def checking_blocks(trial: Trial) -> list[Block]:
         return [Facts(digest, literal=True), Paragraph(recipe)]
     suite = f"{shlex.quote(trial.plan.suite)} --suite-version {trial.plan.version}"
     return [
-        Facts([*digest, ("Journal head", head)], literal=True),
+        Facts([*digest, ("Plan digest", trial.plan_digest or ""), ("Journal head", head)], literal=True),
         Paragraph(
-            f"{recipe} The journal notes every launch and record in a chain that starts at the sealed plan, and its "
+            f"{recipe} The plan digest also covers every task, arm and file that was sealed. "
+            "The journal notes every launch and record in a chain that starts at the sealed plan, and its "
             "head depends on all of it. In a copy of the study, the first command audits the records against this "
             "head, and the second confirms that they give this report."
         ),
         Code(f"twoarm verify {suite} \\\n  --head {head}\ntwoarm report {suite} --out THIS_FILE --check"),
         Paragraph(
-            "Whoever holds a study could redo all of it, dates included. So the digest proves that the plan came "
+            "Whoever holds a study could redo all of it, dates included. So the plan digest proves that the plan came "
             "first only if it was published before the trial ran, and the head proves that nothing has changed only "
             "since it was published."
         ),

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from twoarm.findings import counted, listing
 from twoarm.plans.plan import Contrast, RegisteredPlan
 from twoarm.render import comparison as words
 from twoarm.render import standing as told
+from twoarm.render.decision import scope
 from twoarm.render.report import parts
+from twoarm.render.report.decision import decision_blocks, looks_blocks, treatments_blocks
 from twoarm.render.report.figures.flow import flow_drawing
 from twoarm.render.report.figures.intervals import effect_drawing
 from twoarm.render.report.figures.spend import spend_drawing
@@ -23,31 +27,41 @@ from twoarm.render.report.outline import (
     sections,
 )
 from twoarm.render.report.plan import arm_facts, checking_blocks, plan_blocks
-from twoarm.render.verdict import answers
+from twoarm.render.verdict import answer_of, answers
 from twoarm.results.comparison import Comparison
 from twoarm.results.contrasts import ContrastResult
 from twoarm.results.course import charges, flows
-from twoarm.results.observations import by_task
+from twoarm.results.evidence import Evidence
 from twoarm.results.task_results import TaskResults, task_results
 from twoarm.results.trial import Results, Trial
 from twoarm.results.verdict import Primary
+
+_TONES = {"adopt": "favourable", "reject": "unfavourable", "undecided": "inconclusive"}
 
 
 def registered_report(trial: Trial) -> Report:
     plan, treatments, verdict = trial.plan, listing(trial.plan.treatments), None
     if isinstance(trial, Results):
         each_one = {each.treatment: _findings(trial, each) for each in trial.contrasts}
-        findings = [*of_treatments(each_one), *sections(("Spend", _spend(trial)))]
-        verdict = None if trial.contrasts[1:] else trial.contrasts[0].primary.verdict
+        findings = [
+            *sections(("The treatments", treatments_blocks(trial))),
+            *of_treatments(each_one),
+            *sections(("Spend", _spend(trial))),
+        ]
+        verdict = None if trial.contrasts[1:] else _TONES.get(last := trial.contrasts[0].conclusions[-1], last)
     else:
         findings = sections(("Progress", _progress(trial)))
     kind = "Pre-registered paired trial" if trial.seal else "Plan of a paired trial"
-    answer, *grounds = (sentence for each in answers(trial) for sentence in each)
+    told_of_each = answers(trial)
+    grounds = [] if told_of_each[1:] else told_of_each[0][1:]
+    asked = f"Does {' or '.join(plan.treatments)} do better than {plan.control} on {plan.primary.id}?"
+    if plan.rule:
+        asked = f"Should {' or '.join(plan.treatments)} replace {plan.control}?"
     return Report(
         title=trial.title or f"{treatments} against {plan.control}",
         kind=f"{kind}: suite {plan.suite}, version {plan.version}",
-        question=trial.question or f"Does {treatments} do better than {plan.control} on {plan.primary.id}?",
-        answer=answer,
+        question=trial.question or asked,
+        answer=" ".join(each[0] for each in told_of_each),
         grounds=[*grounds, *(each.message for each in trial.caveats), *_warnings(trial)],
         verdict=verdict,
         arms=arm_facts(trial),
@@ -63,8 +77,16 @@ def registered_report(trial: Trial) -> Report:
 def _findings(trial: Results, result: ContrastResult) -> list[Section]:
     plan, arms = trial.plan, Contrast(trial.plan.control, result.treatment)
     planned = {task: each.id for each in plan.registration.strata for task in sorted(each.tasks)}
-    tasks = task_results(plan.outcomes, by_task(trial.observations.values(), arms), planned)
+    tasks = task_results(
+        [each for each in plan.outcomes if not each.per_accepted],
+        Evidence(plan, trial.progress, trial.observations, arms.treatment).tasks,
+        planned,
+    )
+    own_answer = [Paragraph(each) for each in answer_of(trial, result)] if plan.treatments[1:] else []
     return sections(
+        ("The result", own_answer),
+        ("The decision", decision_blocks(plan, result)),
+        ("Look by look", looks_blocks(trial, result)),
         ("The effect", _effect(result.primary, plan, arms)),
         ("Secondary outcomes", _secondary(result.secondary, arms)),
         ("Strata", parts.strata_blocks(result.strata, arms)),
@@ -106,9 +128,17 @@ def _effect(primary: Primary, plan: RegisteredPlan, arms: Contrast) -> list[Bloc
     ] * (primary.p_value is not None)
     return [
         Figure("effect", effect_drawing(primary, *arms, planned), caption),
-        Table(words.comparison_rows([primary], "primary outcome", *arms)),
+        Table(_scopes(primary, arms)),
         *paragraph(["The verdict rests on this outcome alone.", *parts.meanings([primary]), *reading]),
     ]
+
+
+def _scopes(primary: Primary, arms: Contrast) -> list[list[str]]:
+    header, row = words.comparison_rows([primary], "primary outcome", *arms)
+    if primary.about != "these_tasks":
+        return [header, row]
+    wider = words.interval(structs.replace(primary, interval=primary.similar_tasks_interval))
+    return [[*header[:-1], f"{header[-1]} {scope(primary)}", "on tasks like them"], [*row, wider]]
 
 
 def _secondary(outcomes: Sequence[Comparison], arms: parts.Arms) -> list[Block]:
@@ -142,7 +172,7 @@ def _flow(trial: Results, result: ContrastResult, results: TaskResults) -> list[
     return [
         Figure("flow", flow_drawing(arms, plan.block_count, start, end), caption),
         *paragraph(told.course_sentences(trial)),
-        *notes("Missing pairs", told.missing_notes(trial)),
+        *notes("Missing pairs", told.missing_notes(trial, result.treatment)),
         *notes("Left out for want of a value", told.left_out_notes([result.primary, *result.secondary])),
     ]
 

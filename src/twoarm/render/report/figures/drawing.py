@@ -38,6 +38,10 @@ class Box:
     style: str
 
 
+class Area(Box):
+    """With square corners, so that it tiles."""
+
+
 @dataclass(frozen=True)
 class Arrow:
     """It points down."""
@@ -71,11 +75,12 @@ Shape = Line | Dot | Box | Arrow | Label | Trace
 
 @dataclass(frozen=True)
 class Drawing:
-    """`description` is for those who cannot see it."""
+    """`description` is for those who cannot see it. One that `decides` needs templates/decision.css too."""
 
     height: float
     shapes: Sequence[Shape]
     description: str
+    decides: bool = False
 
 
 def width(text: str) -> int:

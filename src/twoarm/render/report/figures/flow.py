@@ -31,7 +31,9 @@ def flow_drawing(flows: Sequence[ArmFlow], planned: int, start: Sequence[str], e
 
 def _launches(flow: ArmFlow) -> list[str]:
     voids = counted(flow.void_attempts, "void attempt")
-    return [voids, f"{counted(flow.lost['skipped'], 'job')} skipped", f"{flow.lost['ceiling']:,} cut by the ceiling"]
+    lines = [voids, f"{counted(flow.lost['skipped'], 'job')} skipped", f"{flow.lost['ceiling']:,} cut by the ceiling"]
+    rarer = {"withdrawn": "withdrawn", "look": "spared by a look"}
+    return lines + [f"{flow.lost[reason]:,} {words}" for reason, words in rarer.items() if reason in flow.lost]
 
 
 def _records(flow: ArmFlow) -> list[str]:

@@ -15,7 +15,7 @@ _PANEL = 84
 
 def effect_drawing(found: Comparison, control: str, treatment: str, planned: float | None = None) -> Drawing:
     """`planned` is the effect that the trial was sized to detect, with its sign. Without one, no arm is `better`."""
-    marks = [*_marks(found), *([] if planned is None else [planned])]
+    marks = [*marks_of(found), *([] if planned is None else [planned])]
     # Some room on the other side of zero too, so that both directions show.
     margin = max(map(abs, marks)) / 10
     margin = min(margin, 0.05) if found.scale == "ratio" else margin
@@ -33,7 +33,7 @@ def effect_drawing(found: Comparison, control: str, treatment: str, planned: flo
         target = f"planned to detect {words.change(found.of, planned)}"
         shapes += Line(x, 68, x, 168, "planned"), above(x, 62, target, "planned-text")
     shapes += Line(zero, 88, zero, 92, "zero"), above(zero, 82, "no difference", "muted halo")
-    shapes += _interval(_marks(found), axis, FULL, 136, "main")
+    shapes += interval_shapes(marks_of(found), axis, FULL, 136, "main")
     shapes.append(above(axis.place(marks[0], *FULL), 118, estimate, "strong halo"))
     if planned is None:
         shapes.append(named(50, 208, f"{treatment} against {control}", 96, "muted", "middle"))
@@ -51,8 +51,8 @@ def outcomes_drawing(outcomes: Sequence[Comparison]) -> Drawing:
         (
             each.outcome,
             words.change(each.of, each.difference),
-            _marks(each),
-            change_axis(each.of, _marks(each), centred=True),
+            marks_of(each),
+            change_axis(each.of, marks_of(each), centred=True),
         )
         for each in outcomes
     ]
@@ -60,7 +60,7 @@ def outcomes_drawing(outcomes: Sequence[Comparison]) -> Drawing:
 
 
 def strata_drawing(strata: Sequence[Stratum]) -> Drawing:
-    axis = change_axis(strata[0].of, [mark for each in strata for mark in _marks(each)])
+    axis = change_axis(strata[0].of, [mark for each in strata for mark in marks_of(each)])
     across = beside(["1,000 tasks", *(each.id for each in strata)], 41)
     bottom = 36 * len(strata) + 4
     shapes = columns(axis, across, 0, bottom)
@@ -68,7 +68,7 @@ def strata_drawing(strata: Sequence[Stratum]) -> Drawing:
         y = 36 * index + 20
         shapes += [row_name(across, y - 2, found.id)]
         shapes += [Label(across[0], y + 12, counted(found.tasks, "task"), "tick", "end", -14)]
-        shapes += _interval(_marks(found), axis, across, y, "side")
+        shapes += interval_shapes(marks_of(found), axis, across, y, "side")
     return Drawing(bottom + 22, shapes, f"Each stratum's difference in {strata[0].outcome}, and its interval.")
 
 
@@ -84,16 +84,16 @@ def _panels(panels: Sequence[tuple[str, str, list[float], Axis]], description: s
     for index, (name, estimate, marks, axis) in enumerate(panels):
         top = _PANEL * index
         shapes += named(0, top + 14, name, 68, "strong"), Label(100, top + 14, estimate, "ink", "end")
-        shapes += *columns(axis, FULL, top + 22, top + 50), *_interval(marks, axis, FULL, top + 36, "side")
+        shapes += *columns(axis, FULL, top + 22, top + 50), *interval_shapes(marks, axis, FULL, top + 36, "side")
     return Drawing(_PANEL * len(panels) - 12, shapes, description)
 
 
-def _marks(found: Comparison) -> list[float]:
+def marks_of(found: Comparison) -> list[float]:
     """The estimate, and the ends of its interval if it has one."""
     return [found.difference or 0, *(found.interval or ())]
 
 
-def _interval(marks: list[float], axis: Axis, across: Span, y: float, weight: str) -> list[Shape]:
+def interval_shapes(marks: list[float], axis: Axis, across: Span, y: float, weight: str) -> list[Shape]:
     at, *ends = (axis.place(mark, *across) for mark in marks)
     bar = [Line(ends[0], y, ends[1], y, f"{weight}-interval")] if ends else []
     return [*bar, Dot(at, y, 7.5 if weight == "main" else 5, f"{weight}-estimate")]

@@ -1,0 +1,101 @@
+"""What a reader of a result must also know: the weak points of its plan and of its runs."""
+
+from collections.abc import Mapping, Sequence
+
+from twoarm.findings import counted, listing
+from twoarm.harnesses.protocol import Ending
+from twoarm.ledger.sealed import SealedTrial, sealed_versions
+from twoarm.ledger.unsealed import recorded_jobs
+from twoarm.plans.power_check import effect_size
+from twoarm.plans.tries import Try
+from twoarm.results.standing import Note
+from twoarm.results.tallies import ArmTally
+from twoarm.study.location import Location
+
+_USUAL_SHARE_UNFINISHED = 0.2
+
+
+def try_notes(suite_id: str, tries: Sequence[Try], unregistered_now: int = 0) -> list[Note]:
+    own = [each for each in tries if (each.suite, each.status) == (suite_id, "unregistered")]
+    found = [Note("earlier_try", _told(each)) for each in tries if each not in own]
+    if seen := max([unregistered_now, *(each.jobs for each in own)]):
+        message = f"The suite also ran {counted(seen, 'job')} with no registration, whose outcomes were open to see."
+        found.append(Note("ran_unregistered", message))
+    return found
+
+
+def _told(tried: Try) -> str:
+    name = f"the suite {tried.suite}" + (f", version {tried.version}" if tried.version else "")
+    known_from = {
+        "runs": "",
+        ".twoarm": " Only .twoarm/ still showed it.",
+        "git": " Only git's history still showed it.",
+    }
+    if not tried.jobs:
+        return f"These arms were sealed for some of these tasks before, as {name}; its runs, if any, are gone."
+    conclusions = [f"{treatment} {' and '.join(words)}" for treatment, words in tried.conclusions.items()]
+    fate = {"unregistered": "no registration", "unknown": "its result is gone", "running": "left unfinished"}
+    told = listing([counted(tried.jobs, "job"), *(conclusions or [fate.get(tried.status, "no result")])])
+    return f"These arms were tried on some of these tasks before, as {name}: {told}.{known_from[tried.found_in]}"
+
+
+def caveats(location: Location, trial: SealedTrial, tallies: Mapping[str, ArmTally]) -> list[Note]:
+    found, power, primary = [], trial.seal.power, trial.plan.primary
+    if power.underpowered:
+        effect = effect_size(power.effect, primary.id, primary.scale, primary.unit)
+        message = f"The trial was sealed underpowered: its chance of detecting {effect} was {power.shortfall}."
+        found.append(Note("underpowered", message))
+    if trial.seal.identical_arms:
+        found.append(Note("identical_arms", "This is an A/A trial: its arms are meant to be alike."))
+    plan = trial.plan
+    # Its earlier versions are listed as such while they are there.
+    listed = {each for each in sealed_versions(location, plan.suite) if each < plan.version}
+    tries = [
+        t for t in trial.seal.earlier_tries if (t.suite, t.found_in) != (plan.suite, "runs") or t.version not in listed
+    ]
+    found += try_notes(plan.suite, tries, len(recorded_jobs(location, plan.suite)))
+    found += loose_gates(tallies)
+    if unwalled := sum(tally.sandboxes["none"] for tally in tallies.values()):
+        message = f"{counted(unwalled, 'job')} ran with no sandbox, where an agent could read the hidden tests."
+        found.append(Note("no_sandbox", message))
+    return found
+
+
+def loose_gates(tallies: Mapping[str, ArmTally]) -> list[Note]:
+    if not (loose := sum(tally.exit_code_only for tally in tallies.values())):
+        return []
+    message = (
+        f"In {counted(loose, 'job')} the exit code alone judged the hidden tests, since the task has no reference or "
+        "its run showed no results. A runner that skips tests or leaves early also exits with 0."
+    )
+    return [Note("exit_code_only", message)]
+
+
+def outcome_caveats(tallies: Mapping[str, ArmTally]) -> list[Note]:
+    """These tell of how jobs went, so a blinded trial has none."""
+    found = _unfinished_sessions(tallies)
+    for arm, tally in tallies.items():
+        for warning, jobs in sorted(tally.warnings.items()):
+            found.append(Note("agent_warning", f"In {counted(jobs, 'job')} of {arm}, {warning}."))
+        if hosts := tally.blocked_hosts:
+            named = listing(host for host, _ in hosts.most_common())
+            found.append(Note("blocked_hosts", f"{arm} was refused {counted(hosts.total(), 'connection')}: {named}."))
+        if jobs := tally.rewards_missing:
+            found.append(Note("reward_missing", f"In {arm}, {counted(jobs, 'job')} gave no reward, and so failed."))
+    return found
+
+
+def _unfinished_sessions(tallies: Mapping[str, ArmTally]) -> list[Note]:
+    """These are outcomes, but so many of them may be a broken set-up, which must not pass for a worse agent."""
+    found = []
+    for arm, tally in tallies.items():
+        ended = tally.endings
+        others = {ending: number for ending, number in sorted(ended.items()) if ending != Ending.FINISHED.value}
+        if sum(others.values()) > _USUAL_SHARE_UNFINISHED * ended.total():
+            told = listing(f"{number:,} {ending}" for ending, number in others.items())
+            message = (
+                f"In {arm}, {sum(others.values()):,} of {counted(ended.total(), 'session')} did not finish ({told}). "
+                "They count as the agent's own failures; `twoarm show` tells whether its set-up was at fault."
+            )
+            found.append(Note("sessions_unfinished", message))
+    return found

@@ -1,0 +1,139 @@
+"""The traces that trials leave: in `runs/`, in `.twoarm/` and in git's history."""
+
+import io
+import os
+import tarfile
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from msgspec import Struct, structs, to_builtins
+
+from twoarm.documents import typed
+from twoarm.findings import Refused
+from twoarm.git import user_git
+from twoarm.ledger.disk import json_names, read_json, write_json
+from twoarm.ledger.local import LocalFiles
+from twoarm.ledger.sealed import JOURNAL, SEAL, has_begun, read_seal, sealed_versions, version_folder
+from twoarm.ledger.unsealed import recorded_jobs
+from twoarm.plans.digest import digest
+from twoarm.plans.seal import History, Seal, SealedArm
+from twoarm.plans.tries import Try
+from twoarm.results.contrasts import results_of
+from twoarm.results.trial import observed
+from twoarm.study.location import Location
+
+_Place = Literal["runs", ".twoarm", "git"]
+
+
+class Trace(Struct, frozen=True):
+    """A try, with what it takes to tell whether another is of the same arms and tasks."""
+
+    tried: Try
+    arms: tuple[SealedArm, ...]
+    tasks: frozenset[str]
+    history: History = History((), ())
+
+
+def of_seal(seal: Seal, status: str, jobs: int, conclusions: dict[str, list[str]], place: _Place) -> Trace:
+    tried = Try(seal.suite, seal.version, seal.digest, place, status, jobs, conclusions)
+    return Trace(tried, seal.arms, frozenset(seal.job_caps_microusd), History(seal.earlier_tries, seal.replaced))
+
+
+def _of_folder(location: Location, suite_id: str, version: int, place: _Place) -> Iterator[Trace]:
+    with suppress(Refused):
+        seal, folder = read_seal(location, suite_id, version)[0], version_folder(location, suite_id, version)
+        try:
+            trial, observations, _ = observed(location, suite_id, version)
+        except Refused:
+            yield of_seal(seal, "unknown", len(json_names(folder)) - 1, {}, place)
+            return
+        progress = trial.ledger.progress
+        found = results_of(trial.plan, progress, observations) if progress.finished else []
+        status = progress.status if has_begun(folder) or place == "runs" else "unknown"
+        yield of_seal(seal, status, len(progress.attempts), {each.treatment: each.conclusions for each in found}, place)
+
+
+def _of_jobs(tried: Try, names: Iterable[str]) -> Iterator[Trace]:
+    """Where only the names of its jobs are left, its arms are known by their ids alone."""
+    if jobs := [parts for name in names if len(parts := name.split("--")) == 3]:
+        arms = tuple(SealedArm(arm, None, "", None, None) for arm in sorted({job[1] for job in jobs}))
+        yield Trace(structs.replace(tried, jobs=len(jobs)), arms, frozenset(job[0] for job in jobs))
+
+
+def in_runs(location: Location) -> Iterator[Trace]:
+    for suite_id in sorted(path.name for path in location.runs.glob("*/")):
+        for version in sealed_versions(location, suite_id):
+            yield from _of_folder(location, suite_id, version, "runs")
+        yield from _of_jobs(Try(suite_id, None, None, "runs", "unregistered", 0), recorded_jobs(location, suite_id))
+
+
+def keep(location: Location, traces: Iterable[Trace]) -> None:
+    """Out of git's way, where deleting `runs/` does not reach. No result depends on it, so it may fail."""
+    with suppress(OSError):
+        for trace in traces:
+            (folder := location.local / ".tries").mkdir(parents=True, exist_ok=True)
+            (location.local / ".gitignore").write_bytes(b"*\n")
+            name = digest([trace.tried.suite, trace.tried.seal_digest]).removeprefix("sha256:")
+            write_json(folder / f"{name}.json", to_builtins(trace))
+
+
+def in_local_files(location: Location) -> Iterator[Trace]:
+    for file in sorted(location.local.glob(".tries/*.json")):
+        if trace := typed(read_json(file), Trace):
+            yield structs.replace(trace, tried=structs.replace(trace.tried, found_in=".twoarm"))
+    for folder in sorted(location.local.glob("*/v[0-9]*/")):
+        if folder.name[1:].isdecimal():
+            local = LocalFiles(location, folder.parent.name, int(folder.name[1:]))
+            # A pilot's journal starts at its versions, where a trial's starts at its seal.
+            pilots = {digest([methodology, local.version]) for methodology in range(1, 100)}
+            if (anchor := local.last_anchor()) in pilots:
+                yield from _of_jobs(Try(local.suite_id, None, None, ".twoarm", "unregistered", 0), os.listdir(folder))
+            elif anchor:
+                tried = Try(local.suite_id, local.version, anchor, ".twoarm", "unknown", 0)
+                yield from _of_jobs(tried, os.listdir(folder))
+
+
+def in_git(location: Location) -> Iterator[Trace]:
+    """On any branch or stash, and in the reflog. Of each seal, the commit that has the longest journal."""
+    wanted = [f":(glob)runs/*/v*/{name}" for name in (SEAL, JOURNAL)] + [":(glob)runs/*/*--*--r*.json"]
+    flags = "--all", "--reflog", "--full-history", "-m", "--relative", "--no-renames", "--diff-filter=AM", "--name-only"
+    log = user_git(location.folder, "-c", "core.quotePath=off", "log", *flags, "--format=%H", "--", *wanted)
+    commit, places, pilots = "", {}, defaultdict(set)
+    for line in filter(None, log.text.splitlines()):
+        if len(parts := PurePosixPath(line).parts) == 1:
+            commit = line
+        elif len(parts) == 3:
+            pilots[parts[1]].add(parts[2].removesuffix(".json"))
+        elif parts[2][1:].isdecimal():
+            places[f"{commit}:./{'/'.join(parts[:3])}"] = parts[1], int(parts[2][1:])
+    for suite_id, names in pilots.items():
+        yield from _of_jobs(Try(suite_id, None, None, "git", "unregistered", 0), names)
+    asked = "".join(f"{place}/{name}\n" for place in places for name in (SEAL, JOURNAL)).encode()
+    told = user_git(location.folder, "cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked).text
+    blobs = [line.rpartition(" ") for line in told.splitlines()]
+    sized = (
+        (int(journal[2]) if journal[2].isdecimal() else 0, seal[0], place)
+        for place, seal, journal in zip(places, blobs[::2], blobs[1::2], strict=False)
+    )
+    for place in {seal: place for _, seal, place in sorted(sized)}.values():
+        yield from _of_commit(location, place, *places[place])
+
+
+def _of_commit(location: Location, place: str, suite_id: str, version: int) -> Iterator[Trace]:
+    tree = user_git(location.folder, "rev-parse", place).text
+    packed = user_git(
+        user_git(location.folder, "rev-parse", "--absolute-git-dir").text, "archive", "--format=tar", tree
+    )
+    if not packed.ok:
+        return
+    with tempfile.TemporaryDirectory() as top, tarfile.open(fileobj=io.BytesIO(packed.output)) as archive:
+        then = Location(Path(top), Path(top))
+        (folder := version_folder(then, suite_id, version)).mkdir(parents=True)
+        for member in archive:
+            if member.isfile() and "/" not in member.name and (content := archive.extractfile(member)):
+                (folder / member.name).write_bytes(content.read())
+        yield from _of_folder(then, suite_id, version, "git")
