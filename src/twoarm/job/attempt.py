@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from twoarm.clock import now
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.job import diff, tree
+from twoarm.job import behaviour, blind_judge, diff, tree
 from twoarm.job.gates import judge
 from twoarm.job.sessions import run_session, secrets_of
 from twoarm.job.site import Site
@@ -45,7 +45,10 @@ def attempt(site: Site, job: JobSpec, logs: str) -> Attempt:
         os.makedirs(logs)
         with Workspace(site, job.task, secrets, logs) as workspace:
             try:
-                results = _play(workspace, job, spending)
+                if job.question:
+                    results = blind_judge.ask(workspace, job, job.question, spending)
+                else:
+                    results = _play(workspace, job, spending, logs)
             finally:
                 _require_space(site)
     except Void as failure:
@@ -64,7 +67,7 @@ def _require_space(site: Site) -> None:
         raise Void("disk_full", "the disk that holds the workspaces is full; TMPDIR moves them")
 
 
-def _play(workspace: Workspace, job: JobSpec, spending: Spending) -> JobResults:
+def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> JobResults:
     started_at, start = now(), workspace.build(job.arm.treatment)
     _require_space(workspace.site)
     sessions = []
@@ -73,15 +76,22 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending) -> JobResults:
         _require_space(workspace.site)
     workspace.mend_folders()
     changes, mask = diff.changes_since(start), workspace.secrets.mask_text
+    diffs = list(diff.file_diffs(start, changes))
     with workspace.transcript(DIFF) as patch:
         for note in changes.notes():
             patch.write(os.fsencode(f"{note}\n"))
-        for file in diff.file_diffs(start, changes):
+        for file in diffs:
             patch.write(file.text)
+    unseen = job.rules.kept_from_judges
+    judged_diff = blind_judge.keep_diff(workspace, logs, diffs, unseen) if unseen else None
     entries = tuple(session.entry for session in sessions)
     unfinished = next((f"session {each.index} ended in {each.ended}" for each in entries if each.is_error), None)
     judgement = judge(workspace, start, job.rules, unfinished)
     version = next((session.version for session in sessions if session.version), None)
+    completed = all(gate.passed for gate in judgement.gates.values())
+    told = all(session.steps is not None for session in sessions)
+    steps = [step for session in sessions for step in session.steps or ()] if told else None
+    turns = None if any(each.turns is None for each in entries) else sum(each.turns or 0 for each in entries)
     return JobResults(
         harness=Program(job.arm.harness, version, len(HARNESSES[job.arm.harness].revisions)),
         model_requested=job.arm.model,
@@ -91,13 +101,16 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending) -> JobResults:
         finished_at=now(),
         sessions=entries,
         outcome=JobOutcome(
-            completed=all(gate.passed for gate in judgement.gates.values()),
+            completed=completed,
             checks=tuple(GateRecord(name, gate.passed, mask(gate.detail)) for name, gate in judgement.gates.items()),
             changed_files=tuple(mask(name)[:300] for name in changes.listed),
             changed_files_left_out=changes.left_out,
             exit_code_only=job.rules.edition > 1 and not all(each.expected for each in judgement.hidden),
-            values=judgement.values,
+            values=judgement.values | {each.id: behaviour.count(each, steps) for each in job.rules.step_counts},
+            false_done=not completed and all(map(behaviour.declares_done, sessions[-1].last_words)),
+            judged_diff_sha256=judged_diff,
         ),
         tests=counts_of(judgement.hidden, mask),
+        counts=behaviour.counts_of(steps, turns, sum(file.lines_changed for file in diffs)),
         uptake=any(session.uptake for session in sessions) if job.arm.uptake else None,
     )

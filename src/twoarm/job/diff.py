@@ -17,6 +17,7 @@ from twoarm.job.snapshot import Snapshot
 MOST_NAMES = 1000
 _MOST_SHOWN_BYTES = 1 << 20
 _MOST_COUNTED_BYTES = 16 << 20
+_MOST_TEXT_BYTES = 12 << 20
 _MOST_LINES = 20_000
 _MOST_SECONDS = 5
 _CACHES = b"__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\nnode_modules/\n.git/\n"
@@ -98,7 +99,7 @@ def changes_since(start: Snapshot) -> Changes:
 
 def file_diffs(start: Snapshot, changes: Changes) -> Iterator[FileDiff]:
     """The listed files first. What is too large or too late to show has no text, but its lines are still counted."""
-    deadline = time.monotonic() + _MOST_SECONDS
+    deadline, room = time.monotonic() + _MOST_SECONDS, _MOST_TEXT_BYTES
     for index, name in enumerate([*changes.listed, *changes.names[MOST_NAMES:]]):
         existed, exists = name in start.files, _reachable(start.folder, name)
         before = _lines(f"{start.copy}/{name}") if existed else []
@@ -107,12 +108,13 @@ def file_diffs(start: Snapshot, changes: Changes) -> Iterator[FileDiff]:
         brief = b"Files %b and %b differ\n" % (old, new) if index < MOST_NAMES else b""
         if before is None or after is None or before == after:
             yield FileDiff(name, brief, 0)
-        elif not brief or _too_large(before) or _too_large(after) or time.monotonic() > deadline:
+        elif not brief or _too_large(before) or _too_large(after) or room < 0 or time.monotonic() > deadline:
             was, now = Counter(before), Counter(after)
             yield FileDiff(name, brief, (was - now).total() + (now - was).total())
         else:
             lines = list(difflib.diff_bytes(difflib.unified_diff, before, after, old, new))
             text = (line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
+            room -= sum(map(len, lines))
             yield FileDiff(name, b"".join(text), sum(line[0] in b"+-" for line in lines[2:]))
 
 

@@ -5,8 +5,9 @@ import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session
+from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session, Step
 from twoarm.harnesses.registry import HARNESSES
+from twoarm.job import behaviour
 from twoarm.job.environment import Secrets, inherited
 from twoarm.job.site import Site
 from twoarm.job.spec import ArmSpec, Input, JobSpec, Rules, Void
@@ -22,11 +23,13 @@ _MOST_MODELS = 50
 
 @dataclass(frozen=True)
 class Finished:
-    """`entry` is the session as its record gives it."""
+    """`entry` is the session as its record gives it. `last_words` are its last message and the end of its output."""
 
     entry: SessionRecord
     version: str | None
     uptake: bool
+    steps: tuple[Step, ...] | None
+    last_words: tuple[str, str]
 
 
 def agent_of(site: Site, arm: ArmSpec) -> Agent:
@@ -65,18 +68,21 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         environment=session_variables(arm, job.rules) | workspace.environment | dict(arm.treatment.env),
         seen_workspace=None if workspace.seen_at == workspace.folder else Path(workspace.seen_at),
     )
+    with workspace.transcript(prompt_name(index)) as kept:
+        kept.write(session.prompt.encode())
     conversation = HARNESSES[arm.harness].begin(agent_of(site, arm), session)
     heard, said = Lines(conversation.hear, arm.uptake), Lines(None, arm.uptake)
-    ended, last_words = _converse(workspace, job, session, conversation, (heard, said), index, spending)
+    ended, printed, complaints = _converse(workspace, job, session, conversation, (heard, said), index, spending)
     report = conversation.report(None if ended.stopped else ended.code)
     at_cap = spending.reaches_cap(report.usage.cost_microusd)
     spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap")
+    behaviour.keep_steps(workspace, index, report.steps or ())
     ended.raise_if_void()
     detail = workspace.secrets.mask_text(report.detail)
     # Past its cap a session would have been stopped anyway, and a retry would spend the cap again.
     if report.ending in (Ending.VOID, Ending.RATE_LIMITED) and not at_cap and ended.stopped != "cap":
         cause = "rate_limited" if report.ending is Ending.RATE_LIMITED else "agent_void"
-        raise Void(cause, f"session {index}: {detail}", last_words)
+        raise Void(cause, f"session {index}: {detail}", complaints)
     ending = Ending(ended.stopped) if ended.stopped else Ending.CAP if at_cap else report.ending
     entry = SessionRecord(
         index=index,
@@ -91,7 +97,13 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         models=_models(report, workspace.secrets),
         reported_cost_microusd=report.usage.cost_microusd,
     )
-    return Finished(entry, report.version and workspace.secrets.mask_text(report.version), heard.found or said.found)
+    version = report.version and workspace.secrets.mask_text(report.version)
+    return Finished(entry, version, heard.found or said.found, report.steps, (report.last_message or "", printed))
+
+
+def prompt_name(index: int) -> str:
+    """In the log folder."""
+    return f"prompt-{index}.txt"
 
 
 def text_at(site: Site, prompt: str | Input) -> str:
@@ -100,6 +112,8 @@ def text_at(site: Site, prompt: str | Input) -> str:
 
 def _prompt(site: Site, job: JobSpec, index: int) -> str:
     text = text_at(site, job.task.prompts[index - 1])
+    if job.rules.asks_status:
+        text = f"{text.rstrip()}\n\n{behaviour.STATUS_REQUEST}\n"
     prefix = job.arm.prompt_prefix
     return f"{prefix}\n\n{text}" if prefix and not prefix[-1].isspace() else prefix + text
 
@@ -112,7 +126,8 @@ def _converse(
     lines: tuple[Lines, Lines],
     index: int,
     spending: Spending,
-) -> tuple[Exit, str]:
+) -> tuple[Exit, str, str]:
+    """Also returns the ends of its two outputs."""
     stdin = f"{session.folder}/prompt"
     with open(stdin, "wb") as file:
         file.write(conversation.stdin)
@@ -150,7 +165,7 @@ def _converse(
         raise
     for each in lines:
         each.flush()
-    return ended, error.ending(10)
+    return ended, output.ending(), error.ending(10)
 
 
 def _models(report: Report, secrets: Secrets) -> tuple[Used, ...]:

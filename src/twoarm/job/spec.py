@@ -128,6 +128,13 @@ class Check:
 
 
 @dataclass(frozen=True)
+class StepCount:
+    id: str
+    kind: str | None
+    matches: str | None
+
+
+@dataclass(frozen=True)
 class Rules:
     """What is the same for every job of a suite. `edition` is that of its seal, whose rules it keeps."""
 
@@ -137,14 +144,27 @@ class Rules:
     session_timeout_s: float = 0
     pass_env: tuple[str, ...] = ()
     edition: int = EDITION
+    step_counts: tuple[StepCount, ...] = ()
+    asks_status: bool = False
+    # Every arm's, where there is a judge.
+    kept_from_judges: tuple[Treatment, ...] = ()
+
+
+@dataclass(frozen=True)
+class Question:
+    rubric: Input
+    diff: bytes
 
 
 @dataclass(frozen=True)
 class JobSpec:
+    """With a `question` this is a judge's try, and `arm` is that judge, under its outcome's id."""
+
     task: TaskSpec
     arm: ArmSpec
     rules: Rules
     seed: int
+    question: Question | None = None
 
 
 class Void(Exception):

@@ -56,6 +56,17 @@ class TestCounts(Struct, frozen=True):
     failed: tuple[str, ...] = ()
 
 
+class Counts(Struct, frozen=True):
+    """Over all of a job's sessions, and None where its harness cannot tell. `files_read` are distinct."""
+
+    turns: _Count | None = None
+    tool_calls: _Count | None = None
+    commands: _Count | None = None
+    files_read: _Count | None = None
+    test_runs: _Count | None = None
+    lines_changed: _Count | None = None
+
+
 class JobOutcome(Struct, frozen=True):
     """With `exit_code_only`, nothing said which hidden tests must pass."""
 
@@ -65,6 +76,8 @@ class JobOutcome(Struct, frozen=True):
     values: Mapping[str, _Figure | None] = {}
     changed_files_left_out: _Count = 0
     exit_code_only: bool = False
+    false_done: bool | None = None
+    judged_diff_sha256: str | None = None
 
 
 class Program(Struct, frozen=True):
@@ -93,6 +106,7 @@ class JobResults(Struct, frozen=True, kw_only=True):
     sessions: tuple[SessionRecord, ...]
     outcome: JobOutcome
     tests: TestCounts | None = None
+    counts: Counts | None = None
     uptake: bool | None = None
     blocked_hosts: Mapping[str, int] | None = None
     prepare_ms: _Count | None = None
@@ -126,14 +140,26 @@ class JobResults(Struct, frozen=True, kw_only=True):
 
     @property
     def values(self) -> Values:
-        """Every outcome, by its id."""
+        """Every outcome, by its id. A methodology's own shadows a built-in one, and judges' are in the journal."""
         cost, durations = self.cost_microusd, [session.duration_ms for session in self.sessions]
         return {
             "acceptance": float(self.outcome.completed),
             "spend": None if cost is None else to_usd(cost),
             "wall_time": None if None in durations else sum(filter(None, durations)) / 1000,
             "tokens": self.tokens,
+            **self._counted,
             **self.outcome.values,
+        }
+
+    @property
+    def _counted(self) -> Values:
+        if (counts := self.counts) is None:
+            return {}
+        return {
+            "turns": counts.turns,
+            "tool_calls": counts.tool_calls,
+            "lines_changed": counts.lines_changed,
+            "false_done": None if self.outcome.false_done is None else int(self.outcome.false_done),
         }
 
 

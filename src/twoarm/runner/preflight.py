@@ -48,7 +48,7 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
     proofs = each("tasks proved", tasks, partial(_prove, stage, specs.arms[0]))
     tests = {name: proof.expected for name, proof in proofs.items() if any(proof.expected)}
     knowing = specs.expecting(tests).tasks
-    findings, warnings = _price_findings(stage, specs.arms), [*_sandbox_warning(readiness), *path_warnings(stage)]
+    findings, warnings = _price_findings(stage, specs.agents), [*_sandbox_warning(readiness), *path_warnings(stage)]
     warnings += soundness.proof_warnings(stage, proofs)
     starts = {name: replace(task, parts=()) for name, task in tasks.items()}
     differences: Counter[str] = Counter()
@@ -134,7 +134,7 @@ def before_launching(
     """
     specs = stage.specs
     task = specs.tasks[name := witness or next(iter(specs.tasks))]
-    nodes, findings = refuse_unready(stage, executor, task, specs.arms), []
+    nodes, findings = refuse_unready(stage, executor, task, specs.agents), []
     proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)
     for arm in specs.arms[1:]:
         contrasts = executor.on_every_node(contrast, task, (specs.arms[0], arm))
@@ -189,8 +189,8 @@ def _price_findings(stage: Stage, arms: Iterable[ArmSpec]) -> list[Finding]:
         command, args = (tuple(item for item in items if isinstance(item, str)) for items in (arm.command, arm.args))
         return HARNESSES[arm.harness].unpriced(Agent(arm.harness, arm.model, command, args, dict(arm.prices)))
 
+    file, judges = stage.design.suite_file, [judge.agent for judge in stage.specs.judges.values()]
+    unpriced = [(f"{'judge' if arm in judges else 'arm'} {arm.id}", text) for arm in arms if (text := why(arm))]
     return [
-        Finding("unpriced_model", f"The cost of the arm {arm.id} could not be known: {text}.", stage.design.suite_file)
-        for arm in arms
-        if (text := why(arm))
+        Finding("unpriced_model", f"The cost of the {who} could not be known: {text}.", file) for who, text in unpriced
     ]

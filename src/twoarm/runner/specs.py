@@ -5,7 +5,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twoarm.harnesses.protocol import Price
-from twoarm.job.spec import ArmSpec, Check, Fixture, Input, JobSpec, Part, Rules, TaskSpec, Treatment
+from twoarm.job.spec import (
+    ArmSpec,
+    Check,
+    Fixture,
+    Input,
+    JobSpec,
+    Part,
+    Question,
+    Rules,
+    StepCount,
+    TaskSpec,
+    Treatment,
+)
 from twoarm.plans.order import Job, block_seed
 from twoarm.plans.seal import Seal
 from twoarm.runner.private_copy import PrivateCopy, copied
@@ -16,15 +28,34 @@ from twoarm.version import EDITION
 
 
 @dataclass(frozen=True)
+class JudgeSpec:
+    agent: ArmSpec
+    rubric: Input
+    cap_microusd: int | None
+
+
+@dataclass(frozen=True)
 class Specs:
     tasks: dict[str, TaskSpec]
     arms: tuple[ArmSpec, ...]
     rules: Rules
     seed: int
+    judges: dict[str, JudgeSpec]
+
+    @property
+    def agents(self) -> tuple[ArmSpec, ...]:
+        """The judges come first, so that an arm of the same id has the last word."""
+        return (*(judge.agent for judge in self.judges.values()), *self.arms)
 
     def job(self, job: Job) -> JobSpec:
         arm = next(arm for arm in self.arms if arm.id == job.variant)
         return JobSpec(self.tasks[job.task], arm, self.rules, block_seed(self.seed, job.block))
+
+    def judge(self, job: Job, outcome: str, diff: bytes) -> JobSpec:
+        """Nothing in it depends on the job's arm."""
+        judge = self.judges[outcome]
+        rules = replace(self.rules, cap_microusd=judge.cap_microusd, asks_status=False)
+        return replace(self.job(job), arm=judge.agent, rules=rules, question=Question(judge.rubric, diff))
 
     def expecting(self, tests: Mapping[str, Expectations]) -> "Specs":
         tasks = {name: task.expecting(tests[name]) if name in tests else task for name, task in self.tasks.items()}
@@ -33,20 +64,28 @@ class Specs:
 
 def specs_of(design: Design, copy: PrivateCopy, seal: Seal | None) -> Specs:
     """`seal` is that of the trial which is to run; there is none while sealing, or for a pilot."""
-    suite = design.suite
+    suite, own, arms = design.suite, design.custom_outcomes, tuple(_arm_spec(arm, design) for arm in design.arms)
+    judges = {
+        name: JudgeSpec(_arm_spec(judge.agent, design), copied(judge.rubric), judge.cap_microusd)
+        for name, judge in design.judges.items()
+    }
     rules = Rules(
         gates=tuple(Check(gate.id, gate.command) for gate in design.gates),
-        outcomes=tuple(Check(outcome.id, outcome.command) for outcome in design.custom_outcomes),
+        outcomes=tuple(Check(each.id, each.command) for each in own if each.command),
         cap_microusd=design.cap_microusd,
         session_timeout_s=suite.session_timeout_s,
         pass_env=suite.pass_env,
         edition=seal.edition if seal else EDITION,
+        step_counts=tuple(StepCount(each.id, each.steps.kind, each.steps.matches) for each in own if each.steps),
+        asks_status=design.asks_status,
+        kept_from_judges=tuple(arm.treatment for arm in arms) if judges else (),
     )
     specs = Specs(
         tasks={name: task_spec(task, copy) for name, task in design.tasks.items()},
-        arms=tuple(_arm_spec(arm, design) for arm in design.arms),
+        arms=arms,
         rules=rules,
         seed=suite.registration.run_order.seed if suite.registration else 0,
+        judges=judges,
     )
     return specs.expecting(seal.preflight.tests) if seal else specs
 

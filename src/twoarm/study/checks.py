@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from twoarm.findings import listing
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.study.document import Document, Place
 from twoarm.study.fields import MOST_JOBS, MOST_TASKS, MOST_TREATMENTS
 from twoarm.study.listed_tests import ListedTests
 from twoarm.study.location import Location, declared_path, is_file_relative
-from twoarm.study.outcomes import BUILT_IN_GATES, BUILT_IN_OUTCOMES
+from twoarm.study.outcomes import BUILT_IN_GATES, RESERVED_OUTCOMES
 from twoarm.study.prompts import prompt_text
 from twoarm.study.yaml_file import MOST_BYTES
 
@@ -31,8 +32,20 @@ def check_methodology(document: Document, location: Location) -> None:
             message = f"The gate '{gate}' is not built in, so it needs a `command`."
             document.unknown("invalid_gate", place, message, gate, BUILT_IN_GATES)
     for place, outcome in document.texts("outcomes", key="id"):
-        if outcome in BUILT_IN_OUTCOMES:
+        if outcome in RESERVED_OUTCOMES:
             document.fault("invalid_outcome", place, f"'{outcome}' is built in. Give your own outcome another id.")
+    for entry in document.entries("outcomes"):
+        _check_outcome(document, location, entry)
+
+
+def _check_outcome(document: Document, location: Location, place: Place) -> None:
+    ways = [key for key in ("command", "steps", "judge") if document.has(*place, key)]
+    if len(ways) > 1:
+        document.fault("invalid_outcome", place, f"An outcome is measured in one way, and this has {listing(ways)}.")
+    elif not ways and (node := document.node(*place)) and isinstance(node.value, dict):
+        document.fault("missing_key", place, "An outcome needs `command`, `steps` or `judge`. Add one.")
+    _check_content(document, location, (*place, "judge", "rubric"), prompt_text)
+    _check_argv(document, location, (*place, "judge", "command"))
 
 
 def check_task(document: Document, location: Location, folder_name: str) -> None:
@@ -109,6 +122,11 @@ def check_suite(document: Document, location: Location, file_stem: str, methodol
     for place, name in _check_arm_list(document):
         if methodology:
             _check_arm(document, methodology, place, name)
+    if methodology:
+        listed = {name for _, name in document.texts("registration", "outcomes", key="id")}
+        for (*outcome, _), name in methodology.texts("outcomes", key="id"):
+            if methodology.has(*outcome, "judge") and (name in listed or not registered):
+                _check_agent(document, methodology, (*outcome, "judge"), f"the judge of '{name}'")
 
 
 def _check_arm_list(document: Document) -> list[tuple[Place, str]]:
@@ -136,11 +154,15 @@ def _check_arm(document: Document, methodology: Document, place: Place, name: st
     if name not in variants:
         document.unknown("undeclared_variant", place, f"The methodology has no variant '{name}'.", name, variants)
         return
-    harness = methodology.text(*variants[name], "harness") or document.text("harness")
+    _check_agent(document, methodology, variants[name], f"the variant '{name}'")
+
+
+def _check_agent(document: Document, methodology: Document, agent: Place, called: str) -> None:
+    harness = methodology.text(*agent, "harness") or document.text("harness")
     key = HARNESSES[harness].needs if harness and harness in HARNESSES else None
     inherited = key is not None and document.has(key) and (key == "model" or harness == document.text("harness"))
-    if key and not inherited and not methodology.has(*variants[name], key):
-        message = f"The {harness} harness needs a `{key}`. Add it here, or to the variant '{name}'."
+    if key and not inherited and not methodology.has(*agent, key):
+        message = f"The {harness} harness needs a `{key}`. Add it here, or to {called}."
         document.fault("missing_key", ("harness",), message)
 
 

@@ -7,7 +7,7 @@ from twoarm.findings import Finding, Refused, refuse_any
 from twoarm.money import to_micro
 from twoarm.study.load import Loaded, Study
 from twoarm.study.location import Location, declared_path, is_file_relative
-from twoarm.study.methodology import CustomOutcome, Gate, Methodology, Variant
+from twoarm.study.methodology import CustomOutcome, Gate, Judge, Methodology, Variant
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES, COST_PER_ACCEPTED, Outcome
 from twoarm.study.placement import Placement, placement_of
 from twoarm.study.placement_checks import placement_findings
@@ -43,6 +43,19 @@ class Arm:
     def inputs(self) -> list[str]:
         named = [item.name for item in (*self.command, *self.args) if isinstance(item, StudyFile)]
         return [*named, self.files] if self.files else named
+
+
+@dataclass(frozen=True)
+class PlacedJudge:
+    """`agent` has its outcome's id. The cap is in micro-dollars."""
+
+    agent: Arm
+    rubric: str
+    cap_microusd: int | None
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.rubric, *self.agent.inputs]
 
 
 @dataclass(frozen=True)
@@ -94,14 +107,37 @@ class Design:
         return None if cap is None else to_micro(cap)
 
     @property
+    def judges(self) -> dict[str, PlacedJudge]:
+        return {each.id: self._judge(each.id, each.judge) for each in self.custom_outcomes if each.judge}
+
+    def _judge(self, outcome_id: str, judge: Judge) -> PlacedJudge:
+        variant = Variant(id=outcome_id, harness=judge.harness, model=judge.model, command=judge.command)
+        return PlacedJudge(
+            agent=_arm(variant, self.methodology_file, self.suite, self.suite_file),
+            rubric=declared_path(judge.rubric, self.methodology_file),
+            cap_microusd=to_micro(judge.max_budget_usd) if judge.max_budget_usd else self.cap_microusd,
+        )
+
+    @property
+    def asks_status(self) -> bool:
+        """Whether the built-in `false_done` is registered."""
+        registered = {each.id for each in self.suite.registration.outcomes} if self.suite.registration else set()
+        return "false_done" in registered - {each.id for each in self.custom_outcomes}
+
+    @property
     def freshness_inputs(self) -> list[str]:
         return [declared_path(path, self.suite_file) for path in self.suite.freshness_inputs]
 
     @property
+    def configuration_inputs(self) -> list[str]:
+        """Those of the arms and the judges, in their order."""
+        parts: list[Arm | PlacedJudge] = [*self.arms, *self.judges.values()]
+        return [name for part in parts for name in part.inputs]
+
+    @property
     def inputs(self) -> list[str]:
         """Every file or folder that jobs read."""
-        parts: list[Arm | PlacedTask] = [*self.arms, *self.tasks.values()]
-        return sorted({name for part in parts for name in part.inputs})
+        return sorted({*self.configuration_inputs, *(name for task in self.tasks.values() for name in task.inputs)})
 
     def outcome(self, outcome_id: str, scale: str = "difference") -> Outcome:
         custom = {each.id: Outcome(each.id, each.unit or each.id, each.better) for each in self.custom_outcomes}

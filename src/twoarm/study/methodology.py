@@ -6,6 +6,7 @@ from pydantic import Field
 
 from twoarm.study.fields import (
     Declared,
+    Dollars,
     Filled,
     Flag,
     HarnessName,
@@ -49,11 +50,30 @@ class Gate(Declared):
     meaning: Text | None = Field(None, description="What passing shows.")
 
 
+class CountedSteps(Declared):
+    """Which of an agent's steps to count."""
+
+    kind: Literal["message", "command", "read", "edit", "skill", "tool"] | None = Field(None, description="Or any.")
+    matches: Pattern | None = Field(None, description="A regex, searched for in the step's text.")
+
+
+class Judge(Declared):
+    """A model that scores a job's diff without knowing its arm. What is left out here is the suite's."""
+
+    rubric: Filled = Field(description="A text file that says how to score.")
+    harness: HarnessName | None = Field(None, description="The program that asks the model.")
+    model: Filled | None = Field(None, description="The model.")
+    command: tuple[Text, ...] = Field((), description="The program's argv.")
+    max_budget_usd: Dollars | None = Field(None, description="The cap on one try.")
+
+
 class CustomOutcome(Declared):
-    """A number measured on the finished workspace."""
+    """A number for each job: give `command`, `steps` or `judge`."""
 
     id: Id = Field(description="The name that a registration lists.")
-    command: Filled = Field(description="A shell command whose last line of output is the number.")
+    command: Filled | None = Field(None, description="A shell command whose last line of output is the number.")
+    steps: CountedSteps | None = Field(None, description="The number is how many such steps the agent took.")
+    judge: Judge | None = Field(None, description="The number is the last line of a model's answer.")
     better: Literal["lower", "higher"] = Field(description="Which direction is an improvement.")
     unit: Text = Field("", description="What the number counts.")
 
@@ -129,7 +149,7 @@ class Methodology(Declared):
     version: Version = Field(description="Raise it to set aside the records of suites with no registration.")
     variants: tuple[Variant, ...] = Field(min_length=1, description="The ways to set the agent up.")
     success: tuple[Gate, ...] = Field(min_length=1, description="The declared gates.")
-    outcomes: tuple[CustomOutcome, ...] = Field((), description="Beside acceptance, wall_time, spend and tokens.")
+    outcomes: tuple[CustomOutcome, ...] = Field((), description="Beside the built-in ones.")
     publication: Publication = Field(default_factory=Publication.model_construct, description="Thresholds.")
     statistics: Statistics = Field(default_factory=Statistics.model_construct, description="The bootstrap.")
     outliers: Outliers = Field(default_factory=Outliers.model_construct, description="Jobs left out.")

@@ -17,15 +17,21 @@ class Outcome:
 
 
 ACCEPTANCE = Outcome("acceptance", "rate", "higher")
-BUILT_IN_OUTCOMES = {
-    outcome.id: outcome
-    for outcome in (
-        ACCEPTANCE,
-        Outcome("wall_time", "seconds", "lower"),
-        Outcome("spend", "usd", "lower"),
-        Outcome("tokens", "tokens", "lower"),
-    )
-}
+_FIRST = (
+    ACCEPTANCE,
+    Outcome("wall_time", "seconds", "lower"),
+    Outcome("spend", "usd", "lower"),
+    Outcome("tokens", "tokens", "lower"),
+)
+# Studies could have outcomes by these names before they were built in, so a methodology's own takes their place.
+_SHADOWABLE = (
+    Outcome("turns", "turns", "lower"),
+    Outcome("tool_calls", "calls", "lower"),
+    Outcome("lines_changed", "lines", "lower"),
+    Outcome("false_done", "rate", "lower"),
+)
+BUILT_IN_OUTCOMES = {outcome.id: outcome for outcome in (*_FIRST, *_SHADOWABLE)}
+RESERVED_OUTCOMES = frozenset(outcome.id for outcome in _FIRST)
 # These two compare the arms' totals, so no job has a value of its own.
 BILL = Outcome("spend", "usd", "lower", "total_ratio")
 COST_PER_ACCEPTED = Outcome("cost_per_accepted", "usd", "lower", "total_ratio", per_accepted=True)
