@@ -191,6 +191,5 @@ def _price_findings(stage: Stage, arms: Iterable[ArmSpec]) -> list[Finding]:
 
     file, judges = stage.design.suite_file, [judge.agent for judge in stage.specs.judges.values()]
     unpriced = [(f"{'judge' if arm in judges else 'arm'} {arm.id}", text) for arm in arms if (text := why(arm))]
-    return [
-        Finding("unpriced_model", f"The cost of the {who} could not be known: {text}.", file) for who, text in unpriced
-    ]
+    messages = (f"The cost of the {who} could not be known: {text}." for who, text in unpriced)
+    return [Finding("unpriced_model", message, file) for message in messages]

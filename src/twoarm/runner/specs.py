@@ -1,7 +1,9 @@
 """From a suite's design to the instructions that jobs follow."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from twoarm.harnesses.protocol import Price
@@ -91,26 +93,43 @@ def specs_of(design: Design, copy: PrivateCopy, seal: Seal | None) -> Specs:
 
 
 def task_spec(task: PlacedTask, copy: PrivateCopy) -> TaskSpec:
-    declared = task.declared
+    declared = [part.declared for part in task.parts]
+    prepare = chain.from_iterable(dict.fromkeys(each.prepare for each in declared))
     spec = TaskSpec(
-        fixture=Fixture(copy.fixture(task), _optional(task.setup), declared.prepare),
+        fixture=Fixture(copy.fixture(task), _setup(task, copy), tuple(prepare)),
         prompts=_items(task.prompts),
-        parts=(_part(task, copy),),
-        protected=declared.protected,
-        timeout_s=declared.verify_timeout_s,
+        parts=tuple(_part(part, task, copy) for part in task.parts),
+        protected=tuple(dict.fromkeys(glob for each in declared for glob in each.protected)),
+        timeout_s=max(each.verify_timeout_s for each in declared),
     )
     return copy.place(task, spec)
 
 
-def _part(task: PlacedTask, copy: PrivateCopy) -> Part:
-    listed = ListedTests.of(Path(copy.folder, copied(task.tests).path).read_bytes()) if task.tests else None
+def _setup(task: PlacedTask, copy: PrivateCopy) -> Input | None:
+    """A batch's members may each plant their own fault, so their patches are joined in one."""
+    names = [part.setup for part in task.parts if part.setup]
+    if len(names) < 2:
+        return copied(names[0]) if names else None
+    patches = dict.fromkeys(_in_copy(copy, name).read_bytes().removesuffix(b"\n") + b"\n" for name in names)
+    joined = Input(f"{hashlib.sha256(content := b''.join(patches)).hexdigest()}.patch")
+    if not (path := Path(copy.folder, joined.path)).exists():
+        path.write_bytes(content)
+    return joined
+
+
+def _part(part: PlacedTask, whole: PlacedTask, copy: PrivateCopy) -> Part:
     return Part(
-        verify=task.declared.verify,
-        acceptance=copied(task.acceptance),
-        acceptance_into=task.declared.acceptance_into,
-        reference=_optional(task.reference),
-        expected=listed.expected if listed else None,
+        verify=whole.declared.verify or part.declared.verify,
+        acceptance=copied(part.acceptance),
+        acceptance_into=part.declared.acceptance_into,
+        reference=_optional(part.reference),
+        expected=ListedTests.of(_in_copy(copy, part.tests).read_bytes()).expected if part.tests else None,
+        id=part.declared.id if whole.members else "",
     )
+
+
+def _in_copy(copy: PrivateCopy, name: str) -> Path:
+    return Path(copy.folder, copied(name).path)
 
 
 def _arm_spec(arm: Arm, design: Design) -> ArmSpec:

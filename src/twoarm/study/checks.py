@@ -12,6 +12,7 @@ from twoarm.study.listed_tests import ListedTests
 from twoarm.study.location import Location, declared_path, is_file_relative
 from twoarm.study.outcomes import BUILT_IN_GATES, RESERVED_OUTCOMES
 from twoarm.study.prompts import prompt_text
+from twoarm.study.task import REQUIRED, Task
 from twoarm.study.yaml_file import MOST_BYTES
 
 _KINDS = {"file": os.path.isfile, "folder": os.path.isdir, "file or folder": os.path.exists}
@@ -50,6 +51,11 @@ def _check_outcome(document: Document, location: Location, place: Place) -> None
 
 def check_task(document: Document, location: Location, folder_name: str) -> None:
     _check_id(document, folder_name, "folder")
+    if document.node("batch"):
+        return
+    for key in REQUIRED:
+        if document.node(key) is None:
+            document.fault("missing_key", (key,), f"{key} is missing. Add it. {Task.model_fields[key].description}")
     if not (document.has("fixture") or document.has("image")):
         document.fault("missing_key", ("fixture",), "fixture is missing. Give a folder or {git, rev}, or an `image`.")
     starts = {place: _existing(document, location, place, "folder") for place in (("fixture",), ("image", "build"))}

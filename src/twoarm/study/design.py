@@ -60,7 +60,10 @@ class PlacedJudge:
 
 @dataclass(frozen=True)
 class PlacedTask:
-    """A task with its paths from the root. With a `rev`, `fixture` is a repository; it is empty where none is."""
+    """A task with its paths from the root. With a `rev`, `fixture` is a repository; it is empty where none is.
+
+    A batch has its `members`' fixture and prompts. All else is theirs alone: see `parts`.
+    """
 
     declared: Task
     fixture: str
@@ -71,9 +74,16 @@ class PlacedTask:
     prompts: tuple[str | StudyFile, ...]
     tests: str | None = None
     placement: Placement = field(default_factory=Placement)
+    members: tuple["PlacedTask", ...] = ()
+
+    @property
+    def parts(self) -> tuple["PlacedTask", ...]:
+        return self.members or (self,)
 
     @property
     def inputs(self) -> list[str]:
+        if self.members:
+            return list(dict.fromkeys(name for member in self.members for name in member.inputs))
         prompts = [prompt.name for prompt in self.prompts if isinstance(prompt, StudyFile)]
         paths = (None if self.rev else self.fixture, self.setup, self.acceptance, self.reference, self.tests)
         return [path for path in paths if path] + prompts + self.placement.inputs
@@ -111,7 +121,9 @@ class Design:
         return {each.id: self._judge(each.id, each.judge) for each in self.custom_outcomes if each.judge}
 
     def _judge(self, outcome_id: str, judge: Judge) -> PlacedJudge:
-        variant = Variant(id=outcome_id, harness=judge.harness, model=judge.model, command=judge.command)
+        variant = Variant.model_construct(
+            id=outcome_id, harness=judge.harness, model=judge.model, command=judge.command
+        )
         return PlacedJudge(
             agent=_arm(variant, self.methodology_file, self.suite, self.suite_file),
             rubric=declared_path(judge.rubric, self.methodology_file),
@@ -170,7 +182,7 @@ def design_of(study: Study, suite_id: str) -> Design:
         written_registration=loaded.written.get("registration"),
         arms=tuple(_arm(variants[name], study.methodology.file, suite, loaded.file) for name in suite.arm_ids),
         tasks=tasks,
-        task_files={name: study.task(name).file for name in task_ids},
+        task_files={each.sound().id: each.file for task in map(study.task, task_ids) for each in (task, *task.members)},
         gates=gates,
         custom_outcomes=outcomes,
     )
@@ -178,6 +190,9 @@ def design_of(study: Study, suite_id: str) -> Design:
 
 def placed(loaded: Loaded[Task], suite: Loaded[Suite] | None = None) -> PlacedTask:
     task, file = loaded.sound(), loaded.file
+    if members := tuple(placed(member, suite) for member in loaded.members):
+        first, prompts = members[0], tuple(prompt for member in members for prompt in member.prompts)
+        return PlacedTask(task, first.fixture, first.rev, None, "", None, prompts, None, first.placement, members)
     fixture, rev = (
         (task.fixture.git, task.fixture.rev) if isinstance(task.fixture, GitFixture) else (task.fixture, None)
     )

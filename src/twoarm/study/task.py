@@ -3,10 +3,13 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import Discriminator, Field, Tag, field_validator
+from pydantic import ConfigDict, Discriminator, Field, Tag, field_validator
 
 from twoarm.study.fields import Declared, Filled, Id, Seconds, Text, WorkspacePath
 from twoarm.study.placement import Harbor, Image, Network, Resources
+
+# Of a task that is no batch.
+REQUIRED = ("sessions", "verify", "acceptance")
 
 
 class GitFixture(Declared):
@@ -30,6 +33,13 @@ class Prompt(Declared):
     text: Filled | None = Field(None, description="The prompt itself.")
 
 
+class Member(Declared):
+    """One task of a batch."""
+
+    task: Id = Field(description="Its id.")
+    after: tuple[Id, ...] = Field((), description="The members whose sessions come first.")
+
+
 Fixture = Annotated[
     Annotated[Filled, Tag("<folder>")] | Annotated[GitFixture, Tag("<git>")],
     Discriminator(lambda value: "<git>" if isinstance(value, dict | GitFixture) else "<folder>"),
@@ -37,16 +47,18 @@ Fixture = Annotated[
 
 
 class Task(Declared):
-    """One piece of work for the agent."""
+    """One piece of work for the agent, or a `batch` of such tasks."""
+
+    model_config = ConfigDict(json_schema_extra={"anyOf": [{"required": [*REQUIRED]}, {"required": ["batch"]}]})
 
     format: Literal["economics-task/v1"] = Field(alias="schema", description="The format of this file.")
     id: Id = Field(description="The name of this file's folder.")
     fixture: Fixture | None = Field(None, description="The starting tree, beside any `image`: a folder or {git, rev}.")
     setup: Filled | None = Field(None, description="A patch applied to the fixture.")
     prepare: tuple[Filled, ...] = Field((), description="Shell commands run before the agent, the same in both arms.")
-    sessions: tuple[Prompt, ...] = Field(min_length=1, description="The prompts, run in order in one workspace.")
-    verify: Filled = Field(description="The shell command that runs the tests.")
-    acceptance: Filled = Field(description="The hidden tests: a folder, or one file.")
+    sessions: tuple[Prompt, ...] = Field((), min_length=1, description="The prompts, run in order in one workspace.")
+    verify: Filled = Field("", description="The shell command that runs the tests.")
+    acceptance: Filled = Field("", description="The hidden tests: a folder, or one file.")
     acceptance_into: WorkspacePath = Field("tests", description="The workspace folder that they are laid into.")
     protected: tuple[WorkspacePath, ...] = Field(
         ("tests/**",), description="Globs put back as they started before the hidden tests run."
@@ -54,6 +66,7 @@ class Task(Declared):
     reference: Filled | None = Field(None, description="A patch that solves the task; it proves the tests.")
     tests: Filled | None = Field(None, description="A JSON file of the tests that decide: fail_to_pass, pass_to_pass.")
     verify_timeout_s: Seconds = Field(600, description="Seconds for each gate, outcome or prepare command.")
+    batch: tuple[Member, ...] = Field((), description="Tasks that share a fixture, to be done in one workspace.")
     image: Image | None = Field(None, description="With `sandbox: docker`: an image's name, or {build: ./folder}.")
     resources: Resources | None = Field(None, description="With `sandbox: docker`: the container's limits.")
     network: Network = Field("open", description="As the suite's key. Where both limit it, a host must be in both.")
