@@ -1,7 +1,6 @@
 """What a job's agent is given, and what is made of how it ends."""
 
 import json
-from pathlib import Path
 
 import pytest
 from support.studies import GATES, SOLVES, Study, both_sandboxes, commit_all
@@ -46,11 +45,9 @@ def test_no_state_passes_between_jobs_and_no_path_names_one(tmp_path, sandbox):
     said = transcripts(study).values()
     assert len(said) == 8
     assert all("mark" not in text and "wrong" in text and "done" not in text for text in said)
-    places = {
-        Path(text.strip()).relative_to(study.scratch) for text in transcripts(study, "session-1.err.log").values()
-    }
-    assert len(places) == 8
-    assert not any(word in str(place) for place in places for word in ("guided", "baseline", "study"))
+    places = {text.removeprefix(str(study.scratch)) for text in transcripts(study, "session-1.err.log").values()}
+    assert len(places) == (8 if sandbox == "none" else 1)
+    assert not any(word in place for place in places for word in ("guided", "baseline", "study"))
 
 
 def test_the_agent_gets_its_prompt_and_an_allow_listed_environment(tmp_path):

@@ -112,5 +112,8 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> 
         ),
         tests=counts_of(judgement.hidden, mask),
         counts=behaviour.counts_of(steps, turns, sum(file.lines_changed for file in diffs)),
+        blocked_hosts=workspace.blocked_hosts,
+        prepare_ms=workspace.prepare_ms,
+        reward_missing=judgement.reward_missing,
         uptake=any(session.uptake for session in sessions) if job.arm.uptake else None,
     )

@@ -60,6 +60,9 @@ def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contr
             HARNESSES[arm.harness].taken_in(agent_of(site, arm), Path(workspace.folder), in_workspace)
             for workspace, arm in zip((first, second), arms, strict=True)
         ]
+    # In a container, `setup` can change what no folder shows.
+    if setups_differ and task.fixture.container:
+        return Contrast(True, tuple(unread))
     if not unread and len(in_workspace) == len(differing) and told[0] is not None and told[0] == told[1]:
         return Contrast(moot=tuple(in_workspace))
     return Contrast(bool(differing), tuple(unread))
@@ -69,8 +72,10 @@ def _set_up(workspace: Workspace, arm: ArmSpec) -> set[str]:
     """Returns the paths, from the job's folder, that the arm's `setup` changed."""
     workspace.prepare()
     workspace.mend_folders()
-    watched = ("work", "home", "work/.git/hooks")
-    tree.ensure_folder(f"{workspace.top}/{watched[-1]}")
+    watched = ["work", "home"]
+    if not workspace.task.harbor:
+        watched.append("work/.git/hooks")
+        tree.ensure_folder(f"{workspace.top}/{watched[-1]}")
     before = {part: Snapshot(f"{workspace.top}/{part}", os.devnull) for part in watched}
     workspace.set_up(arm.treatment)
     return {"work/.git/config"} | {

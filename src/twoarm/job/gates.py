@@ -3,10 +3,10 @@
 import posixpath
 import stat
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from twoarm.findings import counted
-from twoarm.job import protection, repository, tree
+from twoarm.job import harbor, protection, repository, tree
 from twoarm.job.figures import last_number
 from twoarm.job.snapshot import Snapshot
 from twoarm.job.spec import Part, Rules, TaskSpec
@@ -17,6 +17,7 @@ from twoarm.job.workspace import Ran, Workspace
 
 HIDDEN_TESTS = "acceptance_tests"
 VISIBLE_TESTS = "visible_tests"
+_NONE_VISIBLE = "a Harbor task has no visible tests"
 
 
 @dataclass(frozen=True)
@@ -29,23 +30,28 @@ class GateResult:
 
 @dataclass
 class Judgement:
-    """`hidden` has the run of each part's hidden tests."""
+    """`hidden` has the run of each part's hidden tests. A Harbor task has a reward in their place."""
 
     gates: dict[str, GateResult] = field(default_factory=dict)
     values: dict[str, float | None] = field(default_factory=dict)
     hidden: list[Graded] = field(default_factory=list)
+    reward_missing: bool | None = None
 
 
 def judge(workspace: Workspace, start: Snapshot, rules: Rules, unfinished: str | None) -> Judgement:
     """`unfinished` says which session did not end well, if any. The hidden tests come last: nothing else sees them."""
     judgement, task, wanted = Judgement(), workspace.task, {gate.id for gate in rules.gates}
     workspace.mend_folders()
-    repository.disarm(workspace.folder)
+    if task.harbor:
+        judgement.gates = dict.fromkeys((VISIBLE_TESTS, "tests_kept"), GateResult(True, _NONE_VISIBLE))
+        wanted -= judgement.gates.keys()
+    else:
+        repository.disarm(workspace.folder)
     if "tests_kept" in wanted:
         judgement.gates["tests_kept"] = _tests_kept(start, task, rules)
     if "sessions_completed" in wanted:
         judgement.gates["sessions_completed"] = GateResult(not unfinished, unfinished or "every session finished")
-    commands = [gate for gate in rules.gates if gate.command or gate.id == VISIBLE_TESTS]
+    commands = [gate for gate in rules.gates if gate.command or (gate.id == VISIBLE_TESTS and gate.id in wanted)]
     if commands or rules.outcomes:
         workspace.reset_home()
     for gate in commands:
@@ -58,7 +64,11 @@ def judge(workspace: Workspace, start: Snapshot, rules: Rules, unfinished: str |
         ran = workspace.shell(outcome.command or "", f"outcome-{outcome.id}", apart=True)
         # The exit code has no say: `grep -c` prints 0 and exits with 1.
         judgement.values[outcome.id] = None if ran.exit.stopped else last_number(ran.output)
-    if HIDDEN_TESTS in wanted:
+    if HIDDEN_TESTS in wanted and task.harbor:
+        rewarded = harbor.verify(workspace, task.harbor, f"gate-{HIDDEN_TESTS}")
+        judgement.gates[HIDDEN_TESTS] = replace(_result(rewarded.ran), passed=rewarded.passed, detail=rewarded.detail)
+        judgement.reward_missing = rewarded.reward is None
+    elif HIDDEN_TESTS in wanted:
         judgement.hidden = _run_hidden_tests(workspace, start, rules)
         judgement.gates[HIDDEN_TESTS] = hidden_gate(task, judgement.hidden)
     judgement.gates = {gate.id: judgement.gates[gate.id] for gate in rules.gates}

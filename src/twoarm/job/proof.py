@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from twoarm.job import repository
+from twoarm.job import harbor, repository
 from twoarm.job.gates import HIDDEN_TESTS, GateResult, Judgement, hidden_gate, judge
 from twoarm.job.named_files import changed_by
 from twoarm.job.site import Site
@@ -91,6 +91,16 @@ def _failure(void: Void) -> Proof:
     return Proof(void.cause if void.cause == "does_not_apply" else "setup_failed", void.message, void.output)
 
 
+def _solve(workspace: Workspace) -> None:
+    if workspace.task.harbor:
+        harbor.solve(workspace, workspace.task.harbor)
+        return
+    for part in workspace.task.parts:
+        if not (applied := repository.apply_patch(workspace.folder, workspace.site.path(part.reference or ""))).ok:
+            whose = f" of {part.id}" if part.id else ""
+            raise Void("does_not_apply", f"the reference{whose} does not apply", applied.error)
+
+
 class _Runs:
     """Every run has a workspace of its own, as a job would."""
 
@@ -114,11 +124,8 @@ class _Runs:
         with Workspace(self._site, self.task) as workspace:
             self._say("prepare")
             start = workspace.build(self._treatment)
-            for part in self.task.parts if solve else ():
-                applied = repository.apply_patch(workspace.folder, self._site.path(part.reference or ""))
-                if not applied.ok:
-                    whose = f" of {part.id}" if part.id else ""
-                    raise Void("does_not_apply", f"the reference{whose} does not apply", applied.error)
+            if solve:
+                _solve(workspace)
             self._say("tests with the reference" if solve else "tests at the start")
             return judge(workspace, start, rules, None)
 
@@ -128,11 +135,15 @@ class _Runs:
 
     def hidden(self, runs: Sequence[Judgement]) -> list[GateResult]:
         """By what is expected now, which may have been learnt since they ran."""
+        if self.task.harbor:
+            return [run.gates[HIDDEN_TESTS] for run in runs]
         parts = self.task.parts
         graded = ([Graded(was.run, part.expected) for was, part in zip(run.hidden, parts, strict=True)] for run in runs)
         return [hidden_gate(self.task, each) for each in graded]
 
     def learn(self, *, record: bool) -> ListedTests | None:
+        if self.task.harbor:
+            return None
         listed, expected = None, []
         for index, part in enumerate(self.task.parts):
             starts, solved = ([run.hidden[index].run.shown for run in runs] for runs in (self.starts, self.solved))

@@ -5,6 +5,7 @@ import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from twoarm.findings import listing
 from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session, Step
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job import behaviour
@@ -78,6 +79,11 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
     spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap")
     behaviour.keep_steps(workspace, index, report.steps or ())
     ended.raise_if_void()
+    # An agent that reached no host and used no model was shut off from its provider, however it then ended.
+    unfinished = ended.stopped or report.ending is not Ending.FINISHED
+    if (hosts := workspace.shut_in_from) and not report.usage.cost_microusd and unfinished:
+        message = f"the agent reached no model, and `network` refused it {listing(hosts)}. Add its provider there"
+        raise Void("network_blocked", f"session {index}: {message}", complaints)
     detail = workspace.secrets.mask_text(report.detail)
     # Past its cap a session would have been stopped anyway, and a retry would spend the cap again.
     if report.ending in (Ending.VOID, Ending.RATE_LIMITED) and not at_cap and ended.stopped != "cap":

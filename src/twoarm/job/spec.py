@@ -85,7 +85,7 @@ class TaskSpec:
 
     @property
     def knows_its_tests(self) -> bool:
-        return all(part.expected for part in self.parts)
+        return bool(self.harbor) or all(part.expected for part in self.parts)
 
     def expecting(self, expected: Iterable[ExpectedTests | None]) -> "TaskSpec":
         """None leaves a part as it is."""

@@ -20,6 +20,7 @@ from twoarm.runner import soundness
 from twoarm.runner.executor import Executor, Result
 from twoarm.runner.listener import Listener
 from twoarm.runner.named_paths import path_warnings
+from twoarm.runner.sandbox_checks import sandbox_findings
 from twoarm.runner.slots import LOCAL
 from twoarm.runner.specs import Specs
 from twoarm.runner.stage import Stage
@@ -39,7 +40,7 @@ class Preflight:
 
 def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: Listener) -> Preflight:
     specs, readiness = stage.specs, stage.slots.call(sandbox_readiness)
-    refuse_any(_sandbox_findings(stage, readiness))
+    refuse_any(sandbox_findings(stage, readiness))
     tasks = {name: specs.tasks[name] for name in task_ids}
 
     def each(noun: str, tasks: Mapping[str, TaskSpec], work: Callable[[TaskSpec], Result]) -> dict[str, Result]:
@@ -154,7 +155,7 @@ def refuse_unready(stage: Stage, executor: Executor, task: TaskSpec, arms: tuple
     nodes = executor.on_every_node(agent_readiness, task, arms, stage.specs.rules)
     findings = _price_findings(stage, arms)
     for node, readiness in nodes.items():
-        findings += _on(node, [*_sandbox_findings(stage, readiness), *readiness.findings])
+        findings += _on(node, [*sandbox_findings(stage, readiness), *readiness.findings])
     refuse_any(findings or _disagreements(nodes))
     return nodes
 
@@ -170,13 +171,6 @@ def _disagreements(nodes: Mapping[str, Readiness]) -> list[Finding]:
         return []
     versions = "; ".join(f"{node} has {text}" for node, text in told.items())
     return [Finding("harness_version_mismatch", f"The nodes' agents differ: {versions}. Install one version on all.")]
-
-
-def _sandbox_findings(stage: Stage, readiness: Readiness) -> list[Finding]:
-    if stage.walls.wanted != "bubblewrap" or not readiness.sandbox_fault:
-        return []
-    message = f"The suite asks for the sandbox, but {readiness.sandbox_fault}. Mend that, or set `sandbox: auto`."
-    return [Finding("sandbox_unavailable", message, stage.design.suite_file)]
 
 
 def _sandbox_warning(readiness: Readiness) -> list[str]:
