@@ -6,7 +6,7 @@ from support.studies import Study, codes
 
 AGENT = """\
 [ "$(wc -l < "$PROBE/launches")" -gt 8 ] && spend 0 && exit 75
-if [ "$ARM" = "$(cat "$PROBE/winner")" ]; then spend 0.1; solve; echo used; else spend 0.4; exit 1; fi"""
+if [ "$ARM" = "$(cat "$PROBE/winner")" ]; then spend 0.1; solve; echo used; else spend 0.4; touch tried; exit 1; fi"""
 
 
 def everything_shown(top, winner):
@@ -22,6 +22,11 @@ def everything_shown(top, winner):
         ["verify", "main"],
         ["show", "main", jobs[0]],
         ["show", "main", jobs[8]],
+        ["show", "main"],
+        ["show", "main", "a0"],
+        ["show", "main", jobs[8], "--raw"],
+        ["explain", "main"],
+        ["view", "main", "--out", top / "out-view.html"],
         ["export", "main", "--out", top / "out.csv"],
         ["power", "--from", "main"],
         ["report", "main", "--out", top / "out.html"],

@@ -71,14 +71,14 @@ def test_the_bill_is_the_ratio_of_totals_where_a_typical_task_says_otherwise(tmp
 
 
 @pytest.mark.parametrize(
-    ("arm", "unknown", "reason"), [("guided", 1, "cheaper_and_no_worse"), ("guided", 6, None), ("baseline", 12, None)]
+    ("arm", "unknown", "reason"), [("guided", 1, "cheaper_and_no_worse"), ("guided", 20, None), ("baseline", 12, None)]
 )
 def test_a_saving_must_hold_with_unknown_costs_set_against_it(tmp_path, arm, unknown, reason):
     def result(job):
         lost = job.variant == arm and int(job.task[1:]) < unknown
         return True, None if lost else 0.3 if job.variant == "guided" else 0.4
 
-    decision = enter(deciding(planned(tmp_path, strata=(40,))).seal(), result).summary()["decision"]
+    decision = enter(deciding(planned(tmp_path, strata=(40,), cap=0.5)).seal(), result).summary()["decision"]
     assert decision["bill"]["interval"] == [-0.25, -0.25]
     assert (decision["reason"], decision["unknown_costs"]) == (reason, unknown)
 

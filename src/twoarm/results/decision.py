@@ -60,10 +60,14 @@ class _Reading:
         self.decision: Decision = rule.decide(compare.described(ACCEPTANCE, tasks).interval, to_adopt, to_reject)
 
 
+def decision_of(evidence: Evidence, rule: Rule) -> Decision:
+    return _Reading(evidence, rule, evidence.observations).decision
+
+
 def ends_trial(evidence: Evidence) -> bool:
     """A look stops at a decision or, where the plan makes none, at a verdict."""
     if rule := evidence.plan.rule:
-        return _Reading(evidence, rule, evidence.observations).decision != UNDECIDED
+        return decision_of(evidence, rule) != UNDECIDED
     return verdict_of(evidence.compare.described(evidence.plan.primary, evidence.tasks)) != "inconclusive"
 
 

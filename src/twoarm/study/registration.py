@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Strict, Tag
 
 from twoarm.stats.looks import MOST_LOOKS
 from twoarm.stats.methods import METHODS
@@ -59,7 +59,7 @@ class RunOrder(Declared):
 
 
 class Looks(Declared):
-    looks: Whole = Field(ge=2, le=MOST_LOOKS, description="The trial may stop after each of this many equal parts.")
+    looks: Annotated[int, Strict()] = Field(ge=2, le=MOST_LOOKS, description="The trial may stop after each of this many equal parts.")
 
 
 Interim = Annotated[
