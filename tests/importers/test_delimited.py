@@ -218,7 +218,7 @@ def test_a_file_named_twice_is_refused(table, tmp_path):
         ("Results\ntask,arm,score\na,x,1\n", "missing_column", 2),
         (HEADER, "empty_table", None),
         ("", "empty_table", None),
-        ('{"task": "a"}', "unreadable_file", None),
+        (b"PAR1", "unreadable_file", None),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "unreadable_file", None),
         (bytes(range(256)), "unreadable_file", None),
     ],

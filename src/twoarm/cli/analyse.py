@@ -13,16 +13,30 @@ from twoarm.findings import Finding, Refused, counted
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False), metavar="PATH...")
-@click.option("--control", required=True, metavar="ARM", help="The arm to compare against.")
-@click.option("--treatment", required=True, metavar="ARM", help="The arm with the change.")
+@click.option("--control", required=True, metavar="ARM", help="The arm to compare against: ARM, or PATH:ARM.")
+@click.option("--treatment", required=True, metavar="ARM", help="The arm with the change: ARM, or PATH:ARM.")
 @table_options
 @click.option("--alpha", type=float, default=0.05, show_default=True, help="Intervals are at level 1 - alpha.")
 @click.option(
+    "--test",
+    type=click.Choice(["sign_flip", "score"]),
+    default="sign_flip",
+    show_default=True,
+    help="The test and interval of acceptance.",
+)
+@click.option(
+    "--about",
+    type=click.Choice(["similar_tasks", "these_tasks"]),
+    default="similar_tasks",
+    show_default=True,
+    help="What the score test speaks of.",
+)
+@click.option(
     "--scale",
-    type=click.Choice(["difference", "ratio"]),
+    type=click.Choice(["difference", "ratio", "total_ratio"]),
     default="difference",
     show_default=True,
-    help="How spend, time and tokens are compared.",
+    help="How spend, time and tokens are compared. total_ratio is the bill.",
 )
 @click.option("--pairs-only", is_flag=True, help="Use only rows whose task and repetition are in both arms.")
 @click.option(
@@ -37,34 +51,43 @@ def analyse(
     sheets: Sequence[str],
     decimal: str | None,
     alpha: float,
+    test: str,
+    about: str,
     scale: str,
     pairs_only: bool,
     out: Path | None,
 ) -> Answer:
     """Explore results made elsewhere; gives no verdict.
 
-    PATH is a CSV, TSV or xlsx table, or a Harbor job folder, whose name is its arm. A table has one row a job, with
-    the columns task and arm, and any of repetition, stratum, accepted, cost_usd, wall_seconds and total_tokens.
+    PATH is a CSV, TSV, xlsx or JSON Lines table, a log of Inspect AI or promptfoo, a Harbor job folder or a study. A
+    table has one row a job, with the columns task and arm, and any of repetition, stratum, accepted, cost_usd,
+    wall_seconds and total_tokens. With one name for both arms, the first PATH is the control.
     """
-    from twoarm.importers import read_sources
+    from twoarm.importers import read_arms
     from twoarm.importers.exploration import explore
     from twoarm.render.exploration import exploration_text
+    from twoarm.stats.methods import method_for
 
     if not 0 < alpha <= 0.5:
         raise Refused(Finding("invalid_alpha", f"--alpha is {alpha:g}. It must be above 0 and at most 0.5."))
+    if (method := method_for(test, about=about)) is None:
+        raise Refused(Finding("invalid_analysis", f"--about {about} needs --test score."))
     if out:
         from twoarm.render.report import files
         from twoarm.render.report.exploration import exploration_report
         from twoarm.results.own_files import refuse_own_files
 
         refuse_own_files(files.paths_for(out), None)
-    sources = read_sources(paths, table_layout(columns, sheets, decimal))
+    sources, arms = read_arms(paths, table_layout(columns, sheets, decimal), control, treatment)
     for source in sources:
         read = [f"Read {counted(len(source.rows), 'row')}."] if len(sources) > 1 else []
         for note in read + source.notes:
             tell(f"{source.name}: {note}")
     rows = [row for source in sources for row in source.rows]
-    exploration, tasks = explore(rows, control, treatment, alpha, scale, pairs_only=pairs_only)
+    tools = sorted({source.zeroed_by for source in sources if source.zeroed_by})
+    exploration, tasks = explore(
+        rows, *arms, alpha, scale, pairs_only=pairs_only, method=method, zeroed_by=" or ".join(tools) or None
+    )
     if out:
         files.write(files.files_of(exploration_report(exploration, tasks), out))
         tell(f"Wrote {out}.")

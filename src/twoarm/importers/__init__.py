@@ -1,6 +1,6 @@
-"""Results made elsewhere, read into rows: CSV, TSV and xlsx tables, and Harbor job folders."""
+"""Results made elsewhere, read into rows: tables, other tools' logs, and other studies."""
 
 from twoarm.importers.layout import Layout
-from twoarm.importers.reading import read_sources
+from twoarm.importers.reading import read_arms, read_sources
 
-__all__ = ["Layout", "read_sources"]
+__all__ = ["Layout", "read_arms", "read_sources"]

@@ -3,22 +3,18 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-from twoarm.files import decoded
-from twoarm.findings import Refused, counted, refuse_any
+from twoarm.findings import counted, refuse_any
 from twoarm.importers.grid import AMOUNT_COLUMNS, Grid, is_blank
 from twoarm.importers.layout import Header, Layout, NumberedCells, find_header, header_findings
-from twoarm.importers.limits import MOST_TEXT_BYTES, check_text, check_text_size
+from twoarm.importers.limits import MOST_TEXT_BYTES, check_text
 from twoarm.importers.source import Faults, Source
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_CHARACTERS = 1_000_000
 
 
-def read_delimited(path: Path, layout: Layout, faults: Faults) -> Source:
-    source = Source(str(path))
-    text = _text(path, source)
+def read_delimited(text: str, source: Source, layout: Layout, faults: Faults) -> None:
     check_text(text, source.file)
     # A column that is not read may hold a whole patch or transcript.
     csv.field_size_limit(MOST_TEXT_BYTES)
@@ -28,18 +24,6 @@ def read_delimited(path: Path, layout: Layout, faults: Faults) -> Source:
     refuse_any(header_findings(header, layout, source))
     body = _body(text[start:], separator, header, source, faults)
     Grid(source, header, layout, faults).read(body, comma_separated=separator == ",")
-    return source
-
-
-def _text(path: Path, source: Source) -> str:
-    with path.open("rb") as file:
-        data = file.read(MOST_TEXT_BYTES + 1)
-    check_text_size(len(data), source.file)
-    text = decoded(data)
-    if text is None:
-        message = "This is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it as CSV in UTF-8."
-        raise Refused(source.finding("unreadable_file", message))
-    return text.text
 
 
 def _header(text: str, separator: str, layout: Layout) -> tuple[Header, str, int]:

@@ -1,22 +1,29 @@
 """Two arms of results made elsewhere. Nothing was planned in advance, so there are figures and no verdict."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Generic, TypeVar
 
-from twoarm.findings import Finding, Refused, listing, refuse_any
-from twoarm.importers.cells import name_key, read_name
-from twoarm.importers.layout import OUTCOME_COLUMNS
+from msgspec import structs
+
+from twoarm.findings import Finding, Refused, listing
+from twoarm.importers.arms import arms_named
+from twoarm.importers.layout import OUTCOME_COLUMNS, PARTIAL_SCORE
 from twoarm.importers.source import quoted
 from twoarm.plans.plan import Contrast
 from twoarm.results.comparison import Comparer, Stratum, Tested
 from twoarm.results.observations import Observation, TaskJobs, by_task
 from twoarm.results.task_results import TaskResults, task_results
-from twoarm.stats.methods import SignFlip
-from twoarm.study.outcomes import BUILT_IN_OUTCOMES, Outcome
+from twoarm.stats.bill import cost_per_accepted
+from twoarm.stats.methods import Method, Score, SignFlip
+from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, Outcome
+
+__all__ = ["Exploration", "arms_named", "explore", "explored_results"]
 
 _Value = TypeVar("_Value")
+_SCORE = Outcome("mean_score", "score", "higher")
 
 
 @dataclass(frozen=True)
@@ -40,12 +47,29 @@ class Counts:
     unpaired_rows: int | None
 
 
+@dataclass(frozen=True)
+class UnknownAsZero:
+    """The means of `outcome` if every unknown value counted as 0, as `tool` counts them."""
+
+    tool: str
+    outcome: str
+    control: float
+    treatment: float
+    difference: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Exploration:
+    """`similar_tasks` is the wider interval of acceptance, where the test is about these tasks alone."""
+
     schema: str = "twoarm-analysis/v1"
     control: str
     treatment: str
+    test: str
+    about: str
     outcomes: list[Tested]
+    similar_tasks: Tested | None
+    unknown_as_zero: list[UnknownAsZero]
     strata: list[Stratum]
     counts: Counts
 
@@ -58,18 +82,25 @@ def explore(
     scale: str = "difference",
     *,
     pairs_only: bool = False,
+    method: Method | None = None,
+    zeroed_by: str | None = None,
 ) -> tuple[Exploration, list[TaskJobs]]:
-    """Also gives the tasks that are in both arms."""
-    contrast = Contrast(*arms_named(rows, control, treatment))
+    """Also gives the tasks that are in both arms. `zeroed_by` is the tool that would count an unknown result as 0."""
+    contrast, method = Contrast(*arms_named(rows, control, treatment)), method or SignFlip()
+    if partial := any(PARTIAL_SCORE in row.values for row in rows if row.arm in contrast):
+        rows = _with_scores(rows)
     if pairs_only and any(row.repetition is None for row in rows if row.arm in contrast):
         message = "--pairs-only matches rows by repetition, and some have none. Number every row, or drop the flag."
         raise Refused(Finding("missing_repetition", message))
     tasks = by_task(rows, contrast, matched=pairs_only)
     if not (paired := [task for task in tasks if task.control and task.treatment]):
         raise Refused(_nothing_shared(tasks, *contrast))
-    compare = Comparer(SignFlip(), alpha)
-    measured = [each for each in _outcomes(scale) if any(any(task.values(each.id)) for task in paired)]
+    compare, wanted = Comparer(method, alpha), _outcomes(scale)
+    wanted[1:1] = [_SCORE] * partial
+    measured = [each for each in wanted if any(any(task.values(each.id)) for task in paired)]
     outcomes = [compare.tested(outcome, paired) for outcome in measured]
+    if scale == "total_ratio":
+        outcomes += [each for each in [_cost_per_accepted(paired, compare)] if each.tasks]
     if (lead := next((each.of for each in outcomes if each.tasks), None)) is None:
         raise Refused(_nothing_measured(scale))
     strata = compare.strata(sorted({task.stratum for task in paired if task.stratum is not None}), lead, paired)
@@ -86,27 +117,61 @@ def explore(
         unknown_values={outcome.id: _unknown(paired, outcome) for outcome in measured},
         unpaired_rows=len(rows) - others.total() - used.control - used.treatment if pairs_only else None,
     )
-    return Exploration(**contrast._asdict(), outcomes=outcomes, strata=strata, counts=counts), paired
-
-
-def arms_named(rows: Iterable[Observation], control: str, treatment: str) -> tuple[str, str]:
-    """The two arms as the rows spell them."""
-    known = {name_key(arm): arm for arm in sorted({row.arm for row in rows})}
-    first, second = (name_key(read_name(arm)) for arm in (control, treatment))
-    refuse_any(
-        Finding("unknown_arm", f"There is no arm {quoted(name)}. Known: {listing(known.values(), 100)}.")
-        for name, key in ((control, first), (treatment, second))
-        if key not in known
+    graded = [outcome for outcome in measured if outcome in (ACCEPTANCE, _SCORE)]
+    narrow = method.about == "these_tasks" and lead.binary
+    exploration = Exploration(
+        **contrast._asdict(),
+        test=method.name,
+        about=method.about,
+        outcomes=outcomes,
+        similar_tasks=Comparer(Score(), alpha).tested(lead, paired) if narrow else None,
+        unknown_as_zero=[
+            found for each in graded if zeroed_by and (found := _unknown_as_zero(paired, each, zeroed_by))
+        ],
+        strata=strata,
+        counts=counts,
     )
-    if first == second:
-        message = f"Control and treatment are both {quoted(known[first])}. Name two of: {listing(known.values(), 100)}."
-        raise Refused(Finding("same_arm", message))
-    return known[first], known[second]
+    return exploration, paired
 
 
 def _outcomes(scale: str) -> list[Outcome]:
-    outcomes = [BUILT_IN_OUTCOMES[name] for name in OUTCOME_COLUMNS]
-    return [outcome if outcome.binary else replace(outcome, scale=scale) for outcome in outcomes]
+    amounts = (BUILT_IN_OUTCOMES[name] for name in OUTCOME_COLUMNS if name != ACCEPTANCE.id)
+    return [ACCEPTANCE, *(replace(outcome, scale=scale) for outcome in amounts)]
+
+
+def _with_scores(rows: Sequence[Observation]) -> list[Observation]:
+    return [
+        replace(row, values={**row.values, _SCORE.id: row.values.get(PARTIAL_SCORE, row.values.get(ACCEPTANCE.id))})
+        for row in rows
+    ]
+
+
+def _cost_per_accepted(tasks: Sequence[TaskJobs], compare: Comparer) -> Tested:
+    """Over the jobs of which both the cost and the acceptance are known."""
+    both = "spend", ACCEPTANCE.id
+
+    def whole(rows: Sequence[Observation]) -> list[Observation]:
+        return [replace(row, values={}) if None in map(row.values.get, both) else row for row in rows]
+
+    tasks = [replace(task, control=whole(task.control), treatment=whole(task.treatment)) for task in tasks]
+    spend, accepted = ([task.values(name) for task in tasks] for name in both)
+    found = cost_per_accepted(spend, accepted, compare.alpha)
+    return structs.replace(
+        compare.tested(Outcome("spend", "usd", "lower", "total_ratio"), tasks),
+        outcome="cost_per_accepted",
+        **{name: getattr(found, name) for name in ("control", "treatment", "difference", "interval")},
+    )
+
+
+def _unknown_as_zero(tasks: Sequence[TaskJobs], outcome: Outcome, tool: str) -> UnknownAsZero | None:
+    arms = [
+        [[row.values.get(outcome.id) for row in jobs] for jobs in side]
+        for side in ([task.control for task in tasks], [task.treatment for task in tasks])
+    ]
+    if not any(None in values for arm in arms for values in arm):
+        return None
+    control, treatment = (fmean(fmean(value or 0 for value in values) for values in arm) for arm in arms)
+    return UnknownAsZero(tool, outcome.id, control, treatment, round(treatment - control, 12))
 
 
 def _unknown(tasks: Sequence[TaskJobs], outcome: Outcome) -> ByArm[int]:
@@ -141,4 +206,5 @@ def _nothing_measured(scale: str) -> Finding:
 
 def explored_results(exploration: Exploration, tasks: Sequence[TaskJobs]) -> TaskResults:
     """The first outcome that could be compared leads."""
-    return task_results([each.of for each in sorted(exploration.outcomes, key=lambda each: not each.tasks)], tasks)
+    measured = [each for each in exploration.outcomes if each.outcome in exploration.counts.unknown_values]
+    return task_results([each.of for each in sorted(measured, key=lambda each: not each.tasks)], tasks)

@@ -19,6 +19,8 @@ T = TypeVar("T")
 AMOUNT_COLUMNS = ("cost_usd", "wall_seconds", "total_tokens")
 # Stands in a sheet's cell for a formula that no spreadsheet has calculated. XML cannot hold this text.
 UNCALCULATED = "\x01formula"
+# Stands in for a list or an object in JSON.
+NOT_ONE_VALUE = "\x01nested"
 
 _EXPECTED = {
     "repetition": "a whole number",
@@ -99,7 +101,7 @@ class Grid:
     def _names(self, column: str) -> list[str | None]:
         def name(cell: Cell) -> str | None:
             text = read_name(cell)
-            if cell == UNCALCULATED or (not text and column != "stratum"):
+            if cell in (UNCALCULATED, NOT_ONE_VALUE) or (not text and column != "stratum"):
                 raise Unreadable
             return text or None
 
@@ -147,6 +149,8 @@ class Grid:
 def _why_unreadable(column: str, cell: Cell) -> str:
     if cell == UNCALCULATED:
         return "the formula has no saved result. Open the workbook in a spreadsheet, recalculate it and save it."
+    if cell == NOT_ONE_VALUE:
+        return f"this is a list or an object. Give one value, or name a key in it with --column {column}=OUTER.INNER."
     if column not in _EXPECTED:
         return (
             f"the cell is empty. Every row needs its own {column}: fill in merged cells, "

@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from twoarm.findings import Finding, Refused, counted, listing
 from twoarm.importers.cells import MOST_AMOUNT, read_name
 from twoarm.importers.layout import Layout
+from twoarm.importers.logs import graded, total
 from twoarm.importers.source import Faults, Source, quoted
 from twoarm.results.observations import Observation
 
@@ -71,16 +71,17 @@ class _Trial(_Step):
 
 
 def job_folders(folder: Path) -> list[Path]:
-    """The folder itself, or the jobs in it if it is Harbor's jobs folder."""
+    """The folder itself, or the jobs in it if it is Harbor's jobs folder, or none."""
     results = list(folder.glob(f"*/{_RESULT}"))
     if any(map(_is_trial, results)):
         return [folder]
     if jobs := sorted({result.parent.parent for result in folder.glob(f"*/*/{_RESULT}")}):
         return jobs
-    if results:
-        return [folder]  # Reading them says what is wrong with each.
-    message = f"This folder has no TRIAL/{_RESULT}. Name a Harbor job folder, or a CSV, TSV or xlsx file."
-    raise Refused(Finding("no_trials", message, str(folder)))
+    return [folder] if results else []  # Reading them says what is wrong with each.
+
+
+def is_job(folder: Path) -> bool:
+    return any(folder.glob(f"*/{_RESULT}"))
 
 
 def _is_trial(result: Path) -> bool:
@@ -92,7 +93,7 @@ def _is_trial(result: Path) -> bool:
 
 def read_job(folder: Path, layout: Layout, faults: Faults, seen: dict[str, Path]) -> Source:
     """`seen` holds the trials read so far by id, from every job, since a copied trial must not count twice."""
-    source, arm = Source(str(folder)), read_name(os.path.basename(os.path.abspath(folder)))
+    source, arm = Source(str(folder), zeroed_by="Harbor"), read_name(os.path.basename(os.path.abspath(folder)))
     agents: set[str] = set()
     tally: Counter[str] = Counter()
     for trial_folder in sorted(folder.iterdir()):
@@ -102,7 +103,7 @@ def read_job(folder: Path, layout: Layout, faults: Faults, seen: dict[str, Path]
             continue
         try:
             trial = _load(path)
-            accepted = _accepted(trial, layout.headings.get("accepted"), path)
+            reward = _reward(trial, layout.headings.get("accepted"), path)
         except Refused as refused:
             faults.add(*refused.findings)
             continue
@@ -110,11 +111,9 @@ def read_job(folder: Path, layout: Layout, faults: Faults, seen: dict[str, Path]
             faults.add(Finding("duplicate_row", f"This is the same trial as {seen[trial.id]}. Keep one.", str(path)))
         if trial.agent_info:
             agents.add(str(trial.agent_info))
-        tally["had a null or invalid reward, left out of acceptance"] += accepted is None
-        tally["ended in an error but had a reward, which counts"] += accepted is not None and bool(trial.exception_info)
-        source.rows.append(
-            Observation(read_name(trial.task_name), arm, None, None, {"acceptance": accepted, **_usage(trial)})
-        )
+        tally["had a null or invalid reward, left out of acceptance"] += reward is None
+        tally["ended in an error but had a reward, which counts"] += reward is not None and bool(trial.exception_info)
+        source.rows.append(Observation(read_name(trial.task_name), arm, None, None, graded(reward) | _usage(trial)))
     source.notes += [f"{counted(number, 'trial')} {what}." for what, number in sorted(tally.items()) if number]
     if len(agents) > 1:
         source.notes.append(f"This job mixes agents, which count as one arm: {listing(sorted(agents))}.")
@@ -134,7 +133,7 @@ def _load(path: Path) -> _Trial:
         raise Refused(Finding("unreadable_trial", message, str(path))) from None
 
 
-def _accepted(trial: _Trial, chosen: str | None, path: Path) -> float | None:
+def _reward(trial: _Trial, chosen: str | None, path: Path) -> float | None:
     rewards = trial.verifier_result.rewards if trial.verifier_result else None
     if not rewards or trial.reward_valid is False:
         return None
@@ -146,7 +145,7 @@ def _accepted(trial: _Trial, chosen: str | None, path: Path) -> float | None:
         )
         raise Refused(Finding("unknown_reward", message, str(path)))
     reward = rewards[name]
-    return float(reward >= 1) if isinstance(reward, int | float) and abs(reward) < float("inf") else None
+    return float(reward) if isinstance(reward, int | float) and abs(reward) <= MOST_AMOUNT else None
 
 
 def _usage(trial: _Trial) -> dict[str, float | None]:
@@ -156,13 +155,7 @@ def _usage(trial: _Trial) -> dict[str, float | None]:
         [trial.agent_execution] if trial.agent_execution else [step.agent_execution or _Timing() for step in steps]
     )
     return {
-        "spend": _total(usage.cost_usd for usage in usages),
-        "wall_time": _total(timing.seconds for timing in timings),
-        "tokens": _total(count for usage in usages for count in (usage.n_input_tokens, usage.n_output_tokens)),
+        "spend": total(usage.cost_usd for usage in usages),
+        "wall_time": total(timing.seconds for timing in timings),
+        "tokens": total(count for usage in usages for count in (usage.n_input_tokens, usage.n_output_tokens)),
     }
-
-
-def _total(parts: Iterable[float | None]) -> float | None:
-    """Unknown if any part is: unknown is not zero."""
-    amounts = list(parts)
-    return None if not amounts or None in amounts else sum(filter(None, amounts), 0.0)

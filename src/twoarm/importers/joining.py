@@ -12,17 +12,21 @@ from twoarm.importers.source import Faults, Source, quoted
 from twoarm.results.observations import Observation
 
 _Place = tuple[Source, int]
+_APART = "To compare the two with each other, name each arm as PATH:ARM."
 
 
 def join(sources: Sequence[Source], faults: Faults) -> None:
     for kind in ("task", "arm", "stratum"):
         _unify_spelling(sources, kind)
+    _tell_task_sets_apart(sources)
     _find_duplicates(sources, faults)
+    _find_repeated_logs(sources, faults)
     _share_strata(sources, faults)
 
 
 def _unify_spelling(sources: Sequence[Source], kind: str) -> None:
     """Names that differ only in letter case or a final full stop take the commonest spelling."""
+    sources = [source for source in sources if not (source.exact_tasks and kind == "task")]
     uses = Counter(filter(None, map(attrgetter(kind), chain.from_iterable(source.rows for source in sources))))
     usual: dict[str, str] = {}
     for name in sorted(uses, key=lambda name: (-uses[name], name.swapcase())):
@@ -36,6 +40,17 @@ def _unify_spelling(sources: Sequence[Source], kind: str) -> None:
                 changed.add(f"{quoted(name)} as {quoted(respelt[name])}")
         if changed:
             source.notes.append(f"Read the {kind} {listing(sorted(changed), 5)}: case and a final stop are ignored.")
+
+
+def _tell_task_sets_apart(sources: Sequence[Source]) -> None:
+    """Each of Inspect's tasks numbers its samples from 1. But with one for each arm, the tasks are the arms."""
+    logs = [source for source in sources if source.task_set and source.rows]
+    sets = {(source.rows[0].arm, source.task_set) for source in logs}
+    if len(sets) > len({arm for arm, _ in sets}):
+        for source in logs:
+            source.rows = [replace(row, task=f"{source.task_set}/{row.task}") for row in source.rows]
+    elif len(names := sorted({quoted(name) for _, name in sets})) > 1:
+        logs[0].notes.append(f"Samples are matched by their ids, though the logs are of the tasks {listing(names)}.")
 
 
 def _find_duplicates(sources: Sequence[Source], faults: Faults) -> None:
@@ -52,7 +67,7 @@ def _find_duplicates(sources: Sequence[Source], faults: Faults) -> None:
         message = (
             f"Row {number} repeats {_named(earlier, source)}: task {quoted(row.task)}, arm {quoted(row.arm)}, "
             f"repetition {row.repetition}. Delete one, or give it its own repetition if it is another run."
-        )
+        ) + ("" if earlier[0].file == source.file else f" {_APART}")
         faults.add(source.finding("duplicate_row", message, number))
     for source in sources:
         if repeats := unnumbered[source.name]:
@@ -60,6 +75,22 @@ def _find_duplicates(sources: Sequence[Source], faults: Faults) -> None:
                 f"{counted(repeats, 'row')} with an earlier row's task and arm and no repetition number counted as "
                 "further repetitions. Number them to have duplicates refused."
             )
+
+
+def _find_repeated_logs(sources: Sequence[Source], faults: Faults) -> None:
+    """A log or a suite cannot be renumbered, so it has one finding however many of its jobs are also elsewhere."""
+    if all(source.numbers for source in sources):
+        return
+    first: dict[tuple[str, str, int], Source] = {}
+    for source in sorted(sources, key=lambda source: not source.numbers):
+        for row in source.rows:
+            if row.repetition is None:
+                continue
+            if (earlier := first.setdefault((row.task, row.arm, row.repetition), source)) is not source:
+                if not source.numbers:
+                    message = f"Like {earlier.name}, this has task {quoted(row.task)} in arm {quoted(row.arm)}."
+                    faults.add(source.finding("duplicate_row", f"{message} Leave one out. {_APART}"))
+                break
 
 
 def _share_strata(sources: Sequence[Source], faults: Faults) -> None:

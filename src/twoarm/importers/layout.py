@@ -11,6 +11,8 @@ from twoarm.importers.source import Source, quoted
 OUTCOME_COLUMNS = {"acceptance": "accepted", "spend": "cost_usd", "wall_time": "wall_seconds", "tokens": "total_tokens"}
 COLUMNS = ("task", "arm", "repetition", "stratum", *OUTCOME_COLUMNS.values())
 HEADER_WITHIN_ROWS = 100
+# Among a row's values, a score that is neither 0 nor 1. No outcome's id has a space.
+PARTIAL_SCORE = "partial score"
 
 Cell = str | float
 NumberedCells = tuple[int, Sequence[Cell]]

@@ -21,7 +21,7 @@ def check_rows(rows: int, file: str) -> None:
 
 def check_text_size(size: int, file: str) -> None:
     if size > MOST_TEXT_BYTES:
-        message = f"The table is larger than {MOST_TEXT_BYTES // 10**6:,} MB, the limit. Keep only the columns to read."
+        message = f"The file is larger than {MOST_TEXT_BYTES // 10**6:,} MB, the limit. Keep only the columns to read."
         raise Refused(Finding("too_large", message, file))
 
 

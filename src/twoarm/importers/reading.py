@@ -1,13 +1,17 @@
 """From paths to rows: each path goes to its reader, and the results are checked together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from twoarm.files import decoded
 from twoarm.findings import Finding, Refused, refuse_any
+from twoarm.importers import inspect_ai, promptfoo
+from twoarm.importers.arms import set_apart
 from twoarm.importers.delimited import read_delimited
 from twoarm.importers.joining import join
+from twoarm.importers.json_rows import is_json, json_values, read_json_rows
 from twoarm.importers.layout import Layout
-from twoarm.importers.limits import check_rows, check_text_files
+from twoarm.importers.limits import MOST_TEXT_BYTES, check_rows, check_text_files, check_text_size
 from twoarm.importers.source import Faults, Source
 from twoarm.importers.workbook import read_workbook
 
@@ -16,63 +20,134 @@ _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
     b"\x1f\x8b": "compressed with gzip",
     b"PAR1": "a Parquet file",
-    b'{"': "JSON",
-    b"[{": "JSON",
-    b"{\n": "JSON",
-    b"[\n": "JSON",
 }
+# The lines of a log that is one JSON document are no rows.
+_INDENTED_JSON = (b"{\n", b"{\r")
+_INSPECT_LOGS = ("*.eval", "[0-9][0-9][0-9][0-9]-*_*.json")
+_READABLE = "Name a CSV, TSV, xlsx or JSON Lines table, a log of Inspect AI or promptfoo, a Harbor job or a study."
 
 
 def read_sources(paths: Iterable[Path | str], layout: Layout | None = None) -> list[Source]:
-    """Every row of every path, or Refused. A row has a value, perhaps None, for each outcome that its source has."""
-    layout, faults = layout or Layout(), Faults()
-    files, jobs = _sort_paths([Path(path) for path in paths])
-    workbooks = [path for path in files if _is_workbook(path)]
-    check_text_files(path for path in files if path.is_file() and path not in workbooks)
-    sources: list[Source] = []
-    for path in files:
-        sources += read_workbook(path, layout, faults) if path in workbooks else [read_delimited(path, layout, faults)]
-        check_rows(sum(len(source.rows) for source in sources), str(path))
-    if jobs:
-        from twoarm.importers.harbor import read_job  # pydantic is slow to import.
+    """Every row of every path, or Refused."""
+    return _joined(_read(paths, layout or Layout()))
 
-        seen: dict[str, Path] = {}
-        sources += [read_job(folder, layout, faults, seen) for folder in jobs]
-    # Rows with unreadable cells would only add false duplicates.
-    faults.refuse()
-    if not any(source.rows for source in sources):
-        message = "There are no rows under the header. Add a row for each job."
-        raise Refused(*(source.finding("empty_table", message) for source in sources))
+
+def read_arms(
+    paths: Iterable[Path | str], layout: Layout, control: str, treatment: str
+) -> tuple[list[Source], tuple[str, str]]:
+    """The same where either arm may be named by its path, and the names that the two arms have in the rows."""
+    sources = _read(paths, layout)
+    arms = set_apart(sources, control, treatment)
+    return _joined(sources), arms
+
+
+def _joined(sources: list[Source]) -> list[Source]:
+    faults = Faults()
     join(sources, faults)
     faults.refuse()
     return sources
 
 
-def _sort_paths(paths: list[Path]) -> tuple[list[Path], list[Path]]:
-    message = "There is no such file or folder. Name a CSV, TSV or xlsx file, or a Harbor job folder."
+def _read(named: Iterable[Path | str], layout: Layout) -> list[Source]:
+    paths, faults = [Path(path) for path in named], Faults()
+    message = f"There is no such file or folder. {_READABLE}"
     refuse_any(Finding("missing_file", message, str(path)) for path in paths if not path.exists())
-    files, jobs = [path for path in paths if not path.is_dir()], []
-    if folders := [path for path in paths if path.is_dir()]:
-        from twoarm.importers.harbor import job_folders
-
-        jobs = [job for folder in folders for job in job_folders(folder)]
+    parts = [(path, part) for path in paths for part in _parts(path)]
     first: dict[Path, int] = {}
     refuse_any(
-        Finding("repeated_path", "This is named twice, so its rows would count twice. Name it once.", str(path))
-        for at, path in enumerate(files + jobs)
-        if first.setdefault(path.resolve(), at) != at
+        Finding("repeated_path", "This is named twice, so its rows would count twice. Name it once.", str(part))
+        for at, (_, part) in enumerate(parts)
+        if first.setdefault(part.resolve(), at) != at
     )
-    return files, jobs
+    starts = {part: _start(part) for _, part in parts if part.is_file()}
+    check_text_files(part for part, start in starts.items() if not start.startswith((_ZIP, *_INDENTED_JSON)))
+    sources: list[Source] = []
+    trials: dict[str, Path] = {}
+    for path, part in parts:
+        if part.is_dir():
+            found = [_read_folder(part, layout, faults, trials)]
+        elif starts.get(part) == _ZIP:
+            found = _read_archive(part, layout, faults)
+        else:
+            found = [_read_text(part, layout, faults)]
+        for source in found:
+            source.named_as = str(path)
+        sources += found
+        check_rows(sum(len(source.rows) for source in sources), str(part))
+    # Rows with unreadable cells would only add false duplicates.
+    faults.refuse()
+    if not any(source.rows for source in sources):
+        table, other = "There are no rows under the header. Add a row for each job.", "There are no results here."
+        tables = (source.finding("empty_table", other if source.exact_tasks else table) for source in sources)
+        raise Refused(*tables)
+    return sources
 
 
-def _is_workbook(path: Path) -> bool:
-    """By content, since a name's ending is often wrong. A pipe can be read only once, and is taken for text."""
-    if not path.is_file():
-        return False
+def _parts(path: Path) -> Iterator[Path]:
+    """A folder stands for the Harbor jobs or the Inspect logs in it, if it has any and is no study."""
+    if not path.is_dir():
+        yield path
+        return
+    from twoarm.importers.harbor import job_folders  # pydantic is slow to import.
+    from twoarm.importers.studies import study_of
+
+    logs = sorted(log for pattern in _INSPECT_LOGS for log in path.glob(pattern) if log.is_file())
+    if not (found := job_folders(path) or ([path] if study_of(path) else logs)):
+        message = f"This folder has no TRIAL/result.json, no Inspect AI log and no study. {_READABLE}"
+        raise Refused(Finding("no_trials", message, str(path)))
+    yield from found
+
+
+def _start(path: Path) -> bytes:
+    """A file is known by its content, since a name's ending is often wrong. A pipe is read only once, as text."""
     with path.open("rb") as file:
-        start = file.read(4)
+        start = file.read(len(_ZIP))
     for signature, what in _OTHER_FORMATS.items():
         if start.startswith(signature):
-            message = f"This is {what}. Give a CSV, TSV or xlsx table, or the folder of a Harbor job."
-            raise Refused(Finding("unreadable_file", message, str(path)))
-    return start == _ZIP
+            raise Refused(Finding("unreadable_file", f"This is {what}. {_READABLE}", str(path)))
+    return start
+
+
+def _read_folder(folder: Path, layout: Layout, faults: Faults, trials: dict[str, Path]) -> Source:
+    from twoarm.importers.harbor import is_job, read_job
+    from twoarm.importers.studies import read_study, study_of
+
+    study = None if is_job(folder) else study_of(folder)
+    return read_study(study, folder) if study else read_job(folder, layout, faults, trials)
+
+
+def _read_archive(path: Path, layout: Layout, faults: Faults) -> list[Source]:
+    source = Source(str(path))
+    if (log := inspect_ai.archived_log(path, source)) is None:
+        return read_workbook(path, layout, faults)
+    inspect_ai.read_inspect(log, source, layout)
+    return [source]
+
+
+def _read_text(path: Path, layout: Layout, faults: Faults) -> Source:
+    source = Source(str(path))
+    if not is_json(text := _text(path, source)):
+        read_delimited(text, source, layout, faults)
+        return source
+    values = (value for _, value in json_values(text, source))
+    if inspect_ai.is_log(first := next(values)):
+        inspect_ai.read_inspect(first, source, layout)
+    elif (results := promptfoo.results_in(first, values)) is not None:
+        promptfoo.read_promptfoo(results, source)
+    else:
+        read_json_rows(text, source, layout, faults)
+    if source.exact_tasks and next(values, None) is not None:
+        raise Refused(source.finding("invalid_json", "There is more here after the log. Give each log its own file."))
+    return source
+
+
+def _text(path: Path, source: Source) -> str:
+    check_text_size(path.stat().st_size, source.file)
+    with path.open("rb") as file:
+        data = file.read(MOST_TEXT_BYTES + 1)
+    check_text_size(len(data), source.file)
+    text = decoded(data)
+    if text is None:
+        message = "This is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it in UTF-8."
+        raise Refused(source.finding("unreadable_file", message))
+    return text.text

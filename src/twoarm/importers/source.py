@@ -10,14 +10,22 @@ MOST_FINDINGS = 50
 
 @dataclass
 class Source:
-    """One table, sheet or job folder. `notes` say what was passed over or assumed."""
+    """One table, sheet, log, job folder or suite. `notes` say what was passed over or assumed."""
 
     file: str
     sheet: str | None = None
     rows: list[Observation] = field(default_factory=list)
-    # Each row's number as a spreadsheet shows it; a job folder has none.
+    # Each row's number as a spreadsheet shows it; only a table has them.
     numbers: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # The path that the user gave, if that is a folder above `file`.
+    named_as: str | None = None
+    # A program's ids are taken letter for letter, where typed names are not.
+    exact_tasks: bool = False
+    # What the tasks' ids are unique within.
+    task_set: str | None = None
+    # The tool that wrote it, if that tool's own mean counts an unknown result as 0.
+    zeroed_by: str | None = None
 
     @property
     def name(self) -> str:

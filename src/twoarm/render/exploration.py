@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 from twoarm.findings import counted, listing
 from twoarm.importers.exploration import Exploration
-from twoarm.render.comparison import comparison_rows, p_value, totals
+from twoarm.render.comparison import amount, change, comparison_rows, interval, level, p_value, totals
 from twoarm.render.text import blocks, paragraph, table
 
 CAUTION = (
@@ -31,9 +31,10 @@ def opening(analysis: Exploration) -> str:
     repetitions = f"{_span(spans[0])} in each arm"
     if spans[0] != spans[1]:
         repetitions = f"{_span(spans[0])} in {analysis.control} and {_span(spans[1])} in {analysis.treatment}"
+    these = "these " if analysis.similar_tasks else ""
     return (
         f"Exploratory comparison of {analysis.treatment} (treatment) with {analysis.control} (control) on "
-        f"{counted(counts.paired_tasks, 'task')}, with {repetitions}."
+        f"{these}{counted(counts.paired_tasks, 'task')}, with {repetitions}."
     )
 
 
@@ -48,19 +49,46 @@ def outcome_rows(analysis: Exploration) -> list[list[str]]:
 
 def figure_notes(analysis: Exploration) -> list[str]:
     """How to read the table of outcomes, and the totals that belong beside it."""
-    measured = [each for each in analysis.outcomes if each.outcome != "acceptance" and each.tasks]
-    notes = [totals(each, analysis.control, analysis.treatment) for each in measured]
+    compared = {each.outcome: each for each in analysis.outcomes if each.tasks}
+    measured = [compared[name] for name in ("spend", "wall_time", "tokens") if name in compared]
+    notes = _acceptance_notes(analysis) + [totals(each, analysis.control, analysis.treatment) for each in measured]
     unknown = [analysis.counts.unknown_values[each.outcome] for each in measured]
     lacking = analysis.counts.unpaired_rows is None and any(arms.control or arms.treatment for arms in unknown)
     uneven = analysis.counts.unequal_tasks or lacking
+    billed = any(each.scale == "total_ratio" for each in measured)
     if measured and uneven:
-        notes.append("These totals may add up different numbers of jobs in the two arms.")
+        scaled = "Where one arm has more values of a task, its total is scaled down to the other's number."
+        notes.append(scaled if billed else "These totals may add up different numbers of jobs in the two arms.")
     if any(each.scale == "ratio" for each in measured):
         notes.append("On the ratio scale, each arm's figure is a geometric mean over tasks.")
         if uneven:
             notes.append("A ratio tends to be too high for the arm with more values of a task: see --pairs-only.")
+    if billed:
+        notes.append("Each arm's amount is that of one job. The difference is that of the totals, with no p-value.")
     if simulated := [each.outcome for each in analysis.outcomes if each.method == "monte_carlo"]:
         notes.append(f"The p-value is simulated, not exact, for {listing(simulated)}.")
+    return notes
+
+
+def _acceptance_notes(analysis: Exploration) -> list[str]:
+    notes, outcomes = [], {each.outcome: each for each in analysis.outcomes}
+    if wider := analysis.similar_tasks:
+        notes.append(
+            f"Acceptance is compared by the score test, on these {counted(wider.tasks, 'task')} alone. "
+            f"For tasks like them, the {level(wider)} interval is {interval(wider)} points."
+        )
+    elif analysis.test == "score" and "acceptance" in outcomes:
+        notes.append("Acceptance is compared by the score test.")
+    if "mean_score" in outcomes:
+        notes.append("Acceptance takes a score of 1 or more. mean_score also counts partial credit.")
+    for zeroed in analysis.unknown_as_zero:
+        found = outcomes[zeroed.outcome]
+        notes.append(
+            f"If missing results counted as 0, as {zeroed.tool} counts them, {zeroed.outcome} would be "
+            f"{amount(found.of, zeroed.control)} in {analysis.control} and {amount(found.of, zeroed.treatment)} in "
+            f"{analysis.treatment}: {change(found.of, zeroed.difference)}, not "
+            f"{change(found.of, found.difference)}."
+        )
     return notes
 
 
@@ -74,7 +102,8 @@ def count_sentences(analysis: Exploration) -> list[str]:
         if missing:
             sentences.append(f"Left out: {counted(len(missing), 'task')} missing from {arm} ({listing(missing, 5)}).")
     for each in analysis.outcomes:
-        unknown = counts.unknown_values[each.outcome]
+        if (unknown := counts.unknown_values.get(each.outcome)) is None:
+            continue
         parts = [f"{counted(n, 'unknown value')} in {arm}" for arm, n in zip(arms, astuple(unknown), strict=True) if n]
         if parts and counts.unpaired_rows is not None:
             parts = [f"{counted(unknown.control, 'pair')} with an unknown value"]
