@@ -65,6 +65,6 @@ def test_the_score_test_and_the_bill(analyse):
     assert (spend["difference"], spend["p_value"]) == (approx(18 / 10 - 1), None)
     assert (per_accepted["control"], per_accepted["treatment"]) == (10, 6)
     narrow = analyse(*flags, "--about", "these_tasks")
-    assert narrow["similar_tasks"] == acceptance != narrow["outcomes"][0]
+    assert narrow["similar_tasks_interval"] == acceptance["interval"] != narrow["outcomes"][0]["interval"]
     assert "on these 4 tasks alone. For tasks like them" in analyse(*flags, "--about", "these_tasks", text=True)
     assert analyse(*flags[:3], "--about", "these_tasks")["findings"][0]["code"] == "invalid_analysis"

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Generic, TypeVar
 
-from msgspec import structs
-
 from twoarm.findings import Finding, Refused, listing
 from twoarm.importers.arms import arms_named
 from twoarm.importers.layout import OUTCOME_COLUMNS, PARTIAL_SCORE
@@ -16,9 +14,8 @@ from twoarm.plans.plan import Contrast
 from twoarm.results.comparison import Comparer, Stratum, Tested
 from twoarm.results.observations import Observation, TaskJobs, by_task
 from twoarm.results.task_results import TaskResults, task_results
-from twoarm.stats.bill import cost_per_accepted
 from twoarm.stats.methods import Method, Score, SignFlip
-from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, Outcome
+from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, COST_PER_ACCEPTED, Outcome
 
 __all__ = ["Exploration", "arms_named", "explore", "explored_results"]
 
@@ -60,7 +57,7 @@ class UnknownAsZero:
 
 @dataclass(frozen=True, kw_only=True)
 class Exploration:
-    """`similar_tasks` is the wider interval of acceptance, where the test is about these tasks alone."""
+    """`similar_tasks_interval` is the other one of acceptance, where the test is about these tasks alone."""
 
     schema: str = "twoarm-analysis/v1"
     control: str
@@ -68,7 +65,7 @@ class Exploration:
     test: str
     about: str
     outcomes: list[Tested]
-    similar_tasks: Tested | None
+    similar_tasks_interval: tuple[float, float] | None
     unknown_as_zero: list[UnknownAsZero]
     strata: list[Stratum]
     counts: Counts
@@ -124,7 +121,7 @@ def explore(
         test=method.name,
         about=method.about,
         outcomes=outcomes,
-        similar_tasks=Comparer(Score(), alpha).tested(lead, paired) if narrow else None,
+        similar_tasks_interval=Comparer(Score(), alpha).tested(lead, paired).interval if narrow else None,
         unknown_as_zero=[
             found for each in graded if zeroed_by and (found := _unknown_as_zero(paired, each, zeroed_by))
         ],
@@ -153,14 +150,8 @@ def _cost_per_accepted(tasks: Sequence[TaskJobs], compare: Comparer) -> Tested:
     def whole(rows: Sequence[Observation]) -> list[Observation]:
         return [replace(row, values={}) if None in map(row.values.get, both) else row for row in rows]
 
-    tasks = [replace(task, control=whole(task.control), treatment=whole(task.treatment)) for task in tasks]
-    spend, accepted = ([task.values(name) for task in tasks] for name in both)
-    found = cost_per_accepted(spend, accepted, compare.alpha)
-    return structs.replace(
-        compare.tested(Outcome("spend", "usd", "lower", "total_ratio"), tasks),
-        outcome="cost_per_accepted",
-        **{name: getattr(found, name) for name in ("control", "treatment", "difference", "interval")},
-    )
+    known = [replace(task, control=whole(task.control), treatment=whole(task.treatment)) for task in tasks]
+    return compare.tested(COST_PER_ACCEPTED, known)
 
 
 def _unknown_as_zero(tasks: Sequence[TaskJobs], outcome: Outcome, tool: str) -> UnknownAsZero | None:

@@ -2,6 +2,8 @@
 
 from dataclasses import astuple
 
+from msgspec import structs
+
 from twoarm.findings import counted, listing
 from twoarm.importers.exploration import Exploration
 from twoarm.render.comparison import amount, change, comparison_rows, interval, level, p_value, totals
@@ -31,7 +33,7 @@ def opening(analysis: Exploration) -> str:
     repetitions = f"{_span(spans[0])} in each arm"
     if spans[0] != spans[1]:
         repetitions = f"{_span(spans[0])} in {analysis.control} and {_span(spans[1])} in {analysis.treatment}"
-    these = "these " if analysis.similar_tasks else ""
+    these = "these " if analysis.similar_tasks_interval else ""
     return (
         f"Exploratory comparison of {analysis.treatment} (treatment) with {analysis.control} (control) on "
         f"{these}{counted(counts.paired_tasks, 'task')}, with {repetitions}."
@@ -72,7 +74,8 @@ def figure_notes(analysis: Exploration) -> list[str]:
 
 def _acceptance_notes(analysis: Exploration) -> list[str]:
     notes, outcomes = [], {each.outcome: each for each in analysis.outcomes}
-    if wider := analysis.similar_tasks:
+    if analysis.similar_tasks_interval:
+        wider = structs.replace(outcomes["acceptance"], interval=analysis.similar_tasks_interval)
         notes.append(
             f"Acceptance is compared by the score test, on these {counted(wider.tasks, 'task')} alone. "
             f"For tasks like them, the {level(wider)} interval is {interval(wider)} points."
