@@ -26,7 +26,7 @@ def order_of(tasks):
 
 
 def progress_of(order, ceiling):
-    return Progress(Plan("main", 1, ("a", "b"), order, {job.task: CAP for job in order}, ceiling))
+    return Progress(Plan("main", 1, ("a", "b"), order, {job.task: CAP for job in order}, ceiling, {}))
 
 
 def ran(costs, ceiling, at_once, random):

@@ -79,6 +79,7 @@ def open_unsealed(design: Design, found: dict[str, Record], ceiling: int | None 
             progress.reported += record.reported_microusd
             progress.charged += charge(record.cost_microusd, record.reported_microusd, plan.caps.get(record.task, 0))
     progress.recorded = dict.fromkeys(done)
+    progress.judging.keep_to(done.keys() & progress.position.keys())
     return Ledger(folder, journal, progress)
 
 

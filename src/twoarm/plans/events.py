@@ -62,5 +62,25 @@ class Pause(_Event, frozen=True, tag="pause_at_ceiling"):
     on: bool
 
 
+class JudgeLaunch(_Event, frozen=True, tag="judge"):
+    job: str
+    outcome: str
+    attempt: int
+    cap_microusd: int
+
+
+class Judged(_Event, frozen=True, tag="judged"):
+    """The end of a judge's try. One that is `void`, for that cause, is made again. `message` says why no value came."""
+
+    job: str
+    outcome: str
+    attempt: int
+    reported_microusd: int
+    charged_microusd: int
+    value: int | float | None = None
+    void: str | None = None
+    message: str = ""
+
+
 OfJob = Launch | Recorded | Voided | Skip
-Event = OfJob | Look | Amend | Pause
+Event = OfJob | Look | Amend | Pause | JudgeLaunch | Judged

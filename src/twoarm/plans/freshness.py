@@ -35,7 +35,7 @@ def configuration_digests(design: Design, inputs: Mapping[str, str]) -> list[str
     """
     settings = design.suite.model_dump(mode="json", exclude={"tasks", "repetitions", "title"}, exclude_unset=True)
     parts = [*(arm.variant for arm in design.arms), *design.gates, *design.custom_outcomes]
-    files = [inputs[name] for arm in design.arms for name in arm.inputs]
+    files = [inputs[name] for name in design.configuration_inputs]
     return [
         bare_digest([settings, [declared_digest(part, notes) for part in parts], files])
         for notes in (NOTES, {"uptake"}, set())

@@ -43,12 +43,13 @@ def declared_digest(declared: BaseModel, without: set[str] | None = None) -> str
 
 
 def declaration_digests(design: Design) -> dict[str, str]:
+    tasks = (each.declared for task in design.tasks.values() for each in (task, *task.members))
     parts: dict[str, BaseModel] = {
         "suite": design.suite,
         **{f"variant {arm.id}": arm.variant for arm in design.arms},
         **{f"gate {gate.id}": gate for gate in design.gates},
         **{f"outcome {outcome.id}": outcome for outcome in design.custom_outcomes},
-        **{f"task {name}": task.declared for name, task in design.tasks.items()},
+        **{f"task {each.id}": each for each in tasks},
     }
     return {name: declared_digest(part) for name, part in parts.items()}
 

@@ -22,7 +22,10 @@ class Contrast(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """The control is the first of `arms`. Money is in micro-dollars; `caps` has each task's for a whole job, or 0."""
+    """The control is the first of `arms`. Money is in micro-dollars; `caps` has each task's for a whole job, or 0.
+
+    `judges` has each model-judged outcome's cap for one try, or 0.
+    """
 
     suite: str
     version: int
@@ -30,6 +33,7 @@ class Plan:
     order: Sequence[Job]
     caps: Mapping[str, int]
     ceiling: int | None
+    judges: Mapping[str, int]
 
     @property
     def control(self) -> str:
@@ -103,7 +107,7 @@ def plan_of(design: Design, ceiling: int | None = None) -> Plan:
     if suite.registration:
         return registered_plan(design, suite.registration)
     order = declared_order(suite.tasks, suite.repetitions, suite.arm_ids)
-    return Plan(suite.id, suite.version, suite.arm_ids, order, _job_caps(design), ceiling)
+    return Plan(suite.id, suite.version, suite.arm_ids, order, _job_caps(design), ceiling, _judge_caps(design))
 
 
 def registered_plan(design: Design, registration: Registration) -> RegisteredPlan:
@@ -117,12 +121,17 @@ def registered_plan(design: Design, registration: Registration) -> RegisteredPla
         order=registered_order(registration, suite.arm_ids),
         caps=_job_caps(design),
         ceiling=to_micro(registration.stopping.budget_ceiling_usd),
+        judges=_judge_caps(design),
         registration=registration,
         written=design.written_registration,
         registration_digest=digest(design.written_registration),
         outcomes=tuple(design.outcome(each.id, each.scale) for each in listed),
         method=method,
     )
+
+
+def _judge_caps(design: Design) -> dict[str, int]:
+    return {name: judge.cap_microusd or 0 for name, judge in design.judges.items()}
 
 
 def _job_caps(design: Design) -> dict[str, int]:

@@ -80,6 +80,7 @@ class Seal(Struct, frozen=True, kw_only=True):
     power: Power
     preflight: Proved
     job_caps_microusd: dict[str, int]
+    judge_caps_microusd: dict[str, int] = {}
     order: list[str]
     inputs: Inputs
     inputs_digest: str
@@ -122,6 +123,7 @@ def sealed_plan(seal: Seal) -> RegisteredPlan | None:
         order=[job_from_id(text, stratum_of) for text in seal.order],
         caps={task: seal.job_caps_microusd[task] for task in stratum_of},
         ceiling=to_micro(registration.stopping.budget_ceiling_usd),
+        judges=seal.judge_caps_microusd,
         registration=registration,
         written=seal.registration,
         registration_digest=seal.registration_digest,
@@ -157,6 +159,7 @@ def new_seal(
         power=power,
         preflight=proved,
         job_caps_microusd=dict(plan.caps),
+        judge_caps_microusd=dict(plan.judges),
         order=[job.id for job in plan.order],
         inputs=inputs,
         inputs_digest=digest(to_builtins(inputs)),

@@ -4,7 +4,8 @@ from collections import Counter
 from typing import Literal
 
 from twoarm.money import dollars, to_usd
-from twoarm.plans.events import Amend, Event, Launch, Look, OfJob, Pause, Recorded, Skip, Voided
+from twoarm.plans.events import Amend, Event, Judged, JudgeLaunch, Launch, Look, OfJob, Pause, Recorded, Skip, Voided
+from twoarm.plans.judging import Judgeable, Judging
 from twoarm.plans.order import Job, job_id
 from twoarm.plans.plan import Plan
 
@@ -27,10 +28,12 @@ class Progress:
         self.voids: list[Voided] = []
         self.last_void: dict[str, Voided] = {}
         self.skips: list[Skip] = []
+        self.judge_skips: list[Skip] = []
         # Jobs that are not to be launched again, and why. One of them may have a record from before.
         self.dropped: dict[str, Dropped] = {}
         self.amendments: list[Amend] = []
         self.pausing = False
+        self.judging = Judging(plan.judges)
         self.barriers = plan.barriers
         # The look that the trial is heading for, from 1, and the one at which each treatment has stopped.
         self.look = 1
@@ -46,7 +49,10 @@ class Progress:
             self.in_flight[event.job] = event
             self.last_void.pop(event.job, None)
         elif isinstance(event, Skip):
-            if event.job in self.position:
+            if self.judging.stuck(event.job):
+                self.judging.give_up(event.job)
+                self.judge_skips.append(event)
+            elif event.job in self.position:
                 self.skips.append(event)
                 self._drop(self.job(event.job), "skipped")
         elif isinstance(event, Look):
@@ -58,12 +64,18 @@ class Progress:
                 self._drop(job, "withdrawn")
         elif isinstance(event, Pause):
             self.pausing = event.on
+        elif isinstance(event, JudgeLaunch | Judged):
+            self.judging.apply(event)
+            if isinstance(event, Judged):
+                self.charged += event.charged_microusd
+                self.reported += event.reported_microusd
         else:
             del self.in_flight[event.job]
             self.charged += event.charged_microusd
             self.reported += event.reported_microusd
             if isinstance(event, Recorded):
                 self.recorded[event.job] = event.record
+                self.judging.owe(event.job)
             else:
                 self.voids.append(event)
                 self.last_void[event.job] = event
@@ -126,13 +138,17 @@ class Progress:
             return True
         # A job with no cap could spend anything.
         reserved = sum(launch.cap_microusd or self.ceiling for launch in self.in_flight.values())
-        return self.charged + reserved < self.ceiling
+        return self.charged + reserved + self.judging.reserved(len(self.in_flight), self.ceiling) < self.ceiling
+
+    @property
+    def judge_due(self) -> Judgeable | None:
+        return self.judging.due(self.has_room()) if self.judging.owed else None
 
     @property
     def status(self) -> Status:
-        if self.in_flight or self.look_is_due:
+        if self.in_flight or self.look_is_due or self.judging.in_flight or self.judge_due:
             return "running"
-        if self.next_job() is None:
+        if self.next_job() is None and not self.judging.owed:
             return "complete" if self.going_on else "stopped_at_look"
         if self.at_ceiling and not self.pausing:
             return "stopped_at_ceiling"
@@ -143,9 +159,9 @@ class Progress:
         return self.status not in ("not_started", "running")
 
     def why_not_skip(self, name: str) -> str | None:
-        if name not in self.last_void:
+        if name not in self.last_void and not self.judging.stuck(name):
             return "its last attempt was not void, and only such a job's pair may be given up"
-        if name in self.dropped:
+        if name in self.dropped and name in self.last_void:
             return "its pair is already skipped"
         return "the stopping rule is met, so the result stands as it is" if self.finished else None
 
@@ -158,6 +174,8 @@ class Progress:
             return self._amend_breach(event)
         if isinstance(event, Pause):
             return ("bad_pause", "The trial had ended, and was set to pause") if self.finished else None
+        if isinstance(event, JudgeLaunch | Judged):
+            return self.judging.breach(event, self.has_room())
         return self._job_breach(event)
 
     def _amend_breach(self, event: Amend) -> Breach | None:

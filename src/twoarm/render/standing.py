@@ -31,6 +31,8 @@ def spend_sentence(account: Account) -> str:
     text = f"Charged {dollars(spend.charged_usd)}"
     if spend.ceiling_usd is not None:
         text += f" of a {dollars(spend.ceiling_usd)} ceiling"
+    if spend.judges_usd:
+        text += f", {dollars(spend.judges_usd)} of it for judges"
     if spend.reported_usd != spend.charged_usd:
         text += f"; agents reported {dollars(spend.reported_usd)}, and an unknown cost counts as its cap"
     if spend.unbounded_attempts:

@@ -45,6 +45,9 @@ def caveats(location: Location, trial: SealedTrial, tallies: Mapping[str, ArmTal
         effect = effect_size(power.effect, primary.id, primary.scale, primary.unit)
         message = f"The trial was sealed underpowered: its chance of detecting {effect} was {power.shortfall}."
         found.append(Note("underpowered", message))
+    if judged := trial.plan.judges:
+        message = f"Model-judged: {listing(judged)}. A model scored each diff without being told its arm, and may err."
+        found.append(Note("model_judged", message))
     if trial.seal.identical_arms:
         found.append(Note("identical_arms", "This is an A/A trial: its arms are meant to be alike."))
     plan = trial.plan

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from twoarm.money import to_usd
-from twoarm.plans.events import Recorded, Voided
+from twoarm.plans.events import Judged, Recorded, Voided
 from twoarm.plans.plan import Contrast
 from twoarm.results.trial import Results
 
@@ -48,7 +48,7 @@ def charges(results: Results) -> list[Charge]:
     """In the run order, up to the last job that was launched."""
     charged: Counter[str] = Counter()
     for entry in results.ledger.journal.entries if results.ledger else ():
-        if isinstance(entry, Recorded | Voided):
+        if isinstance(entry, Recorded | Voided | Judged):
             charged[entry.job] += entry.charged_microusd
     voided = {void.job for void in results.progress.voids}
     launched = results.plan.order[: 1 + max((results.progress.position[job] for job in charged), default=-1)]

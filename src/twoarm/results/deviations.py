@@ -46,6 +46,7 @@ def deviations(study: Study, trial: SealedTrial, tallies: Mapping[str, ArmTally]
         whose = f" in {job.variant}" if trial.plan.treatments[1:] and job.variant != trial.plan.control else ""
         message = f"Repetition {job.repetition} of {job.task} was given up{whose}: {skip.why}"
         found.append(Note("pair_skipped", message))
+    found += [Note("judge_skipped", f"Judging {each.job} was given up: {each.why}") for each in progress.judge_skips]
     for amendment in progress.amendments:
         raised = f"The ceiling was raised to {dollars(to_usd(amendment.ceiling_microusd or 0))}"
         what = f"The task {amendment.withdraw} was withdrawn" if amendment.withdraw else raised

@@ -92,7 +92,8 @@ class Pilot:
 
     def _observation(self, record: Record) -> Observation:
         category = self.design.tasks[record.task].declared.category
-        return Observation(record.task, record.variant, record.repetition, category, record.values)
+        judged = self.ledger.progress.judging.values.get(record.id, {})
+        return Observation(record.task, record.variant, record.repetition, category, {**record.values, **judged})
 
     @cached_property
     def freshness(self) -> str:
@@ -107,7 +108,7 @@ class Pilot:
     @cached_property
     def _configurations(self) -> list[str]:
         design = self.design
-        files = file_digests(design.location, {name for arm in design.arms for name in arm.inputs})
+        files = file_digests(design.location, set(design.configuration_inputs))
         return configuration_digests(design, by_input(design, files))
 
     @cached_property

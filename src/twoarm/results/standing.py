@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from twoarm.money import to_usd
+from twoarm.plans.events import JudgeLaunch, Launch
 from twoarm.plans.order import job_id
 from twoarm.plans.plan import RegisteredPlan
 from twoarm.plans.stopping import Progress
@@ -30,6 +31,7 @@ class Spend:
     void_usd: float
     in_flight_usd: float
     unbounded_attempts: int
+    judges_usd: float
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,15 @@ class Pairs:
 
 
 def account_of(progress: Progress) -> Account:
+    flying: list[Launch | JudgeLaunch] = [*progress.in_flight.values(), *progress.judging.in_flight.values()]
     spend = Spend(
         reported_usd=to_usd(progress.reported),
         charged_usd=to_usd(progress.charged),
         ceiling_usd=None if progress.ceiling is None else to_usd(progress.ceiling),
         void_usd=to_usd(sum(void.charged_microusd for void in progress.voids)),
-        in_flight_usd=to_usd(sum(launch.cap_microusd for launch in progress.in_flight.values())),
+        in_flight_usd=to_usd(sum(launch.cap_microusd for launch in flying)),
         unbounded_attempts=sum(void.unbounded for void in progress.voids),
+        judges_usd=to_usd(progress.judging.charged),
     )
     by_arm = Counter(void.job.split("--")[1] for void in progress.voids)
     causes = Counter(void.cause for void in progress.voids)

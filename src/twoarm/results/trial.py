@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from msgspec import Struct
@@ -134,6 +134,9 @@ def observed(
         tallies[record.variant].add(record)
 
     trial = open_trial(location, suite_id, version, take)
+    for name, judged in trial.ledger.progress.judging.values.items():
+        if name in found:
+            found[name] = replace(found[name], values={**found[name].values, **judged})
     in_order = {job.id: found[job.id] for job in trial.plan.order if job.id in found}
     return trial, in_order, {arm: tallies[arm] for arm in trial.plan.arms}
 

@@ -117,7 +117,7 @@ def _described(design: Design, seal: Seal, plan: RegisteredPlan, warnings: list[
         tasks=len(plan.caps),
         proved_tasks=seal.preflight.proved_tasks,
         jobs=len(plan.order),
-        worst_case_usd=to_usd(sum(plan.caps[job.task] for job in plan.order)),
+        worst_case_usd=to_usd(sum(plan.caps[job.task] + sum(plan.judges.values()) for job in plan.order)),
         ceiling_usd=to_usd(plan.ceiling or 0),
         warnings=warnings,
         earlier_tries=seal.earlier_tries,

@@ -16,6 +16,7 @@ from twoarm.plans.inputs import changes, moved
 from twoarm.plans.seal import Seal
 from twoarm.runner import scratch
 from twoarm.runner.executor import Executor
+from twoarm.runner.judges import Judges
 from twoarm.runner.listener import Listener
 from twoarm.runner.options import Options
 from twoarm.runner.preflight import before_launching, learnt_specs
@@ -41,7 +42,7 @@ def run(design: Design, options: Options, listener: Listener, take_look: Callabl
                 if seal:
                     _check_seal(seal, stage, ledger)
                 progress = ledger.progress
-                if progress.at_ceiling and not progress.finished and not progress.look_is_due:
+                if progress.at_ceiling and not progress.finished and not (progress.look_is_due or progress.judge_due):
                     _set_pause(ledger, options.pause_at_ceiling)
                     return None if progress.finished else at_ceiling(progress)
                 return None if progress.finished else _launch(stage, seal, ledger, local, options, listener, take_look)
@@ -99,6 +100,8 @@ def settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener) -> None:
         spent = last_report(local.attempt_folder(job_id, launch.attempt))
         ledger.lose(job_id, "runner_died", "the runner died during the job", spent)
         listener.note(f"{job_id} is void: an earlier run died during it. It is charged at least its cap.")
+    for note in Judges(ledger, local).settle_crash():
+        listener.note(note)
 
 
 def _check_seal(seal: Seal, stage: Stage, ledger: Ledger) -> None:

@@ -18,12 +18,13 @@ from twoarm.job.spending import last_report
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.money import dollars, to_usd
-from twoarm.plans.events import Launch, Look, Voided
+from twoarm.plans.events import JudgeLaunch, Launch, Look, Voided
 from twoarm.plans.order import Job
 from twoarm.plans.stopping import Progress
 from twoarm.runner.backoff import Backoff
 from twoarm.runner.broken_arm import FIRST_JOBS, is_broken, last_words
 from twoarm.runner.executor import Executor
+from twoarm.runner.judges import Judges
 from twoarm.runner.listener import Listener
 from twoarm.runner.outlook import ceiling_warning, outlook_of, spend_words
 from twoarm.runner.provenance import Provenance
@@ -76,7 +77,8 @@ class Scheduler:
         self._ledger, self._progress = work.ledger, work.ledger.progress
         self._backoff = Backoff(max_wait_s)
         self._events: SimpleQueue[Future[Attempt] | int] = SimpleQueue()
-        self._running: dict[Future[Attempt], tuple[Job, Launch, float]] = {}
+        self._running: dict[Future[Attempt], tuple[str, Launch | JudgeLaunch, float]] = {}
+        self._judges = Judges(work.ledger, work.local)
         self._voids: Counter[str] = Counter()
         self._warned: set[str] = set()
         self._halt: Halt | None = None
@@ -96,8 +98,8 @@ class Scheduler:
             while self._progress.look_is_due and not self._halt:
                 self._look()
             # News comes first: it may be a reason not to launch.
-            while self._events.empty() and (job := self._due()):
-                self._write(job, lambda: self._launch(job, threads))
+            while self._events.empty() and (due := self._due()):
+                self._launch(due, threads)
             self._show_progress()
             pause = 0 if self._halt or self._progress.finished else self._backoff.remaining
             if self._running or pause or not self._events.empty():
@@ -112,25 +114,39 @@ class Scheduler:
         if look.go_on and not self._halt:
             self._listener.note(f"Look {look.look} of {len(self._progress.barriers)}: the trial goes on.")
 
-    def _due(self) -> Job | None:
-        held = self._halt or self._backoff.remaining or len(self._running) >= self._jobs
-        return None if held or not self._progress.has_room() else self._progress.next_job()
+    def _due(self) -> Job | JudgeLaunch | None:
+        if self._halt or self._backoff.remaining or len(self._running) >= self._jobs:
+            return None
+        if judgeable := self._progress.judge_due:
+            return self._progress.judging.launch(judgeable)
+        return self._progress.next_job() if self._progress.has_room() else None
 
-    def _launch(self, job: Job, threads: ThreadPoolExecutor) -> None:
-        if self._halt:
-            return
-        launch = self._ledger.launch(job)
-        self._work.local.note_launch(self._ledger.journal)
-        logs = self._work.local.attempt_folder(job.id, launch.attempt)
-        future = threads.submit(self._executor.attempt, self._work.specs.job(job), logs)
-        self._running[future] = job, launch, time.monotonic()
-        future.add_done_callback(self._events.put)
+    def _launch(self, due: Job | JudgeLaunch, threads: ThreadPoolExecutor) -> None:
+        def start() -> None:
+            if self._halt:
+                return
+            launch = self._ledger.launch(due) if isinstance(due, Job) else self._ledger.enter(due)
+            self._work.local.note_launch(self._ledger.journal)
+            if isinstance(launch, JudgeLaunch):
+                name = f"the judge {launch.outcome} of {launch.job}"
+                future = threads.submit(self._judges.attempt, launch, self._work.specs, self._executor)
+            else:
+                name, logs = launch.job, self._work.local.attempt_folder(launch.job, launch.attempt)
+                future = threads.submit(self._executor.attempt, self._work.specs.job(self._progress.job(name)), logs)
+            self._running[future] = name, launch, time.monotonic()
+            future.add_done_callback(self._events.put)
+
+        self._write(None, start)
 
     def _take(self, event: Future[Attempt] | int) -> None:
         if isinstance(event, int):
             self._on_signal(event)
             return
-        job, launch, _ = self._running.pop(event)
+        name, launch, _ = self._running.pop(event)
+        job = self._progress.job(launch.job)
+        if isinstance(launch, JudgeLaunch):
+            self._enter_judged(name, job, launch, event)
+            return
         if lost := event.exception():
             spent = last_report(self._work.local.attempt_folder(job.id, launch.attempt))
             void = Void("worker_lost", str(lost))
@@ -167,6 +183,17 @@ class Scheduler:
             )
             self._stop("agent_fails", message)
 
+    def _enter_judged(self, name: str, job: Job, launch: JudgeLaunch, ended: Future[Attempt]) -> None:
+        lost = ended.exception()
+        attempt = self._judges.lost(launch, Void("worker_lost", str(lost))) if lost else ended.result()
+        self._write(job, lambda: self._judges.enter(launch, attempt))
+        if attempt.unbounded:
+            self._after_unbounded_cost()
+        if attempt.void:
+            self._after_void(job, attempt.void, name)
+        elif attempt.results:
+            self._backoff.note_success()
+
     def _after_unbounded_cost(self) -> None:
         if self._progress.ceiling:
             message = "A job's cost is unknown, so the ceiling cannot hold. Set max_budget_usd_per_session."
@@ -182,24 +209,24 @@ class Scheduler:
             with suppress(OSError):
                 self._work.local.free_reserve()
                 self._ledger.recover()
-                if job and job.id in self._progress.in_flight:
+                if job and (job.id in self._progress.in_flight or self._progress.judging.is_judging(job.id)):
                     entry()
 
-    def _after_void(self, job: Job, void: Void) -> None:
+    def _after_void(self, job: Job, void: Void, judge: str | None = None) -> None:
         if job.id in self._progress.last_void and self._progress.last_void[job.id].unbounded:
             self._after_unbounded_cost()
         if self._halt:
             return
-        said = _indented(void.output.splitlines()[-10:])
+        name, said = judge or job.id, _indented(void.output.splitlines()[-10:])
         if void.cause != "rate_limited":
-            self._voids[job.id] += 1
-            if self._voids[job.id] == MOST_ATTEMPTS:
-                self._stop(void.cause, f"{job.id} was void {MOST_ATTEMPTS} times; last, {void.message}.{said}", job.id)
+            self._voids[name] += 1
+            if self._voids[name] == MOST_ATTEMPTS:
+                self._stop(void.cause, f"{name} was void {MOST_ATTEMPTS} times; last, {void.message}.{said}", job.id)
             else:
-                self._listener.note(f"{job.id} is void: {void.message}.")
+                self._listener.note(f"{name} is void: {void.message}.")
         elif not self._backoff.remaining and not self._progress.finished:
             if pause := self._backoff.pause():
-                self._listener.note(f"{job.id} is void: {void.message}. Launches pause for {duration(pause)}.")
+                self._listener.note(f"{name} is void: {void.message}. Launches pause for {duration(pause)}.")
             else:
                 waited = duration(self._backoff.most_s)
                 self._stop(void.cause, f"The limit outlasted --max-wait ({waited}): {void.message}.{said}", job.id)
@@ -221,6 +248,6 @@ class Scheduler:
         if outlook.is_cut and outlook.left and not self._warned_of_ceiling:
             self._warned_of_ceiling = True
             self._listener.note(ceiling_warning(progress, outlook))
-        flying = {job.id: now - since for job, _, since in self._running.values()}
+        flying = {name: now - since for name, _, since in self._running.values()}
         spend = spend_words(progress, outlook)
         self._listener.progress("jobs", progress.settled, len(progress.order), spend, outlook.left, flying)

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic
 
 from twoarm.findings import Finding, Refused, refuse_any, suggestion
-from twoarm.study import checks
+from twoarm.study import batch, checks
 from twoarm.study.analysis_checks import REPETITIONS
 from twoarm.study.document import Document
 from twoarm.study.fields import MOST_TASKS
@@ -22,12 +22,16 @@ from twoarm.study.validation import Model, validated
 
 @dataclass(frozen=True)
 class Loaded(Generic[Model]):
-    """One declaration: its value, or else its findings. `written` is the parsed data before any default."""
+    """One declaration: its value, or else its findings. `written` is the parsed data before any default.
+
+    A batch has its `members`, in the order in which they run.
+    """
 
     file: str
     value: Model | None
     findings: tuple[Finding, ...]
     written: Any = None
+    members: tuple["Loaded[Task]", ...] = ()
 
     def sound(self) -> Model:
         if self.value is None:
@@ -67,10 +71,20 @@ class Study:
 
     def task(self, task_id: str) -> Loaded[Task]:
         if task_id not in self._tasks:
-            self._tasks[task_id] = self._load(
-                f"tasks/{task_id}/task", Task, lambda document: checks.check_task(document, self.location, task_id)
-            )
+            self._tasks[task_id] = self._task(task_id, joining=True)
         return self._tasks[task_id]
+
+    def _task(self, task_id: str, *, joining: bool = False) -> Loaded[Task]:
+        """A member is read without `joining`, so batches that name each other end in a finding."""
+        members: list[Loaded[Task]] = []
+
+        def check(document: Document) -> None:
+            checks.check_task(document, self.location, task_id)
+            if joining and document.node("batch"):
+                members.extend(batch.members_of(document, self.task_ids, self._task))
+
+        loaded = self._load(f"tasks/{task_id}/task", Task, check)
+        return replace(loaded, members=tuple(members)) if members else loaded
 
     def chosen_tasks(self, task_ids: Iterable[str] = ()) -> dict[str, Loaded[Task]]:
         """The named tasks, or else all; refused if any is unknown or has a finding."""
