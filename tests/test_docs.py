@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -102,3 +103,14 @@ def test_the_wrapper_for_other_agents_works(tmp_path):
     summary = study.seal().run()
     assert (summary["primary"]["control"], summary["void_causes"]) == (1, {"agent_void": 1})
     assert summary["spend"]["charged_usd"] == 1.125
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_the_workflow_passes_actionlint():
+    (workflow,) = blocks(TOP / "docs/pull-requests.md", "yaml")
+    done = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in PAGES) <= 24_000

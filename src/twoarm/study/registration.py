@@ -59,7 +59,9 @@ class RunOrder(Declared):
 
 
 class Looks(Declared):
-    looks: Annotated[int, Strict()] = Field(ge=2, le=MOST_LOOKS, description="The trial may stop after each of this many equal parts.")
+    looks: Annotated[int, Strict()] = Field(
+        ge=2, le=MOST_LOOKS, description="The trial may stop after each of this many equal parts."
+    )
 
 
 Interim = Annotated[
