@@ -1,7 +1,6 @@
 """What a model cannot see: a declaration against the files and the other declarations that it names."""
 
-import os
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 
 from twoarm.findings import listing
@@ -9,22 +8,20 @@ from twoarm.harnesses.registry import HARNESSES
 from twoarm.study.document import Document, Place
 from twoarm.study.fields import MOST_JOBS, MOST_TASKS, MOST_TREATMENTS
 from twoarm.study.listed_tests import ListedTests
-from twoarm.study.location import Location, declared_path, is_file_relative
+from twoarm.study.location import Location
 from twoarm.study.outcomes import BUILT_IN_GATES, RESERVED_OUTCOMES
+from twoarm.study.path_checks import check_argv, check_content, existing
 from twoarm.study.prompts import prompt_text
 from twoarm.study.task import REQUIRED, Task
-from twoarm.study.yaml_file import MOST_BYTES
-
-_KINDS = {"file": os.path.isfile, "folder": os.path.isdir, "file or folder": os.path.exists}
 
 
 def check_methodology(document: Document, location: Location) -> None:
     for key, noun in (("variants", "variant"), ("success", "gate"), ("outcomes", "outcome")):
         document.once_each("duplicate_id", document.texts(key, key="id"), noun)
     for variant in document.entries("variants"):
-        _existing(document, location, (*variant, "files"), "folder")
+        existing(document, location, (*variant, "files"), "folder")
         for key in ("command", "args"):
-            _check_argv(document, location, (*variant, key))
+            check_argv(document, location, (*variant, key))
     for place, gate in document.texts("success", key="id"):
         has_command = document.has(*place[:-1], "command")
         if gate in BUILT_IN_GATES and has_command:
@@ -45,8 +42,8 @@ def _check_outcome(document: Document, location: Location, place: Place) -> None
         document.fault("invalid_outcome", place, f"An outcome is measured in one way, and this has {listing(ways)}.")
     elif not ways and (node := document.node(*place)) and isinstance(node.value, dict):
         document.fault("missing_key", place, "An outcome needs `command`, `steps` or `judge`. Add one.")
-    _check_content(document, location, (*place, "judge", "rubric"), prompt_text)
-    _check_argv(document, location, (*place, "judge", "command"))
+    check_content(document, location, (*place, "judge", "rubric"), prompt_text)
+    check_argv(document, location, (*place, "judge", "command"))
 
 
 def check_task(document: Document, location: Location, folder_name: str) -> None:
@@ -58,13 +55,13 @@ def check_task(document: Document, location: Location, folder_name: str) -> None
             document.fault("missing_key", (key,), f"{key} is missing. Add it. {Task.model_fields[key].description}")
     if not (document.has("fixture") or document.has("image")):
         document.fault("missing_key", ("fixture",), "fixture is missing. Give a folder or {git, rev}, or an `image`.")
-    starts = {place: _existing(document, location, place, "folder") for place in (("fixture",), ("image", "build"))}
-    _existing(document, location, ("fixture", "git"), "folder")
-    _existing(document, location, ("setup",), "file")
+    starts = {place: existing(document, location, place, "folder") for place in (("fixture",), ("image", "build"))}
+    existing(document, location, ("fixture", "git"), "folder")
+    existing(document, location, ("setup",), "file")
     secrets = {
-        "the hidden tests": _existing(document, location, ("acceptance",), "file or folder"),
-        "the reference": _existing(document, location, ("reference",), "file"),
-        "the list of tests": _check_content(document, location, ("tests",), ListedTests.of),
+        "the hidden tests": existing(document, location, ("acceptance",), "file or folder"),
+        "the reference": existing(document, location, ("reference",), "file"),
+        "the list of tests": check_content(document, location, ("tests",), ListedTests.of),
         "the study": str(location.folder),
     }
     for place, start in starts.items():
@@ -81,27 +78,7 @@ def _check_session(document: Document, location: Location, session: Place) -> No
     node = document.node(*session)
     if node and isinstance(node.value, dict) and document.has(*session, "prompt") == document.has(*session, "text"):
         document.fault("invalid_value", session, "A session needs either `prompt: FILE` or `text: ...`. Give one.")
-    _check_content(document, location, (*session, "prompt"), prompt_text, beside=True)
-
-
-def _check_content(
-    document: Document, location: Location, place: Place, read: Callable[[bytes], object], *, beside: bool = False
-) -> str | None:
-    """Returns the file's path."""
-    if path := _existing(document, location, place, "file", beside=beside):
-        name = document.text(*place)
-        try:
-            if os.path.getsize(path) > MOST_BYTES:
-                document.fault("too_large", place, f"'{name}' may hold 16 MB at most. Shorten it.")
-            else:
-                read(Path(path).read_bytes())
-        except UnicodeError:
-            document.fault("bad_encoding", place, f"'{name}' is not text. Save it as UTF-8.")
-        except ValueError as error:
-            document.fault("invalid_value", place, f"'{name}' {error}.")
-        except OSError as error:
-            document.fault("unreadable_file", place, f"'{name}' cannot be read: {error.strerror}.")
-    return path
+    check_content(document, location, (*session, "prompt"), prompt_text, beside=True)
 
 
 def check_suite(document: Document, location: Location, file_stem: str, methodology: Document | None) -> None:
@@ -123,8 +100,8 @@ def check_suite(document: Document, location: Location, file_stem: str, methodol
     for key, why in needed.items():
         if not document.has(key):
             document.fault("missing_key", (key,), f"{key} is missing or empty. {why}")
-    _check_argv(document, location, ("command",))
-    _existing(document, location, ("image", "build"), "folder")
+    check_argv(document, location, ("command",))
+    existing(document, location, ("image", "build"), "folder")
     for place, name in _check_arm_list(document):
         if methodology:
             _check_arm(document, methodology, place, name)
@@ -195,26 +172,3 @@ def _check_id(document: Document, expected: str, holder: str) -> None:
     if (given := document.text("id")) not in (None, expected):
         message = f"id is '{given}' but the {holder} is named '{expected}'. Make them the same."
         document.fault("id_mismatch", ("id",), message)
-
-
-def _check_argv(document: Document, location: Location, place: Place) -> None:
-    for item, text in document.texts(*place):
-        if is_file_relative(text):
-            _existing(document, location, item, "file or folder")
-
-
-def _existing(document: Document, location: Location, place: Place, kind: str, *, beside: bool = False) -> str | None:
-    if not (text := document.text(*place)):
-        return None
-    name = declared_path(text, document.name, beside=beside)
-    path = os.path.normpath(os.path.join(location.root, name))
-    if _KINDS[kind](path):
-        return path
-    if "\\" in text:
-        remedy = "Separate folders with '/'."
-    elif beside or is_file_relative(text):
-        remedy = "This path is relative to the file that names it."
-    else:
-        remedy = "A path is relative to the study's root; start it with ./ for one beside this file."
-    document.fault("missing_file", place, f"There is no {kind} '{name[:300]}'. {remedy}")
-    return None

@@ -1,61 +1,20 @@
 """A sound live suite, joined with the parts of the methodology and the tasks that it uses."""
 
-import re
 from dataclasses import dataclass, field, replace
 
 from twoarm.findings import Finding, Refused, refuse_any
 from twoarm.money import to_micro
+from twoarm.study.agents import Arm, PlacedJudge, StudyFile, arm_of
 from twoarm.study.load import Loaded, Study
-from twoarm.study.location import Location, declared_path, is_file_relative
+from twoarm.study.location import Location, declared_path
 from twoarm.study.methodology import CustomOutcome, Gate, Judge, Methodology, Variant
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES, COST_PER_ACCEPTED, Outcome
 from twoarm.study.placement import Placement, placement_of
 from twoarm.study.placement_checks import placement_findings
 from twoarm.study.suite import Suite
 from twoarm.study.task import GitFixture, Task
-from twoarm.version import VERSION_NUMBER
 
-
-@dataclass(frozen=True)
-class StudyFile:
-    """An argv item that names a file of the study, by its path from the root."""
-
-    name: str
-
-
-@dataclass(frozen=True)
-class Arm:
-    """A variant with the suite's settings filled in. Paths are from the root."""
-
-    variant: Variant
-    harness: str
-    harness_version: str | None
-    model: str | None
-    command: tuple[str | StudyFile, ...]
-    args: tuple[str | StudyFile, ...]
-    files: str | None
-
-    @property
-    def id(self) -> str:
-        return self.variant.id
-
-    @property
-    def inputs(self) -> list[str]:
-        named = [item.name for item in (*self.command, *self.args) if isinstance(item, StudyFile)]
-        return [*named, self.files] if self.files else named
-
-
-@dataclass(frozen=True)
-class PlacedJudge:
-    """`agent` has its outcome's id. The cap is in micro-dollars."""
-
-    agent: Arm
-    rubric: str
-    cap_microusd: int | None
-
-    @property
-    def inputs(self) -> list[str]:
-        return [self.rubric, *self.agent.inputs]
+__all__ = ["Arm", "Design", "PlacedTask", "StudyFile", "design_of", "placed"]
 
 
 @dataclass(frozen=True)
@@ -125,7 +84,7 @@ class Design:
             id=outcome_id, harness=judge.harness, model=judge.model, command=judge.command
         )
         return PlacedJudge(
-            agent=_arm(variant, self.methodology_file, self.suite, self.suite_file),
+            agent=arm_of(variant, self.methodology_file, self.suite, self.suite_file),
             rubric=declared_path(judge.rubric, self.methodology_file),
             cap_microusd=to_micro(judge.max_budget_usd) if judge.max_budget_usd else self.cap_microusd,
         )
@@ -180,7 +139,7 @@ def design_of(study: Study, suite_id: str) -> Design:
         suite=suite,
         suite_file=loaded.file,
         written_registration=loaded.written.get("registration"),
-        arms=tuple(_arm(variants[name], study.methodology.file, suite, loaded.file) for name in suite.arm_ids),
+        arms=tuple(arm_of(variants[name], study.methodology.file, suite, loaded.file) for name in suite.arm_ids),
         tasks=tasks,
         task_files={each.sound().id: each.file for task in map(study.task, task_ids) for each in (task, *task.members)},
         gates=gates,
@@ -210,25 +169,3 @@ def placed(loaded: Loaded[Task], suite: Loaded[Suite] | None = None) -> PlacedTa
         tests=task.tests and declared_path(task.tests, file),
         placement=placement_of(task, file, suite.sound(), suite.file) if suite else placement_of(task, file),
     )
-
-
-def _arm(variant: Variant, methodology_file: str, suite: Suite, suite_file: str) -> Arm:
-    harness = variant.harness or suite.harness or "command"
-    # The suite's command and pinned version describe the suite's harness, not another one.
-    same_harness = harness == suite.harness
-    pin = variant.harness_version or (suite.harness_version if same_harness else None)
-    # People paste the whole line that --version prints.
-    number = re.search(VERSION_NUMBER, pin) if pin and harness != "command" else None
-    return Arm(
-        variant=variant,
-        harness=harness,
-        harness_version=number[0] if number else pin,
-        model=variant.model or suite.model,
-        command=_argv(variant.command, methodology_file) or _argv(suite.command if same_harness else (), suite_file),
-        args=_argv(variant.args, methodology_file),
-        files=variant.files and declared_path(variant.files, methodology_file),
-    )
-
-
-def _argv(items: tuple[str, ...], file: str) -> tuple[str | StudyFile, ...]:
-    return tuple(StudyFile(declared_path(item, file)) if is_file_relative(item) else item for item in items)
