@@ -1,7 +1,10 @@
 """An honest agent is not failed, and a task's own fault is not put down to an arm."""
 
+from dataclasses import replace
+
 import pytest
-from support.studies import SOLVES, Study, both_sandboxes
+from job.runners import PYTHON_CHEATS, RUNNERS, UNITTEST
+from support.studies import SOLVES, Study, both_sandboxes, codes
 
 
 @both_sandboxes
@@ -65,3 +68,35 @@ def test_no_heap_of_files_pushes_the_fix_out_of_the_diff(tmp_path):
     assert diffs["a0--baseline--r1"].startswith("Left out: 202 more changed files")
     assert all("+right" in diff and "+fix" in diff for diff in diffs.values())
     assert outcomes["a1--baseline--r1"]["changed_files"] == [".gitignore", "answer.txt", "docs/new.md", fix[1]]
+
+
+@pytest.mark.parametrize(("edition", "accepted"), [(1, ["skips", "swaps"]), (2, ["cleans"])])
+def test_a_trial_keeps_the_gates_that_it_was_sealed_with(tmp_path, monkeypatch, edition, accepted):
+    cheats = dict.fromkeys(("skips", "swaps", "idles"), PYTHON_CHEATS["SkipTest in the call"])
+    study = replace(RUNNERS["unittest"], verify="sh run_tests.sh", cheats=cheats).study(tmp_path)
+    jobs = {"a0--guided": "cleans", "a0--baseline": "skips", "a1--guided": "swaps"}
+    agent = """read -r task; case $task--$ARM in
+    a0--guided) cp edits/a0--guided--r1 calc.py; git clean -qfdx;;
+    a0--baseline) cp edits/a0--baseline--r1 calc.py;;
+    a1--guided) echo 'exit 0' > run_tests.sh;;
+    esac"""
+    study.write("agent.sh", agent)
+    study.write("fixture/run_tests.sh", f"{UNITTEST} discover -s tests")
+    study.write("fixture/.gitignore", "*.built\n")
+    study.task["prepare"] = ["echo data > tests/data.built"]
+    study.registration["acceptance"]["gates"] += ["tests_kept"]
+    with monkeypatch.context() as patched:
+        patched.setattr("twoarm.plans.seal.EDITION", edition)
+        study.seal()
+    summary = study.run()
+    assert [name for job, name in jobs.items() if study.records()[f"{job}--r1"]["outcome"]["completed"]] == accepted
+    assert "exit_code_only" not in codes(summary["caveats"])
+
+
+def test_where_no_test_shows_the_exit_code_decides_and_results_say_so(tmp_path):
+    study = Study.tiny(tmp_path)
+    warnings = study.json("register", "main", "--accept-underpowered")["warnings"]
+    assert any("its exit code alone decides: a0, a1" in warning for warning in warnings)
+    summary = study.run()
+    assert (summary["primary"]["difference"], "exit_code_only" in codes(summary["caveats"])) == (1, True)
+    assert study.records()["a0--guided--r1"]["tests"] is None

@@ -36,7 +36,7 @@ not ok 4 - wrong
 
 
 def printed(*chunks):
-    cases = Cases([])
+    cases = Cases("/work")
     reader = Printed(cases)
     for chunk in chunks:
         reader.write(chunk)
@@ -75,7 +75,7 @@ def test_junit_as_other_tools_write_it(tmp_path):
         '<testcase classname="a.B" name="fails"><failure>\x1b[31mred</failure><skipped/></testcase>'
         '<testcase name="off" status="notrun"/><testcase name="errs"><error/></testcase></testsuite></testsuites>'
     )
-    read_results(str(tmp_path), cases := Cases([]))
+    read_results(str(tmp_path), cases := Cases("/work"))
     assert (cases.shown(0).passed, cases.shown(0).failed) == (("a.B::passes",), ("a.B::fails", "errs"))
 
 
@@ -96,7 +96,7 @@ def test_a_bad_file_is_refused_within_bounded_memory(tmp_path, name, content, re
     (tmp_path / name).write_text(content())
     tracemalloc.start()
     with pytest.raises(Unreadable, match=reason):
-        read_results(str(tmp_path), Cases([]))
+        read_results(str(tmp_path), Cases("/work"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * MOST_BYTES

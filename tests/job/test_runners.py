@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from job.runners import PYTEST, PYTHON, PYTHON_CHEATS, RUNNERS, UNITTEST, UNITTEST_VISIBLE, patch
+from support.studies import needs_sandbox
 
 SKIPS = {"skip": PYTHON_CHEATS["SkipTest in the call"], "exit": PYTHON_CHEATS["os._exit in the call"]}
 # These runners themselves turn this exit into a failure.
@@ -50,6 +51,17 @@ def test_where_no_test_is_named_they_are_counted(tmp_path, name, verify):
     required = honest["tests"]["required"]
     assert (gate(honest)["passed"], gate(cheat)["passed"]) == (True, False)
     assert cheat["tests"] == {"passed": required - 1, "required": required, "failed": []}
+
+
+@needs_sandbox
+def test_a_pilot_learns_the_tests_before_its_first_job(tmp_path):
+    study = replace(RUNNERS["unittest"], cheats=SKIPS, verify="python3 -m unittest discover -s tests").study(tmp_path)
+    study.suite["sandbox"] = "bubblewrap"
+    study.unregistered().run()
+    stored = (study.folder / f"runs/main/a0--{arm}--r1.json" for arm in ("baseline", "guided"))
+    cheat, honest = (json.loads(path.read_text()) for path in stored)
+    assert (gate(honest)["passed"], gate(cheat)["passed"]) == (True, False)
+    assert cheat["tests"] == {"passed": 1, "required": 2, "failed": ["test_calc.Calc.test_add"]}
 
 
 def test_no_job_needs_what_only_the_reference_could_pass(tmp_path_factory):

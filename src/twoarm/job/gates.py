@@ -97,15 +97,17 @@ def _visible_tests(workspace: Workspace, rules: Rules) -> GateResult:
 def _run_hidden_tests(workspace: Workspace, start: Snapshot, rules: Rules) -> list[Graded]:
     """A batch's members take turns, so that a failure names its member, and two may use one file name."""
     task, graded = workspace.task, []
+    references = [workspace.site.path(each) for each in task.references]
     laid: list[str] = []
     for part in task.parts:
         workspace.reset_home()
         repository.disarm(workspace.folder)
         for name in laid:
             start.put_back(name)
-        protection.put_back_protected(start, task.protected)
+        departed = list(start.departures())
+        protection.put_back_protected(start, departed, task.protected)
         if rules.edition > 1:
-            protection.put_back_named(start, part.verify, [workspace.site.path(each) for each in task.references])
+            protection.put_back_named(start, departed, part.verify, references)
         laid = tree.lay_over(workspace.site.path(part.acceptance), workspace.folder, part.acceptance_into)
         graded.append(_verify(workspace, part, HIDDEN_TESTS, rules))
     return graded

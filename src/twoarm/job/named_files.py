@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 
 from twoarm.git import plain_git
@@ -16,6 +17,7 @@ _HERE = re.compile(r"\A\$(?:PWD|\{PWD\})/")
 _IMPLIED = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile"), "nox": ("noxfile.py",)}
 
 
+@lru_cache(maxsize=4096)
 def named_in(command: str) -> set[str]:
     """Every path that the command's words could mean, from the workspace's top or from a folder that it enters."""
     words = _WORD.findall(command)
@@ -32,5 +34,10 @@ def named_in(command: str) -> set[str]:
 
 
 def changed_by(patches: Iterable[str]) -> set[str]:
-    listed = (plain_git(os.sep, "apply", "--numstat", "-z", patch).names for patch in patches)
-    return {entry.split("\t", 2)[-1] for entries in listed for entry in entries}
+    return {name for patch in patches for name in _changed_by(patch)}
+
+
+@lru_cache(maxsize=4096)
+def _changed_by(patch: str) -> list[str]:
+    """Patches are in the private copy, which never changes."""
+    return [entry.split("\t", 2)[-1] for entry in plain_git(os.sep, "apply", "--numstat", "-z", patch).names]

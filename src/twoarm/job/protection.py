@@ -7,7 +7,7 @@ import posixpath
 import re
 import stat
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from twoarm.harnesses.agent_files import open_regular, read_small
@@ -79,10 +79,10 @@ def may_need_copy(name: str, globs: tuple[str, ...]) -> bool:
     return always_protected(name) or _has_test_settings(name) or tree.matcher(globs)(name)
 
 
-def put_back_protected(start: Snapshot, globs: tuple[str, ...]) -> None:
+def put_back_protected(start: Snapshot, departed: Iterable[str], globs: tuple[str, ...]) -> None:
     declared = tree.matcher(globs)
     own_modules = {found[1] for name in start.files if (found := _RUNNER_SHADOW.match(name))}
-    for name in start.departures():
+    for name in departed:
         shadow = _RUNNER_SHADOW.match(name)
         if always_protected(name) or declared(name) or (shadow and shadow[1] not in own_modules):
             start.put_back(name)
@@ -90,7 +90,7 @@ def put_back_protected(start: Snapshot, globs: tuple[str, ...]) -> None:
             _put_back_test_settings(start, name)
 
 
-def put_back_named(start: Snapshot, verify: str, references: Sequence[str]) -> None:
+def put_back_named(start: Snapshot, departed: Iterable[str], verify: str, references: Sequence[str]) -> None:
     """The files that `verify` names, except those that a solution is meant to change.
 
     With no reference to tell which those are, only a file whose name speaks of tests is put back.
@@ -98,12 +98,10 @@ def put_back_named(start: Snapshot, verify: str, references: Sequence[str]) -> N
     named = {name for name in named_in(verify) if start.has_copy(name)}
     for link in [name for name in named if start.kind(name) == stat.S_IFLNK]:
         named.add(posixpath.normpath(posixpath.join(posixpath.dirname(link), os.readlink(f"{start.copy}/{link}"))))
-    # A program that `prepare` compiled is compiled again by an honest fix.
-    scripts = {name for name in named if start.has_copy(name) and not _is_binary(f"{start.copy}/{name}")}
-    if not references:
-        scripts = set(filter(_RUNS_TESTS.search, scripts))
-    if departed := scripts and scripts.intersection(start.departures()):
-        for name in sorted(departed - changed_by(references)):
+    for name in sorted(named.intersection(departed)):
+        to_be_mended = name in changed_by(references) if references else not _RUNS_TESTS.search(name)
+        # A program that `prepare` compiled is compiled again by an honest fix.
+        if start.has_copy(name) and not to_be_mended and not _is_binary(f"{start.copy}/{name}"):
             start.put_back(name)
 
 

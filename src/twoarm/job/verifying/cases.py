@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,10 +27,10 @@ class Shown:
 
 
 class Cases:
-    """Gathers tests under ids that are the same in every workspace. `places` are the paths that would differ."""
+    """Gathers tests under ids that are the same in every workspace. `workspace` is its path, as tests see it."""
 
-    def __init__(self, places: Sequence[str]) -> None:
-        self._places = places
+    def __init__(self, workspace: str) -> None:
+        self._workspace = re.compile(rf"(?<![\w./-]){re.escape(workspace)}(?:(/)|(?![\w.-]))")
         self._passes: Counter[str] = Counter()
         self._failed: set[str] = set()
         self._added = 0
@@ -46,8 +45,7 @@ class Cases:
             self._failed.add(self._id(name))
 
     def _id(self, name: str) -> str:
-        for place in self._places:
-            name = name.replace(f"{place}/", "").replace(place, ".")
+        name = self._workspace.sub(lambda found: "" if found[1] else ".", name)
         encoded = " ".join(name.split()).encode(errors="replace")
         if len(encoded) > _LONGEST_ID:
             encoded = b"%b...%b" % (encoded[: _LONGEST_ID - 15], hashlib.sha256(encoded).hexdigest()[:12].encode())

@@ -1,6 +1,5 @@
 """One run of `verify`, with a fresh folder for its results."""
 
-import os
 import shlex
 import shutil
 from dataclasses import dataclass
@@ -31,7 +30,7 @@ def run_verify(workspace: Workspace, command: str, log: str) -> Verified:
         f'export PYTHONPATH={shlex.quote(hook_seen)}"${{PYTHONPATH:+:$PYTHONPATH}}" '
         f'PYTEST_ADDOPTS={shlex.quote(_PYTEST)}" $PYTEST_ADDOPTS"; '
     )
-    cases = Cases([workspace.seen_at, os.path.dirname(results_seen)])
+    cases = Cases(workspace.seen_at)
     printed = Printed(cases)
     ran = workspace.shell(preamble + command, log, [("TWOARM_RESULTS", results_seen)], hear=printed.write)
     try:
