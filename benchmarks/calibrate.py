@@ -8,10 +8,11 @@ import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
+import calibration_decisions
 import calibration_intervals
 import calibration_sign_flip
 
-PARTS = {"intervals": calibration_intervals, "sign_flip": calibration_sign_flip}
+PARTS = {"decisions": calibration_decisions, "intervals": calibration_intervals, "sign_flip": calibration_sign_flip}
 
 
 def main():
@@ -19,8 +20,9 @@ def main():
     parser.add_argument("--part", action="append", choices=PARTS, help="may be repeated; default: all")
     parser.add_argument("--trials", type=int, default=2000, help="for each design; some large ones get half")
     parser.add_argument("--each", action="store_true", help="also print a row for every design")
+    parser.add_argument("--processes", type=int, help="default: one for each core")
     options, missed = parser.parse_args(), []
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(options.processes) as pool:
         for name in options.part or PARTS:
             missed += PARTS[name].calibrate(options.trials, pool.map, options.each)
     print(f"{sum(os.times()[:4]):.0f} s of CPU")

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 from click.testing import CliRunner
 from support.studies import Study
 
@@ -94,3 +95,43 @@ def test_a_bad_question_is_refused_with_its_remedy(arguments, code, words, tmp_p
     (finding,) = json.loads(result.stdout)["findings"]
     assert (result.exit_code, finding["code"]) == (2, code)
     assert words in finding["message"]
+
+
+def with_decision(tmp_path):
+    study = Study(tmp_path, repetitions=4)
+    study.registration["analysis"] = {"test": "score", "alpha": 0.1, "about": "these_tasks"}
+    study.registration["decision"] = {"margin": 0.15, "saving": 0.3}
+    study.registration["stopping"]["interim_analysis"] = {"looks": 2}
+    study.registration["mde"] |= {"control_rate": 0.4, "repeatability": 0.6}
+    return study
+
+
+def test_a_suite_is_planned_as_registered_and_has_the_power_that_register_finds(planned, tmp_path):
+    study = with_decision(tmp_path).save()
+    plan = planned("main", study.folder)
+    assert planned("", study.folder) == plan
+    assert (plan["tasks"], plan["repetitions"], plan["looks"], plan["about"]) == (6, 4, 2, "these_tasks")
+    assert [(each["effect"], each["bill"]) for each in plan["prospects"]] == [(0, 0), (0, -0.3), (0.3, 0)]
+    assert study.json("register", "main", "--accept-underpowered")["power"] == pytest.approx(plan["power"], abs=1e-5)
+
+
+def test_the_printed_lines_can_be_registered(planned, tmp_path):
+    study = with_decision(tmp_path).save()
+    text = run("--budget 150 --job-cost 1 --margin 0.2", study.folder).stdout
+    lines = yaml.safe_load(text[text.index("  analysis:") : text.index("Next:")])
+    study.registration |= lines | {"stopping": study.registration["stopping"] | lines["stopping"]}
+    plan = planned("main", study.save().folder)
+    assert (plan["decision"], plan["repetitions"]) == ({"margin": 0.2, "saving": 0.3}, 10)
+    assert 0.8 <= plan["power"] < 0.82
+
+
+def test_a_studys_terms_give_way_to_flags(planned, tmp_path):
+    study = with_decision(tmp_path)
+    del study.registration["decision"]
+    folder = study.save().folder
+    plan = planned("--tasks 30 --repetitions 3", folder)
+    assert (plan["test"], plan["alpha"], plan["looks"], plan["decision"]) == ("score", 0.1, 1, None)
+    assert [list(each["chances"]) for each in plan["prospects"]] == [["worse", "better", "undecided"]] * 2
+    spend = planned("--tasks 30 --outcome spend --sd 1", folder)
+    assert (spend["test"], spend["about"], spend["prospects"]) == ("sign_flip", "similar_tasks", [])
+    assert "--from main" in run("main", study.unregistered().save().folder).stderr

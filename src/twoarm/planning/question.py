@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from twoarm.findings import Finding
 from twoarm.money import MOST_USD
 from twoarm.stats.looks import MOST_LOOKS
-from twoarm.study.fields import MOST_REPETITIONS, MOST_TASKS
+from twoarm.study.fields import MOST_REPETITIONS, MOST_TASKS, MOST_TREATMENTS
 from twoarm.study.outcomes import Outcome
 
 ACCEPTANCE_KEYS = ("control_rate", "repeatability", "arm_correlation")
@@ -72,7 +72,7 @@ _RANGES = {
     "budget": (1e-6, MOST_USD, f"dollars, above 0 and up to {MOST_USD:,}"),
     "job_cost": (1e-6, MOST_USD, f"dollars, above 0 and up to {MOST_USD:,}"),
     "looks": (1, MOST_LOOKS, f"2 to {MOST_LOOKS}, or 1 for no interim analysis"),
-    "treatments": (1, 8, "1 to 8"),
+    "treatments": (1, MOST_TREATMENTS, f"1 to {MOST_TREATMENTS}"),
     "margin": (1e-15, 1 - 1e-15, "a fraction between 0 and 1: 0.1 is 10 points"),
     "saving": (1e-15, 1 - 1e-15, "a fraction between 0 and 1: 0.2 is 20% of the bill"),
 }

@@ -47,7 +47,11 @@ def candidates(study: Study | None) -> list[Candidate]:
 
 
 def _registered_terms(suite: Suite, registration: Registration) -> Terms:
-    return Terms(alpha=registration.analysis.alpha)
+    analysis, decision = registration.analysis, registration.decision
+    # A suite with the sign-flip test is shown what the usual decision would give it.
+    rule = Rule(decision.margin, decision.saving) if decision else None if analysis.test == "score" else USUAL_RULE
+    treatments = len(suite.arm_ids) - 1
+    return Terms(analysis.test, analysis.about, analysis.alpha, registration.stopping.looks, treatments, rule)
 
 
 def named(study: Study, suite_id: str) -> Candidate:
