@@ -89,7 +89,7 @@ def open_questions(decision: Decided, primary: Primary) -> list[str]:
     if more := decision.to_settle:
         settling = (
             f"If these estimates hold, about {counted(more.tasks, 'more task')} and {dollars(more.usd)} more would "
-            f"settle it: a new trial of {primary.tasks + more.tasks:,} tasks has about an even chance."
+            f"settle it, with an even chance. They must run as a new trial of {primary.tasks + more.tasks:,} tasks."
         )
     return [*([f"Ruled out {scope(primary)}: {'; '.join(ruled_out)}."] if ruled_out else []), settling]
 

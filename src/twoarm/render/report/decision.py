@@ -27,7 +27,8 @@ def decision_blocks(plan: RegisteredPlan, result: ContrastResult) -> list[Block]
     caption = (
         f"The dot is how {result.treatment} differs from {plan.control} {scope(primary)}, and the bars are its "
         f"{words.level(primary)} intervals. The dashed lines are the registered margin of {margin} and the saving of "
-        f"{saving}. Red means reject and green adopt; in a grey region the bars' lengths choose between the two."
+        f"{saving}. With bars short enough, a dot in the red is rejected and one in the green adopted; "
+        "in the grey it can be either, by which lines its bars clear."
     )
     if bill.difference is None:
         caption += " No bill could be compared, so the dot's height means nothing."

@@ -27,7 +27,7 @@ class Row(NamedTuple):
 
 
 def plane_drawing(rule: Rule, acceptance: Comparison, bill: Comparison, treatment: str) -> Drawing:
-    """The shading is where a result with no uncertainty would lie; the lines are those that its bars must clear."""
+    """The shading is which decisions an estimate there could get; the lines are those that its bars must clear."""
     reach = 1.6 * rule.margin
     across = change_axis(ACCEPTANCE, [*marks_of(acceptance), -reach, reach])
     costs = marks_of(bill) if bill.difference is not None else []
@@ -37,10 +37,10 @@ def plane_drawing(rule: Rule, acceptance: Comparison, bill: Comparison, treatmen
     level, saving = (upright.place(value, _BOTTOM, _TOP) for value in (0, -rule.saving))
     shapes: list[Shape] = [
         Area(left, _TOP, loss - left, _BOTTOM - _TOP, "reject-area"),
-        Area(loss, _TOP, zero - loss, saving - _TOP, "reject-area"),
-        Area(zero, _TOP, gain - zero, level - _TOP, "either-area"),
-        Area(loss, saving, zero - loss, _BOTTOM - saving, "either-area"),
-        Area(zero, level, gain - zero, _BOTTOM - level, "adopt-area"),
+        Area(loss, _TOP, zero - loss, level - _TOP, "reject-area"),
+        Area(zero, _TOP, gain - zero, saving - _TOP, "either-area"),
+        Area(loss, level, zero - loss, _BOTTOM - level, "either-area"),
+        Area(zero, saving, gain - zero, _BOTTOM - saving, "adopt-area"),
         Area(gain, _TOP, right - gain, _BOTTOM - _TOP, "adopt-area"),
         *columns(across, _ACROSS, _TOP, _BOTTOM),
         *levels(upright, _ACROSS, _TOP, _BOTTOM),
