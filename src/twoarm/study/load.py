@@ -10,9 +10,10 @@ from typing import Any, Generic
 from twoarm.findings import Finding, Refused, refuse_any, suggestion
 from twoarm.study import batch, checks
 from twoarm.study.analysis_checks import REPETITIONS
+from twoarm.study.cuts import check_cuts
 from twoarm.study.document import Document
 from twoarm.study.fields import MOST_TASKS
-from twoarm.study.location import SUFFIXES, Location, locate
+from twoarm.study.location import SUFFIXES, Location, declared_path, locate
 from twoarm.study.methodology import Methodology
 from twoarm.study.registration_checks import check_registration, stratified_tasks
 from twoarm.study.suite import Suite
@@ -131,6 +132,17 @@ class Study:
             self._suite_tasks[suite_id] = list(dict.fromkeys(name for _, name in named if name in declared))
         if registered:
             check_registration(document, methodology, {name for _, name in named})
+            check_cuts(document, lambda name: self.patches_of(name) if name in declared else [])
+
+    def patches_of(self, task_id: str) -> list[Path]:
+        """A task's reference, or those of a batch's members. Empty unless each is there, and is a patch."""
+        parts = self.task(task_id).members or (self.task(task_id),)
+        paths = [
+            self.location.root / declared_path(part.value.reference, part.file)
+            for part in parts
+            if part.value and part.value.reference and not part.value.harbor
+        ]
+        return paths if len(paths) == len(parts) else []
 
     def _load(self, stem: str, model: type[Model], check: Callable[[Document], None]) -> Loaded[Model]:
         spellings = [f"{self.location.folder}/{stem}{suffix}" for suffix in SUFFIXES]

@@ -1,8 +1,9 @@
 """The lines that a patch adds and removes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 _HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 
@@ -32,3 +33,7 @@ def changed_lines(patch: bytes) -> Iterator[ChangedLine]:
 
 def size_of(patch: bytes) -> int:
     return sum(1 for _ in changed_lines(patch))
+
+
+def total_size(patches: Sequence[Path]) -> int | None:
+    return sum(size_of(path.read_bytes()) for path in patches) if patches else None
