@@ -51,6 +51,7 @@ class Session(NamedTuple):
     source: str
     output: str
     cost_usd: float
+    steps: list
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def run_agent(tmp_path):
 
     def run(source=BUGGY, *, seed=1, budget_usd=5, treated=False, prompt="Fix sums.py."):
         workspace = Path(tempfile.mkdtemp(dir=tmp_path))
-        usage = workspace.with_suffix(".json")
+        usage, steps = workspace.with_suffix(".json"), workspace.with_suffix(".jsonl")
         (workspace / "sums.py").write_text(source, encoding="utf-8")
         (workspace / "tests").mkdir()
         (workspace / "tests/test_sums.py").write_text(TESTS, encoding="utf-8")
@@ -70,7 +71,12 @@ def run_agent(tmp_path):
             [sys.executable, "-I", "-S", agent],  # -S leaves only the standard library
             input=prompt,
             cwd=workspace,
-            env={"TWOARM_SEED": str(seed), "TWOARM_BUDGET_USD": str(budget_usd), "TWOARM_USAGE_FILE": str(usage)},
+            env={
+                "TWOARM_SEED": str(seed),
+                "TWOARM_BUDGET_USD": str(budget_usd),
+                "TWOARM_USAGE_FILE": str(usage),
+                "TWOARM_STEPS_FILE": str(steps),
+            },
             capture_output=True,
             text=True,
             check=True,
@@ -78,14 +84,19 @@ def run_agent(tmp_path):
         )
         assert set(workspace.rglob("*")) == paths_before
         cost_usd = json.loads(usage.read_text(encoding="utf-8"))["cost_usd"]
-        return Session((workspace / "sums.py").read_text(encoding="utf-8"), finished.stdout, cost_usd)
+        kinds = [json.loads(line)["kind"] for line in steps.read_text(encoding="utf-8").splitlines()]
+        return Session((workspace / "sums.py").read_text(encoding="utf-8"), finished.stdout, cost_usd, kinds)
 
     return run
 
 
 @pytest.mark.parametrize("treated", [False, True])
 def test_agent_repairs_a_new_bug_and_changes_nothing_else(run_agent, treated):
-    assert run_agent(treated=treated).source == CORRECT
+    session = run_agent(treated=treated)
+    assert session.source == CORRECT
+    assert (session.steps[0], session.steps[-2:]) == ("read", ["edit", "message"])
+    assert session.steps.count("command") == round(session.cost_usd * 100)
+    assert bool(re.search(TREATMENT["uptake"], session.output)) == treated
 
 
 def test_same_seed_gives_the_same_session(run_agent):
@@ -122,11 +133,6 @@ def test_treatment_tries_the_failing_line_first(run_agent):
     most_usd = (2 + edits_of_last_line) / 100  # one run to see the failure, one to localise it
     assert max(run_agent(seed=seed, treated=True).cost_usd for seed in range(5)) <= most_usd
     assert max(run_agent(seed=seed).cost_usd for seed in range(5)) > most_usd
-
-
-@pytest.mark.parametrize("treated", [False, True])
-def test_uptake_shows_only_with_the_treatment(run_agent, treated):
-    assert bool(re.search(TREATMENT["uptake"], run_agent(treated=treated).output)) == treated
 
 
 def test_prompt_without_a_module_says_what_is_missing(run_agent):

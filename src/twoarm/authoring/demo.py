@@ -1,5 +1,6 @@
 """Putting the bundled study somewhere that it can run."""
 
+import hashlib
 import os
 import shutil
 import sys
@@ -11,6 +12,7 @@ from twoarm.findings import Finding, Refused
 SUITE = "main"
 _BUNDLED = Path(__file__).with_name("demo_study")
 _DEFAULT = "twoarm-demo"
+_FIRST_RELEASE = "24fa47cf5fc459c41d31bbf9e77905548abba03b4cfb0830df2780cbae5b295a"
 
 
 def place_demo(folder: Path | None) -> Path:
@@ -33,10 +35,12 @@ def place_demo(folder: Path | None) -> Path:
 
 def _is_demo(folder: Path) -> bool:
     """Anything else could have a real agent, and spend real money."""
-    own = ("agent.py", "methodology.yaml", f"suites/{SUITE}.yaml")
-    return all(
-        (folder / name).is_file() and (folder / name).read_bytes() == (_BUNDLED / name).read_bytes() for name in own
-    )
+    return _digest(folder) in (_digest(_BUNDLED), _FIRST_RELEASE)
+
+
+def _digest(folder: Path) -> str:
+    own = (folder / name for name in ("agent.py", "methodology.yaml", f"suites/{SUITE}.yaml"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in own if path.is_file())).hexdigest()
 
 
 def use_this_python() -> None:

@@ -173,6 +173,18 @@ def bounds_of(node: ast.AST) -> list[ast.expr]:
     return [bound for bound in bounds if isinstance(bound, ast.Name | ast.Call | ast.BinOp)]
 
 
+def step(kind: str, text: str) -> None:
+    """Tells twoarm what was done, for its counts and for `twoarm view`."""
+    if path := os.environ.get("TWOARM_STEPS_FILE"):
+        with open(path, "a", encoding="utf-8") as file:
+            print(json.dumps({"kind": kind, "text": text}), file=file)
+
+
+def say(text: str) -> None:
+    print(text)
+    step("message", text)
+
+
 class EndlessLoop(BaseException):
     """Not an Exception, so that the code under test does not catch it."""
 
@@ -204,6 +216,7 @@ class VisibleTests:
 
     def run(self, source: bytes) -> Iterator[Outcome]:
         self.runs += 1
+        step("command", "run tests/")
         with self._tracing():
             load(self.module.stem, compile(source, self.module, "exec"))
         lines_of_import = set(self._trace)
@@ -265,21 +278,24 @@ def told_to_localise() -> bool:
 
 def repair(module: Path, tests: VisibleTests, seed: int) -> str:
     program = Program(module.read_bytes())
+    step("read", str(module))
     if tests.affordable() and tests.pass_with(program.source):
         return "The tests already pass."
     # Of a generator's methods, only random() is promised to give the same numbers in every Python version.
     generator = random.Random(seed)
     edits = sorted(program.edits(), key=lambda _: generator.random())
-    print(f"{module} has {len(edits)} possible edits.")
+    say(f"{module} has {len(edits)} possible edits.")
     if told_to_localise() and tests.affordable():
+        step("read", "AGENTS.md")
         scores = localise(program, tests)
         edits.sort(key=lambda edit: -scores[program.line_of(edit)])
-        print("Following AGENTS.md: ranked the lines by fault localisation.")
+        say("Following AGENTS.md: ranked the lines by fault localisation.")
     for edit in edits:
         if not tests.affordable():
             return "No repair found within the budget."
         if tests.pass_with(program.edited(edit)):
             module.write_bytes(program.edited(edit))
+            step("edit", str(module))
             old_text = program.source[edit.start : edit.end].decode()
             return f"Changed `{old_text}` to `{edit.text}` on line {program.line_of(edit)}. The tests pass."
     return "No repair found: none of the edits passes the tests."
@@ -291,7 +307,7 @@ def main() -> None:
         sys.exit("The prompt names no Python file of this folder. Name the module to repair, such as prices.py.")
     tests = VisibleTests(modules[0], float(os.environ["TWOARM_BUDGET_USD"]))
     try:
-        print(repair(modules[0], tests, int(os.environ["TWOARM_SEED"])))
+        say(repair(modules[0], tests, int(os.environ["TWOARM_SEED"])))
     finally:
         cost_usd = tests.runs * MICRO_USD_PER_TEST_RUN / 1e6
         usage = {"cost_usd": cost_usd, "input_tokens": 0, "output_tokens": 0}

@@ -30,17 +30,21 @@ registration:
   # Only the primary outcome gets a verdict. The others get a difference and an interval.
   outcomes:
     - {id: acceptance, role: primary}
-    - {id: spend, role: secondary, scale: ratio} # a relative change, so that costly tasks do not outweigh cheap ones
+    - {id: spend, role: secondary, scale: total_ratio} # the bill
+    - {id: cost_per_accepted, role: secondary}
     - {id: wall_time, role: secondary}
 
   # A job is accepted when all of these pass. An edit that only satisfies the visible tests is not enough.
   acceptance:
     gates: [visible_tests, acceptance_tests, tests_kept]
 
-  analysis: {test: sign_flip, alpha: 0.05}
+  # The question is about these twenty bugs, which were written for the demo and stand for no others.
+  analysis: {test: score, alpha: 0.05, about: these_tasks}
 
-  # The gain that the trial must be able to detect: 30 points of acceptance. Twenty tasks can show only a large effect;
-  # `twoarm power --tasks 20 --repetitions 3` puts the smallest at about 27 points.
+  # Adopt what is better, or cheaper and no more than 10 points worse. A saving under 20% is not worth a change.
+  decision: {margin: 0.1, saving: 0.2}
+
+  # The gain that the trial must be able to detect: 30 points of acceptance. Twenty tasks can show only a large effect.
   mde: {effect: 0.3}
 
   # Fixes the order of the jobs. Choose it once, before any result is known.
