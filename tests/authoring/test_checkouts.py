@@ -1,8 +1,17 @@
 """A mined task's workspace is what a checkout of the commit would be."""
 
-from authoring.histories import Repository
+from authoring.histories import SHELL_TESTS, Repository, document
 
 from twoarm.runner.submodules import submodule_trees
+
+
+def test_line_ends_and_submodules_are_as_in_a_checkout(study, shop, tmp_path):
+    shop.git("submodule", "add", "-q", str(Repository(tmp_path / "data", {"rate": "2\n"}).folder), "data")
+    shop.commit("Begin", {".gitattributes": "*.bat text eol=crlf\n", "run.bat": "echo 1\r\nexit\r\n"})
+    check = "printf 'echo 2\\r\\nexit\\r\\n' | cmp - run.bat && cmp run.bat tests/wanted.bat && grep 2 data/rate"
+    wanted = "echo 2\r\nexit\r\n"
+    shop.commit("Say two", {"run.bat": wanted, "tests/wanted.bat": wanted, "tests/run.sh": check})
+    assert len(document(study, "mine", shop.folder, "--verify", SHELL_TESTS)["tasks"]) == 1
 
 
 def test_submodules_are_found_nested_and_after_their_removal(shop, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 from authoring.histories import ENVIRONMENT, PROGRAMS, add_task, contents, declared, document, refusal, twoarm, write
 from hypothesis import given
 from hypothesis import strategies as st
+from support.studies import needs_sandbox
 
 from twoarm.authoring.arms import arms_of, removed_by_all
 from twoarm.authoring.declarations import as_yaml
@@ -25,6 +26,34 @@ def test_a_study_with_no_flags_passes_check_once_it_has_tasks(tmp_path):
         add_task(tmp_path, f"task-{number}", lines=number + 1)
     twoarm(tmp_path, "stratify", "--into", "main")
     assert document(tmp_path, "check")["findings"] == []
+
+
+def test_a_new_study_registers_a_decision_on_each_of_its_treatments(tmp_path, shop):
+    write(tmp_path, {"shop/AGENTS.md": "old", "Short one.md": "short", "hooked/hook.sh": ""})
+    flags = ["--repo", "shop", "--treatment", "Short one.md", "--treatment", "hooked", "--command", "true"]
+    twoarm(tmp_path, "init", "study", *flags)
+    study = tmp_path / "study"
+    assert [laid(study, arm) for arm in ("baseline", "short-one", "hooked")] == [
+        {"AGENTS.md": "old"},
+        {"AGENTS.md": "short"},
+        {"AGENTS.md": "old", "hook.sh": ""},
+    ]
+    for number in range(8):
+        add_task(study, f"task-{number}", lines=number + 1)
+    assert [suite["jobs"] for suite in document(study, "stratify", "--into", "main")["suites"]] == [72, 48]
+    main = declared(study / "suites/main.yaml")
+    assert main["treatments"] == ["short-one", "hooked"]
+    assert main["registration"]["analysis"] == {"test": "score", "alpha": 0.05, "about": "similar_tasks"}
+    assert main["registration"]["decision"] == {"margin": 0.1, "saving": 0.2}
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    ("flags", "network"), [([], "provider"), (["--sandbox", "none"], None), (["--command", "true"], None)]
+)
+def test_the_network_is_closed_where_that_can_be_enforced(tmp_path, flags, network):
+    twoarm(tmp_path, "init", *flags)
+    assert [declared(suite).get("network") for suite in tmp_path.glob("suites/*")] == [network] * 2
 
 
 def test_each_study_gets_a_fresh_seed(tmp_path):

@@ -113,6 +113,25 @@ def test_a_commit_that_adds_a_dependency_starts_with_it_installed(study, shop):
     assert document(study, "references")["tasks"][0]["ok"]
 
 
+def test_a_commit_with_a_broken_or_flaky_test_is_kept_by_its_others(study, shop, tmp_path):
+    without_sandbox(study)
+    cases = {
+        "new": "assert shop.RATE == 2",
+        "old": "assert shop.RATE",
+        "broken": "import no_database",
+        "flaky": f"import os; os.mkdir(f'{tmp_path}/rate-{{shop.RATE}}')",
+    }
+    tests = "".join(f"  def test_{name}(self): {body}\n" for name, body in cases.items())
+    shop.commit("Begin", {"shop.py": "RATE = 1\n"})
+    files = {"shop.py": "RATE = 2\n", "tests/test_a.py": f"import shop, unittest\nclass T(unittest.TestCase):\n{tests}"}
+    shop.commit("Double the rate", files)
+    (task,) = mine(study, shop.folder, verify="python -m unittest {tests}")["tasks"]
+    listed = declared(study / "tasks" / task / "tests.json")
+    names = {key: [name.rpartition("test_")[2] for name in ids] for key, ids in listed.items()}
+    assert names == {"fail_to_pass": ["new"], "pass_to_pass": ["old"]}
+    assert document(study, "references")["tasks"][0]["ok"]
+
+
 def test_narrowing_leaves_out_unrelated_failures(study, shop):
     shop.commit("Add a test that has always failed", {"tests/broken.sh": "echo no database; false\n"})
     commit = shop.feature("cart")

@@ -1,7 +1,7 @@
-from authoring.histories import add_task, document, refusal, twoarm, without_sandbox, write
+from authoring.histories import add_task, contents, declared, document, refusal, twoarm, without_sandbox, write
 
 from twoarm.authoring import proofs
-from twoarm.authoring.references import prove_references
+from twoarm.authoring.references import Request, prove_references
 
 
 def test_each_fault_is_told_apart_with_its_output(study, tmp_path):
@@ -30,10 +30,26 @@ def test_a_hang_may_be_the_bug_and_a_command_that_always_hangs_is_not_repeated(s
     add_task(study, "mended", verify="grep 42 answer || sleep 60", verify_timeout_s=1)
     add_task(study, "watching", verify=f"printf x >> '{tmp_path}/runs'; sleep 60", verify_timeout_s=1)
     monkeypatch.setattr(proofs, "QUIET_SECONDS", 0.5)
+    monkeypatch.setattr(proofs, "STEP_SECONDS", 0.1)
     told = []
-    assert [task.code for task in prove_references(study, (), 2, told.append).tasks] == ["ok", "timeout"]
+    assert [task.code for task in prove_references(study, Request(jobs=2), told.append).tasks] == ["ok", "timeout"]
     assert (tmp_path / "runs").read_text() == "xx"
-    assert "watch mode" in told[0]
+    assert {"  watching: tests at the start", "  watching: tests with the reference"} <= set(told)
+    assert any(line.startswith("  watching: tests") and "watch mode" in line for line in told)
+
+
+def test_record_lists_a_tasks_tests_once(study):
+    add_task(study, "vat", verify="python -m unittest tests/test_vat.py")
+    task = study / "tasks/vat"
+    tests = "import os, unittest\nclass T(unittest.TestCase):\n  def test_new(self): open('answer').close()\n"
+    write(task, {"hidden/test_vat.py": f"{tests}  def test_broken(self): 1 / 0\n"})
+    assert document(study, "references", exit_code=1)["tasks"][0]["code"] == "reference_fails"
+    assert "Wrote tests.json for 1 task" in twoarm(study, "references", "--record").stdout
+    assert declared(task / "task.yaml")["tests"] == "./tests.json"
+    assert [name.rpartition("test_")[2] for name in declared(task / "tests.json")["fail_to_pass"]] == ["new"]
+    before = contents(task)
+    assert document(study, "references", "--record")["tasks"][0]["recorded"] is False
+    assert contents(task) == before
 
 
 def test_tasks_see_what_the_suites_expose(study, tmp_path):

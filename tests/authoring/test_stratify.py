@@ -7,10 +7,10 @@ from authoring.histories import add_task, contents, declared, document, refusal,
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twoarm.authoring.patches import size_of
 from twoarm.authoring.strata import Stratum, sample_of, strata_of, thirds
 from twoarm.authoring.suite_editing import Replacement, replace_lists
 from twoarm.findings import Refused
+from twoarm.study.patches import size_of
 
 STRATA = [{"id": "small", "tasks": ["a", "007", "no"]}, {"id": "large", "tasks": ["b"]}]
 
@@ -48,7 +48,7 @@ def test_into_fills_the_trial_and_the_empty_pilot_and_keeps_every_comment(twelve
     assert [len(stratum["tasks"]) for stratum in strata_in(twelve)] == [4, 4, 4]
     assert len(declared(twelve / "suites/pilot.yaml")["tasks"]) == 10
     for path, before in comments.items():
-        assert [each for each in re.findall("#.*", path.read_text()) if "Cut-offs: 4,8" not in each] == before
+        assert re.findall("#.*", path.read_text()) == before
 
 
 def test_written_cut_offs_hold_for_later_tasks_until_others_are_given(twelve):
@@ -59,8 +59,50 @@ def test_written_cut_offs_hold_for_later_tasks_until_others_are_given(twelve):
     assert document(twelve, "stratify", "--into", "main")["cuts"] == [4, 8]
     assert [len(stratum["tasks"]) for stratum in strata_in(twelve)] == [4, 4, 10]
     twoarm(twelve, "stratify", "--into", "main", "--cuts", "12")
-    assert re.findall(r"Cut-offs: (\S+)", (twelve / "suites/main.yaml").read_text()) == ["12"]
+    assert "\n  cuts: [12] # between" in (twelve / "suites/main.yaml").read_text()
     assert (twelve / "suites/pilot.yaml").read_bytes() == pilot
+
+
+def test_the_cut_off_of_an_empty_stratum_is_remembered_and_not_registered(twelve):
+    twoarm(twelve, "stratify", "--into", "main", "--cuts", "6,50")
+    assert declared(twelve / "suites/main.yaml")["registration"]["cuts"] == [6]
+    add_task(twelve, "huge", lines=51)
+    twoarm(twelve, "stratify", "--into", "main")
+    assert declared(twelve / "suites/main.yaml")["registration"]["cuts"] == [6, 50]
+    assert "Cut-offs" not in (twelve / "suites/main.yaml").read_text()
+    assert document(twelve, "check")["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("cuts", "code", "said"),
+    [
+        (
+            "[3, 8]",
+            "wrong_stratum",
+            "'t04' changes 4 lines, and the stratum 'small' is for up to 3. Move it",
+        ),
+        ("[4, 9]", "wrong_stratum", "'t09' changes 9 lines, and the stratum 'large' is for over 9."),
+        ("[4]", "invalid_strata", "needs 2 numbers"),
+    ],
+)
+def test_registered_cut_offs_are_held_against_the_strata(twelve, cuts, code, said):
+    twoarm(twelve, "stratify", "--into", "main")
+    suite = twelve / "suites/main.yaml"
+    suite.write_text(suite.read_text().replace("cuts: [4, 8]", f"cuts: {cuts}"))
+    (finding,) = document(twelve, "check", exit_code=2)["findings"]
+    assert (finding["code"], said in finding["message"]) == (code, True)
+
+
+def test_a_batch_is_as_large_as_its_members_and_a_harbor_task_has_no_size(twelve):
+    add_task(twelve, "other", lines=2, fixture="../t12/fixture")
+    batch = {"schema": "economics-task/v1", "id": "both", "batch": [{"task": "t12"}, {"task": "other"}]}
+    write(twelve, {"tasks/both/task.yaml": yaml.safe_dump(batch)})
+    add_task(twelve, "boxed", harbor={"workdir": "/app"}, image="busybox", fixture=None)
+    result = document(twelve, "stratify", "--into", "main")
+    assert (result["lines"]["both"], result["lines"]["boxed"]) == (14, None)
+    assert strata_in(twelve)[-1] == {"id": "unsized", "tasks": ["boxed"]}
+    assert declared(twelve / "suites/main.yaml")["registration"]["cuts"] == []
+    assert "unknown" in twoarm(twelve, "stratify", "boxed").stdout
 
 
 def test_hold_out_keeps_the_pilots_tasks_from_the_trial(twelve):

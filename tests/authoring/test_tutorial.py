@@ -1,4 +1,4 @@
-"""From a repository to a report, by the tutorial's own commands."""
+"""From a repository to a decision, by the tutorial's own commands."""
 
 import re
 import shlex
@@ -44,7 +44,7 @@ def python_history(folder, commits):
         shop.commit(f"Add times_{number}, which multiplies a price by that number", files)
 
 
-def test_the_tutorial_goes_from_a_repository_to_a_report(tmp_path):
+def test_the_tutorial_goes_from_a_repository_to_a_decision(tmp_path):
     python_history(tmp_path / "shop", 12)
     write(tmp_path, {"agent.sh": AGENT})
     study = tmp_path / "trial"
@@ -53,7 +53,17 @@ def test_the_tutorial_goes_from_a_repository_to_a_report(tmp_path):
     # A scripted agent for a paid one, a quicker test runner, and an effect that twelve tasks can show.
     block = block.replace("-m pytest", "-m unittest").replace("init ", "init --command 'sh ../agent.sh' --effect 0.5 ")
     commands = [shlex.split(line, comments=True)[1:] for line in block.splitlines()]
-    assert [each[0] for each in commands] == ["init", "mine", "stratify", "run", "power", "register", "run", "report"]
+    assert [each[0] for each in commands] == [
+        "init",
+        "mine",
+        "stratify",
+        "run",
+        "review",
+        "power",
+        "register",
+        "run",
+        "report",
+    ]
     for command, following in zip(commands, [*commands[1:], None], strict=True):
         printed = twoarm(study, *command).stdout
         assert not following or f"twoarm {following[0]}" in printed.strip().split("\n\n")[-1], printed
@@ -61,6 +71,7 @@ def test_the_tutorial_goes_from_a_repository_to_a_report(tmp_path):
     summary = document(study, "summary", "main")
     assert summary["pairs"] == {"planned": 36, "complete": 36}
     assert [summary["primary"][key] for key in ("control", "treatment", "verdict")] == [0, 1, "favourable"]
+    assert (summary["decision"]["action"], summary["decision"]["reason"]) == ("adopt", "better")
     assert summary["spend"]["reported_usd"] == 0.72
     assert summary["registration_digest"] in (study / "report.html").read_text()
     add_task(study, "late")

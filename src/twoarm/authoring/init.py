@@ -13,6 +13,7 @@ from twoarm.authoring.declarations import declaration
 from twoarm.authoring.repository import repository_at, top_of
 from twoarm.authoring.runners import likely_mine_flags, toolchains
 from twoarm.authoring.schemas import schema_files
+from twoarm.environments.registry import can_limit_network
 from twoarm.findings import Finding, Refused, refuse_any, suggestion
 from twoarm.harnesses.registry import HARNESSES, USUAL
 from twoarm.study.load import Study
@@ -39,6 +40,7 @@ class Choices:
     alpha: float
     seed: int | None
     sandbox: str
+    image: str | None
     expose: tuple[Path, ...]
     pass_env: tuple[str, ...]
 
@@ -55,6 +57,8 @@ class Settings:
     alpha: float
     seed: int
     sandbox: str
+    image: str | None
+    network: str
     expose: list[str]
     pass_env: list[str]
 
@@ -87,7 +91,9 @@ def init(folder: Path, choices: Choices) -> Started:
     harness = _harness(choices)
     repository = repository_at(choices.repo) if choices.repo else top_of(folder) or top_of(Path.cwd())
     arms = arms_of(choices.control, choices.treatment, repository, HARNESSES[harness])
-    exposed = [Path(os.path.abspath(path.expanduser())) for path in (*choices.expose, *toolchains(repository))]
+    sandbox = "docker" if choices.image and choices.sandbox == "auto" else choices.sandbox
+    needed = toolchains(repository) if sandbox != "docker" else []
+    exposed = [Path(os.path.abspath(path.expanduser())) for path in (*choices.expose, *needed)]
     settings = Settings(
         harness=harness,
         model=choices.model or HARNESSES[harness].usual_model,
@@ -98,8 +104,11 @@ def init(folder: Path, choices: Choices) -> Started:
         effect=choices.effect,
         alpha=choices.alpha,
         seed=secrets.randbelow(10**12) if choices.seed is None else choices.seed,
-        sandbox=choices.sandbox,
-        expose=list(dict.fromkeys(map(str, exposed))),
+        sandbox=sandbox,
+        image=choices.image,
+        # Nothing says which hosts a command agent needs.
+        network="provider" if not choices.command and can_limit_network(sandbox) else "open",
+        expose=list(dict.fromkeys(map(_from_home, exposed))),
         pass_env=list(choices.pass_env),
     )
     removed = removed_by_all(arms)
@@ -124,6 +133,11 @@ def init(folder: Path, choices: Choices) -> Started:
         removed=removed,
         notes=[*(note for arm in arms for note in arm.notes), *unknown_scripts(choices.command or "")],
     )
+
+
+def _from_home(path: Path) -> str:
+    """Written so, it also appears in each job's own home folder."""
+    return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else str(path)
 
 
 def _harness(choices: Choices) -> str:

@@ -1,10 +1,12 @@
 """Proving tasks several at once, under the conditions that the study's suites set for their jobs."""
 
-import os
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from twoarm.authoring.drafts import live_drafts, texts_in
 from twoarm.runner.proving import Proof, prover
@@ -15,7 +17,8 @@ from twoarm.study.location import declared_path
 
 Tell = Callable[[str], None]
 TIMES = 2
-QUIET_SECONDS = 90
+# A proof's step is told no more often than the first, and again after the second.
+STEP_SECONDS, QUIET_SECONDS = 5.0, 90.0
 
 
 @dataclass(frozen=True)
@@ -24,38 +27,73 @@ class Halt:
     message: str
 
 
-class Proofs:
-    def __init__(self, start: Callable[[PlacedTask], Future[Proof]], tell: Tell) -> None:
-        self._start, self._tell = start, tell
-        self.waiting: dict[Future[Proof], str] = {}
+@dataclass
+class _Begun:
+    """`note` is the file in which the proof says its step."""
 
-    def begin(self, task_id: str, task: PlacedTask) -> None:
-        self.waiting[self._start(task)] = task_id
+    task_id: str
+    note: Path
+    told_at: float
+    step: str = ""
+
+
+class Proofs:
+    def __init__(self, start: Callable[[PlacedTask, bool, str], Future[Proof]], notes: Path, tell: Tell) -> None:
+        self._start, self._notes, self._tell = start, notes, tell
+        self.waiting: dict[Future[Proof], _Begun] = {}
+
+    def begin(self, task_id: str, task: PlacedTask, *, record: bool) -> None:
+        (note := self._notes / task_id).touch()
+        self.waiting[self._start(task, record, str(note))] = _Begun(task_id, note, time.monotonic())
 
     def next_finished(self) -> tuple[str, Proof]:
-        if not wait(self.waiting, QUIET_SECONDS, FIRST_COMPLETED).done:
-            self._tell("Still proving. A command that never ends, as in a watch mode, runs until its timeout.")
-        done = wait(self.waiting, return_when=FIRST_COMPLETED).done.pop()
-        proof = done.result()
+        while not (done := wait(self.waiting, STEP_SECONDS / 5, FIRST_COMPLETED).done):
+            for begun in self.waiting.values():
+                self._tell_step(begun)
+        proof = (finished := done.pop()).result()
         sentence = f"{proof.reason[:1].upper()}{proof.reason[1:].rstrip('.')}."
-        return self.waiting.pop(done), replace(proof, reason=sentence)
+        return self.waiting.pop(finished).task_id, replace(proof, reason=sentence)
+
+    def _tell_step(self, begun: _Begun) -> None:
+        step, quiet = begun.note.read_text() or begun.step, time.monotonic() - begun.told_at
+        if step != begun.step and quiet >= STEP_SECONDS:
+            self._tell(f"  {begun.task_id}: {step}")
+        elif quiet >= QUIET_SECONDS:
+            self._tell(f"  {begun.task_id}: {step}, still. In a watch mode, a command runs until its timeout.")
+        else:
+            return
+        begun.step, begun.told_at = step, time.monotonic()
 
 
 @contextmanager
-def proofs(study: Study, jobs: int, tell: Tell) -> Iterator[Proofs]:
+def proofs(study: Study, jobs: int, image: str | None, tell: Tell) -> Iterator[Proofs]:
     # The prover is left first: that kills what still runs, which the threads are waiting for.
     with (
         on_stop_signals(as_interrupt),
+        TemporaryDirectory() as notes,
         ThreadPoolExecutor(jobs) as threads,
-        prover(study.location, *conditions(study)) as proving,
+        prover(study.location, *conditions(study, image)) as proving,
     ):
-        yield Proofs(lambda task: threads.submit(proving.prove, task, times=TIMES), tell)
+        yield Proofs(lambda task, *how: threads.submit(proving.prove, task, TIMES, *how), Path(notes), tell)
 
 
-def conditions(study: Study) -> tuple[str, list[str]]:
-    """The sandbox, and the paths that it shows."""
+def conditions(study: Study, image: str | None) -> tuple[str, list[str], str | None]:
+    """The sandbox, the paths that it shows, and the image of tasks that name none."""
     drafts = {study.suite(name).file: draft for name, draft in live_drafts(study).items()}
-    sandboxes = {str(draft.sandbox) for draft in drafts.values()}
-    exposed = {declared_path(path, file) for file, draft in drafts.items() for path in texts_in(draft.expose)}
-    sandbox = sandboxes.pop() if sandboxes in ({"none"}, {"bubblewrap"}) else "auto"
-    return sandbox, sorted(str(study.location.root / os.path.expanduser(path)) for path in exposed)
+    exposed = {
+        path if path.startswith("~") else str(study.location.root / declared_path(path, file))
+        for file, draft in drafts.items()
+        for path in texts_in(draft.expose)
+    }
+    sandbox = _shared(draft.sandbox for draft in drafts.values())
+    image = image or _shared(draft.image for draft in drafts.values())
+    return (
+        "docker" if image else sandbox if sandbox in ("none", "bubblewrap", "docker") else "auto",
+        sorted(exposed),
+        image,
+    )
+
+
+def _shared(written: Iterable[object]) -> str | None:
+    values = {each if isinstance(each, str) else None for each in written}
+    return values.pop() if len(values) == 1 else None

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from twoarm.findings import Finding, Refused
+from twoarm.study.cuts import ranges
 
 CUTS_COMMENT = re.compile(r"# Cut-offs: (\d[\d, ]*)")
+UNSIZED = "unsized"
 _NAMES = {1: ("small", "large"), 2: ("small", "medium", "large")}
 
 
@@ -40,26 +42,30 @@ def thirds(sizes: Sequence[int]) -> list[int]:
 def bands(cuts: Sequence[int]) -> dict[str, str]:
     """Each stratum's id, and its sizes in words."""
     names = _NAMES.get(len(cuts)) or [f"size-{number + 1}" for number in range(len(cuts) + 1)]
-    between = (str(high) if low + 1 == high else f"{low + 1} to {high}" for low, high in pairwise(cuts))
-    return dict(zip(names, [f"up to {cuts[0]}", *between, f"over {cuts[-1]}"], strict=True))
+    return dict(zip(names, ranges(cuts), strict=True))
 
 
-def strata_of(sizes: Mapping[str, int], cuts: Sequence[int]) -> list[Stratum]:
+def strata_of(sizes: Mapping[str, int | None], cuts: Sequence[int]) -> list[Stratum]:
     """A cut-off belongs to the stratum below it. Empty strata are left out."""
-    strata = [Stratum(name, []) for name in bands(cuts)]
+    strata = [Stratum(name, []) for name in (*bands(cuts), UNSIZED)]
     for task, size in sorted(sizes.items()):
-        strata[bisect_left(cuts, size)].tasks.append(task)
+        strata[-1 if size is None else bisect_left(cuts, size)].tasks.append(task)
     return [stratum for stratum in strata if stratum.tasks]
 
 
+def cuts_between(strata: Sequence[Stratum], cuts: Sequence[int]) -> list[int]:
+    """Those that part these strata. A suite has no empty stratum, and no cut-off sorts a task with no size."""
+    top = dict(zip(bands(cuts), cuts, strict=False))
+    return [] if strata[-1].id == UNSIZED else [top[stratum.id] for stratum in strata[:-1]]
+
+
 def cuts_comment(cuts: Sequence[int]) -> str:
-    sizes = ", ".join(f"{name} {words}" for name, words in bands(cuts).items())
-    return f"# Cut-offs: {','.join(map(str, cuts))} (lines that the reference changes: {sizes})"
+    return f"# Cut-offs: {','.join(map(str, cuts))} (for sorting new tasks, since `cuts` cannot hold them all)"
 
 
-def sample_of(sizes: Mapping[str, int], most: int) -> list[str]:
+def sample_of(sizes: Mapping[str, int | None], most: int) -> list[str]:
     """Evenly spaced from small to large, then mixed, so that a pilot cut short has still seen every size."""
-    ordered = sorted(sizes, key=lambda task: (sizes[task], _mixed(task)))
+    ordered = sorted(sizes, key=lambda task: (sizes[task] or 0, _mixed(task)))
     count = min(most, len(ordered))
     chosen = [ordered[(2 * index + 1) * len(ordered) // (2 * count)] for index in range(count)]
     return sorted(chosen, key=lambda task: _mixed(f"order {task}"))

@@ -6,18 +6,20 @@ from pathlib import Path
 from msgspec import UNSET, UnsetType
 
 from twoarm.authoring import strata
-from twoarm.authoring.drafts import Draft, live_drafts, texts_in
+from twoarm.authoring.drafts import Draft, has_begun_trial, live_drafts, texts_in
 from twoarm.authoring.flags import awaits_review
-from twoarm.authoring.patches import size_of
 from twoarm.authoring.suite_editing import Replacement, replace_lists
 from twoarm.documents import typed
 from twoarm.files import text_of
 from twoarm.findings import Finding, Refused, listing, refuse_any
-from twoarm.ledger.sealed import has_begun, version_folder
 from twoarm.ledger.unsealed import recorded_tasks
 from twoarm.plans.power_check import Power, registered_power
-from twoarm.study.design import design_of, placed
+from twoarm.study.design import design_of
 from twoarm.study.load import Study
+from twoarm.study.patches import total_size
+
+# A Harbor task has none, as its reference is a script.
+Sizes = dict[str, int | None]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Filled:
     file: str
     findings: list[Finding]
     tasks: int | UnsetType = UNSET
+    jobs: int | UnsetType = UNSET
     repetitions: int | UnsetType = UNSET
     worst_case_usd: float | UnsetType | None = UNSET
     ceiling_usd: float | UnsetType | None = UNSET
@@ -50,7 +53,7 @@ class Stratified:
     cuts: list[int]
     cuts_from: str
     strata: list[strata.Stratum]
-    lines: dict[str, int]
+    lines: Sizes
     suites: list[Filled]
     pilot_tasks: list[str]
     held_out: bool
@@ -71,15 +74,16 @@ def stratify(folder: Path, request: Request) -> Stratified:
     piloted = sorted({task for tasks in (*pilots.values(), *tried.values()) for task in tasks}.intersection(sizes))
     if request.hold_out:
         sizes = _without(sizes, piloted)
-    recorded = None if given else _recorded_cuts(study, trials)
-    cuts = given or recorded or strata.thirds(list(sizes.values()))
+    recorded = None if given else _recorded_cuts(study, {name: named[name] for name in trials})
+    cuts = given or recorded or strata.thirds([size for size in sizes.values() if size is not None])
     groups = strata.strata_of(sizes, cuts)
 
     edits = {name: _for_trial(study, name, named[name], groups, cuts) for name in trials}
     edits |= {name: [Replacement(("tasks",), pilots[name])] for name in filled}
     for name, replacements in edits.items():
         file = study.suite(name).file
-        replace_lists(study.location.root / file, file, replacements)
+        if replacements:
+            replace_lists(study.location.root / file, file, replacements)
     edited = Study(folder)
     suites = [_described(edited, name) for name in edits]
     origin = "flag" if given else "suite" if recorded else "thirds"
@@ -88,23 +92,24 @@ def stratify(folder: Path, request: Request) -> Stratified:
     return Stratified(cuts, origin, groups, sizes, suites, piloted, request.hold_out, to_review, step)
 
 
-def _sizes(study: Study, task_ids: tuple[str, ...]) -> dict[str, int]:
+def _sizes(study: Study, task_ids: tuple[str, ...]) -> Sizes:
     tasks = study.chosen_tasks(task_ids)
     if not tasks:
         raise Refused(Finding("no_tasks", "The study has no task. Add some with `twoarm mine REPO --verify COMMAND`."))
-    references = {name: placed(task).reference for name, task in tasks.items()}
+    patches = {name: study.patches_of(name) for name in tasks}
     message = "The task has no `reference` to measure. Add one, or name the other tasks: twoarm stratify TASK..."
-    refuse_any(Finding("no_reference", message, tasks[name].file, 1) for name, path in references.items() if not path)
-    return {name: size_of((study.location.root / path).read_bytes()) for name, path in references.items() if path}
+    unmeasured = (task for name, task in tasks.items() if not (patches[name] or task.sound().harbor))
+    refuse_any(Finding("no_reference", message, task.file, 1) for task in unmeasured)
+    return {name: total_size(paths) for name, paths in patches.items()}
 
 
-def _sample(sizes: dict[str, int], most: int, tried: list[str]) -> list[str]:
+def _sample(sizes: Sizes, most: int, tried: list[str]) -> list[str]:
     """A pilot keeps the tasks that it has paid for."""
     untried = {task: sizes[task] for task in sizes.keys() - tried}
     return [*tried, *strata.sample_of(untried, max(0, most - len(tried)))]
 
 
-def _without(sizes: dict[str, int], piloted: list[str]) -> dict[str, int]:
+def _without(sizes: Sizes, piloted: list[str]) -> Sizes:
     if len(piloted) == len(sizes):
         message = "--hold-out leaves no task for the trial. Mine more, or give an unrun pilot a smaller --sample."
         raise Refused(Finding("no_tasks", message))
@@ -120,12 +125,18 @@ def _live_suite(study: Study, name: str) -> Draft:
     return draft
 
 
-def _recorded_cuts(study: Study, trials: list[str]) -> list[int] | None:
-    recorded = {
-        tuple(strata.parse_cuts(found[1], file))
-        for file in (study.suite(name).file for name in trials)
-        if (found := strata.CUTS_COMMENT.search(text_of((study.location.root / file).read_bytes()) or ""))
-    }
+def _cuts_in(study: Study, name: str, draft: Draft) -> tuple[int, ...]:
+    """A comment holds them where `cuts` cannot hold them all, and in suites from before that key."""
+    file = study.suite(name).file
+    found = strata.CUTS_COMMENT.search(text_of((study.location.root / file).read_bytes()) or "")
+    noted = strata.parse_cuts(found[1], file) if found else []
+    written = ",".join(texts_in(draft.registration and draft.registration.cuts))
+    declared = strata.parse_cuts(written, file) if written else []
+    return tuple(noted if set(declared) <= set(noted) else declared)
+
+
+def _recorded_cuts(study: Study, trials: dict[str, Draft]) -> list[int] | None:
+    recorded = {cuts for name, draft in trials.items() if (cuts := _cuts_in(study, name, draft))}
     if len(recorded) > 1:
         message = f"The suites {listing(trials)} have different cut-offs. Fill one at a time, or give --cuts."
         raise Refused(Finding("invalid_value", message))
@@ -135,30 +146,36 @@ def _recorded_cuts(study: Study, trials: list[str]) -> list[int] | None:
 def _for_trial(
     study: Study, name: str, draft: Draft, groups: list[strata.Stratum], cuts: list[int]
 ) -> list[Replacement]:
-    version = draft.version
     changed = not draft.registration or typed(draft.registration.strata, list[strata.Stratum]) != groups
-    if changed and isinstance(version, int) and has_begun(version_folder(study.location, name, version)):
-        message = (
-            f"Jobs have run under this plan, so its strata are fixed. For a new trial set `version: {version + 1}`."
-        )
+    if has_begun_trial(study, name, draft):
+        if not changed:
+            return []
+        message = "Jobs have run under this plan, so its strata are fixed. For a new trial, raise its `version`."
         raise Refused(Finding("already_begun", message, study.suite(name).file))
-    replacements = [Replacement(("registration", "strata"), groups, strata.cuts_comment(cuts), strata.CUTS_COMMENT)]
+    between = strata.cuts_between(groups, cuts)
+    comment = None if between == cuts or groups[0].id == strata.UNSIZED else strata.cuts_comment(cuts)
+    replacements = [
+        Replacement(("registration", "strata"), groups, comment, strata.CUTS_COMMENT),
+        Replacement(("registration", "cuts"), between),
+    ]
     if changed and draft.tasks is not UNSET:
         replacements.append(Replacement(("tasks",), [task for group in groups for task in group.tasks]))
     return replacements
 
 
 def _described(study: Study, name: str) -> Filled:
-    if findings := study.suite_findings(name):
-        return Filled(name, study.suite(name).file, findings)
-    design = design_of(study, name)
+    try:
+        design = design_of(study, name)
+    except Refused as refused:
+        return Filled(name, study.suite(name).file, list(refused.findings))
     registration, cap = design.suite.registration, design.suite.max_budget_usd_per_session
     repetitions = registration.stopping.repetitions if registration else design.suite.repetitions
-    sessions = 2 * repetitions * sum(len(task.prompts) for task in design.tasks.values())
+    sessions = len(design.arms) * repetitions * sum(len(task.prompts) for task in design.tasks.values())
+    jobs = len(design.arms) * repetitions * len(design.tasks)
     worst = cap and round(cap * sessions, 6)
     ceiling = registration.stopping.budget_ceiling_usd if registration else None
     power = registered_power(design, registration) if registration and registration.primary.id == "acceptance" else None
-    return Filled(name, design.suite_file, [], len(design.tasks), repetitions, worst, ceiling, power)
+    return Filled(name, design.suite_file, [], len(design.tasks), jobs, repetitions, worst, ceiling, power)
 
 
 def _next_step(study: Study, edited: list[Filled]) -> str:

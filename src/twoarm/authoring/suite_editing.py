@@ -1,4 +1,4 @@
-"""Replacing one list in a suite's file, and leaving every other line, and every comment, as it is."""
+"""Replacing one value in a declaration, and leaving every other line, and every comment, as it is."""
 
 import re
 import textwrap
@@ -22,10 +22,10 @@ WIDTH = 120
 
 @dataclass(frozen=True)
 class Replacement:
-    """`value` is task ids or strata. `comment` goes above it, in place of any that `outdated` matches."""
+    """`value` is a list or a text. `comment` goes above it, in place of any that `outdated` matches."""
 
     keys: tuple[str, ...]
-    value: Sequence[str] | Sequence[Stratum]
+    value: Sequence[str] | Sequence[Stratum] | Sequence[int]
     comment: str | None = None
     outdated: re.Pattern[str] | None = None
 
@@ -66,9 +66,9 @@ def _replaced(text: str, replacement: Replacement) -> str:
         inside = mapping.end_mark.index - 1
         return _replaced(f"{text[:inside]}{name}: []{text[inside:]}", replacement)
     if name not in _entries(mapping):
-        first = mapping.value[0][0].start_mark
-        gap = ", " if mapping.flow_style else "\n" + " " * first.column
-        return _replaced(f"{text[: first.index]}{name}: []{gap}{text[first.index :]}", replacement)
+        last = mapping.value[-1][0].start_mark
+        gap = ", " if mapping.flow_style else "\n" + " " * last.column
+        return _replaced(f"{text[: last.index]}{name}: []{gap}{text[last.index :]}", replacement)
     key, value = _entries(mapping)[name]
     start, end = key.end_mark.index, _end_of(value)
     if end < start:
@@ -79,8 +79,14 @@ def _replaced(text: str, replacement: Replacement) -> str:
     outdated = replacement.outdated
     comments = [each for each in _comments(text, start, end) if not (outdated and outdated.match(each))]
     comments += [replacement.comment] if replacement.comment else []
+    if _is_short(replacement.value) and len(comments) < 2 and not mapping.flow_style:
+        return " ".join([f"{text[:start]}:", as_yaml(replacement.value), *comments]) + text[end:]
     lines = [indent + comment for comment in comments] + _laid_out(replacement.value, indent, mapping.flow_style)
     return "\n".join([f"{text[:start]}:", *lines]) + text[end:]
+
+
+def _is_short(value: Sequence[object]) -> bool:
+    return isinstance(value, str) or all(isinstance(each, int) for each in value)
 
 
 def _entries(mapping: Any) -> dict[str, tuple[Any, Any]]:
@@ -101,6 +107,8 @@ def _comments(text: str, start: int, end: int) -> list[str]:
 
 
 def _laid_out(value: Sequence[Any], indent: str, between_brackets: bool) -> list[str]:
+    if _is_short(value):
+        return [indent + as_yaml(value)]
     if isinstance(value[0], str):
         return _wrapped(as_yaml(value), indent) if between_brackets else [f"{indent}- {as_yaml(id_)}" for id_ in value]
     if between_brackets:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from twoarm.authoring.init import LaidArm, Started
 from twoarm.authoring.mining.request import Flagged, Mined
 from twoarm.authoring.references import References
-from twoarm.authoring.strata import bands
+from twoarm.authoring.strata import UNSIZED, bands
 from twoarm.authoring.stratify import Filled, Stratified
 from twoarm.findings import counted, listing
 from twoarm.money import dollars
@@ -25,8 +25,8 @@ _SETUP_ADVICE = {
         "as in 'PYTHONPATH=src:$PYTHONPATH python -m pytest {tests}'."
     ),
     "reference_fails": (
-        "--verify runs at the top of a fresh copy of each commit, with your PATH, an empty home folder and no "
-        "submodules. Install what it needs with --prepare, and put {tests} in it to leave out unrelated tests."
+        "--verify runs at the top of a fresh copy of each commit, with your PATH and an empty home folder. "
+        "Install what it needs with --prepare, and put {tests} in it to leave out unrelated tests."
     ),
     "no_module": (
         "If that module is your own: an editable install points at your checkout, which the tests must not see. Make "
@@ -48,6 +48,7 @@ def init_text(study: Started, program: str) -> str:
         ["control", _arm(control)],
         *(["treatment", _arm(treatment)] for treatment in treatments),
         ["all delete" if treatments[1:] else "both delete", listing(study.removed, 8)],
+        ["network", "the agent's provider alone" if settings.network == "provider" else "open"],
         ["pilot", "suites/pilot.yaml: a sample of the tasks, twice in each arm"],
         [
             "trial",
@@ -144,7 +145,7 @@ def _tail(output: str, lines: int = 25) -> str:
 
 
 def stratify_text(result: Stratified, program: str) -> str:
-    sizes, cuts = bands(result.cuts), ",".join(map(str, result.cuts))
+    sizes, cuts = bands(result.cuts) | {UNSIZED: "unknown"}, ",".join(map(str, result.cuts))
     origin = {"flag": "", "thirds": ", by thirds", "suite": ", as written in the suite"}[result.cuts_from]
     rows = [[stratum.id, sizes[stratum.id], f"{len(stratum.tasks):,}"] for stratum in result.strata]
     lists = [paragraph(listing(stratum.tasks, 30), f"{stratum.id}: ") for stratum in result.strata]
@@ -160,10 +161,10 @@ def stratify_text(result: Stratified, program: str) -> str:
 
 
 def _suite(suite: Filled) -> str:
-    if not (suite.tasks and suite.repetitions):
+    if not (suite.tasks and suite.repetitions and suite.jobs):
         findings = (paragraph(str(finding), "  ") for finding in suite.findings)
         return "\n".join([f"Wrote {suite.file}, which cannot run yet:", *findings])
-    jobs, worst, ceiling = 2 * suite.tasks * suite.repetitions, suite.worst_case_usd, suite.ceiling_usd
+    jobs, worst, ceiling = suite.jobs, suite.worst_case_usd, suite.ceiling_usd
     text = f"Wrote {suite.file}: {counted(suite.tasks, 'task')} x {counted(suite.repetitions, 'repetition')}"
     text += f", {jobs:,} jobs" + (f", {dollars(worst)} if every session reaches its cap." if worst else ".")
     if not ceiling:
@@ -208,6 +209,8 @@ def references_text(result: References, program: str) -> str:
     ]
     total = f"{len(tasks) - len(failed):,} of {counted(len(tasks), 'task')} proved"
     total += "." if failed else ": the hidden tests fail at the start and pass with the reference."
+    if recorded := sum(task.recorded for task in tasks):
+        total += f" Wrote tests.json for {counted(recorded, 'task')}."
     if result.halt:
         ending = result.halt.message
     elif failed:

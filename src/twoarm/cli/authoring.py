@@ -1,4 +1,4 @@
-"""`init`, `mine`, `stratify`, `references`, `schema` and `completion`: from a repository to a study."""
+"""The commands that lead from a repository to a study, and those for editors and shells."""
 
 import json
 import os
@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from twoarm.cli.arguments import complete_suite
-from twoarm.cli.output import INTERRUPTED, Answer, answers, tell
+from twoarm.cli.arguments import complete_suite, suite_argument
+from twoarm.cli.output import HALTED, INTERRUPTED, Answer, answers, tell
 from twoarm.harnesses.registry import BUILT_IN, HARNESSES, USUAL
 
 if TYPE_CHECKING:
     from twoarm.authoring.init import Choices
 
+SANDBOXES = click.Choice(["auto", "bubblewrap", "docker", "none"])
 PATH = click.Path(path_type=Path)
 
+image_option = click.option("--image", metavar="NAME", help="Prove in this Docker image. Default: as the suites do.")
 jobs_option = click.option(
     "--jobs",
     "-j",
@@ -34,7 +36,8 @@ def _answer(document: Any, text: Callable[[Any, str], str], folder: Path, exit_c
     from twoarm.operations import command_line
     from twoarm.study.load import Study
 
-    exit_code = INTERRUPTED if getattr(document, "halt", None) else exit_code
+    if halt := getattr(document, "halt", None):
+        exit_code = INTERRUPTED if halt.code == "interrupted" else HALTED
     return Answer(document, lambda: text(document, command_line(Study(folder))), exit_code)
 
 
@@ -54,7 +57,8 @@ def _answer(document: Any, text: Callable[[Any, str], str], folder: Path, exit_c
 @click.option("--effect", type=float, default=0.2, metavar="E", help="The gain to detect. Default: 0.2, or 20 points.")
 @click.option("--alpha", type=float, default=0.05, metavar="A", help="The chance of a false verdict. Default: 0.05.")
 @click.option("--seed", type=int, metavar="N", help="The run order's seed. Default: a fresh one.")
-@click.option("--sandbox", type=click.Choice(["auto", "bubblewrap", "none"]), default="auto", help="Default: auto.")
+@click.option("--sandbox", type=SANDBOXES, default="auto", help="Default: auto, or docker with --image.")
+@click.option("--image", metavar="NAME", help="The Docker image in which jobs run.")
 @click.option("--expose", type=PATH, multiple=True, help="A path that the sandbox shows, read-only. May be repeated.")
 @click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that the agent inherits. May be repeated.")
 @answers
@@ -123,6 +127,7 @@ def _ask(given: "Choices", ceiling: float) -> "Choices":
     help="For each command. Default: 600.",
 )
 @click.option("--retry", is_flag=True, help="Try again the commits that an earlier run dropped.")
+@image_option
 @jobs_option
 @answers
 @click.pass_obj
@@ -180,21 +185,60 @@ def stratify(folder: Path, /, **asked: Any) -> Answer:
 
 @click.command()
 @click.argument("tasks", nargs=-1, metavar="[TASK]...")
+@click.option("--record", is_flag=True, help="Write tests.json for each sound task that has none, as mine does.")
+@image_option
 @jobs_option
 @answers
 @click.pass_obj
-def references(folder: Path, /, tasks: tuple[str, ...], jobs: int) -> Answer:
+def references(folder: Path, /, **asked: Any) -> Answer:
     """Prove that tasks start unsolved and can be solved.
 
     The hidden tests must fail at the start and pass with the reference, twice over. Exits 1 if a task does not hold,
     and shows what its tests printed. No agent runs.
     """
-    from twoarm.authoring.references import prove_references
+    from twoarm.authoring.references import Request, prove_references
     from twoarm.authoring.texts import references_text
 
-    document = prove_references(folder, tasks, jobs, tell)
+    document = prove_references(folder, Request(**asked), tell)
     sound = document.tasks and all(task.ok for task in document.tasks)
     return _answer(document, references_text, folder, 0 if sound else 1)
+
+
+@click.command()
+@click.argument("suite", required=False, shell_complete=complete_suite)
+@answers
+@click.pass_obj
+def review(folder: Path, /, suite: str | None) -> Answer:
+    """List flagged prompts, and tasks that no job solved.
+
+    It reads the pilots' jobs, or those of SUITE, and names the tests that every job on a task failed. Costs nothing.
+    """
+    from twoarm.authoring import review as reviewing
+    from twoarm.authoring.review_texts import review_text
+
+    return _answer(reviewing.review(folder, suite), review_text, folder)
+
+
+@click.command()
+@suite_argument
+@click.argument("tasks", nargs=-1, metavar="[TASK]...")
+@click.option("--ceiling", type=float, required=True, metavar="USD", help="The most that this command may spend.")
+@click.option("--flagged", is_flag=True, help="Only the tasks that still have a Review line.")
+@answers
+@click.pass_obj
+def describe(folder: Path, /, **asked: Any) -> Answer:
+    """Pay a suite's agent to rewrite prompts as issues.
+
+    The control's agent sees each task's tree, reference and hidden tests. An issue that quotes the fix is not used.
+    The earlier prompt is kept beside the new one, and task.yaml says that a model wrote it. Run it again to go on.
+
+    \b
+    twoarm describe main --flagged --ceiling 5
+    """
+    from twoarm.authoring import describe as describing
+    from twoarm.authoring.review_texts import describe_text
+
+    return _answer(describing.describe(folder, describing.Request(**asked), tell), describe_text, folder)
 
 
 @click.command()
@@ -224,4 +268,4 @@ def completion(context: click.Context, shell: str) -> None:
     shell_complete(context.find_root().command, {}, "twoarm", "_TWOARM_COMPLETE", f"{shell}_source")
 
 
-COMMANDS = (init, mine, references, stratify)
+COMMANDS = (init, mine, references, stratify, review, describe)

@@ -16,12 +16,13 @@ from twoarm.authoring.mining import dependencies, prompts
 from twoarm.authoring.mining.history import ABSENT, SUBMODULE, Change, Commit, History
 from twoarm.authoring.mining.paths import TestPaths, common_folder, is_test_code, verify_command
 from twoarm.authoring.mining.request import Dropped, Request
-from twoarm.authoring.patches import changed_lines, size_of
 from twoarm.authoring.schemas import MODELS, schema_file
 from twoarm.study.design import PlacedTask, placed
 from twoarm.study.document import Document
+from twoarm.study.listed_tests import ListedTests
 from twoarm.study.load import Loaded
 from twoarm.study.location import STUDY_PARTS, Location
+from twoarm.study.patches import changed_lines, size_of
 from twoarm.study.task import Task
 from twoarm.study.validation import validated
 
@@ -113,12 +114,14 @@ class Splitter:
             prompts=("",),
         )
 
-    def finish(self, candidate: Candidate, folder: Path) -> None:
+    def finish(self, candidate: Candidate, folder: Path, listed: ListedTests | None) -> None:
         """Moves a draft that held to tasks/, with its prompt."""
         edits, tests = self.history.edits(candidate.code), self.history.edits(candidate.tests)
         test_code = [edit for edit in tests if is_test_code(edit.path)]
         prompt = prompts.prompt_of(self.history.messages(candidate.commit), edits, test_code, candidate.installed)
         (folder / "prompt.md").write_text(prompt.text, encoding="utf-8")
+        if listed:
+            (folder / "tests.json").write_bytes(listed.as_bytes())
         self._declare(candidate, folder, prompt.flags)
         self._home(candidate).parent.mkdir(exist_ok=True)
         folder.rename(self._home(candidate))
@@ -138,6 +141,8 @@ class Splitter:
             repository=os.path.relpath(self.history.repository, self._home(candidate)),
             parent=commit.parents[0],
             setup=bool(candidate.setup),
+            listed=(folder / "tests.json").exists(),
+            image=self.request.image,
             prepare=self.request.prepare,
             verify=candidate.verify,
             timeout=self.request.timeout,

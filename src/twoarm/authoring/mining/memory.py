@@ -2,15 +2,15 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from twoarm.authoring.local import working_alone
 from twoarm.authoring.mining.history import Commit
 from twoarm.authoring.mining.request import Dropped
 from twoarm.documents import as_json, typed
-from twoarm.findings import Finding, Refused
-from twoarm.ledger.disk import read_json, sole_writer, write_json
+from twoarm.ledger.disk import read_json, write_json
 from twoarm.study.location import Location
 
 
@@ -62,14 +62,9 @@ class Memory:
 @contextmanager
 def memory_of(location: Location, settings: str) -> Iterator[Memory]:
     memory = Memory(location.local / "mine", settings)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(sole_writer(memory.folder))
-        except Refused:
-            raise Refused(
-                Finding("already_running", "Another twoarm is mining into this study. Wait for it.")
-            ) from None
-        (location.local / ".gitignore").write_text("*\n")
+    with working_alone(memory.folder, "mining into"):
         shutil.rmtree(memory.drafts, ignore_errors=True)
-        stack.callback(shutil.rmtree, memory.drafts, ignore_errors=True)
-        yield memory
+        try:
+            yield memory
+        finally:
+            shutil.rmtree(memory.drafts, ignore_errors=True)

@@ -23,6 +23,7 @@ from twoarm.findings import Finding, Refused, counted
 from twoarm.plans.digest import digest
 from twoarm.study.design import placed
 from twoarm.study.load import Study
+from twoarm.version import EDITION
 
 # Failed proofs, with none that held, after which their output is shown at once, and after which mining gives up.
 EARLY_WARNING, PATIENCE = 3, 25
@@ -41,14 +42,14 @@ def mine(folder: Path, request: Request, tell: Tell) -> Mined:
         tell(f"{request.repo} is only part of its repository. Tasks hold all of it, and --verify runs at its top.")
     splitter = Splitter(history, study.location, request)
     commits = history.commits(request.rev, request.first_parent)
-    settings = [request.verify, request.prepare, request.tests, request.timeout, conditions(study), os.get_exec_path()]
+    settings = [request.verify, request.prepare, request.tests, request.timeout, os.get_exec_path(), EDITION]
     halt: Halt | UnsetType = UNSET
-    with memory_of(study.location, digest(ascii(settings))) as memory:
+    with memory_of(study.location, digest(ascii([*settings, conditions(study, request.image)]))) as memory:
         search = _Search(study, splitter, memory, commits, tell)
         wanted = counted(request.limit, "task")
         tell(f"Searching {counted(len(commits), 'commit')} of {history.repository}, newest first, for {wanted}.")
         try:
-            with proofs(study, request.jobs, tell) as running:
+            with proofs(study, request.jobs, request.image, tell) as running:
                 search.run(running)
         except KeyboardInterrupt:
             halt = Halt("interrupted", "Interrupted. The same command resumes.")
@@ -128,7 +129,7 @@ class _Search:
             self._settle(running)
         if fix in self.fixes:
             raise Dropped("duplicate", f"It makes the same fix as the task {self.fixes[fix]}.")
-        running.begin(candidate.id, self.splitter.draft(candidate, self.memory.drafts / candidate.id))
+        running.begin(candidate.id, self.splitter.draft(candidate, self.memory.drafts / candidate.id), record=True)
         self.begun[candidate.id] = candidate
 
     def _settle(self, running: Proofs) -> None:
@@ -136,7 +137,7 @@ class _Search:
         candidate = self.begun.pop(name)
         commit, draft = candidate.commit, self.memory.drafts / candidate.id
         if proof.ok:
-            self.splitter.finish(candidate, draft)
+            self.splitter.finish(candidate, draft, proof.listed)
             self.tasks[commit.id] = self.fixes[fingerprint(candidate.reference)] = candidate.id
             self.added.add(candidate.id)
             self.memory.forget(commit)

@@ -22,6 +22,7 @@ class Request:
     max_lines: int
     timeout: int
     retry: bool
+    image: str | None
     jobs: int
 
 
