@@ -59,6 +59,8 @@ def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ...], rules
             readiness.versions[arm.id] = _version(site, task, arm, rules)
         except Void as void:
             readiness.findings.append(Finding(void.cause, f"{void.message}\n{void.output}".strip()))
+            if void.cause == "image_failed":
+                break
             continue
         if readiness.versions[arm.id] and arm.harness_version not in (None, readiness.versions[arm.id]):
             message = (

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator
 
 from twoarm.harnesses.agent_files import open_regular
@@ -27,7 +28,8 @@ class Snapshot:
         self.ignored: frozenset[str] = frozenset()
         self.files = {name: _signature(status) for name, status in tree.walk(folder)}
         # A file written in the clock's last tick could be written again without its times showing it.
-        self._too_recent = max(self.files.values(), default=(0,))[0] - _CLOCK_TICK_NS
+        recent = max(self.files.values(), default=(0,))[0] - _CLOCK_TICK_NS
+        self._doubtful = {name for name, signature in self.files.items() if signature[0] >= recent}
 
     def departures(self) -> Iterator[str]:
         """Every path that is new or changed, and then those that are gone."""
@@ -42,13 +44,17 @@ class Snapshot:
     def _differs(self, name: str, status: os.stat_result) -> bool:
         before = self.files[name]
         untouched = before == _signature(status)
-        if untouched and status.st_ctime_ns < self._too_recent:
+        if untouched and name not in self._doubtful:
             return False
         if before[2:] != (status.st_size, status.st_mode):
             return True
         if not self.has_copy(name):
             return not untouched
-        return not _same_content(f"{self.copy}/{name}", f"{self.folder}/{name}", status)
+        settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
+        same = _same_content(f"{self.copy}/{name}", f"{self.folder}/{name}", status)
+        if same and settled:
+            self._doubtful.discard(name)
+        return not same
 
     def has_copy(self, name: str) -> bool:
         return name in self.files and os.path.lexists(f"{self.copy}/{name}")

@@ -13,7 +13,6 @@ from twoarm.environments.protocol import Walls
 from twoarm.findings import Refused
 from twoarm.job.attempt import Attempt
 from twoarm.job.spec import JobSpec, Void
-from twoarm.runner.envoy import connected as connected
 from twoarm.runner.executor import Lost, Result
 from twoarm.runner.joining import join, knock
 from twoarm.runner.options import MOST_AT_ONCE
