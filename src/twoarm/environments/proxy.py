@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 PORT = 28128
 # These name the sandbox's own loopback, where tests start their servers.
@@ -181,6 +180,8 @@ def _is_near(text: str) -> bool:
 
 def _outer_proxy(scheme: str, wanted: Address) -> SplitResult | None:
     """The proxy that this machine itself must use."""
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
     url = os.environ.get(f"{scheme}_proxy") or os.environ.get(f"{scheme.upper()}_PROXY")
     if not url or wanted.host in _LOOPBACK or proxy_bypass_environment(f"{wanted.host}:{wanted.port}"):
         return None

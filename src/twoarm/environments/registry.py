@@ -2,9 +2,9 @@
 
 import tempfile
 from collections.abc import Callable
+from importlib import import_module
 
 from twoarm.environments.bubblewrap import Bubblewrap
-from twoarm.environments.docker import Docker
 from twoarm.environments.host import Host
 from twoarm.environments.protocol import Environment, Unavailable, Walls
 
@@ -12,7 +12,7 @@ ENVIRONMENTS: dict[str, Callable[[Walls, str], Environment]] = {
     "none": lambda *_: Host(),
     "auto": Bubblewrap,
     "bubblewrap": Bubblewrap,
-    "docker": Docker,
+    "docker": lambda *settings: import_module("twoarm.environments.docker").Docker(*settings),
 }
 
 

@@ -10,7 +10,7 @@ from twoarm.job.sessions import agent_of, secrets_of, session_variables, study_f
 from twoarm.job.site import Site
 from twoarm.job.spec import ArmSpec, Rules, TaskSpec, Void
 from twoarm.job.workspace import Workspace
-from twoarm.study.placement import Reach
+from twoarm.study.reach import Reach
 from twoarm.version import VERSION_NUMBER
 
 _VERSION = re.compile(VERSION_NUMBER)

@@ -39,7 +39,8 @@ def _argv_warnings(design: Design, arm: Arm) -> Iterator[str]:
 
 def _shown_answers(stage: Stage) -> Iterator[str]:
     design, root = stage.design, stage.design.location.root
-    answers = [name for task in design.tasks.values() for name in (task.acceptance, task.reference) if name]
+    parts = (part for task in design.tasks.values() for part in task.parts)
+    answers = [name for part in parts for name in (part.acceptance, part.reference) if name]
     paths = [f"{os.path.normpath(os.path.join(root, name))}/" for name in answers]
     for name in (*(name for arm in design.arms for name in arm.inputs), *stage.walls.expose):
         shown = os.path.normpath(os.path.join(root, os.path.expanduser(name))).rstrip("/")

@@ -124,11 +124,12 @@ class PrivateCopy:
             return copied(task.fixture) if task.fixture else None
         top, root, study = self._tops[task.fixture], self._location.root, self._location.folder
         own = [study / part for part in STUDY_PARTS] if study == top else [study]
-        own += [(root / name).resolve() for name in (task.reference, task.setup, task.acceptance, task.tests) if name]
+        answers = (name for part in task.parts for name in (part.reference, part.setup, part.acceptance, part.tests))
+        own += [(root / name).resolve() for name in answers if name]
         names = [path.relative_to(top).as_posix() for path in own if top in path.parents]
         # Hidden tests may be the repository's present ones, whose older selves the agent is meant to see.
-        into = posixpath.normpath(task.declared.acceptance_into)
-        withheld = (name for name in names if not f"{name}/".startswith(f"{into}/"))
+        intos = tuple(f"{posixpath.normpath(part.declared.acceptance_into)}/" for part in task.parts)
+        withheld = (name for name in names if not f"{name}/".startswith(intos))
         outermost = {name for name in withheld if not any(name.startswith(f"{other}/") for other in names)}
         key = task.fixture, task.rev
         return GitTree(self._trees[key], tuple(sorted(outermost)), tuple(self._submodules[key]))

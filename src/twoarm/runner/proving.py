@@ -33,7 +33,7 @@ class Prover:
 
     def prove(self, task: PlacedTask, times: int = 2, record: bool = False, note: str | None = None) -> Proof:
         """Blocks, and may be called from many threads."""
-        if not task.reference:
+        if not all(part.reference for part in task.parts):
             return NO_REFERENCE
         if self._image and not (task.placement.image or task.placement.build):
             task = replace(task, placement=replace(task.placement, image=self._image))

@@ -9,7 +9,7 @@ from twoarm.environments.protocol import Walls
 from twoarm.git import user_git
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.study.design import Design, PlacedTask
+from twoarm.study.design import Arm, Design, PlacedTask
 from twoarm.study.location import Location, declared_path
 
 
@@ -19,20 +19,25 @@ def walls_of(design: Design, edition: int) -> Walls:
         path if path.startswith("~") else os.path.normpath(root / declared_path(path, design.suite_file))
         for path in design.suite.expose
     )
-    named = (item for arm in design.arms for item in (*arm.command, *arm.args) if isinstance(item, str))
-    programs = {arm.id: item for arm in design.arms for item in arm.command[:1] if isinstance(item, str)}
-    built_in = [arm for arm in design.arms if arm.harness != "command"]
-    # A script of the study may stand in for the harness's own program, and then call it.
-    agents = {programs.get(arm.id) or HARNESSES[arm.harness].program(Agent(arm.harness))[0] for arm in built_in}
+    runners = [*design.arms, *(judge.agent for judge in design.judges.values())]
+    named = (item for arm in runners for item in (*arm.command, *arm.args) if isinstance(item, str))
+    agents = {_program(arm) for arm in runners if arm.harness != "command"}
+    commands = {item for arm in runners for item in arm.command[:1] if isinstance(item, str)}
     return Walls(
         wanted=design.suite.sandbox,
         hidden=hidden_places(design.location, design.tasks.values(), (arm.files for arm in design.arms if arm.files)),
         expose=tuple(expose),
         programs=tuple(sorted({item for item in named if os.path.isabs(item)})),
         agents=tuple(sorted(agents)),
-        commands=tuple(sorted({*programs.values()} - agents)),
+        commands=tuple(sorted(commands - agents)),
         edition=edition,
     )
+
+
+def _program(arm: Arm) -> str:
+    """A script of the study may stand in for the harness's own program, and then call it."""
+    named = arm.command[0] if arm.command else None
+    return named if isinstance(named, str) else HARNESSES[arm.harness].program(Agent(arm.harness))[0]
 
 
 def hidden_places(location: Location, tasks: Iterable[PlacedTask], more: Iterable[str] = ()) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from twoarm.study.fields import Declared, Filled, Number, Seconds, Text, VariableName, Whole
 from twoarm.study.location import declared_path
+from twoarm.study.reach import Reach as Reach
 
 _HOST = re.compile(r"((\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*\.?|\[[0-9a-f:]+\])(:(?P<port>[1-9]\d{0,4}))?", re.ASCII)
 
@@ -100,14 +101,6 @@ class _SuiteKeys(_Keys, Protocol):
     def session_timeout_s(self) -> float: ...
     @property
     def model_fields_set(self) -> set[str]: ...
-
-
-@dataclass(frozen=True)
-class Reach:
-    """All that a limited network lets through: these hosts, and for sessions perhaps their provider's."""
-
-    hosts: tuple[str, ...] = ()
-    provider: bool = False
 
 
 @dataclass(frozen=True)
