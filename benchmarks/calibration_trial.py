@@ -8,7 +8,7 @@ from twoarm.plans.events import Launch, Look, Recorded
 from twoarm.plans.plan import RegisteredPlan, registered_order
 from twoarm.plans.stopping import Progress
 from twoarm.results.contrasts import going_on
-from twoarm.results.decision import _Reading
+from twoarm.results.decision import decision_of
 from twoarm.results.evidence import Evidence
 from twoarm.results.observations import Observation
 from twoarm.results.verdict import primary_of
@@ -68,6 +68,7 @@ class Trial:
             written=written,
             registration_digest="",
             outcomes=(ACCEPTANCE,),
+            judges={},
             method=method_for(registration.analysis.test, about=registration.analysis.about),
         )
 
@@ -86,11 +87,11 @@ class Trial:
                 progress.apply(Launch(name, 1, 0))
                 progress.apply(Recorded(name, 1, "", 0, 0))
             if progress.finished:
-                return [decision_of(Evidence(plan, progress, seen, arm)) for arm in plan.treatments], len(seen)
+                return [ending_of(Evidence(plan, progress, seen, arm)) for arm in plan.treatments], len(seen)
             progress.apply(Look(progress.look, going_on(plan, progress, seen, progress.look)))
 
 
-def decision_of(evidence):
+def ending_of(evidence):
     if rule := evidence.plan.rule:
-        return _Reading(evidence, rule, evidence.observations).decision
+        return decision_of(evidence, rule)
     return {"favourable": BETTER, "unfavourable": WORSE, "inconclusive": UNDECIDED}[primary_of(evidence).verdict]

@@ -1,0 +1,20 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def benchmarks(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+
+
+@pytest.mark.parametrize(
+    ("about", "looks", "jobs"), [(None, 1, 360), ("similar_tasks", 3, 120), ("these_tasks", 3, 120)]
+)
+def test_a_calibration_trial_with_a_huge_gain_adopts_both_treatments_at_its_first_look(about, looks, jobs):
+    from calibration_trial import Trial
+    from calibration_world import World
+
+    decisions, ran = Trial(about, 40, 3, looks, treatments=2).run(World("huge", 0.49), np.random.default_rng(1))
+    assert ([each.reason for each in decisions], ran) == (["better", "better"], jobs)
