@@ -8,12 +8,16 @@ from pathlib import Path
 
 from twoarm.findings import Finding, Refused
 from twoarm.importers.amounts import LIKE_THOUSANDS
+from twoarm.importers.cells import guarded_name
 from twoarm.importers.layout import COLUMNS, OUTCOME_COLUMNS, heading_key
+from twoarm.results.job_rows import job_rows
 from twoarm.results.observations import Observation
+from twoarm.results.pilot import Pilot
+from twoarm.results.trial import Results
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
-# A spreadsheet set to another separator starts a cell after it, whatever the quotation marks say.
-_FORMULA_START = re.compile(r"(^|[;,\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=')")
+# These stand last, so that a program that finds the first release's columns by their place still does.
+_OF_STEPS = ("turns", "tool_calls", "lines_changed", "false_done")
 
 
 def separator_for(file: Path) -> str:
@@ -22,24 +26,27 @@ def separator_for(file: Path) -> str:
     return _SEPARATORS[file.suffix.lower()]
 
 
-def export_text(rows: Sequence[Observation], separator: str) -> str:
-    custom = sorted({outcome for row in rows for outcome in row.values} - OUTCOME_COLUMNS.keys())
-    text = io.StringIO()
+def export_text(rows: Sequence[Observation], separator: str, uptake: Sequence[bool | None] = ()) -> str:
+    """`uptake` is each row's."""
+    custom = sorted({outcome for row in rows for outcome in row.values} - {*OUTCOME_COLUMNS, *_OF_STEPS})
+    outcomes, text = [*OUTCOME_COLUMNS, *custom, *_OF_STEPS], io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
-    writer.writerow([*COLUMNS, *map(_custom_heading, custom)])
-    for row in rows:
-        names = [_inert(row.task), _inert(row.arm), row.repetition, _inert(row.stratum or "")]
-        writer.writerow([*names, *(_number(row.values.get(outcome)) for outcome in [*OUTCOME_COLUMNS, *custom])])
+    uptake_heading = "arm uptake" if "uptake" in custom else "uptake"
+    writer.writerow([*COLUMNS, *map(_custom_heading, custom), *_OF_STEPS, uptake_heading])
+    for row, used in zip(rows, uptake or [None] * len(rows), strict=True):
+        names = [guarded_name(row.task), guarded_name(row.arm), row.repetition, guarded_name(row.stratum or "")]
+        writer.writerow([*names, *map(_number, [*map(row.values.get, outcomes), used])])
     return text.getvalue()
+
+
+def export_of(results: Results | Pilot, separator: str) -> str:
+    uptake = {row.id: row.uptake for row in job_rows(results, results.plan.order)}
+    return export_text([*results.observations.values()], separator, [uptake[job] for job in results.observations])
 
 
 def _custom_heading(outcome: str) -> str:
     taken = heading_key(outcome) in map(heading_key, COLUMNS)
-    return _inert(f"outcome {outcome}" if taken else outcome)
-
-
-def _inert(name: str) -> str:
-    return _FORMULA_START.sub(r"\g<0>'", " ".join(name.split()))
+    return guarded_name(f"outcome {outcome}" if taken else outcome)
 
 
 def _number(value: float | None) -> str:

@@ -1,14 +1,18 @@
 """Suites with no registration in words, which reports use too."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from twoarm.findings import listing
+from twoarm.findings import counted, listing
+from twoarm.money import dollars
 from twoarm.render import standing as told
 from twoarm.render.comparison import UNKNOWN
 from twoarm.render.text import blocks, bullets, paragraph, paragraphs, table
 from twoarm.results.context import Context
+from twoarm.results.explanation import mean_of
+from twoarm.results.observations import Observation
 from twoarm.results.pilot import Metric, Pilot, PilotContrast
 from twoarm.results.thresholds import unmet_thresholds
+from twoarm.study.outcomes import ACCEPTANCE
 
 FRESHNESS = {
     "no_evidence": "There are no records.",
@@ -17,6 +21,11 @@ FRESHNESS = {
     "stale": "The records are stale: their inputs have changed. Raise the suite's version to measure again.",
 }
 _OPENING = "Suite {}, version {}, has no registration, and so no verdict."
+_VERBS = {
+    "effective_token_reduction": ("used {} tokens", "used as many tokens", "fewer"),
+    "cost_reduction": ("cost {}", "cost the same", "less"),
+}
+_MOST_TASKS = 60
 
 
 def context_text(context: Context) -> str:
@@ -26,25 +35,60 @@ def context_text(context: Context) -> str:
 
 def pilot_text(pilot: Pilot) -> str:
     lines = [accepted_sentence(pilot), told.spend_sentence(pilot.account), *stop_sentences(pilot)]
+    lines += told.prepare_sentences(pilot.surroundings)
     return blocks(
         paragraph(" ".join([_OPENING.format(pilot.plan.suite, pilot.plan.version), *freshness_sentences(pilot)])),
         paragraphs([*lines, *told.void_sentences(pilot.account), *told.uptake_sentences(pilot.uptake)]),
         bullets("Also note", [each.message for each in pilot.caveats]),
+        _by_task(pilot),
         *(_contrast_text(pilot, each) for each in pilot.contrasts),
         bullets("Earlier versions", told.earlier_notes(pilot.earlier_versions)),
     )
 
 
+def _by_task(pilot: Pilot) -> str:
+    arms = pilot.plan.arms
+    jobs: dict[str, dict[str, list[Observation]]] = {task: {arm: [] for arm in arms} for task in pilot.design.tasks}
+    for job in pilot.observations.values():
+        jobs[job.task][job.arm].append(job)
+    rows = [[task, *map(_task_cell, of_arm.values())] for task, of_arm in jobs.items() if any(of_arm.values())]
+    if not rows:
+        return ""
+    rest = [f"  and {counted(len(rows) - _MOST_TASKS, 'more task')}"] * (len(rows) > _MOST_TASKS)
+    shown = table([["task", *arms], *rows[:_MOST_TASKS]], left=len(arms) + 1)
+    return "\n".join(["Jobs accepted by task, and what one cost on average:", shown, *rest])
+
+
+def _task_cell(jobs: Sequence[Observation]) -> str:
+    accepted, cost = sum(bool(job.values[ACCEPTANCE.id]) for job in jobs), mean_of(jobs, "spend")
+    return f"{accepted} of {len(jobs)}" + ("" if cost is None else f", {dollars(cost)}") if jobs else "no job"
+
+
 def _contrast_text(pilot: Pilot, contrast: PilotContrast) -> str:
     counts = [f"{number:,} {name.replace('_', ' ')}" for name, number in contrast.pairs.items() if number]
-    valid = (
-        f"Pairs: {listing(counts)}. Over the valid ones, in which both jobs were accepted, {contrast.treatment} used "
-        f"this much less than {pilot.plan.control}:"
-    )
+    treatment, control = contrast.treatment, pilot.plan.control
+    pairs = f"Pairs of {control} and {treatment}: {listing(counts)}."
+    if changes := [_change(metric, *_VERBS[name]) for name, metric in contrast.metrics.items() if metric.n]:
+        valid = f"In the median valid pair, where both jobs were accepted, {treatment}:"
+    else:
+        valid = "Tokens and cost are compared over valid pairs, where both jobs were accepted, and none gives a figure."
     return blocks(
-        f"{paragraph(valid)}\n{table(metric_rows(contrast.metrics))}",
+        "\n".join(filter(None, [paragraph(f"{pairs} {valid}"), paragraphs(changes, "  - ")])),
         bullets("Publication thresholds not met", unmet_notes(pilot, contrast)),
     )
+
+
+def _change(metric: Metric, changed: str, same: str, less: str) -> str:
+    """A metric is a reduction, so one below zero is a rise."""
+
+    def size(reduction: float) -> str:
+        return f"{abs(reduction):.1%} {less if reduction > 0 else 'more'}" if reduction else "no change"
+
+    grounds = counted(metric.n, "pair")
+    if metric.interval:
+        low, high = metric.interval
+        grounds += f"; {(metric.level or 0) * 100:g}% interval: {size(high)} to {size(low)}"
+    return f"{changed.format(size(metric.value)) if metric.value else same} ({grounds})"
 
 
 def freshness_sentences(pilot: Pilot) -> list[str]:
