@@ -47,17 +47,21 @@ def differing_sentence(found: Explanation) -> str:
 
 def _ranking(found: Explanation, listed: int) -> str:
     more = listed < len(found.tasks) and found.tasks[listed].gap
-    return differing_sentence(found) + (f" The {listed} that differ most:" if more else "")
+    return differing_sentence(found) + (f" These {listed} differ most." if more else "")
 
 
 def _task_table(found: Explanation, tasks: Sequence[TaskExplanation]) -> str:
     rows = [[task.id, *(task_cell(found, task, arm) for arm in found.arms)] for task in tasks]
-    return table([["task", *found.arms], *rows]) if rows else ""
+    return table([[cell_heading(found), *found.arms], *rows]) if rows else ""
+
+
+def cell_heading(found: Explanation) -> str:
+    return "jobs accepted" if found.ranked_by.binary else f"mean {found.ranked_by.id} (jobs accepted)"
 
 
 def task_cell(found: Explanation, task: TaskExplanation, arm: str) -> str:
     share = f"{task.accepted[arm]} of {task.recorded[arm]}"
-    return share if found.ranked_by.binary else f"{amount(found.ranked_by, task.means[arm])} ({share} accepted)"
+    return share if found.ranked_by.binary else f"{amount(found.ranked_by, task.means[arm])} ({share})"
 
 
 def _failures(found: Explanation, tasks: Sequence[TaskExplanation], most: int | None) -> str:

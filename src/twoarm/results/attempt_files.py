@@ -10,21 +10,24 @@ import msgspec
 
 from twoarm.harnesses.protocol import Step
 from twoarm.job.attempt import DIFF
+from twoarm.job.behaviour import steps_name
+from twoarm.job.sessions import prompt_name
 
 _SHOWN_BYTES = 200_000
-_UNJUDGED_PHASES = ("prepare", "setup", "session")
-_PHASES = (*_UNJUDGED_PHASES, "gate", "outcome", "judge")
+_UNJUDGED_PHASES = ("image.", "prepare-", "setup-", "session-")
+_PHASES = (*_UNJUDGED_PHASES, "gate-", "outcome-")
 _OF_A_SESSION = re.compile(r"(?:session|steps|prompt)-([0-9]{1,9})\.")
 _STEP = msgspec.json.Decoder(Step)
 
 
 @dataclass(frozen=True)
 class SessionSteps:
-    """`steps` is None where the harness could not tell them."""
+    """`steps` is None where the harness could not tell them. Unless `whole`, some were not kept."""
 
     index: int
     prompt: str | None
     steps: list[Step] | None
+    whole: bool = True
 
 
 class AttemptFiles:
@@ -36,30 +39,33 @@ class AttemptFiles:
         self.names = sorted(names, key=lambda name: (len(name), name))
 
     def diff(self) -> str | None:
-        return self._text(DIFF) if self._recorded and DIFF in self.names else None
+        return _text(self.folder / DIFF) if self._recorded and DIFF in self.names else None
 
     def transcripts(self) -> dict[str, str]:
         phases = _PHASES if self._recorded else _UNJUDGED_PHASES
-        return {name: self._text(name) for phase in phases for name in self.names if name.startswith(f"{phase}-")}
+        names = [name for phase in phases for name in self.names if name.startswith(phase)]
+        found = {name: _text(self.folder / name) for name in names}
+        for path in sorted(self.folder.parent.glob("judge-*/*.log")) if self._recorded else ():
+            found[f"{path.parent.name}/{path.name}"] = _text(path)
+        return found
 
     def sessions(self) -> list[SessionSteps]:
-        indexes = sorted({int(found[1]) for found in map(_OF_A_SESSION.match, self.names) if found})
-        return [SessionSteps(index, self._prompt(index), self._steps(index)) for index in indexes]
+        indexes = {int(found[1]) for found in map(_OF_A_SESSION.match, self.names) if found}
+        return [*map(self._session, sorted(indexes))]
 
-    def _prompt(self, index: int) -> str | None:
-        return self._text(name) if (name := f"prompt-{index}.txt") in self.names else None
-
-    def _steps(self, index: int) -> list[Step] | None:
-        if (name := f"steps-{index}.jsonl") not in self.names:
-            return None
-        steps = []
-        for line in (self.folder / name).read_bytes().splitlines():
+    def _session(self, index: int) -> SessionSteps:
+        prompt = _text(self.folder / prompt_name(index)) if prompt_name(index) in self.names else None
+        if steps_name(index) not in self.names:
+            return SessionSteps(index, prompt, None)
+        steps, lines = [], (self.folder / steps_name(index)).read_bytes().splitlines()
+        for line in lines:
             with suppress(ValueError, RecursionError):
                 steps.append(_STEP.decode(line))
-        return steps
+        return SessionSteps(index, prompt, steps, len(steps) == len(lines))
 
-    def _text(self, name: str) -> str:
-        content, half = (self.folder / name).read_bytes(), _SHOWN_BYTES // 2
-        if len(content) > _SHOWN_BYTES:
-            content = b"%b\n[the middle is only in %b]\n%b" % (content[:half], os.fsencode(name), content[-half:])
-        return content.decode(errors="replace")
+
+def _text(path: Path) -> str:
+    content, half = path.read_bytes(), _SHOWN_BYTES // 2
+    if len(content) > _SHOWN_BYTES:
+        content = b"%b\n[the middle is only in %b]\n%b" % (content[:half], os.fsencode(path.name), content[-half:])
+    return content.decode(errors="replace")

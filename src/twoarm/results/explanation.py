@@ -7,6 +7,7 @@ from statistics import fmean
 
 from msgspec import structs
 
+from twoarm.ledger.records import Counts
 from twoarm.plans.order import job_id
 from twoarm.results.comparison import Comparer, Comparison
 from twoarm.results.job_names import jobs_named
@@ -17,7 +18,6 @@ from twoarm.results.trial import Results
 from twoarm.stats.methods import SignFlip
 from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, Outcome
 
-_HABITS = ("turns", "tool_calls", "commands", "files_read", "test_runs", "lines_changed")
 _ALPHA = 0.05
 
 
@@ -79,11 +79,10 @@ class Explanation:
 
 
 def explanation(results: Results | Pilot, task: str | None = None) -> Explanation:
-    plan, ledger = results.plan, results.ledger
-    assert ledger
+    plan = results.plan
     only = None if task is None else jobs_named(task, plan.order)[0].task
     planned = [job for job in plan.order if only in (None, job.task)]
-    rows = job_rows(ledger, (job for job in planned if job.id in results.observations))
+    rows = job_rows(results, (job for job in planned if job.id in results.observations))
     of_task: dict[str, list[JobRow]] = {job.task: [] for job in planned}
     for row in rows:
         of_task[row.task].append(row)
@@ -152,7 +151,7 @@ def _behaviour(results: Results | Pilot, rows: Mapping[str, JobRow]) -> list[Beh
     else:
         paired = {each.treatment: by_task(results.observations.values(), each) for each in results.plan.contrasts}
         declared = [replace(each, scale="difference") for each in results.plan.outcomes if not each.per_accepted]
-    outcomes = {name: Outcome(name, name, "lower") for name in _HABITS} | BUILT_IN_OUTCOMES
+    outcomes = {name: Outcome(name, name, "lower") for name in Counts.__struct_fields__} | BUILT_IN_OUTCOMES
     outcomes |= {each.id: each for each in declared}
     del outcomes[ACCEPTANCE.id]
     comparer, found = Comparer(SignFlip(), _ALPHA), []

@@ -1,22 +1,26 @@
 """A suite's jobs, one row each, from `runs/` alone."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from twoarm.ledger.ledger import Ledger
-from twoarm.ledger.records import Values
+from msgspec import structs
+
+from twoarm.ledger.records import Counts, Values
 from twoarm.plans.order import Job
 from twoarm.plans.stopping import Progress
 from twoarm.results.pilot import Pilot
-from twoarm.results.trial import Results
+from twoarm.results.trial import Blinded, Results
 
 JobStatus = Literal["recorded", "running", "void", "not_run"]
 
 
 @dataclass(frozen=True, slots=True)
 class JobRow:
-    """All after `status` is empty without a record, and while blinded. `values` has outcomes and counts of steps."""
+    """All after `status` is empty without a record, and while blinded.
+
+    `values` has every outcome and the counts of steps. A pilot's methodology may have `excluded` the job.
+    """
 
     id: str
     task: str
@@ -28,6 +32,7 @@ class JobRow:
     failed_gates: tuple[str, ...] = ()
     failed_tests: tuple[str, ...] = ()
     values: Values = field(default_factory=dict)
+    excluded: bool = False
 
 
 def status_of(progress: Progress, job_id: str) -> JobStatus:
@@ -36,30 +41,24 @@ def status_of(progress: Progress, job_id: str) -> JobStatus:
     return "running" if job_id in progress.in_flight else "void" if job_id in progress.last_void else "not_run"
 
 
-def job_rows(ledger: Ledger, jobs: Iterable[Job], *, blinded: bool = False) -> list[JobRow]:
+def job_rows(summary: Blinded | Results | Pilot, jobs: Iterable[Job]) -> list[JobRow]:
     """By task, then repetition, then arm."""
-    arms = ledger.progress.plan.arms
-    ordered = sorted(jobs, key=lambda job: (job.block, arms.index(job.variant)))
-    return [_row(ledger, job, blinded) for job in ordered]
+    arms = summary.plan.arms
+    return [_row(summary, job) for job in sorted(jobs, key=lambda job: (job.block, arms.index(job.variant)))]
 
 
-def _row(ledger: Ledger, job: Job, blinded: bool) -> JobRow:
-    row = JobRow(job.id, job.task, job.variant, job.repetition, status_of(ledger.progress, job.id))
-    if blinded or row.status != "recorded" or not (record := ledger.read(job.id)):
+def _row(summary: Blinded | Results | Pilot, job: Job) -> JobRow:
+    assert summary.ledger
+    row = JobRow(job.id, job.task, job.variant, job.repetition, status_of(summary.ledger.progress, job.id))
+    if isinstance(summary, Blinded) or row.status != "recorded" or not (record := summary.ledger.read(job.id)):
         return row
-    counts: Mapping[str, int | None] = {}
+    observation = summary.observations.get(job.id)
     return replace(
         row,
         accepted=record.outcome.completed,
         uptake=record.uptake,
         failed_gates=tuple(str(gate.id) for gate in record.outcome.checks or () if not gate.passed),
         failed_tests=record.tests.failed if record.tests else (),
-        values={**counts, **record.values},
+        values={**structs.asdict(record.counts or Counts()), **(observation or record).values},
+        excluded=observation is None,
     )
-
-
-def uptake_by_job(results: Results | Pilot) -> list[bool | None]:
-    """In the order of the observations."""
-    assert results.ledger
-    records = (results.ledger.read(job_id) for job_id in results.observations)
-    return [record.uptake if record else None for record in records]

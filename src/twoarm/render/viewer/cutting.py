@@ -2,8 +2,24 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct, structs
+
+from twoarm.findings import counted
+
 # What a mark takes, with room for its number.
 _MARK = 40
+# In characters: what an entry takes beside its texts, and the least that it is worth showing in.
+_ENTRY_FRAME, _LEAST_ENTRY = 40, 240
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """A step, a prompt, or a program's output."""
+
+    label: str
+    text: str
+    result: str = ""
+    failed: bool = False
+    delegated: bool = False
 
 
 def fair_share(sizes: Sequence[int], allowance: int) -> int:
@@ -25,4 +41,23 @@ def shortened(text: str, most: int) -> str:
         head = head[:last]
     if 0 <= (first := tail.find("\n")) < half // 2:
         tail = tail[first + 1 :]
-    return f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}".strip("\n")
+    return f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
+
+
+def size_of(entries: Sequence[Entry]) -> int:
+    return sum(_ENTRY_FRAME + len(each.text) + len(each.result) for each in entries)
+
+
+def fitted(entries: list[Entry], allowance: int) -> list[Entry]:
+    """Whole entries go, from the middle, only where even short forms of them all would not fit."""
+    if size_of(entries) <= allowance:
+        return entries
+    if sum(min(size_of([each]), _LEAST_ENTRY) for each in entries) > allowance:
+        ends = max(0, allowance // _LEAST_ENTRY - 1) // 2
+        gap = Entry("cut", f"[{counted(len(entries) - 2 * ends, 'step')} left out]")
+        entries = [*entries[:ends], gap, *entries[len(entries) - ends :]]
+    sizes = [len(text) for each in entries for text in (each.text, each.result)]
+    most = fair_share(sizes, allowance - _ENTRY_FRAME * len(entries))
+    return [
+        structs.replace(each, text=shortened(each.text, most), result=shortened(each.result, most)) for each in entries
+    ]

@@ -46,16 +46,13 @@ def page_of(location: Location, results: Results | Pilot) -> tuple[bytes, Conten
     found, ledger = explanation(results), results.ledger
     assert ledger
     rows: defaultdict[str, list[JobRow]] = defaultdict(list)
-    for row in job_rows(ledger, results.plan.order):
+    for row in job_rows(results, results.plan.order):
         rows[row.task].append(row)
     launched = {row.id for jobs in rows.values() for row in jobs if row.status != "not_run"}
     allowance = min(MOST_FOR_A_JOB, MOST_IN_ALL // max(1, len(launched)))
-
-    def panel(row: JobRow) -> Panel:
-        excluded = row.status == "recorded" and row.id not in results.observations
-        return panel_of(row, view_of(location, ledger, row.id), allowance, excluded=excluded)
-
-    panels = {task: [*map(panel, jobs)] for task, jobs in rows.items()}
+    panels = {
+        task: [panel_of(row, view_of(location, ledger, row), allowance) for row in jobs] for task, jobs in rows.items()
+    }
     every = [each for jobs in panels.values() for each in jobs]
     contents = Contents(len(launched), sum(each.kept for each in every), sum(each.cut for each in every))
     data = {task.id: _script_data(panels[task.id], words.failure_rows(found, task)) for task in found.tasks}

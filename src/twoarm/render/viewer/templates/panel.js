@@ -57,9 +57,9 @@ function stepView(step, sought) {
   return item;
 }
 
-function gateView(job, { name, passed, detail, log }, sought) {
+function gateView(job, { name, passed, detail }, sought) {
   const title = make("div", "", make("i", `mark ${passed ? "accepted" : "failed"}`), name, make("small", "", passed ? "" : ` ${detail}`));
-  const output = job.gate_logs.find((entry) => entry.text === log)?.result;
+  const output = job.gate_logs.find((entry) => entry.text === name)?.result;
   if (!output) return make("li", "", title);
   return make("li", "", folded(title, output, sought, !job.failed_tests.length));
 }

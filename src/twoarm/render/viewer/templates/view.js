@@ -101,7 +101,8 @@ function showTask(chosen) {
 }
 
 function route() {
-  const name = new URLSearchParams(`name=${location.hash.slice(1)}`).get("name");
+  // Unlike decodeURIComponent, this does not throw on a mistyped link.
+  const name = new URLSearchParams(`name=${location.hash.slice(1).replaceAll("+", "%2B")}`).get("name");
   const [left, task] = [current.task, name.split("--")[0]];
   const known = rows.has(task);
   [overview.hidden, page.hidden] = [known, !known];
