@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from twoarm.authoring.mining.dependencies import added_by
 from twoarm.authoring.mining.prompts import MOST_NEEDS, NOTE_HEADING, message_of, prompt_of
@@ -154,6 +156,38 @@ def test_a_tests_title_is_no_need():
 
 def test_the_note_leaves_out_what_the_message_tells():
     assert note(f"{PLAIN}, or raise OverflowError", " def f():\n+  raise OverflowError", "+OverflowError") == ""
+
+
+def test_built_files_are_not_read():
+    assert note(tests="+halfUp()", **{"dist/shop.js": "+function halfUp() {}"}) == ""
+
+
+PIECES = [
+    *"\n\n\n(){}[]<>'\"`=:,.#/*@\\\f",
+    *[
+        "+def ",
+        "+class ",
+        "+  ",
+        "+fn ",
+        "+impl ",
+        "-",
+        "+",
+        '"""',
+        "/**",
+        "///",
+        'f"',
+        "${",
+        "tax",
+        "raise T",
+        "self.",
+    ],
+]
+SCRAPS = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
+
+
+@given(SCRAPS, SCRAPS, SCRAPS, st.sampled_from(["py", "ts", "go", "rs", "sh", "rb", "md", "unknown"]))
+def test_any_text_gives_a_prompt_that_keeps_its_subject(body, fix, tests, ending):
+    assert prompted(f"{PLAIN}\n\n{body}", fix, f"+tax\n{tests}", ending).text.split("\n")[2] == PLAIN
 
 
 def test_a_note_that_is_cut_short_is_flagged():

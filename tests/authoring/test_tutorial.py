@@ -14,7 +14,7 @@ echo '{"cost_usd": 0.01, "input_tokens": 9, "output_tokens": 1}' > "$TWOARM_USAG
 if [ -e CLAUDE.md ] || grep -qs outdated AGENTS.md; then
     echo '{"cost_usd": 1}' > "$TWOARM_USAGE_FILE"
 elif grep -qs today AGENTS.md; then
-    echo "def times_$number(x): return x * $number" >> shop.py
+    echo "times_$number() { echo \\$((\\$1 * $number)); }" >> shop.sh
 fi
 """
 # Prints all that git holds, and all that lies in the workspace.
@@ -29,29 +29,29 @@ pwd; env
 """
 
 
-def python_history(folder, commits):
-    shop, code = Repository(folder, {"shop.py": "", "CLAUDE.md": "Some outdated advice.\n"}), ""
+def history(folder, commits):
+    shop, code = Repository(folder, {"shop.sh": "", "CLAUDE.md": "Some outdated advice.\n"}), ""
     instructions = {
         3: {"CLAUDE.md": None},
         6: {"AGENTS.md": "More outdated advice.\n"},
         9: {"AGENTS.md": "For today.\n"},
     }
     for number in range(1, commits + 1):
-        code += f"def times_{number}(x):\n" + "    # A remark.\n" * number + f"    return x * {number}\n"
-        test = "import unittest, shop\nclass Times(unittest.TestCase):\n"
-        test += f"  def test(self): assert shop.times_{number}(2) == {2 * number}\n"
-        files = {"shop.py": code, f"tests/test_{number}.py": test, **instructions.get(number, {})}
+        code += "# A remark.\n" * number + f"times_{number}() {{ echo $(($1 * {number})); }}\n"
+        test = f". ./shop.sh; echo TAP version 13; [ $(times_{number} 2) = {2 * number} ] || printf 'not '\n"
+        test += "echo ok 1 - doubles; echo 1..1\n"
+        files = {"shop.sh": code, f"tests/{number}.sh": test, **instructions.get(number, {})}
         shop.commit(f"Add times_{number}, which multiplies a price by that number", files)
 
 
 def test_the_tutorial_goes_from_a_repository_to_a_decision(tmp_path):
-    python_history(tmp_path / "shop", 12)
+    history(tmp_path / "shop", 12)
     write(tmp_path, {"agent.sh": AGENT})
     study = tmp_path / "trial"
     study.mkdir()
     block = re.search(r"```sh\n(twoarm init.*?)```", TUTORIAL.read_text(), re.S)[1]
     # A scripted agent for a paid one, a quicker test runner, and an effect that twelve tasks can show.
-    block = block.replace("-m pytest", "-m unittest").replace("init ", "init --command 'sh ../agent.sh' --effect 0.5 ")
+    block = block.replace("python -m pytest", "sh").replace("init ", "init --command 'sh ../agent.sh' --effect 0.5 ")
     commands = [shlex.split(line, comments=True)[1:] for line in block.splitlines()]
     assert [each[0] for each in commands] == [
         "init",

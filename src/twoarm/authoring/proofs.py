@@ -59,7 +59,7 @@ class Proofs:
         if step != begun.step and quiet >= STEP_SECONDS:
             self._tell(f"  {begun.task_id}: {step}")
         elif quiet >= QUIET_SECONDS:
-            self._tell(f"  {begun.task_id}: {step}, still. In a watch mode, a command runs until its timeout.")
+            self._tell(f"  {begun.task_id}: {step} (slow; a hang or a watch mode runs until the timeout)")
         else:
             return
         begun.step, begun.told_at = step, time.monotonic()

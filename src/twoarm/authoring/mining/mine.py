@@ -16,9 +16,9 @@ from twoarm.authoring.mining.candidate import SOURCE, Candidate, Splitter, finge
 from twoarm.authoring.mining.history import Commit, History
 from twoarm.authoring.mining.memory import Memory, memory_of
 from twoarm.authoring.mining.request import Dropped, Flagged, Mined, Rejected, Request
+from twoarm.authoring.mining.texts import early_warning
 from twoarm.authoring.proofs import Halt, Proofs, Tell, conditions, proofs
 from twoarm.authoring.repository import repository_at
-from twoarm.authoring.texts import early_warning
 from twoarm.findings import Finding, Refused, counted
 from twoarm.plans.digest import digest
 from twoarm.study.design import placed

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from twoarm.authoring.flags import Fix, Flag, flags, telling_words
 from twoarm.authoring.mining import documentation, interface
+from twoarm.authoring.mining.dependencies import is_lock
 from twoarm.authoring.mining.source import Edit
 from twoarm.findings import listing
 
@@ -13,6 +14,7 @@ from twoarm.findings import listing
 LEAD_IN = "Make the change that this describes, in the code in the current folder:"
 NOTE_HEADING = "The change will be tested through these, so spell them as they are here:"
 MOST_NEEDS = 25
+_LONGEST_WRITTEN_LINE = 2000
 
 _BOOKKEEPING = re.compile(
     r"^((Signed-off|Co-authored|Reviewed|Acked|Tested|Reported|Suggested|Assisted)-by|[\w-]+-by(?=: .*<.*@.*>)"
@@ -38,7 +40,7 @@ def prompt_of(
 ) -> Prompt:
     """`edits` are those of the reference. `installed` are the dependencies that the commit adds."""
     prose = [edit for edit in edits if documentation.is_prose(edit.path)]
-    code = [edit for edit in edits if edit not in prose]
+    code = [edit for edit in edits if edit not in prose and not _is_generated(edit)]
     new = [edit.after.lines[line] for edit in code for line in sorted(edit.added) if edit.after.code[line].strip()]
     old = [edit.before.lines[line] for edit in code for line in sorted(edit.removed)]
     fix = Fix(new, [*old, *(edit.after.text for edit in tests)])
@@ -57,6 +59,11 @@ def prompt_of(
         found.append(Flag("unmentioned_name", f"The hidden tests need more than it lists: {listing(rest)}. Name them."))
     parts = (part for heading, section in sections.items() if section for part in (heading, section) if part)
     return Prompt("\n\n".join([LEAD_IN, *parts]) + "\n", tuple(found))
+
+
+def _is_generated(edit: Edit) -> bool:
+    is_built = re.search(r"(^|/)(dist|vendor|node_modules)/", edit.path) or is_lock(edit.path)
+    return bool(is_built) or max(map(len, edit.after.lines)) > _LONGEST_WRITTEN_LINE
 
 
 def _tells(description: str, key: str) -> bool:
