@@ -1,6 +1,5 @@
 """One session of a real program with no trial around it, which is several times quicker than a `Trial`."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -27,7 +26,8 @@ class Solo(trials.Served):
         script = [*rules, {"when": [trials.PROMPT], "steps": steps}, {"when": [trials.CHILD], "steps": child}]
         trials.write(self.root, {"script.json": [*script, {"steps": steps}], "requests.jsonl": ""})
         trials.write(self.workspace, files or {})
-        environment = {"PATH": f"{os.path.dirname(shutil.which('node'))}:{os.defpath}", "PWD": str(self.workspace)}
+        tools = map(os.path.dirname, (shutil.which("node"), trials.executables()["rg"]))
+        environment = {"PATH": ":".join([*tools, os.defpath]), "PWD": str(self.workspace)}
         environment |= {"HOME": str(self.home), "TMPDIR": str(self.tmp), **program.environment(), **(env or {})}
         environment = {name: value for name, value in environment.items() if value is not None}
         command = (str(trials.executables()[program.executable]),)
@@ -51,6 +51,3 @@ class Solo(trials.Served):
 
     def cost(self):
         return sum(self.served(by=lambda request: None))
-
-    def tools_offered(self):
-        return {tool["name"] for tool in json.loads(self.requests()[0]["text"])["tools"]}

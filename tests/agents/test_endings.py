@@ -2,7 +2,7 @@
 
 import pytest
 from agents.model_server import PORT
-from agents.trials import CHILD, CLAUDE, CODEX, DELEGATE, FEW_RETRIES, SOLVE, once_logged
+from agents.trials import CHILD, CLAUDE, CODEX, DELEGATE, FEW_RETRIES, GEMINI, HELPERS, OPENCODE, SOLVE, once_logged
 
 from twoarm.harnesses.protocol import Ending
 
@@ -17,11 +17,13 @@ NO_USAGE = bad_request("You're out of extra usage. Add more and keep going.")
 TOO_LONG = {
     CLAUDE: bad_request("prompt is too long: 210000 tokens"),
     CODEX: {"failed": {"code": "context_length_exceeded", "message": "Your input exceeds the context window."}},
+    GEMINI: bad_request("The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."),
 }
+FILES = {".gemini/settings.json": {"general": {"maxAttempts": 1}}, **HELPERS}
 
 
 def ending(solo, program, *steps, **more):
-    report = solo.run(program, SOLVE, *steps, args=FEW_RETRIES[program], **more)
+    report = solo.run(program, SOLVE, *steps, args=FEW_RETRIES[program], files=FILES, **more)
     assert report.usage.cost_microusd == solo.cost() > 0
     return report.ending, report.detail
 
@@ -48,6 +50,21 @@ def test_a_providers_failure_is_never_the_agents(solo, program, step, expected, 
     check(ending(solo, program, step), expected, words)
 
 
+@pytest.mark.parametrize("program", [GEMINI, OPENCODE], ids=str)
+def test_the_status_of_a_failure_is_read(solo, program):
+    check(ending(solo, program, {"status": 401}), Ending.VOID, "credentials")
+
+
+def test_opencode_has_finished_if_compaction_mended_a_request_that_was_too_long(solo):
+    summarised = [
+        {"when": ['"tools"', "All but done."], "steps": []},
+        {"when": ['"tools"'], "steps": [SOLVE, TOO_LONG[CLAUDE]]},
+    ]
+    report = solo.run(OPENCODE, rules=[*summarised, {"steps": [{"say": "All but done."}]}])
+    assert (report.ending, report.usage.cost_microusd, report.last_message) == (Ending.FINISHED, solo.cost(), "Done.")
+
+
+@pytest.mark.parametrize("program", [CLAUDE, CODEX, GEMINI], ids=str)
 def test_a_request_that_is_too_long_is_the_agents_own_failure(solo, program):
     check(ending(solo, program, TOO_LONG[program]), Ending.FAILED, "too long")
 
@@ -59,7 +76,7 @@ def test_what_the_provider_refuses_of_the_agents_is_its_own_failure(solo, step):
 
 def test_a_provider_that_a_proxy_refuses_is_a_void_that_costs_nothing(solo, program):
     env = {"HTTPS_PROXY": f"http://127.0.0.1:{PORT}", program.url_variable: "https://model.invalid"}
-    report = solo.run(program, env=env, args=FEW_RETRIES[program])
+    report = solo.run(program, env=env, args=FEW_RETRIES[program], files=FILES)
     assert (report.ending, report.usage.cost_microusd) == (Ending.VOID, 0)
     assert "proxy refused" in report.detail or "could not be reached" in report.detail
 
@@ -81,7 +98,7 @@ def test_compaction_is_charged(solo, program):
 
 
 def test_a_quota_that_runs_out_in_delegated_work_voids_the_attempt(solo, program):
-    wait = once_logged("out of extra usage", "sleep 0.3")
+    wait = once_logged("out of extra usage", "sleep 0.3") if program in (CLAUDE, CODEX) else SOLVE
     check(ending(solo, program, DELEGATE[program], wait, child=[SOLVE, NO_USAGE]), Ending.RATE_LIMITED, "quota")
 
 

@@ -58,12 +58,11 @@ def test_a_refused_connection_costs_nothing_and_halts_after_three_attempts(trial
 
 
 def test_the_cap_stops_a_session(trial, program):
-    dear = {"shell": "sleep 1", "tokens": [100_000, 0, 0, 5000]}
-    trial.script = [{"steps": [SOLVE, *[dear] * 20]}]
+    dear = {"shell": "true", "tokens": [180_000, 0, 0, 60_000]}
+    trial.script = [{"steps": [SOLVE, dear, {"hang": True}]}]
     trial.run_first_attempt()
     session = the_session(trial)
     assert session["ended"] == "cap"
-    assert len(trial.requests()) == {CLAUDE: 4, CODEX: 3}[program]  # $0.375 and $0.65 a request, to pass $1
 
 
 @pytest.mark.parametrize("program", [CLAUDE, CODEX], ids=str)

@@ -39,6 +39,7 @@ def test_a_model_with_no_price(trial, program):
     assert 'prices: {"house-model"' in refusal(trial, "register", "main", "--accept-underpowered")
 
 
+@only_codex
 def test_another_version(trial, program):
     trial.declare(program, guided=GUIDED, harness_version="0.0.1")
     said = refusal(trial, "run", "main")

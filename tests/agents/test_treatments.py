@@ -1,14 +1,17 @@
 """Every source of text carries a marker, and the server's log shows which of them reached the model."""
 
+import json
 import re
 import sys
 
 import pytest
-from agents.trials import CLAUDE, CODEX, HERE, SOLVE, write
+from agents.trials import CLAUDE, CODEX, GEMINI, HERE, OPENCODE, SOLVE, write
 
 LOOK = {
     CLAUDE: {"tool": "mcp__notes__look", "input": {}},
     CODEX: {"tool": "look", "namespace": "mcp__notes", "input": {}},
+    GEMINI: {"tool": "mcp_notes_look", "input": {}},
+    OPENCODE: {"tool": "notes_look", "input": {}},
 }
 ARGS = {CLAUDE: ["--append-system-prompt", "mark-args"], CODEX: ["-c", 'developer_instructions="mark-args"']}
 
@@ -25,6 +28,17 @@ def set_up(program, mark, server):
             ".claude/settings.json": hooks,
             ".mcp.json": servers,
         }
+    if program == GEMINI:
+        said = json.dumps({"hookSpecificOutput": {"additionalContext": f"mark-{mark}hook"}})
+        hooks = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": f"echo '{said}'"}]}]}}
+        servers = {
+            "mcpServers": {"notes": {"command": sys.executable, "args": [server]}, "lost": {"command": "./lost"}}
+        }
+        return files | {".gemini/skills/tidy/SKILL.md": skill, ".gemini/settings.json": hooks | servers}
+    if program == OPENCODE:
+        servers = {"notes": [sys.executable, server], "lost": ["./lost"]}
+        settings = {"mcp": {name: {"type": "local", "command": argv} for name, argv in servers.items()}}
+        return files | {".opencode/skills/tidy/SKILL.md": skill, "opencode.json": settings}
     servers = f'[mcp_servers.notes]\ncommand = "{sys.executable}"\nargs = ["{server}"]\n'
     return files | {".agents/skills/tidy/SKILL.md": skill, ".codex/hooks.json": hooks, ".codex/config.toml": servers}
 
@@ -36,6 +50,7 @@ def marks_by_session(trial):
     return list(marks.values())
 
 
+@pytest.mark.parametrize("program", [CLAUDE, CODEX], ids=str)
 def test_each_kind_of_treatment_reaches_its_own_arm_and_nothing_else_reaches_either(trial, program):
     """With no sandbox, which would itself hide the folders around the workspace."""
     server = HERE / "notes_server.py"
@@ -54,6 +69,16 @@ def test_each_kind_of_treatment_reaches_its_own_arm_and_nothing_else_reaches_eit
     for record in trial.records():
         assert record["outcome"]["completed"]
         assert record["sessions"][0]["warnings"] == []
+
+
+@pytest.mark.parametrize(("program", "more"), [(GEMINI, {"hook"}), (OPENCODE, set())], ids=str)
+def test_the_workspaces_files_arrive_and_those_above_it_do_not_and_a_lost_server_is_said(solo, program, more):
+    server = str(HERE / "notes_server.py")
+    write(solo.root, set_up(program, "parent-", server))
+    unread = {GEMINI: "AGENTS.md", OPENCODE: "CLAUDE.md"}[program]
+    report = solo.run(program, LOOK[program], files=set_up(program, "", server) | {unread: "mark-unread"})
+    assert marks_by_session(solo) == [{"instructions", "skill", "mcp", *more}]
+    assert report.warnings == ("an MCP server did not start",)
 
 
 @pytest.mark.parametrize(

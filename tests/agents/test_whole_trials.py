@@ -76,6 +76,7 @@ def test_the_arms_may_use_different_programs(trial):
     assert CLAUDE.url_variable in shown[CLAUDE.model] and CODEX.key_variable not in shown[CLAUDE.model]
 
 
+@pytest.mark.parametrize("program", [CLAUDE, CODEX], ids=str)
 def test_each_session_of_a_job_has_its_own_cost_and_the_key_is_masked(trial, program):
     trial.declare(program, guided={"prompt_prefix": ADVICE}, sessions=2)
     trial.script = [{"steps": [{"shell": f"echo key=${program.key_variable}. | tee leak"}]}]

@@ -29,6 +29,10 @@ RATES = {
     "claude-haiku-5-5": ("0.1", "0.125", "0.01", "0.5"),
     "gpt-5.5": ("5", "5", "0.5", "30"),
     "gpt-5.6-luna": ("0.2", "0.25", "0.02", "1.2"),
+    "gemini-3.1-pro-preview": ("2", "2", "0.2", "12"),
+    "gemini-3.1-pro-preview-customtools": ("2", "2", "0.2", "12"),
+    "gemini-3.5-flash-lite": ("0.3", "0.3", "0.03", "2.5"),
+    "claude-haiku-4-5": ("1", "1.25", "0.1", "5"),
     "house-model": ("1", "1", "0.5", "2"),
 }
 
@@ -61,13 +65,28 @@ CLAUDE = Program(
     "ANTHROPIC_BASE_URL", "", {"CLAUDE_CODE_MAX_RETRIES": "1"},
 )  # fmt: skip
 CODEX = Program("codex", "codex", "@openai/codex", "gpt-5.5", "AGENTS.md", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1")
-PROGRAMS = (CLAUDE, CODEX)
+GEMINI = Program(
+    "gemini-cli", "gemini", "@google/gemini-cli", "gemini-3.1-pro-preview", "GEMINI.md", "GEMINI_API_KEY",
+    "GOOGLE_GEMINI_BASE_URL", "",
+)  # fmt: skip
+OPENCODE = Program(
+    "opencode", "opencode", "opencode-ai", "anthropic/claude-sonnet-4-5", "AGENTS.md", "ANTHROPIC_API_KEY",
+    "ANTHROPIC_BASE_URL", "",
+)  # fmt: skip
+PROGRAMS = (CLAUDE, CODEX, GEMINI, OPENCODE)
 DELEGATE = {
     CLAUDE: {"tool": "Agent", "input": {"description": "Look", "prompt": CHILD, "model": "haiku"}},
     CODEX: {"tool": "spawn_agent", "namespace": "multi_agent_v1", "input": {"message": CHILD, "model": "gpt-5.6-luna"}},
+    GEMINI: {"tool": "invoke_agent", "input": {"agent_name": "helper", "prompt": CHILD}},
+    OPENCODE: {"tool": "task", "input": {"description": "Look", "prompt": CHILD, "subagent_type": "helper"}},
+}
+# Gemini CLI and OpenCode take a subagent's model from its file.
+HELPERS = {
+    ".gemini/agents/helper.md": "---\nname: helper\ndescription: Helps\nmodel: gemini-3.5-flash-lite\n---\nHelp.",
+    ".opencode/agents/helper.md": "---\nmode: subagent\nmodel: anthropic/claude-haiku-4-5\n---\nHelp.",
 }
 # Codex's own five retries take six seconds.
-FEW_RETRIES = {CLAUDE: [], CODEX: ["-c", "model_providers.gateway.stream_max_retries=1"]}
+FEW_RETRIES = {CLAUDE: [], CODEX: ["-c", "model_providers.gateway.stream_max_retries=1"], GEMINI: [], OPENCODE: []}
 
 
 def once_logged(pattern, command="true"):
@@ -78,8 +97,14 @@ def once_logged(pattern, command="true"):
 
 def executables():
     """Not those in node_modules/.bin: there, `claude` is a stub unless npm ran the package's install script."""
-    native = sorted(INSTALLED.glob(f"{CLAUDE.package}-*/claude"))
-    return {"claude": native and native[0], "codex": INSTALLED / CODEX.package / "bin/codex.js"}
+    places = {
+        "claude": f"{CLAUDE.package}-*/claude",
+        "codex": f"{CODEX.package}/bin/codex.js",
+        "gemini": f"{GEMINI.package}/bundle/gemini.js",
+        "opencode": "opencode-linux-*/bin/opencode",
+        "rg": f"{CODEX.package}-*/vendor/*/*/rg",  # OpenCode would download it.
+    }
+    return {name: found[0] for name, place in places.items() if (found := sorted(INSTALLED.glob(place)))}
 
 
 def unavailable(*others):
@@ -90,7 +115,7 @@ def unavailable(*others):
         manifest = INSTALLED / package / "package.json"
         if not manifest.exists() or json.loads(manifest.read_text())["version"] != version:
             return f"needs {package} {version}: npm install --prefix tests/agents --no-package-lock"
-    if not executables()["claude"]:
+    if "claude" not in executables():
         return "needs Claude Code's native package, which npm leaves out with --omit=optional"
     return netns.unavailable()
 
@@ -153,7 +178,7 @@ class Trial(Served):
         for name, target in (executables() | {tool: shutil.which(tool) for tool in ("node", "git", "bwrap")}).items():
             (self.bin / name).symlink_to(target)
         self.environment = {"PATH": f"{self.bin}:{os.defpath}", "HOME": self.home, "TMPDIR": self.scratch}
-        self.environment |= CLAUDE.environment() | CODEX.environment()
+        self.environment |= CLAUDE.environment() | CODEX.environment() | GEMINI.environment()
 
     def declare(self, program, *, files=None, guided=None, plain=None, fixture=None, registered=False, **suite):
         tasks = [f"task{number}" for number in range(6 if registered else 1)]

@@ -5,6 +5,13 @@ import pytest
 from twoarm.harnesses.protocol import Agent, Session
 from twoarm.harnesses.registry import HARNESSES
 
+LOG_FOLDERS = {
+    "claude-code": ".claude/projects",
+    "codex": ".codex/sessions",
+    "gemini-cli": ".gemini/tmp",
+    "opencode": ".local/share/opencode",
+}
+
 
 class Replay:
     """Plays a program's part in one session: what it prints, and what it logs under its HOME."""
@@ -36,7 +43,7 @@ class Replay:
 @pytest.fixture(scope="session")
 def replay(tmp_path_factory):
     def begin(harness, model, *, root=None, args=(), prices=None, **session):
-        logs = {"claude-code": ".claude/projects", "codex": ".codex/sessions"}[harness]
+        logs = LOG_FOLDERS[harness]
         agent = Agent(harness, model, args=tuple(args), prices=prices or {})
         return Replay(root or tmp_path_factory.mktemp("job"), agent, logs, **session)
 

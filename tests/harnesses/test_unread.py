@@ -34,6 +34,11 @@ def unread(workspace, harness, shared, treatment, args=()):
         ("codex", {".codex/config.toml": "project_doc_max_bytes = 65536"}, {"AGENTS.md": "x" * 32_769}),
         ("codex", {}, {"AGENTS.md": "x" * 32_768}),
         ("codex", {".codex/config.toml": 'project_doc_fallback_filenames = ["CLAUDE.md"]'}, {"CLAUDE.md": "Test."}),
+        ("codex", {}, {"AGENTS.md": "Test.", ".gemini/settings.json": "{}", "opencode.json": "{}"}),
+        ("gemini-cli", {"GEMINI.md": "@./AGENTS.md"}, {"AGENTS.md": "Test.", ".agents/skills/tidy/SKILL.md": SKILL}),
+        ("gemini-cli", {".gemini/settings.json": '{"context": {"fileName": "AGENTS.md"}}'}, {"AGENTS.md": "Test."}),
+        ("opencode", {}, {"CLAUDE.md": "Test.", ".claude/skills/tidy/SKILL.md": SKILL, "opencode.json": "{}"}),
+        ("opencode", {"opencode.json": '{"instructions": ["/x", ".cursor/*/*.md"]}'}, {".cursor/rules/a.md": "Test."}),
     ],
 )
 def test_treatments_that_arrive(tmp_path, harness, shared, treatment):
@@ -64,6 +69,15 @@ def test_treatments_that_arrive(tmp_path, harness, shared, treatment):
         ("codex", {}, ".agents/skills/tidy/SKILL.md", "Tidy.", "front matter"),
         ("codex", {}, ".mcp.json", SERVERS, ".codex/config.toml"),
         ("codex", {}, ".codex/hooks.json", "{hooks}", ".codex/hooks.json"),
+        ("gemini-cli", {}, "AGENTS.md", "Test.", "GEMINI.md"),
+        ("gemini-cli", {}, ".gemini/GEMINI.md", "Test.", "it reads GEMINI.md"),
+        ("gemini-cli", {}, ".claude/skills/tidy/SKILL.md", SKILL, ".gemini/skills"),
+        ("gemini-cli", {}, ".gemini/skills/tidy/SKILL.md", SKILL.replace("name", "title"), "a `name`"),
+        ("gemini-cli", {}, ".gemini/agents/helper.md", "Help.", "front matter"),
+        ("gemini-cli", {}, ".mcp.json", SERVERS, ".gemini/settings.json"),
+        ("opencode", {"AGENTS.md": "Other."}, "CLAUDE.md", "Test.", "only where there is no AGENTS.md"),
+        ("opencode", {}, ".opencode/skills/tidy.md", SKILL, "<name>/SKILL.md"),
+        ("opencode", {}, ".opencode.json", "{}", "from opencode.json"),
     ],
 )
 def test_treatments_that_do_not(tmp_path, harness, shared, path, text, remedy):
@@ -116,7 +130,7 @@ TEXTS = st.binary(max_size=20) | st.sampled_from(["@CLAUDE.md", "@AGENTS.md @a",
 
 
 @settings(max_examples=100)
-@given(st.sampled_from(["claude-code", "codex"]), st.dictionaries(PATHS, TEXTS), st.dictionaries(PATHS, TEXTS))
+@given(st.sampled_from(list(HARNESSES)), st.dictionaries(PATHS, TEXTS), st.dictionaries(PATHS, TEXTS))
 def test_any_files_give_findings_about_the_treatment_alone(tmp_path_factory, harness, shared, treatment):
     findings = unread(tmp_path_factory.mktemp("workspace"), harness, shared, treatment)
     assert {finding.partition("would not read ")[2].partition(":")[0] for finding in findings} <= treatment.keys()

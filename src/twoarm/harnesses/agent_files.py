@@ -24,3 +24,13 @@ def read_small(path: Path | str, most_bytes: int) -> bytes | None:
     with file:
         size = os.fstat(file.fileno()).st_size
         return file.read(size) if size <= most_bytes else None
+
+
+def ends_of(path: Path, most_bytes: int = 1 << 20) -> str:
+    """The start and the end of a program's own text log."""
+    if (file := open_regular(path)) is None:
+        return ""
+    with file:
+        start = file.read(most_bytes)
+        file.seek(max(len(start), os.fstat(file.fileno()).st_size - most_bytes))
+        return (start + file.read(most_bytes)).decode(errors="replace")

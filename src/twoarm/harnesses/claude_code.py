@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from twoarm.harnesses import claude_settings, endings, prices
+from twoarm.harnesses.agent_files import ends_of
 from twoarm.harnesses.claude_output import ClaudeConversation, plain
-from twoarm.harnesses.program import Program
+from twoarm.harnesses.program import STUB_KEY, Program
 from twoarm.harnesses.protocol import Agent, Session
 from twoarm.harnesses.unread import Reading
 from twoarm.money import to_usd
@@ -81,6 +82,15 @@ class ClaudeCode(Program):
             return (url,) if url else ()
         url = environment.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
         return (url, *(LOGIN_URLS if environment.get("CLAUDE_CODE_OAUTH_TOKEN") else ()))
+
+    def aimed_at(self, url: str, agent: Agent, folder: Path) -> tuple[Sequence[str], Mapping[str, str]]:
+        variables = dict.fromkeys((*LOGINS, *CLOUDS), "") | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": STUB_KEY}
+        return ("--debug-file", str(folder / "debug.log")), variables
+
+    def complaints(self, folder: Path) -> list[str]:
+        said = r"\[ERROR\] (?:Invalid setting skipped[^:]*: (.+)|\[skills\] (YAML frontmatter .+))"
+        found = re.findall(said, ends_of(folder / "debug.log"))
+        return [skill or f"{setting}; that can drop the whole file" for setting, skill in found]
 
     def begin(self, agent: Agent, session: Session) -> ClaudeConversation:
         claude_settings.prepare_home(session)

@@ -169,7 +169,7 @@ def _warnings(event: Event) -> Iterator[str]:
     match event.type, event.subtype:
         case "system", "init":
             if any(server.status in ("failed", "pending", "needs-auth") for server in event.mcp_servers):
-                yield "an MCP server did not start"
+                yield endings.NO_MCP_SERVER
             if event.plugin_errors:
                 yield "a plugin did not load"
         case "system", "hook_response" if event.exit_code in (126, 127):

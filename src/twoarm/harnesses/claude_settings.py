@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from twoarm.harnesses.foreign import Given, amend, parse, read
 from twoarm.harnesses.protocol import Session
-from twoarm.harnesses.unread import Kind, Reading, bytes_of, imports, present, subfolders, text_of
+from twoarm.harnesses.unread import Kind, Reading, bytes_of, present, subfolders, text_of, with_imports
 
 CLAUDE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
@@ -54,10 +54,7 @@ def reading(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> R
     instructions = present(folders, *CLAUDE_FILES)
     instructions += present((folder for folder in folders if not claimed(folder)), *AGENTS_FILES)
     instructions += [file for folder in folders for file in _markdown(folder / ".claude/rules")]
-    newest = set(instructions)
-    for _ in range(IMPORT_DEPTH):
-        newest = {target for file in newest for target in imports(file)}
-        instructions += newest
+    instructions = with_imports(instructions, IMPORT_DEPTH)
     skills = [file for folder in folders for file in present(folder.glob(".claude/skills/*"), "SKILL.md")]
     skills += _markdown(workspace / ".claude/agents") + _markdown(workspace / ".claude/commands")
     settings = [

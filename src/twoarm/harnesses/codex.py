@@ -9,7 +9,7 @@ from pathlib import Path
 
 from twoarm.harnesses import codex_settings, endings, prices
 from twoarm.harnesses.codex_output import CodexConversation
-from twoarm.harnesses.program import Program
+from twoarm.harnesses.program import STUB_KEY, Program
 from twoarm.harnesses.protocol import Agent, Session
 from twoarm.harnesses.unread import Reading
 
@@ -74,6 +74,10 @@ class Codex(Program):
             return (gateway,)
         logins = ("https://chatgpt.com", "https://auth.openai.com")
         return given or (("https://api.openai.com",) if _api_key(environment) else logins)
+
+    def aimed_at(self, url: str, agent: Agent, folder: Path) -> tuple[Sequence[str], Mapping[str, str]]:
+        provider = f'model_providers.stub={{name="stub",base_url="{url}/v1",env_key="CODEX_API_KEY"}}'
+        return ("-c", 'model_provider="stub"', "-c", provider), {"CODEX_API_KEY": STUB_KEY}
 
     def begin(self, agent: Agent, session: Session) -> CodexConversation:
         config = list(CONFIG)

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from twoarm.harnesses.foreign import Flag, Text, parse, shaped
-from twoarm.harnesses.unread import Kind, Reading, bytes_of, present, subfolders, text_of
+from twoarm.harnesses.unread import Kind, Reading, bytes_of, front_matter_has, present, subfolders, text_of
 
 INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
 MOST_INSTRUCTION_BYTES = 32 << 10
@@ -30,7 +30,6 @@ RULES = {
     ),
 }
 _BYTE_LIMIT = re.compile(r"^[^#\n]*project_doc_max_bytes *= *([0-9][0-9_]{0,17})", re.MULTILINE)
-_FRONT_MATTER = re.compile(rb"---[ \t\r]*\n(.*?)\n---", re.DOTALL)
 
 
 class _Server(Struct):
@@ -93,5 +92,4 @@ def _holds_hooks(file: Path) -> bool:
 
 
 def _describes_itself(skill: Path) -> bool:
-    front = _FRONT_MATTER.match(bytes_of(skill))
-    return bool(front and re.search(rb"""^["']?description["']?\s*:""", front[1], re.MULTILINE))
+    return bytes_of(skill).startswith(b"---") and front_matter_has(skill, "description")

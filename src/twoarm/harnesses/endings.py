@@ -24,6 +24,7 @@ TOO_LONG = Cause(Ending.FAILED, "the request was too long for the model")
 REFUSED = Cause(Ending.FAILED, "the provider refused what the agent sent, or the model gave no usable answer")
 REJECTED = Cause(Ending.VOID, "the provider rejected a request, for a reason that is not known to be the agent's")
 BLOCKED = Cause(Ending.VOID, "a proxy refused the provider's host: if the suite has `network`, list the host there")
+NO_MCP_SERVER = "an MCP server did not start"
 REVISION = "a provider's error is scored only where it is known to be the agent's own"
 
 _BY_STATUS = {401: CREDENTIALS, 402: QUOTA, 404: NO_MODEL, 429: RATE_LIMIT}

@@ -3,7 +3,7 @@ nothing raises and no key spoils its neighbours: a value that is absent or ill-s
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from types import NoneType
@@ -79,6 +79,19 @@ def _reader(kind: Any) -> Callable[[object], object]:
         return lambda value: {key: _reader(get_args(kind)[1])(each) for key, each in _table(value).items()}
     fields = [(field.encode_name, _reader(field.type)) for field in structs.fields(cast(type[Struct], kind))]
     return lambda value: kind(*(reader(_table(value).get(key)) for key, reader in fields))
+
+
+def strings_in(value: object, skipped_keys: Collection[str], key: str = "") -> Iterator[str]:
+    """Every text in a document. A short value comes with its key, without which it would mean little."""
+    if isinstance(value, dict):
+        for inner_key, inner in value.items():
+            if inner_key not in skipped_keys:
+                yield from strings_in(inner, skipped_keys, inner_key)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from strings_in(inner, skipped_keys, key)
+    else:
+        yield value if isinstance(value, str) and " " in value else f"{key}: {value}"
 
 
 def amend(path: Path, additions: Mapping[str, object]) -> None:

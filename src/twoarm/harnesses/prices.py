@@ -111,7 +111,7 @@ class Bill:
     def add(self, key: Hashable, request: Request) -> None:
         """Count a request once, by its fullest account."""
         earlier, earlier_usd = self._requests.get(key, (None, Decimal()))
-        if earlier and total(earlier.tokens) >= total(request.tokens):
+        if earlier and (total(earlier.tokens), earlier.web_searches) >= (total(request.tokens), request.web_searches):
             return
         if len(self._requests) >= MOST_REQUESTS or len({*self._tokens, request.model}) > MOST_MODELS:
             self.overflowed = True

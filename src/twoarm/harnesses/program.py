@@ -11,6 +11,8 @@ from twoarm.harnesses.protocol import Agent, Harness, Report, Session
 from twoarm.harnesses.steps import Steps, Tools
 from twoarm.harnesses.unread import Reading, ignored, taken_in
 
+STUB_KEY = "twoarm-dummy-key"
+
 
 class Program(Harness):
     executable: str
@@ -27,6 +29,14 @@ class Program(Harness):
 
     @abstractmethod
     def reading(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> Reading: ...
+
+    @abstractmethod
+    def aimed_at(self, url: str, agent: Agent, folder: Path) -> tuple[Sequence[str], Mapping[str, str]] | None:
+        """More `args` and variables that send its requests to a stub, with `STUB_KEY`. None if it cannot be done."""
+
+    def complaints(self, folder: Path) -> list[str]:
+        """What a session that was aimed at a stub logged in its folder about files that it passed over."""
+        return []
 
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
         return ignored(self.reading(agent, workspace, differing), workspace, differing, agent.args)

@@ -7,7 +7,7 @@ the model may well open them.
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
@@ -15,6 +15,8 @@ import twoarm.files
 from twoarm.harnesses.agent_files import read_small
 
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
+_AGENTS_FOLDERS = {".claude", ".codex", ".agents", ".gemini", ".opencode"}
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---", re.DOTALL)
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 
 
@@ -25,14 +27,14 @@ class Kind(Enum):
 
 
 _KINDS = {
-    Kind.SKILL: re.compile(
+    Kind.SKILL: (
         r"(.*/)?(?i:skill\.md)|\.(claude|codex|agents)/skills?/(?!README)[^/]+\.md|\.claude/(agents|commands)/.+\.md"
     ),
-    Kind.INSTRUCTIONS: re.compile(
+    Kind.INSTRUCTIONS: (
         r"(.*/)?(CLAUDE|CLAUDE\.local|AGENTS|AGENTS\.override|GEMINI)\.md|(?i:(claude|agents?)\.md(\.txt)?)"
         r"|\.(cursor|windsurf)rules|\.(claude|cursor)/rules/.+\.mdc?|\.github/copilot-instructions\.md"
     ),
-    Kind.SETTINGS: re.compile(
+    Kind.SETTINGS: (
         r"\.mcp\.json|\.(claude|codex|cursor)/(settings(\.local)?|\.?mcp|hooks|hooks/hooks)\.json"
         r"|\.codex/(config|agents/.+)\.toml"
     ),
@@ -47,6 +49,14 @@ class Reading:
     own_settings: tuple[str, ...]  # how the paths of its settings begin, whether or not they are in order
     files: Mapping[Kind, Sequence[Path]]
     rules: Mapping[Kind, str]
+    own_kinds: Mapping[Kind, str] = field(default_factory=dict)  # patterns for more paths that are meant for it
+
+    def kind(self, path: str) -> Kind | None:
+        # Installed packages carry their authors' agent files, which are nobody's treatment.
+        if {"node_modules", "site-packages", "vendor"} & set(path.split("/")):
+            return None
+        patterns = [*self.own_kinds.items(), *_KINDS.items()]
+        return next((kind for kind, pattern in patterns if re.fullmatch(pattern, path)), None)
 
 
 def bytes_of(path: Path) -> bytes:
@@ -65,17 +75,30 @@ def present(folders: Iterable[Path], *names: str) -> list[Path]:
 def subfolders(workspace: Path, paths: Sequence[str]) -> set[Path]:
     """The ordinary folders on the way to these paths, where instructions for a part of the tree can lie."""
     folders = {folder for path in paths for folder in Path(path).parents if folder.parts}
-    return {workspace / folder for folder in folders if not {".claude", ".codex", ".agents"} & set(folder.parts)}
+    return {workspace / folder for folder in folders if not _AGENTS_FOLDERS & set(folder.parts)}
+
+
+def front_matter_has(path: Path, *keys: str) -> bool:
+    front = _FRONT_MATTER.match(text_of(path))
+    return bool(front and all(re.search(rf"""^["']?{key}["']?\s*:""", front[1], re.MULTILINE) for key in keys))
 
 
 def imports(path: Path) -> list[Path]:
-    """The files that `@name` pulls into Claude Code's instructions."""
+    """The files that `@name` pulls into instructions."""
     names = _IMPORT.findall(_CODE.sub("", text_of(path)))
     return present([path.parent], *(name.partition("#")[0].replace("\\ ", " ") for name in names))
 
 
+def with_imports(files: list[Path], depth: int) -> list[Path]:
+    newest = set(files)
+    for _ in range(depth):
+        newest = {target for file in newest for target in imports(file)}
+        files = [*files, *newest]
+    return files
+
+
 def ignored(reading: Reading, workspace: Path, differing: Sequence[str], args: Sequence[str]) -> list[str]:
-    meant = [(path, kind) for path in differing if (kind := _kind(path)) and text_of(workspace / path).strip()]
+    meant = [(path, kind) for path in differing if (kind := reading.kind(path)) and text_of(workspace / path).strip()]
     texts = {kind: [text_of(file).strip() for file in files] for kind, files in reading.files.items()}
     read = {text for group in texts.values() for text in group}
     changed = {workspace / path for path in differing}
@@ -95,7 +118,7 @@ def ignored(reading: Reading, workspace: Path, differing: Sequence[str], args: S
         return not path.startswith(reading.own_settings) and not changed.isdisjoint(reading.files[Kind.SETTINGS])
 
     reasons = {path: reading.rules[kind] for path, kind in meant if not arrives(path, kind)}
-    wide = [path for path in differing if _kind(path) and b"\0" in bytes_of(workspace / path)]
+    wide = [path for path in differing if reading.kind(path) and b"\0" in bytes_of(workspace / path)]
     reasons |= dict.fromkeys(wide, "it is not UTF-8 text. Save it as UTF-8")
     return [f"{reading.program} would not read {path}: {reason}" for path, reason in reasons.items()]
 
@@ -103,7 +126,7 @@ def ignored(reading: Reading, workspace: Path, differing: Sequence[str], args: S
 def taken_in(reading: Reading, workspace: Path, differing: Sequence[str]) -> frozenset[tuple[Kind, str]] | None:
     """The texts that reach the model; None if a differing file could reach it by a way that is not followed here."""
     texts = {file: text_of(file).strip() for files in reading.files.values() for file in files}
-    if not all(_kind(path) and text_of(workspace / path).strip() in ("", *texts.values()) for path in differing):
+    if not all(reading.kind(path) and text_of(workspace / path).strip() in ("", *texts.values()) for path in differing):
         return None
     imported = {target for file in texts for target in imports(file)}
     return frozenset(
@@ -121,13 +144,6 @@ def _stranded(workspace: Path, file: Path, differing: Sequence[str]) -> bool:
         return False
     held = (Path(folder, name) for folder, _, names in os.walk(workspace / top) for name in names)
     return all(os.path.relpath(path, workspace) in differing for path in held)
-
-
-def _kind(path: str) -> Kind | None:
-    # Installed packages carry their authors' agent files, which are nobody's treatment.
-    if {"node_modules", "site-packages", "vendor"} & set(path.split("/")):
-        return None
-    return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(path)), None)
 
 
 def _names(text: str, path: str) -> bool:
