@@ -14,7 +14,9 @@ from support.studies import needs_sandbox
 
 from twoarm.authoring.arms import arms_of, removed_by_all
 from twoarm.authoring.declarations import as_yaml
+from twoarm.authoring.proofs import conditions
 from twoarm.harnesses.registry import HARNESSES
+from twoarm.study.load import Study
 from twoarm.study.yaml_file import read_yaml
 
 CLAUDE = HARNESSES["claude-code"]
@@ -54,6 +56,12 @@ def test_a_new_study_registers_a_decision_on_each_of_its_treatments(tmp_path, sh
 def test_the_network_is_closed_where_that_can_be_enforced(tmp_path, flags, network):
     twoarm(tmp_path, "init", *flags)
     assert [declared(suite).get("network") for suite in tmp_path.glob("suites/*")] == [network] * 2
+
+
+def test_an_image_is_for_the_suites_and_their_proofs(tmp_path):
+    twoarm(tmp_path, "init", "--image", "python:3.12", "--command", "true", "--expose", "~/.rustup")
+    assert conditions(Study(tmp_path), None) == ("docker", ["~/.rustup"], "python:3.12")
+    assert conditions(Study(tmp_path), "other")[2] == "other"
 
 
 def test_each_study_gets_a_fresh_seed(tmp_path):

@@ -53,17 +53,7 @@ def test_the_tutorial_goes_from_a_repository_to_a_decision(tmp_path):
     # A scripted agent for a paid one, a quicker test runner, and an effect that twelve tasks can show.
     block = block.replace("python -m pytest", "sh").replace("init ", "init --command 'sh ../agent.sh' --effect 0.5 ")
     commands = [shlex.split(line, comments=True)[1:] for line in block.splitlines()]
-    assert [each[0] for each in commands] == [
-        "init",
-        "mine",
-        "stratify",
-        "run",
-        "review",
-        "power",
-        "register",
-        "run",
-        "report",
-    ]
+    assert [each[0] for each in commands] == ["init", "mine", "stratify", "run", "power", "register", "run", "report"]
     for command, following in zip(commands, [*commands[1:], None], strict=True):
         printed = twoarm(study, *command).stdout
         assert not following or f"twoarm {following[0]}" in printed.strip().split("\n\n")[-1], printed
