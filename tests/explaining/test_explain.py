@@ -75,6 +75,19 @@ def test_tasks_are_ranked_by_a_primary_outcome_that_is_not_acceptance(tmp_path):
     assert "a1 $0.25 (1 of 1) $0.75 (1 of 1)" in prose(study.command("explain", "main"))
 
 
+def test_a_judges_score_is_called_model_judged_wherever_it_shows(tmp_path):
+    study = Study.tiny(tmp_path)
+    study.write("rubric.md", "Score it.\n")
+    command = ["sh", "-c", "grep -q ^+right && echo 'It is neat.\n9' || echo 2"]
+    judge = {"rubric": "./rubric.md", "harness": "command", "command": command, "max_budget_usd": 0.5}
+    study.methodology["outcomes"] = [{"id": "review", "judge": judge, "better": "higher"}]
+    study.registration["outcomes"].append({"id": "review", "role": "secondary"})
+    study.seal().run()
+    assert "review (model-judged) 2 2 9 +7" in prose(study.command("explain", "main"))
+    shown = prose(study.command("show", "main", "a0--guided--r1", "--raw"))
+    assert all(part in shown for part in ("review (model-judged) 9", "judge-review-1/session-1.log: It is neat."))
+
+
 @pytest.fixture(scope="module")
 def pilot(tmp_path_factory):
     study = three_arms(tmp_path_factory.mktemp("pilot")).unregistered()

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from explaining.trials import ARMS, FAILING_TEST, INERT, STEPS
 from support.studies import Study, codes, in_process
@@ -41,6 +43,17 @@ def test_a_failed_job_names_its_tests_and_its_text_stays_text(trial):
 
 def test_an_agent_with_no_steps_shows_its_output(trial):
     assert "session-1.log:\n  no steps, only words" in trial.command("show", "main", "a0--terse--r1").stdout
+
+
+def test_damaged_steps_and_a_batchs_logs_are_shown_for_what_they_are(trial, clone):
+    folder = clone.folder / trial.json("show", "main", "a0--baseline--r1")["folder"]
+    folder.mkdir(parents=True)
+    (folder / "steps-1.jsonl").write_bytes(b'{"kind": "skill", "text": "first"}\n\xff[\n{"kind": "mess')
+    for name in ("gate-acceptance_tests-one.log", "gate-acceptance_tests-two.log", "gate-visible_tests.log"):
+        (folder / name).write_text("output\n")
+    shown = clone.command("show", "main", "a0--baseline--r1").stdout
+    assert "  skill   first\n  [some steps were not kept]\n" in shown
+    assert re.findall(r"gate-.*log", shown) == ["gate-acceptance_tests-one.log", "gate-acceptance_tests-two.log"]
 
 
 def test_the_released_keys_stay_beside_the_steps(trial):

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from twoarm.findings import counted, listing
 from twoarm.render.comparison import amount, comparison_rows
 from twoarm.render.job_list import job_table
+from twoarm.render.job_words import outcome_name
 from twoarm.render.text import blocks, paragraph, paragraphs, table
 from twoarm.results.explanation import Explanation, TaskExplanation
 from twoarm.results.pilot import Accepted
@@ -42,7 +43,8 @@ def explanation_text(found: Explanation, whole_suite: bool, show: str) -> str:
 
 def differing_sentence(found: Explanation) -> str:
     differing, tasks = sum(bool(task.gap) for task in found.tasks), counted(len(found.tasks), "task")
-    return f"The arms differ in {found.ranked_by.id} on {differing:,} of {tasks}."
+    outcome = outcome_name(found.ranked_by.id, found.model_judged)
+    return f"The arms differ in {outcome} on {differing:,} of {tasks}."
 
 
 def _ranking(found: Explanation, listed: int) -> str:
@@ -90,7 +92,8 @@ def behaviour_tables(found: Explanation) -> list[tuple[str, list[list[str]]]]:
     tables = []
     for arm in found.treatments:
         if comparisons := [each for each in found.behaviour if each.arm == arm]:
-            rows = comparison_rows(comparisons, "per job", found.control, arm)
+            header, *body = comparison_rows(comparisons, "per job", found.control, arm)
+            rows = [header, *([outcome_name(name, found.model_judged), *cells] for name, *cells in body)]
             # One task gives no interval.
             rows = rows if len(found.tasks) > 1 else [[row[0], *row[2:-1]] for row in rows]
             tables.append((f"How {arm} behaved beside {found.control}, accepted or not:", rows))

@@ -1,6 +1,7 @@
 """What is told of one job, the same in the terminal and in `view`."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from msgspec import structs
 
@@ -51,11 +52,18 @@ def count_sentences(record: Record) -> list[str]:
     return [f"{', '.join(told)}."] if told else []
 
 
+def outcome_name(name: str, model_judged: Collection[str]) -> str:
+    return f"{name} (model-judged)" if name in model_judged else name
+
+
 def own_outcomes(view: JobView, record: Record) -> dict[str, str]:
     """Those that the methodology declares."""
-    built_in = {*BUILT_IN_OUTCOMES, *_COUNTS} - record.outcome.values.keys()
-    values = {name: value for name, value in view.values.items() if name not in built_in}
-    return {name: "no value" if value is None else f"{value:g}" for name, value in values.items()}
+    built_in = {*BUILT_IN_OUTCOMES, *_COUNTS} - {*record.outcome.values, *view.model_judged}
+    return {
+        outcome_name(name, view.model_judged): "no value" if value is None else f"{value:g}"
+        for name, value in view.values.items()
+        if name not in built_in
+    }
 
 
 def failed_tests(record: Record) -> tuple[str, tuple[str, ...]]:

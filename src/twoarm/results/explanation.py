@@ -71,6 +71,7 @@ class Explanation:
     behaviour: list[Behaviour]
     uptake: dict[str, UptakeSplit]
     jobs: list[JobRow]
+    model_judged: tuple[str, ...]
     exploratory: bool = True
 
     @property
@@ -99,6 +100,7 @@ def explanation(results: Results | Pilot, task: str | None = None) -> Explanatio
         behaviour=_behaviour(results, {row.id: row for row in rows}),
         uptake=_uptake(rows, plan.arms),
         jobs=rows,
+        model_judged=tuple(plan.judges),
     )
 
 

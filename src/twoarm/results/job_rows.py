@@ -35,7 +35,7 @@ class JobRow:
     excluded: bool = False
 
 
-def status_of(progress: Progress, job_id: str) -> JobStatus:
+def _status(progress: Progress, job_id: str) -> JobStatus:
     if job_id in progress.recorded:
         return "recorded"
     return "running" if job_id in progress.in_flight else "void" if job_id in progress.last_void else "not_run"
@@ -49,10 +49,12 @@ def job_rows(summary: Blinded | Results | Pilot, jobs: Iterable[Job]) -> list[Jo
 
 def _row(summary: Blinded | Results | Pilot, job: Job) -> JobRow:
     assert summary.ledger
-    row = JobRow(job.id, job.task, job.variant, job.repetition, status_of(summary.ledger.progress, job.id))
-    if isinstance(summary, Blinded) or row.status != "recorded" or not (record := summary.ledger.read(job.id)):
+    observation = None if isinstance(summary, Blinded) else summary.observations.get(job.id)
+    # A pilot counts a record that a crash kept out of its journal.
+    status = "recorded" if observation else _status(summary.ledger.progress, job.id)
+    row = JobRow(job.id, job.task, job.variant, job.repetition, status)
+    if isinstance(summary, Blinded) or status != "recorded" or not (record := summary.ledger.read(job.id)):
         return row
-    observation = summary.observations.get(job.id)
     return replace(
         row,
         accepted=record.outcome.completed,

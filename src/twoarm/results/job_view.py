@@ -36,6 +36,7 @@ class JobView:
     status: JobStatus
     record: object
     values: Values
+    model_judged: tuple[str, ...]
     void_attempts: list[VoidAttempt]
     folder: str | None
     diff: str | None
@@ -80,6 +81,7 @@ def view_of(location: Location, ledger: Ledger, job: JobRow) -> JobView:
         status=job.status,
         record=record,
         values=job.values,
+        model_judged=tuple(plan.judges),
         void_attempts=[VoidAttempt(v.attempt, v.cause, v.message, to_usd(v.charged_microusd)) for v in voids],
         folder=location.name_of(folder) if files.names else None,
         diff=files.diff(),
