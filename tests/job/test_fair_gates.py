@@ -86,7 +86,8 @@ def test_a_trial_keeps_the_gates_that_it_was_sealed_with(tmp_path, monkeypatch, 
     study.task["prepare"] = ["echo data > tests/data.built"]
     study.registration["acceptance"]["gates"] += ["tests_kept"]
     with monkeypatch.context() as patched:
-        patched.setattr("twoarm.plans.seal.EDITION", edition)
+        for module in ("plans.seal", "runner.specs"):
+            patched.setattr(f"twoarm.{module}.EDITION", edition)
         study.seal()
     summary = study.run()
     assert [name for job, name in jobs.items() if study.records()[f"{job}--r1"]["outcome"]["completed"]] == accepted

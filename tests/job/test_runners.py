@@ -18,7 +18,7 @@ CAUGHT = {
 
 
 def gate(record):
-    return record["outcome"]["checks"][0]
+    return next(each for each in record["outcome"]["checks"] if each["id"] == "acceptance_tests")
 
 
 @pytest.mark.parametrize("name", RUNNERS)
@@ -65,14 +65,15 @@ def test_a_pilot_learns_the_tests_before_its_first_job(tmp_path):
 
 
 def test_no_job_needs_what_only_the_reference_could_pass(tmp_path_factory):
-    """Its doctest, a name that holds the workspace's path, and one that is new in each run. No run hides another."""
+    """Its doctest or parameter, a name with the workspace's path, or one that is new each time. Both runs count."""
     verify = f"{PYTEST} tests/test_calc.py && {PYTEST} --doctest-modules calc.py tests/test_a.py"
     runner = replace(RUNNERS["pytest"], cheats=SKIPS, verify=verify)
     # pytest drops a long parameter from a test's name.
     study = runner.study(tmp_path_factory.mktemp("s"))
     documented = runner.mended.replace("    return", '    """\n    >>> add(1, 1)\n    2\n    """\n    return')
-    study.write("fix.patch", patch("calc.py", PYTHON, documented))
-    names = "import os, pytest\n@pytest.mark.parametrize('name', [os.getcwd(), os.urandom(4).hex()])\n"
+    study.write("fix.patch", patch("calc.py", PYTHON, f"{documented}MORE = ['helper']\n"))
+    names = "import calc, os, pytest\nnames = [os.getcwd(), os.urandom(4).hex(), *getattr(calc, 'MORE', [])]\n"
+    names += "@pytest.mark.parametrize('name', names)\n"
     study.write("fixture/tests/test_a.py", f"{names}def test_named(name): pass\n")
     study.seal().run("--jobs", 2)
     assert gate(study.records()["a0--guided--r1"])["passed"]

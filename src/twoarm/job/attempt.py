@@ -68,6 +68,9 @@ def _require_space(site: Site) -> None:
 
 
 def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> JobResults:
+    # This can fail, so it comes before anything is spent.
+    arms = job.rules.kept_from_judges
+    is_telling = blind_judge.telling_paths(workspace.site, job.task, arms) if arms else None
     started_at, start = now(), workspace.build(job.arm.treatment)
     _require_space(workspace.site)
     sessions = []
@@ -82,8 +85,7 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> 
             patch.write(os.fsencode(f"{note}\n"))
         for file in diffs:
             patch.write(file.text)
-    unseen = job.rules.kept_from_judges
-    judged_diff = blind_judge.keep_diff(workspace, logs, diffs, unseen) if unseen else None
+    judged_diff = blind_judge.keep_diff(workspace, logs, diffs, is_telling) if is_telling else None
     entries = tuple(session.entry for session in sessions)
     unfinished = next((f"session {each.index} ended in {each.ended}" for each in entries if each.is_error), None)
     judgement = judge(workspace, start, job.rules, unfinished)

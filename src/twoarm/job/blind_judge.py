@@ -1,16 +1,20 @@
 """The blind judge: what it is shown of a job, and its one session."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from twoarm.job import tree
+from twoarm.environments.once import turn_at
+from twoarm.files import replace_whole
+from twoarm.job import templates, tree
+from twoarm.job.contrast import set_up_watched
 from twoarm.job.diff import FileDiff
 from twoarm.job.figures import last_number
 from twoarm.job.sessions import run_session, text_at
 from twoarm.job.site import Site
-from twoarm.job.spec import JobSpec, Question, Treatment
+from twoarm.job.spec import JobSpec, Question, TaskSpec, Treatment
 from twoarm.job.spending import Spending
 from twoarm.job.workspace import Workspace
 from twoarm.ledger.records import JobOutcome, JobResults
@@ -41,11 +45,30 @@ You need no tools, and have no files. End your answer with a line that holds the
 """
 
 
-def keep_diff(workspace: Workspace, logs: str, diffs: Iterable[FileDiff], treatments: Sequence[Treatment]) -> str:
-    """Stores the diff without the paths that would tell the arm, and returns its SHA-256."""
+def telling_paths(site: Site, task: TaskSpec, treatments: Sequence[Treatment]) -> tree.Matcher:
+    """Those that any arm lays or removes. A change to one would tell the judge which arm made it."""
     removed = tree.matcher(tuple(glob for each in treatments for glob in each.remove))
-    laid = {name for each in treatments if each.files for name, _ in tree.walk(workspace.site.path(each.files))}
-    content = b"".join(file.text for file in diffs if file.name not in laid and not removed(file.name))
+    laid = {name for each in treatments if each.files for name, _ in tree.walk(site.path(each.files))}
+    laid.update(name for each in treatments if each.setup for name in _changed_by_setup(site, task, each))
+    return lambda name: name in laid or removed(name)
+
+
+def _changed_by_setup(site: Site, task: TaskSpec, treatment: Treatment) -> list[str]:
+    """Only running it tells, so that is done once for all of a run's jobs on this machine."""
+    noted = Path(f"{templates.path_of(site.scratch, task.fixture, treatment)}.set-up")
+    with turn_at(str(noted)):
+        if not noted.exists():
+            with Workspace(site, task) as workspace:
+                workspace.lay_out(treatment)
+                changed = set_up_watched(workspace, treatment)
+            names = (name.removeprefix("work/") for name in changed if name.startswith("work/"))
+            replace_whole({noted: os.fsencode("\0".join(names))})
+    return os.fsdecode(noted.read_bytes()).split("\0")
+
+
+def keep_diff(workspace: Workspace, logs: str, diffs: Iterable[FileDiff], is_telling: tree.Matcher) -> str:
+    """Stores the diff that judges get, and returns its SHA-256."""
+    content = b"".join(file.text for file in diffs if not is_telling(file.name))
     if len(content := workspace.secrets.mask(content)) > _MOST_BYTES:
         content = content[:_MOST_BYTES] + b"\n[The rest of the diff is left out.]\n"
     Path(logs, JUDGED_DIFF).write_bytes(content)

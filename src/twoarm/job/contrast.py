@@ -11,7 +11,7 @@ from twoarm.job import tree
 from twoarm.job.sessions import agent_of
 from twoarm.job.site import Site
 from twoarm.job.snapshot import Snapshot
-from twoarm.job.spec import ArmSpec, TaskSpec, Void
+from twoarm.job.spec import ArmSpec, TaskSpec, Treatment, Void
 from twoarm.job.workspace import Workspace
 
 
@@ -45,7 +45,7 @@ def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contr
                     if not Path(os.path.realpath(f"{workspace.folder}/{name}")).is_relative_to(workspace.folder)
                 ]
                 if any(each.setup for each in treatments):
-                    changed = _set_up(workspace, arm)
+                    changed = set_up_watched(workspace, arm.treatment)
                     touched |= changed if setups_differ else set()
             except Void as void:
                 return Contrast(failure=Void(void.cause, f"in the arm {arm.id}, {void.message}", void.output))
@@ -68,7 +68,7 @@ def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contr
     return Contrast(bool(differing), tuple(unread))
 
 
-def _set_up(workspace: Workspace, arm: ArmSpec) -> set[str]:
+def set_up_watched(workspace: Workspace, treatment: Treatment) -> set[str]:
     """Returns the paths, from the job's folder, that the arm's `setup` changed."""
     workspace.prepare()
     workspace.mend_folders()
@@ -77,7 +77,7 @@ def _set_up(workspace: Workspace, arm: ArmSpec) -> set[str]:
         watched.append("work/.git/hooks")
         tree.ensure_folder(f"{workspace.top}/{watched[-1]}")
     before = {part: Snapshot(f"{workspace.top}/{part}", os.devnull) for part in watched}
-    workspace.set_up(arm.treatment)
+    workspace.set_up(treatment)
     return {"work/.git/config"} | {
         f"{part}/{name}" for part, snapshot in before.items() for name in snapshot.departures()
     }

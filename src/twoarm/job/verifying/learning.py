@@ -36,7 +36,7 @@ def _always_passed(runs: Sequence[Shown], is_own: IsOwn) -> tuple[str, ...]:
 
 
 def own_tests(patches: Sequence[str], patched: set[str], hidden: str, into: str) -> IsOwn:
-    """Tells the tests that come with the reference, such as doctests and Rust's inline ones. No agent could know them.
+    """Tells the tests that come with the reference, which no agent could know: by their file, name or parameter.
 
     `patches` and `hidden` are paths on this machine; `patched` are the workspace's paths that the patches change.
     """
@@ -47,8 +47,9 @@ def own_tests(patches: Sequence[str], patched: set[str], hidden: str, into: str)
     told = b"\n".join(read_small(path, _MOST_FILE_BYTES) or b"" for path in files.values())
 
     def is_own(test_id: str) -> bool:
-        name = _name_in_source(test_id).encode()
-        return test_id.partition("::")[0] in solution or (_holds(added, name) and not _holds(told, name))
+        words = (_name_in_source(test_id), *re.findall(r"\[(.+)\]", test_id))
+        only_there = (_holds(added, word.encode()) and not _holds(told, word.encode()) for word in words)
+        return test_id.partition("::")[0] in solution or any(only_there)
 
     return is_own
 
