@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from twoarm.environments.protocol import Container
 from twoarm.harnesses.protocol import Price
 from twoarm.study.expected_tests import ExpectedTests
-from twoarm.study.placement import Reach
+from twoarm.study.reach import Reach
 from twoarm.version import EDITION
 
 
