@@ -102,7 +102,7 @@ def analyse(
 @click.pass_obj
 def export(folder: Path, suite: str, out: Path, suite_version: int | None) -> Answer:
     """Write a suite's results as a table, one row a job."""
-    from twoarm.render.export import export_text, separator_for
+    from twoarm.render.export import export_of, separator_for
     from twoarm.render.report import files
     from twoarm.results.own_files import refuse_own_files
     from twoarm.results.suites import read_suite, unblinded
@@ -112,6 +112,6 @@ def export(folder: Path, suite: str, out: Path, suite_version: int | None) -> An
     results = unblinded(read_suite(study, suite, suite_version))
     plan, rows = results.plan, list(results.observations.values())
     refuse_own_files([out], study)
-    files.write({out: export_text(rows, separator).encode()})
+    files.write({out: export_of(results, separator).encode()})
     arms = {"control": plan.control, "treatment": None if plan.treatments[1:] else plan.treatments[0]}
     return Answer({"file": str(out), "rows": len(rows), **arms}, lambda: f"Wrote {counted(len(rows), 'row')} to {out}.")
