@@ -35,6 +35,7 @@ def read(folder, text, layout=None, encoding="utf-8"):
         LINES.replace("null", "NaN").replace("true", '"Pass"').replace('"accepted"', '"Accepted "', 1),
         LINES.replace('"cost_usd": 1.234', '"cost": {"usd": 1.234}'),
         json.dumps(JOBS, indent=2),
+        f"```jsonl\n{LINES}```",
         "".join(json.dumps(job, indent=2) for job in JOBS),
     ],
 )

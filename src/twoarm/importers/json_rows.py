@@ -12,7 +12,7 @@ from twoarm.importers.layout import Cell, Header, Layout, find_header, header_fi
 from twoarm.importers.limits import check_text
 from twoarm.importers.source import Faults, Source, quoted
 
-_BETWEEN = r"(?:\s|\ufeff|(?:#|//)[^\r\n]*)*+"
+_BETWEEN = r"(?:\s|\ufeff|(?:#|//|```)[^\r\n]*)*+"
 _GAP, _JSON_START = re.compile(_BETWEEN), re.compile(rf"""{_BETWEEN}(?:\[\s*)?\{{\s*["'}}]""")
 _LINE_END = re.compile(r"\r\n?|\n")
 _MOST_HEADINGS = 1000
