@@ -29,7 +29,7 @@ calibrate: .venv/dev
 
 agents:
 	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory tests/agents/node_modules/.ready; \
-	else echo "npm is not installed, so the tests that drive Claude Code and Codex will be skipped."; fi
+	else echo "npm is not installed, so the tests that drive the agent programs will be skipped."; fi
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

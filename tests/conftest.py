@@ -13,6 +13,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_agent_programs(tmp_path_factory):
+    """`register` starts the agent on PATH. Only tests/agents may, with its own PATH and the pinned copies."""
+    folder = tmp_path_factory.mktemp("no-agents")
+    for name in ("claude", "codex", "gemini", "opencode"):
+        (folder / name).write_text("#!/bin/sh\nexit 127\n")
+        (folder / name).chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
+
+
 @pytest.fixture(scope="session")
 def demo_folder(tmp_path_factory, worker_id):
     """The finished demo, which no test may change. It runs once, whichever worker asks first."""

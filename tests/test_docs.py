@@ -15,12 +15,14 @@ from support.studies import TWOARM, Study
 from twoarm.authoring.demo import place_demo
 from twoarm.cli.main import main
 from twoarm.study.methodology import Methodology
+from twoarm.study.protocols import Protocols
 from twoarm.study.suite import Suite
 from twoarm.study.task import Task
 
 TOP = Path(__file__).parent.parent
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
 MODELS = {"economics-methodology/v1": Methodology, "economics-suite/v1": Suite, "economics-task/v1": Task}
+MODELS["twoarm-protocols/v1"] = Protocols
 
 
 def blocks(page, language):

@@ -94,10 +94,12 @@ def summarise(
     study: str | PathLike[str] = ".", suite: str | None = None, *, suite_version: int | None = None
 ) -> dict[str, Any] | list[dict[str, Any]]:
     """One suite's summary, or with no suite a list of all, as `twoarm summary` gives them."""
+    from twoarm.render.overview import overview_json
     from twoarm.render.summary_json import summary_json
-    from twoarm.results.suites import read_all, read_suite
+    from twoarm.results.overview import Overview
+    from twoarm.results.suites import read_suite
 
     with _opened(study) as opened:
         if suite is None:
-            return [summary_json(each) for each in read_all(opened)]
+            return overview_json(Overview(opened))
         return summary_json(read_suite(opened, suite, suite_version))

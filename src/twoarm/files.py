@@ -1,5 +1,6 @@
 """Bytes as text, and writes that are whole or not at all."""
 
+import math
 import os
 import shutil
 from collections.abc import Mapping
@@ -23,7 +24,7 @@ def decoded(content: bytes) -> Decoded | None:
 
     # Judging no more than one character leaves it to which encoding is valid: tables and code are nothing like prose.
     encodings = ["utf_8", "utf_16", "cp1252"]
-    found = from_bytes(content, steps=1, chunk_size=1, cp_isolation=encodings, preemptive_behaviour=False).best()
+    found = from_bytes(content, 1, 1, threshold=math.inf, cp_isolation=encodings, preemptive_behaviour=False).best()
     return None if found is None else Decoded(str(found), found.encoding, found.bom)
 
 

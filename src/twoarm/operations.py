@@ -14,6 +14,7 @@ from twoarm.plans.plan import RegisteredPlan, plan_of
 from twoarm.results.audit import Audit, audit
 from twoarm.results.caveats import try_notes
 from twoarm.results.choice import newest_sealed, version_to_read
+from twoarm.results.protocols import listed_protocols
 from twoarm.results.standing import Note
 from twoarm.results.suites import Summary, not_sealed, read_suite
 from twoarm.results.trial import Blinded, Results, due_look
@@ -36,7 +37,7 @@ class Ran(NamedTuple):
 
 
 def check(study: Study) -> Checked:
-    refuse_any(study.all_findings())
+    refuse_any([*study.all_findings(), *listed_protocols(study, against_declarations=True).findings])
     blocks = {name: study.suite(name).written.get("registration") for name in study.suite_ids}
     return Checked(
         (), [CheckedSuite(name, each and digest(each)) for name, each in blocks.items()], len(study.task_ids)

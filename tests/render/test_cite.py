@@ -98,7 +98,7 @@ def test_a_pilots_figures(tmp_path):
     assert (figure("metrics.cost_reduction.value"), figure("metrics.cost_reduction.n")) == ("50.0%", "1")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_only_what_is_in_the_marks_changes(study, page, encoding):
     def text(shown):
         return f"# Café\r\n\r\n{mark('primary.difference', shown, 'main@1')} more.  \r\n".encode(encoding)

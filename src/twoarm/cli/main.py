@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from twoarm.cli import analyse, authoring, explaining, importing, power, report, results, trial
+from twoarm.cli import analyse, authoring, cite, explaining, importing, power, report, results, trial
 from twoarm.cli.output import INTERRUPTED, refusal, show
 from twoarm.findings import Finding, Refused
 from twoarm.version import __version__
@@ -51,7 +51,8 @@ def main(context: click.Context, folder: Path) -> None:
 for _command in (
     *(trial.demo, *authoring.COMMANDS, importing.importing, power.power),
     *(trial.check, trial.register, trial.run, trial.skip, trial.amend),
-    *(results.summary, *explaining.COMMANDS, results.verify, report.report, analyse.export, analyse.analyse),
+    *(results.summary, *explaining.COMMANDS, results.verify, report.report, cite.cite),
+    *(analyse.export, analyse.analyse),
     *(authoring.schema, authoring.completion),
 ):
     main.add_command(_command)

@@ -26,9 +26,11 @@ def summary(
     folder: Path, suite: str | None, suite_version: int | None, require: Sequence[str], treatment: str | None
 ) -> Answer:
     """Show a suite's result, or those of all suites."""
+    from twoarm.render.overview import overview_json, overview_text
     from twoarm.render.summary import summary_text
     from twoarm.render.summary_json import summary_json
-    from twoarm.results.suites import conclusions, read_all, read_suite
+    from twoarm.results.overview import Overview
+    from twoarm.results.suites import conclusions, read_suite
     from twoarm.study.load import Study
 
     study = Study(folder)
@@ -37,11 +39,8 @@ def summary(
             raise Refused(
                 Finding("no_suite_named", "--require, --treatment and --suite-version are about one suite. Name it.")
             )
-        every = read_all(study)
-        return Answer(
-            [*map(summary_json, every)],
-            lambda: f"\n\n{'-' * 40}\n\n".join(map(summary_text, every)) or "There is no suite.",
-        )
+        overview = Overview(study)
+        return Answer(overview_json(overview), lambda: overview_text(overview))
     found = read_suite(study, suite, suite_version)
     reached = conclusions(found, treatment) if require or treatment is not None else []
     if failed := bool(require) and not set(require) & set(reached):

@@ -8,7 +8,7 @@ from twoarm.documents import typed
 from twoarm.findings import Finding, Refused, listing, suggestion
 from twoarm.money import dollars
 from twoarm.render import comparison as figures
-from twoarm.render.report.markup import _markdown_text as markdown_text
+from twoarm.render.report.markup import markdown_text
 from twoarm.render.standing import status_words
 from twoarm.render.summary_json import summary_json
 from twoarm.results.comparison import Comparison

@@ -31,7 +31,10 @@ def headline(treatment: str, decision: Decided, primary: Primary) -> str:
         finding = f"it is {gain}, and {f'at most {_percent(least, outwards=True)}' if least < 0 else 'no'} cheaper"
     else:
         worst, best = (_points(end, outwards=True) for end in (low, high))
-        return f"Undecided on {treatment}: {scope(primary)} it could be anything from {worst} worse to {best} better."
+        cheaper = bill.interval and bill.interval[1] < 0 and not decision.unknown_costs
+        saving = f"is {_percent(bill.difference or 0)} cheaper, but " if cheaper else ""
+        span = f"anything from {worst} worse to {best} better"
+        return f"Undecided on {treatment}: {scope(primary)} it {saving}could be {span}."
     return f"{decision.action.capitalize()} {treatment}: {scope(primary)} {finding}."
 
 
@@ -39,6 +42,8 @@ def _size(share: float, outwards: bool) -> str:
     """In hundredths, whole from 1 up. A bound is rounded `outwards`, so that it stays true."""
     size = round(abs(share) * 100, 9)
     digits = max(0, -math.floor(math.log10(size))) if size else 0
+    # Not past the figure that the interval itself shows.
+    size = round(size, digits + 1)
     return f"{math.ceil(size * 10**digits) / 10**digits if outwards else size:,.{digits}f}"
 
 

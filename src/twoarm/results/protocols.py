@@ -32,7 +32,7 @@ def listed_protocols(study: Study, *, against_declarations: bool = False) -> Lis
         if against_declarations:
             _check_digests(document, study)
 
-    loaded = study._load("protocols", Protocols, check)
+    loaded = study.declaration("protocols", Protocols, check)
     return Listed(loaded.value.protocols if loaded.value else (), loaded.findings)
 
 

@@ -68,7 +68,7 @@ class Study:
             self._methodology_document = document
             checks.check_methodology(document, self.location)
 
-        return self._load("methodology", Methodology, check)
+        return self.declaration("methodology", Methodology, check)
 
     def task(self, task_id: str) -> Loaded[Task]:
         if task_id not in self._tasks:
@@ -84,7 +84,7 @@ class Study:
             if joining and document.node("batch"):
                 members.extend(batch.members_of(document, self.task_ids, self._task))
 
-        loaded = self._load(f"tasks/{task_id}/task", Task, check)
+        loaded = self.declaration(f"tasks/{task_id}/task", Task, check)
         return replace(loaded, members=tuple(members)) if members else loaded
 
     def chosen_tasks(self, task_ids: Iterable[str] = ()) -> dict[str, Loaded[Task]]:
@@ -103,7 +103,7 @@ class Study:
             message = f"There is no suite '{suite_id}'. {suggestion(suite_id, self.suite_ids)}"
             raise Refused(Finding("unknown_suite", message))
         if suite_id not in self._suites:
-            self._suites[suite_id] = self._load(
+            self._suites[suite_id] = self.declaration(
                 f"suites/{suite_id}", Suite, lambda document: self._check_suite(document, suite_id)
             )
         return self._suites[suite_id]
@@ -144,7 +144,7 @@ class Study:
         ]
         return paths if len(paths) == len(parts) else []
 
-    def _load(self, stem: str, model: type[Model], check: Callable[[Document], None]) -> Loaded[Model]:
+    def declaration(self, stem: str, model: type[Model], check: Callable[[Document], None]) -> Loaded[Model]:
         spellings = [f"{self.location.folder}/{stem}{suffix}" for suffix in SUFFIXES]
         present = [path for path in spellings if os.path.lexists(path)]
         path = Path((present or spellings)[0])

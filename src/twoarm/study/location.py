@@ -9,7 +9,8 @@ from twoarm.findings import Finding, Refused
 
 NESTED = Path(".ai/repo/benchmarks/economics")
 SUFFIXES = (".yaml", ".yml")
-STUDY_PARTS = ("tasks", "suites", "arms", "runs", ".twoarm", *(f"methodology{suffix}" for suffix in SUFFIXES))
+_TOP_FILES = [f"{stem}{suffix}" for stem in ("methodology", "protocols") for suffix in SUFFIXES]
+STUDY_PARTS = ("tasks", "suites", "arms", "runs", ".twoarm", *_TOP_FILES)
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def markdown(report: Report, figure_files: dict[str, str]) -> str:
     return inert(_templates().get_template("report.md").render(report=report, links=links))
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     escaped = _MARKS.sub(r"\\\g<0>", " ".join(inert(text).split()))
     return _FOUND_LATER.sub(r"\g<0>&#8288;", _OPENS_A_BLOCK.sub(r"\1\\", escaped))
 
@@ -50,5 +50,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(text=_markdown_text, n=_coordinate, kind=lambda value: type(value).__name__)
+    environment.filters.update(text=markdown_text, n=_coordinate, kind=lambda value: type(value).__name__)
     return environment

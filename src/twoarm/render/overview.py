@@ -1,0 +1,54 @@
+"""A whole study's summary, as text and as JSON."""
+
+from twoarm.findings import listing
+from twoarm.ledger.spent import Spent
+from twoarm.money import dollars, to_usd
+from twoarm.render.standing import status_words
+from twoarm.render.summary import summary_text
+from twoarm.render.summary_json import summary_json
+from twoarm.render.text import blocks, bullets, paragraphs, table
+from twoarm.results.overview import Overview
+from twoarm.results.trial import Results
+
+
+def overview_json(overview: Overview) -> list[dict[str, object]]:
+    return [
+        summary_json(summary) | {"protocol": overview.protocols.get(name), "protocol_state": overview.states.get(name)}
+        for name, summary in overview.suites.items()
+    ]
+
+
+def overview_text(overview: Overview) -> str:
+    suites = [summary_text(each) for each in overview.suites.values()] or ["There is no suite."]
+    whole = blocks(
+        bullets("Protocols", [_protocol(overview, suite) for suite in overview.protocols]),
+        bullets("The protocols cannot be read", [str(each) for each in overview.protocol_findings]),
+        _spend(overview.spent),
+    )
+    return f"\n\n{'-' * 40}\n\n".join([*suites, whole] if overview.suites or overview.spent else suites)
+
+
+def _protocol(overview: Overview, suite: str) -> str:
+    state, summary = overview.states[suite], overview.suites[suite]
+    told = status_words(state)
+    if state == "mismatch":
+        told = "mismatch, since the suite's registration is not the one listed"
+    elif isinstance(summary, Results):
+        several = len(summary.contrasts) > 1
+        told += "".join(f"; {f'{each.treatment}: ' * several}{listing(each.conclusions)}" for each in summary.contrasts)
+    return f"{overview.protocols[suite]} (suite {suite}): {told}"
+
+
+def _spend(spent: list[Spent]) -> str:
+    charged, in_flight = sum(each.charged for each in spent), sum(each.in_flight for each in spent)
+    sentences = [f"The study was charged {dollars(to_usd(charged))} in all, pilots and earlier versions included."]
+    if in_flight:
+        sentences.append(f"Attempts that have not ended may add {dollars(to_usd(in_flight))}.")
+    if damaged := [_named(each) for each in spent if each.damaged]:
+        sentences.append(f"It may be more, since not all can be read of {listing(damaged)}.")
+    rows = [[_named(each), dollars(to_usd(each.charged))] for each in spent]
+    return "\n".join([paragraphs(sentences), *([table(rows)] if rows[1:] else [])])
+
+
+def _named(spent: Spent) -> str:
+    return f"{spent.suite} version {spent.version}{'' if spent.sealed else ' (no registration)'}"
