@@ -1,6 +1,7 @@
 """The manual's examples are run, and its links followed."""
 
 import doctest
+import json
 import re
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support.studies import TWOARM, Study
+from support.studies import TWOARM, Study, in_process
 
 from twoarm.authoring.demo import place_demo
 from twoarm.cli.main import main
@@ -112,6 +113,12 @@ def test_the_workflow_passes_actionlint():
     (workflow,) = blocks(TOP / "docs/pull-requests.md", "yaml")
     done = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_readmes_figures_are_the_demos(demo_folder):
+    done = in_process("-C", demo_folder, "cite", "--check", PAGES[0], "--json")
+    assert done.returncode == 0, done.stdout
+    assert json.loads(done.stdout)["files"][0]["figures"] >= 4
 
 
 def test_the_manual_stays_short():
