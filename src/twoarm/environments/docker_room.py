@@ -76,7 +76,7 @@ class DockerRoom:
         running = Running(self._scratch, options, self._start_from)
         self._released.append(running)
         # Whatever ends the container, twoarm's user must be able to remove what it wrote.
-        opening = f"trap {shlex.quote(f'{_KILL_ALL}; {self._take_back}')} EXIT; [ -d /tmp ] || mkdir -m 1777 /tmp"
+        opening = f"trap {shlex.quote(f'{_KILL_ALL}; {self._take_back}')} EXIT; mkdir -p /tmp; chmod 1777 /tmp"
         if self._whole:
             opening += f"; mkdir -p {_HARBOR_FOLDERS}; chmod 777 {_HARBOR_FOLDERS}"
         running.order(opening, "the container could not be started")

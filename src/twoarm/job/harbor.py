@@ -39,7 +39,7 @@ def verify(workspace: Workspace, harbor: HarborSpec, log: str) -> Rewarded:
     if not placed.exit.ok:
         return Rewarded(None, placed)
     walls = workspace.walls(user=harbor.verifier_user)
-    ran = workspace.shell(workspace.task.parts[0].verify, log, harbor.verifier_env, walls=walls)
+    ran = workspace.shell(_by_bash(workspace.task.parts[0].verify), log, harbor.verifier_env, walls=walls)
     return Rewarded(None if ran.exit.stopped else _reward(rewards), ran)
 
 
@@ -49,7 +49,12 @@ def solve(workspace: Workspace, harbor: HarborSpec) -> None:
     if not (placed := _place(workspace, harbor.solution, "/solution", ":")).exit.ok:
         raise Void("setup_failed", "the solution could not be put in the container", placed.output)
     script, timeout_s = shlex.quote(f"/solution/{harbor.script}"), workspace.task.session_timeout_s
-    workspace.shell(script, "solution", harbor.solution_env, timeout_s=timeout_s)
+    workspace.shell(_by_bash(script), "solution", harbor.solution_env, timeout_s=timeout_s)
+
+
+def _by_bash(command: str) -> str:
+    """As Harbor runs it, which matters to a script whose first line names no shell."""
+    return f'exec "$(command -v bash || echo sh)" -c {shlex.quote(command)}'
 
 
 def _place(workspace: Workspace, folder: Input, target: str, then: str) -> Ran:
