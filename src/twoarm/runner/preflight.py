@@ -11,6 +11,7 @@ from twoarm.findings import Finding, counted, listing, refuse_any
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.contrast import Contrast, contrast
+from twoarm.job.first_request import first_requests
 from twoarm.job.gates import HIDDEN_TESTS
 from twoarm.job.proof import Proof, learn_tests, prove
 from twoarm.job.readiness import Readiness, agent_readiness, sandbox_readiness
@@ -63,6 +64,8 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
         warnings += soundness.contrast_warnings(stage, arm, contrasts)
         differences.update(name for name in tasks if contrasts[name].differs)
     witness = max(sorted(tasks), key=lambda name: (differences[name], proofs[name].ok))
+    if not findings:
+        warnings += _compare_first_requests(stage, stage.slots, tasks[witness], listener)
     proved = Proved(sum(proof.ok for proof in proofs.values()), witness, readiness.sandbox, tests)
     return Preflight(findings, list(dict.fromkeys(warnings)), proved)
 
@@ -122,6 +125,16 @@ def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs
     return specs.expecting({name: proof.expected for name, proof in proofs.items() if proof.ok})
 
 
+def _compare_first_requests(stage: Stage, executor: Executor, task: TaskSpec, listener: Listener) -> list[str]:
+    """Shows how they differ, and returns the warnings."""
+    if stage.design.suite.identical_arms:
+        return []
+    found = next(iter(executor.on_every_node(first_requests, task, stage.specs.arms).values()))
+    for note in found.notes:
+        listener.note(note)
+    return found.warnings
+
+
 def _contrast_with_control(stage: Stage, arm: ArmSpec, task: TaskSpec) -> Contrast:
     return stage.slots.call(contrast, task, (stage.specs.arms[0], arm))
 
@@ -145,6 +158,7 @@ def before_launching(
     warnings = [warning for each in nodes.values() for warning in _sandbox_warning(each)]
     if not witness:
         warnings += [*path_warnings(stage), *(f"Warning, from its first task: {each.message}" for each in findings)]
+        warnings += [f"Warning: {each}" for each in _compare_first_requests(stage, executor, task, listener)]
     for warning in dict.fromkeys(warnings):
         listener.note(warning)
     return next(iter(nodes.values())).versions
