@@ -4,7 +4,8 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -74,20 +75,23 @@ def is_log(document: object) -> bool:
 
 def archived_log(path: Path, source: Source) -> object | None:
     """As a `.json` log would have it, without the transcripts. None for a zip file that is no log."""
-    if sys.version_info >= (3, 14):
-        import zipfile
-    else:
-        from backports.zstd import zipfile
-
     try:
         with zipfile.ZipFile(path) as archive:
             names = set(archive.namelist())
-            if not names & {_HEADER, _START}:
-                return None
-            head = _HEADER if _HEADER in names else _START
-            numbered = [found for name in names if (found := re.fullmatch(r"_journal/summaries/(\d+)\.json", name))]
-            unfinished = [found[0] for found in sorted(numbered, key=lambda found: int(found[1]))]
-            parts = [_SUMMARIES] if _SUMMARIES in names else unfinished
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        names = set()
+    if not names & {_HEADER, _START} and path.suffix.lower() != ".eval":
+        return None
+    # Its parts are packed with zstd.
+    if sys.version_info >= (3, 14):
+        from zipfile import ZipFile
+    else:
+        from backports.zstd.zipfile import ZipFile
+
+    head = _HEADER if _HEADER in names else _START
+    try:
+        with ZipFile(path) as archive:
+            parts = [_SUMMARIES] if _SUMMARIES in names else _journalled(names)
             check_text_size(sum(archive.getinfo(name).file_size for name in (head, *parts)), source.file)
             samples = [sample for name in parts for sample in json.loads(archive.read(name))]
             return {**json.loads(archive.read(head)), "samples": samples}
@@ -95,10 +99,14 @@ def archived_log(path: Path, source: Source) -> object | None:
         raise
     # A damaged part raises whatever its zip, zstd or JSON parser does.
     except Exception as error:
-        if path.suffix.lower() != ".eval":
-            return None
         message = "This Inspect AI log is damaged, or is still being written. Restore it, or let its run end."
         raise Refused(source.finding("unreadable_file", message)) from error
+
+
+def _journalled(names: Iterable[str]) -> list[str]:
+    """The summaries of a run that did not finish, oldest first."""
+    numbered = [found for name in names if (found := re.fullmatch(r"_journal/summaries/([0-9]{1,15})\.json", name))]
+    return [found[0] for found in sorted(numbered, key=lambda found: int(found[1]))]
 
 
 def read_inspect(document: object, source: Source, layout: Layout) -> None:
