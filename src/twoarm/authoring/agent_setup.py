@@ -5,12 +5,12 @@ from pathlib import Path
 
 from twoarm.git import user_git
 from twoarm.harnesses.protocol import Harness
-from twoarm.harnesses.registry import HARNESSES
+from twoarm.harnesses.registry import BUILT_IN, HARNESSES
 from twoarm.harnesses.unread import imports
 
-INSTRUCTION_FILES = sorted(
-    {name for each in HARNESSES.values() for name in (*each.instructions, *each.personal_instructions)}
-)
+# Other packages' harnesses are loaded only when chosen, so that a broken one stops nothing else.
+_KNOWN = [HARNESSES[name] for name in BUILT_IN]
+INSTRUCTION_FILES = sorted({name for each in _KNOWN for name in (*each.instructions, *each.personal_instructions)})
 
 
 def _places(harnesses: Iterable[Harness]) -> set[str]:
@@ -18,7 +18,7 @@ def _places(harnesses: Iterable[Harness]) -> set[str]:
     return {name.partition("/")[0] for each in harnesses for name in (*each.skill_folders, *each.settings_files)}
 
 
-_ALL_PLACES = _places(HARNESSES.values())
+_ALL_PLACES = _places(_KNOWN)
 
 
 def is_for_agents(path: str) -> bool:
@@ -27,12 +27,13 @@ def is_for_agents(path: str) -> bool:
 
 def instructions_in(repository: Path, harness: Harness) -> dict[str, Path]:
     """Those that the harness would read; failing that, another agent's, under the name that it would."""
-    present = {name: repository / name for name in INSTRUCTION_FILES if (repository / name).is_file()}
+    names = (*INSTRUCTION_FILES, *harness.instructions)
+    present = {name: repository / name for name in names if (repository / name).is_file()}
     read = [name for name in harness.instructions if name in present]
     if harness.needs == "command":
         return {name: present[name] for name in read}
     if not read:
-        others = [present[name] for each in HARNESSES.values() for name in each.instructions if name in present]
+        others = [present[name] for each in _KNOWN for name in each.instructions if name in present]
         return {harness.instructions[0]: others[0]} if others else {}
     return with_imports(read[0], present[read[0]], repository)
 
