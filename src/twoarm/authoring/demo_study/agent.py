@@ -216,7 +216,7 @@ class VisibleTests:
 
     def run(self, source: bytes) -> Iterator[Outcome]:
         self.runs += 1
-        step("command", "run tests/")
+        step("command", "unittest tests/ (in this process)")
         with self._tracing():
             load(self.module.stem, compile(source, self.module, "exec"))
         lines_of_import = set(self._trace)
