@@ -23,6 +23,11 @@ bench: .venv/dev .venv-peers/ready
 	$(BIN)/python benchmarks/kills.py
 	$(BIN)/python benchmarks/limits.py
 	$(BIN)/python benchmarks/analyse.py
+	$(BIN)/python benchmarks/view.py
+	$(BIN)/python benchmarks/prepare.py
+	tests/engine/install
+	$(BIN)/python benchmarks/containers.py
+	$(BIN)/python benchmarks/container_kills.py
 
 calibrate: .venv/dev
 	$(BIN)/python benchmarks/calibrate.py

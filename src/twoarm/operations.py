@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from twoarm.ledger.sealed import read_seal, sealed_versions
 from twoarm.money import to_micro
 from twoarm.plans.digest import digest
 from twoarm.plans.plan import RegisteredPlan, plan_of
+from twoarm.plans.stopping import Progress
 from twoarm.results.audit import Audit, audit
 from twoarm.results.caveats import try_notes
 from twoarm.results.choice import newest_sealed, version_to_read
@@ -18,7 +20,7 @@ from twoarm.results.protocols import listed_protocols
 from twoarm.results.standing import Note
 from twoarm.results.suites import Summary, not_sealed, read_suite
 from twoarm.results.trial import Blinded, Results, due_look
-from twoarm.results.tries import history_of, keep_trace
+from twoarm.results.tries import history_of, keep_trace, tries_since
 from twoarm.runner import amending
 from twoarm.runner import register as registering
 from twoarm.runner import run as running
@@ -51,12 +53,13 @@ def plan(study: Study, suite_id: str) -> Order:
         return order
     sealed = read_seal(study.location, suite_id, planned.version)[1]
     if (sealed.registration_digest, sealed.order) == (order.registration_digest, order.jobs):
-        return replace(order, matches_seal=True)
+        return replace(order, sealed_order=True)
+    remedy = registering.remedy_for_change(study.location, suite_id, planned.version)
     message = (
         f"This is not the plan that was sealed: the suite has changed since, and `run` would refuse it. The seal of "
-        f"version {planned.version} has the registration {sealed.registration_digest}. Undo the edit, or register."
+        f"version {planned.version} has the registration {sealed.registration_digest}. {remedy}"
     )
-    return replace(order, matches_seal=False, warnings=(message,))
+    return replace(order, sealed_order=False, warnings=(message,))
 
 
 def register(study: Study, suite_id: str, accept_underpowered: bool, jobs: int, listener: Listener) -> Sealed:
@@ -67,7 +70,8 @@ def register(study: Study, suite_id: str, accept_underpowered: bool, jobs: int, 
 
 def run(study: Study, suite_id: str, options: Options, listener: Listener) -> Ran:
     design = design_of(study, suite_id)
-    halt = running.run(design, options, listener, lambda: due_look(study.location, suite_id, design.suite.version))
+    take_look = partial(due_look, study.location, suite_id, design.suite.version)
+    halt = running.run(design, options, listener, running.Readings(take_look, partial(tries_since, design)))
     version = design.suite.version if design.suite.registration else None
     ceiling = None if options.ceiling_usd is None else to_micro(options.ceiling_usd)
     try:
@@ -95,27 +99,25 @@ def command_line(study: Study, *words: str) -> str:
     return shlex.join(("twoarm", *place, *words))
 
 
-def skip(study: Study, suite_id: str, job_id: str, why: str, listener: Listener) -> tuple[Summary, bool]:
-    """Also whether that has ended the suite."""
+def skip(study: Study, suite_id: str, job_id: str, why: str, listener: Listener) -> tuple[Summary, Progress]:
     version = version_to_read(study, suite_id, None)
     if version is None and design_of(study, suite_id).suite.registration:
         raise not_sealed(suite_id)
-    with amending.held(study, suite_id, version, listener) as ledger:
-        amending.skip(ledger, job_id, why)
-    return read_suite(study, suite_id, version), ledger.progress.finished
+    with amending.held(study, suite_id, version) as ledger:
+        amending.skip(ledger, study.location, job_id, why, listener)
+    return read_suite(study, suite_id, version), ledger.progress
 
 
 def amend(
-    study: Study, suite_id: str, why: str, ceiling_usd: float | None, task: str | None, listener: Listener
-) -> tuple[Summary, bool]:
-    """Also whether that has ended the trial."""
+    study: Study, suite_id: str, why: str, ceiling_usd: float | None, task: str | None
+) -> tuple[Summary, Progress]:
     if (ceiling_usd is None) == (task is None):
         raise Refused(Finding("invalid_amendment", "Give one of --ceiling USD and --withdraw TASK."))
     if (version := version_to_read(study, suite_id, None)) is None:
         raise not_sealed(suite_id)
-    with amending.held(study, suite_id, version, listener) as ledger:
+    with amending.held(study, suite_id, version) as ledger:
         amending.amend(ledger, why, ceiling_usd, task)
-    return read_suite(study, suite_id, version), ledger.progress.finished
+    return read_suite(study, suite_id, version), ledger.progress
 
 
 def verify(study: Study, suite_id: str, version: int | None, head: str | None) -> Audit:

@@ -5,6 +5,10 @@ from report.entered import enter, planned
 from support.decisions import deciding
 from support.studies import Study, codes
 
+from twoarm.ledger.sealed import open_trial
+from twoarm.plans.events import Pause
+from twoarm.study.location import locate
+
 
 def test_a_paused_trial_stays_blinded_until_its_ceiling_is_raised_or_accepted(tmp_path):
     study = planned(tmp_path, ceiling=1).seal()
@@ -67,6 +71,24 @@ def test_a_bad_amendment_writes_nothing(tmp_path, flags, code):
     study = planned(tmp_path).seal()
     assert codes(study.refusal("amend", "main", "--why", "because", *flags)) == [code]
     assert not (study.runs / "journal.jsonl").exists()
+
+
+def test_the_ceiling_can_be_raised_over_an_attempt_that_a_crash_left(tmp_path):
+    study = planned(tmp_path, ceiling=1, cap=2).seal()
+    ledger = open_trial(locate(study.folder), "main", 1).ledger
+    ledger.enter(Pause(True))
+    ledger.launch(ledger.progress.next_job())
+    said = study.command("amend", "main", "--ceiling", 50, "--why", "more").stdout
+    assert said.rstrip().endswith("run main --pause-at-ceiling")
+    assert study.run()["status"] == "complete"
+
+
+def test_an_amendment_before_any_launch_leaves_the_plan_open(tmp_path):
+    study = planned(tmp_path).seal()
+    study.command("amend", "main", "--ceiling", 200, "--why", "more")
+    study.registration["run_order"]["seed"] = 8
+    assert "are void" in " ".join(study.save().json("register", "main", "--accept-underpowered")["warnings"])
+    assert (study.summary()["spend"]["ceiling_usd"], study.summary()["deviations"]) == (100, [])
 
 
 def test_a_run_warns_early_that_the_ceiling_will_cut_it(tmp_path):

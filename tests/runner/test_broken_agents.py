@@ -15,6 +15,12 @@ def test_an_arm_whose_first_three_jobs_fail_at_once_halts_the_run_once(tmp_path)
     assert study.run()["status"] == "complete"
 
 
+def test_an_agent_that_fails_in_both_arms_halts_only_once(tmp_path):
+    study = planned(tmp_path, agent="exit 2").seal()
+    assert study.run(exits=3)["spend"]["charged_usd"] == 5
+    assert study.run()["status"] == "complete"
+
+
 def test_an_agent_that_changes_files_before_it_fails_is_only_scored(tmp_path):
     assert planned(tmp_path, agent="spend 0.25; solve; exit 2").seal().run()["status"] == "complete"
 

@@ -93,6 +93,30 @@ def test_every_try_is_found_however_often_runs_is_deleted(study):
     assert len(told(sealed)) == 2
 
 
+def test_a_copy_that_was_sealed_before_either_ran_names_the_one_that_ran_first(tmp_path):
+    study = planned(tmp_path, strata=(2,), alpha=0.5).seal()
+    copy_suite(study)
+    assert told(register(study, "again")) == []
+    assert told(study.run()) == []
+    assert told(study.json("run", "again")) == [("main", "runs", 4, {"guided": ["favourable"]})]
+    study.command("verify", "again")
+
+
+def test_a_second_run_of_one_seal_names_the_first(study):
+    for file in [*study.runs.glob("*--*.json"), study.runs / "journal.jsonl", *study.folder.rglob("last-launch")]:
+        file.unlink()
+    assert told(study.run()) == [("main", ".twoarm", 4, {"guided": ["favourable"]})]
+
+
+def test_a_trial_that_resumes_in_a_clone_is_no_try_of_its_own(tmp_path):
+    study = planned(tmp_path, strata=(2,), alpha=0.5, ceiling=0.5).seal()
+    study.run("--pause-at-ceiling", exits=3)
+    study.command("amend", "main", "--ceiling", 5, "--why", "go on")
+    commit_all(study.folder)
+    shutil.rmtree(study.folder / ".twoarm")
+    assert told(study.run()) == []
+
+
 def test_sealing_again_before_any_launch_is_no_try(tmp_path):
     study = planned(tmp_path, strata=(2,), alpha=0.5).save()
     for seed in range(3):
@@ -115,7 +139,7 @@ def test_register_tells_of_jobs_that_ran_unblinded_under_any_version(tmp_path):
 
 
 def test_the_dry_run_says_when_it_is_not_the_sealed_order(study):
-    assert study.run("--dry-run")["matches_seal"] is True
+    assert study.run("--dry-run")["sealed_order"] is True
     study.registration["run_order"]["seed"] = 8
-    assert study.save().run("--dry-run")["matches_seal"] is False
+    assert study.save().run("--dry-run")["sealed_order"] is False
     assert "not the plan that was sealed" in study.command("run", "main", "--dry-run").stdout

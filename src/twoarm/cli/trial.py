@@ -11,6 +11,7 @@ from twoarm.cli.output import HALTED, INTERRUPTED, Answer, answers, tell
 
 if TYPE_CHECKING:
     from twoarm.operations import Ran
+    from twoarm.plans.stopping import Progress
     from twoarm.results.suites import Summary
     from twoarm.study.load import Study
 
@@ -159,14 +160,14 @@ def skip(folder: Path, suite: str, job: str, why: str) -> Answer:
 def amend(folder: Path, suite: str, ceiling: float | None, withdraw: str | None, why: str) -> Answer:
     """Raise a blinded trial's ceiling, or withdraw a task. Every result will say so."""
     from twoarm import operations
-    from twoarm.cli.progress import Display
     from twoarm.study.load import Study
 
     study = Study(folder)
-    return _changed(study, suite, *operations.amend(study, suite, why, ceiling, withdraw, Display()))
+    return _changed(study, suite, *operations.amend(study, suite, why, ceiling, withdraw))
 
 
-def _changed(study: "Study", suite: str, summary: "Summary", finished: bool) -> Answer:
+def _changed(study: "Study", suite: str, summary: "Summary", progress: "Progress") -> Answer:
     from twoarm.operations import Ran, command_line
 
-    return _ended(Ran(summary), "" if finished else f"Resume with: {command_line(study, 'run', suite)}")
+    resume = command_line(study, "run", suite, *["--pause-at-ceiling"] * progress.pausing)
+    return _ended(Ran(summary), "" if progress.finished else f"Resume with: {resume}")

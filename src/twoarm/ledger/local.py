@@ -44,16 +44,15 @@ class LocalFiles:
         """Git leaves this folder alone, so the note outlasts a stash or a checkout that rolls `runs/` back."""
         overwrite_note(self.launch_note, f"{journal.anchor} {journal.head}".encode())
 
-    def _last_launch(self) -> tuple[str, str, str]:
-        return os.fsdecode(self.launch_note.read_bytes() if self.launch_note.is_file() else b"").partition(" ")
-
-    def last_anchor(self) -> str:
-        """What the journal of the last launch here started at."""
-        return self._last_launch()[0]
+    def last_launch(self) -> tuple[str, str]:
+        """What the journal of the last launch here started at, and that launch's digest."""
+        noted = os.fsdecode(self.launch_note.read_bytes() if self.launch_note.is_file() else b"")
+        anchor, _, launch = noted.partition(" ")
+        return anchor, launch
 
     def knows_lost_launch(self, journal: Journal) -> bool:
-        under, _, launch = self._last_launch()
-        return under == journal.anchor and all(entry.digest != launch for entry in journal.entries)
+        anchor, launch = self.last_launch()
+        return anchor == journal.anchor and all(entry.digest != launch for entry in journal.entries)
 
     def free_reserve(self) -> None:
         with suppress(OSError):

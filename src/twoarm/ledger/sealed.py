@@ -12,7 +12,7 @@ from msgspec import to_builtins
 from twoarm.documents import typed
 from twoarm.files import make_folder
 from twoarm.findings import Finding, Refused, refuse_any
-from twoarm.ledger.disk import RESTORE, json_names, read_json, write_json
+from twoarm.ledger.disk import RESTORE, json_names, parsed, read_json, write_json
 from twoarm.ledger.journal import Journal
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.records import Record
@@ -41,8 +41,13 @@ def version_folder(location: Location, suite_id: str, version: int) -> Path:
 
 
 def has_begun(folder: Path) -> bool:
-    journal = folder / JOURNAL
-    return (journal.exists() and journal.stat().st_size > 0) or any(name != SEAL for name in json_names(folder))
+    """A journal that holds only amendments has launched nothing."""
+    if any(name != SEAL for name in json_names(folder)):
+        return True
+    lines = (folder / JOURNAL).read_bytes().splitlines() if (folder / JOURNAL).exists() else []
+    return any(
+        (parsed(line) or {}).get("event") not in ("amend", "pause_at_ceiling", "earlier_tries") for line in lines
+    )
 
 
 def sealed_versions(location: Location, suite_id: str) -> list[int]:
@@ -53,10 +58,14 @@ def sealed_versions(location: Location, suite_id: str) -> list[int]:
     return sorted(int(folder.name[1:]) for folder in folders if (folder / SEAL).exists() or has_begun(folder))
 
 
-def write_seal(location: Location, seal: Seal) -> None:
+def write_seal(location: Location, seal: Seal) -> bool:
+    """Only where nothing has begun. Returns whether the seal that it replaces had a journal, which goes with it."""
     folder = version_folder(location, seal.suite, seal.version)
     make_folder(folder)
+    if journalled := (folder / JOURNAL).exists():
+        (folder / JOURNAL).unlink()
     write_json(folder / SEAL, to_builtins(seal))
+    return journalled
 
 
 def read_seal(location: Location, suite_id: str, version: int) -> tuple[Seal, RegisteredPlan]:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from twoarm.plans.tries import Try
+
 
 class _Event(Struct, frozen=True, kw_only=True, tag_field="event", omit_defaults=True):
     digest: str = ""
@@ -62,6 +64,12 @@ class Pause(_Event, frozen=True, tag="pause_at_ceiling"):
     on: bool
 
 
+class Tried(_Event, frozen=True, tag="earlier_tries"):
+    """Those that came after the seal."""
+
+    tries: tuple[Try, ...]
+
+
 class JudgeLaunch(_Event, frozen=True, tag="judge"):
     job: str
     outcome: str
@@ -83,4 +91,4 @@ class Judged(_Event, frozen=True, tag="judged"):
 
 
 OfJob = Launch | Recorded | Voided | Skip
-Event = OfJob | Look | Amend | Pause | JudgeLaunch | Judged
+Event = OfJob | Look | Amend | Pause | Tried | JudgeLaunch | Judged

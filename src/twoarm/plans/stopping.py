@@ -4,10 +4,24 @@ from collections import Counter
 from typing import Literal
 
 from twoarm.money import dollars, to_usd
-from twoarm.plans.events import Amend, Event, Judged, JudgeLaunch, Launch, Look, OfJob, Pause, Recorded, Skip, Voided
+from twoarm.plans.events import (
+    Amend,
+    Event,
+    Judged,
+    JudgeLaunch,
+    Launch,
+    Look,
+    OfJob,
+    Pause,
+    Recorded,
+    Skip,
+    Tried,
+    Voided,
+)
 from twoarm.plans.judging import Judgeable, Judging
 from twoarm.plans.order import Job, job_id
 from twoarm.plans.plan import Plan
+from twoarm.plans.tries import Try
 
 Status = Literal["not_sealed", "not_started", "running", "complete", "stopped_at_ceiling", "stopped_at_look"]
 Dropped = Literal["skipped", "withdrawn", "look"]
@@ -32,6 +46,7 @@ class Progress:
         # Jobs that are not to be launched again, and why. One of them may have a record from before.
         self.dropped: dict[str, Dropped] = {}
         self.amendments: list[Amend] = []
+        self.later_tries: tuple[Try, ...] = ()
         self.pausing = False
         self.judging = Judging(plan.judges)
         self.barriers = plan.barriers
@@ -62,6 +77,8 @@ class Progress:
             self.ceiling = event.ceiling_microusd or self.ceiling
             for job in self.unbegun(event.withdraw):
                 self._drop(job, "withdrawn")
+        elif isinstance(event, Tried):
+            self.later_tries += event.tries
         elif isinstance(event, Pause):
             self.pausing = event.on
         elif isinstance(event, JudgeLaunch | Judged):
@@ -172,20 +189,31 @@ class Progress:
             return None if in_turn else ("bad_look", f"Look {event.look} was taken out of its turn")
         if isinstance(event, Amend):
             return self._amend_breach(event)
+        if isinstance(event, Tried):
+            return None
         if isinstance(event, Pause):
             return ("bad_pause", "The trial had ended, and was set to pause") if self.finished else None
         if isinstance(event, JudgeLaunch | Judged):
             return self.judging.breach(event, self.has_room())
         return self._job_breach(event)
 
+    @property
+    def may_be_amended(self) -> bool:
+        return not (self.finished or self.stopped_at)
+
     def _amend_breach(self, event: Amend) -> Breach | None:
-        if self.finished or self.stopped_at:
+        if not self.may_be_amended:
             cause = "has ended" if self.finished else "has decided on a treatment"
             return "unblinded", f"The trial {cause}, so it cannot be amended"
         if (event.ceiling_microusd is None) == (event.withdraw is None):
             return "invalid_amendment", "An amendment either raises the ceiling or withdraws a task"
         if event.ceiling_microusd is not None and event.ceiling_microusd <= (self.ceiling or 0):
             return "invalid_ceiling", f"The ceiling may only rise, and it is {dollars(to_usd(self.ceiling or 0))}"
+        if event.ceiling_microusd is not None and event.ceiling_microusd <= self.charged:
+            return (
+                "invalid_ceiling",
+                f"{dollars(to_usd(self.charged))} is charged already, so the ceiling must be higher",
+            )
         if event.withdraw is not None and not self.unbegun(event.withdraw):
             return "cannot_withdraw", f"The task {event.withdraw} has no pair left that has not begun"
         return None

@@ -8,7 +8,8 @@ from msgspec import Struct
 class Try(Struct, frozen=True):
     """`status` is a trial's, `unregistered`, or `unknown` where its records are gone.
 
-    `conclusions` has each treatment's verdict and decision, if it had ended and they are known.
+    `conclusions` has each treatment's verdict and decision, if it had ended and they are known. One seal can be run
+    twice, so `launches` has the digests of its first and its last launch, where they are known.
     """
 
     suite: str
@@ -18,3 +19,8 @@ class Try(Struct, frozen=True):
     status: str
     jobs: int
     conclusions: dict[str, list[str]] = {}
+    launches: tuple[str, ...] = ()
+
+    def is_same(self, other: "Try") -> bool:
+        one_run = not (self.launches and other.launches) or not set(self.launches).isdisjoint(other.launches)
+        return (self.suite, self.seal_digest) == (other.suite, other.seal_digest) and one_run

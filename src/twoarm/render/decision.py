@@ -94,7 +94,8 @@ def open_questions(decision: Decided, primary: Primary) -> list[str]:
     if more := decision.to_settle:
         settling = (
             f"If these estimates hold, about {counted(more.tasks, 'more task')} and {dollars(more.usd)} more would "
-            f"settle it, with an even chance. They must run as a new trial of {primary.tasks + more.tasks:,} tasks."
+            f"settle it, with an even chance. That takes a new trial of {primary.tasks + more.tasks:,} tasks x "
+            f"{counted(more.repetitions, 'repetition')}, for about {dollars(more.trial_usd)} in all."
         )
     return [*([f"Ruled out {scope(primary)}: {'; '.join(ruled_out)}."] if ruled_out else []), settling]
 

@@ -60,7 +60,7 @@ def _trial(trial: Trial) -> Json:
         "deviations": trial.deviations,
         "caveats": trial.caveats,
         "earlier_versions": trial.earlier_versions,
-        "earlier_tries": trial.seal.earlier_tries if trial.seal else [],
+        "earlier_tries": [*(trial.seal.earlier_tries if trial.seal else ()), *trial.progress.later_tries],
         "journal_head": trial.journal_head,
     }
 

@@ -54,7 +54,9 @@ def caveats(location: Location, trial: SealedTrial, tallies: Mapping[str, ArmTal
     # Its earlier versions are listed as such while they are there.
     listed = {each for each in sealed_versions(location, plan.suite) if each < plan.version}
     tries = [
-        t for t in trial.seal.earlier_tries if (t.suite, t.found_in) != (plan.suite, "runs") or t.version not in listed
+        t
+        for t in (*trial.seal.earlier_tries, *trial.ledger.progress.later_tries)
+        if (t.suite, t.found_in) != (plan.suite, "runs") or t.version not in listed
     ]
     found += try_notes(plan.suite, tries, len(recorded_jobs(location, plan.suite)))
     found += loose_gates(tallies)

@@ -22,10 +22,12 @@ class DecisionSensitivity:
 
 @dataclass(frozen=True)
 class ToSettle:
-    """More tasks, with as many repetitions, and what they would cost in the two arms."""
+    """More `tasks`, and their cost in the two arms. An ended trial cannot grow, so `trial_usd` is for all of them."""
 
     tasks: int
     usd: float
+    repetitions: int
+    trial_usd: float
 
 
 @dataclass(frozen=True)
@@ -106,4 +108,7 @@ def _to_settle(evidence: Evidence, rule: Rule, tasks_at_worst: Sequence[list[Tas
         return None
     charged = evidence.paired(evidence.costs_against(evidence.contrast, evidence.observations))
     spent = math.fsum(cost for task in charged for arm in task.values(BILL.id) for cost in arm)
-    return ToSettle(more, round(more * spent / len(tasks), 2))
+    pairs = sum(len(task.control) for task in tasks)
+    repetitions = math.ceil(pairs / len(tasks))
+    each = repetitions * spent / pairs
+    return ToSettle(more, round(more * each, 2), repetitions, round((len(tasks) + more) * each, 2))

@@ -16,13 +16,15 @@ from twoarm.documents import typed
 from twoarm.findings import Refused
 from twoarm.git import user_git
 from twoarm.ledger.disk import json_names, read_json, write_json
+from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
-from twoarm.ledger.sealed import JOURNAL, SEAL, has_begun, read_seal, sealed_versions, version_folder
+from twoarm.ledger.sealed import JOURNAL, SEAL, read_seal, sealed_versions, version_folder
 from twoarm.ledger.unsealed import recorded_jobs
 from twoarm.plans.digest import digest
+from twoarm.plans.events import Launch
 from twoarm.plans.seal import History, Seal, SealedArm
 from twoarm.plans.tries import Try
-from twoarm.results.contrasts import results_of
+from twoarm.results.contrasts import ContrastResult, results_of
 from twoarm.results.trial import observed
 from twoarm.study.location import Location
 
@@ -38,9 +40,19 @@ class Trace(Struct, frozen=True):
     history: History = History((), ())
 
 
-def of_seal(seal: Seal, status: str, jobs: int, conclusions: dict[str, list[str]], place: _Place) -> Trace:
-    tried = Try(seal.suite, seal.version, seal.digest, place, status, jobs, conclusions)
-    return Trace(tried, seal.arms, frozenset(seal.job_caps_microusd), History(seal.earlier_tries, seal.replaced))
+def of_trial(seal: Seal, ledger: Ledger, found: Iterable[ContrastResult], place: _Place) -> Trace:
+    progress, conclusions = ledger.progress, {each.treatment: each.conclusions for each in found}
+    launches = [entry.digest for entry in ledger.journal.entries if isinstance(entry, Launch)]
+    # A seal that git has with no journal may have run all the same.
+    status = progress.status if launches or place == "runs" else "unknown"
+    ends = (*launches[:1], *launches[-1:])
+    tried = Try(seal.suite, seal.version, seal.digest, place, status, len(progress.attempts), conclusions, ends)
+    return _of_seal(seal, tried, progress.later_tries)
+
+
+def _of_seal(seal: Seal, tried: Try, later: tuple[Try, ...] = ()) -> Trace:
+    history = History((*seal.earlier_tries, *later), seal.replaced)
+    return Trace(tried, seal.arms, frozenset(seal.job_caps_microusd), history)
 
 
 def _of_folder(location: Location, suite_id: str, version: int, place: _Place) -> Iterator[Trace]:
@@ -49,12 +61,11 @@ def _of_folder(location: Location, suite_id: str, version: int, place: _Place) -
         try:
             trial, observations, _ = observed(location, suite_id, version)
         except Refused:
-            yield of_seal(seal, "unknown", len(json_names(folder)) - 1, {}, place)
+            yield _of_seal(seal, Try(suite_id, version, seal.digest, place, "unknown", len(json_names(folder)) - 1))
             return
         progress = trial.ledger.progress
         found = results_of(trial.plan, progress, observations) if progress.finished else []
-        status = progress.status if has_begun(folder) or place == "runs" else "unknown"
-        yield of_seal(seal, status, len(progress.attempts), {each.treatment: each.conclusions for each in found}, place)
+        yield of_trial(seal, trial.ledger, found, place)
 
 
 def _of_jobs(tried: Try, names: Iterable[str]) -> Iterator[Trace]:
@@ -77,7 +88,9 @@ def keep(location: Location, traces: Iterable[Trace]) -> None:
         for trace in traces:
             (folder := location.local / ".tries").mkdir(parents=True, exist_ok=True)
             (location.local / ".gitignore").write_bytes(b"*\n")
-            name = digest([trace.tried.suite, trace.tried.seal_digest]).removeprefix("sha256:")
+            name = digest([trace.tried.suite, trace.tried.seal_digest, trace.tried.launches[:1]]).removeprefix(
+                "sha256:"
+            )
             write_json(folder / f"{name}.json", to_builtins(trace))
 
 
@@ -90,10 +103,11 @@ def in_local_files(location: Location) -> Iterator[Trace]:
             local = LocalFiles(location, folder.parent.name, int(folder.name[1:]))
             # A pilot's journal starts at its versions, where a trial's starts at its seal.
             pilots = {digest([methodology, local.version]) for methodology in range(1, 100)}
-            if (anchor := local.last_anchor()) in pilots:
+            anchor, launch = local.last_launch()
+            if anchor in pilots:
                 yield from _of_jobs(Try(local.suite_id, None, None, ".twoarm", "unregistered", 0), os.listdir(folder))
             elif anchor:
-                tried = Try(local.suite_id, local.version, anchor, ".twoarm", "unknown", 0)
+                tried = Try(local.suite_id, local.version, anchor, ".twoarm", "unknown", 0, launches=(launch,))
                 yield from _of_jobs(tried, os.listdir(folder))
 
 

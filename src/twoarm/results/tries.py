@@ -2,8 +2,9 @@
 
 from itertools import permutations
 
+from twoarm.ledger.ledger import Ledger
 from twoarm.plans.inputs import Inputs
-from twoarm.plans.seal import History, SealedArm, sealed_arm
+from twoarm.plans.seal import History, Seal, SealedArm, sealed_arm
 from twoarm.plans.tries import Try
 from twoarm.results import traces
 from twoarm.results.trial import Blinded, Results
@@ -26,14 +27,16 @@ def history_of(design: Design, inputs: Inputs) -> History:
     related = [each for each in every if _is_related(each, design, arms)]
     traces.keep(location, (each for each in sorted(related, key=lambda each: _known(each.tried)) if each.tried.jobs))
     found = [each for trace in related for each in (trace.tried, *trace.history.tries)]
-    best = {(each.suite, each.seal_digest): each for each in sorted(found, key=_known)}
-    tries = [each for each in best.values() if each.jobs or each.seal_digest not in harmless]
+    best: list[Try] = []
+    for each in sorted(found, key=_known, reverse=True):
+        best += [] if any(map(each.is_same, best)) else [each]
+    tries = [each for each in best if each.jobs or each.seal_digest not in harmless]
     return History(tuple(sorted(tries, key=lambda each: (each.suite, each.version or 0))), tuple(sorted(replaced)))
 
 
-def _known(tried: Try) -> tuple[bool, int, bool, bool]:
+def _known(tried: Try) -> tuple[bool, bool, int, bool]:
     """Of two traces of one try, the greater tells more."""
-    return bool(tried.conclusions), tried.jobs, tried.status != "unknown", tried.found_in == "runs"
+    return bool(tried.conclusions), len(tried.launches) > 1, tried.jobs, tried.found_in == "runs"
 
 
 def _is_related(trace: traces.Trace, design: Design, arms: list[SealedArm]) -> bool:
@@ -52,9 +55,14 @@ def _is_same(then: SealedArm, now: SealedArm) -> bool:
     return then.content == now.content or (then.id == now.id and same_agent)
 
 
+def tries_since(design: Design, seal: Seal, ledger: Ledger) -> tuple[Try, ...]:
+    """Those that the trial does not name yet: a copy that ran after both were sealed, or this seal's lost run."""
+    known, chain = (*seal.earlier_tries, *ledger.progress.later_tries), {each.digest for each in ledger.journal.entries}
+    others = (each for each in history_of(design, seal.inputs).tries if each.jobs)
+    return tuple(each for each in others if chain.isdisjoint(each.launches[-1:]) and not any(map(each.is_same, known)))
+
+
 def keep_trace(location: Location, trial: Blinded | Results) -> None:
-    if trial.seal and trial.progress.attempts:
+    if trial.seal and trial.ledger and trial.progress.attempts:
         found = trial.contrasts if isinstance(trial, Results) else []
-        conclusions = {each.treatment: each.conclusions for each in found}
-        trace = traces.of_seal(trial.seal, trial.status, len(trial.progress.attempts), conclusions, "runs")
-        traces.keep(location, [trace])
+        traces.keep(location, [traces.of_trial(trial.seal, trial.ledger, found, "runs")])

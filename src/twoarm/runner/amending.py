@@ -16,11 +16,12 @@ from twoarm.runner.options import check_ceiling
 from twoarm.runner.run import check_resumable, settle_crash
 from twoarm.study.design import design_of
 from twoarm.study.load import Study
+from twoarm.study.location import Location
 
 
 @contextmanager
-def held(study: Study, suite_id: str, sealed_version: int | None, listener: Listener) -> Iterator[Ledger]:
-    """The ledger, with no runner beside it and nothing left in flight."""
+def held(study: Study, suite_id: str, sealed_version: int | None) -> Iterator[Ledger]:
+    """The ledger, with no runner beside it. What a crash left in flight stays so: its charge could end the trial."""
     with sole_writer(study.location.runs / suite_id):
         if sealed_version is None:
             design = design_of(study, suite_id)
@@ -30,14 +31,15 @@ def held(study: Study, suite_id: str, sealed_version: int | None, listener: List
         local = LocalFiles(study.location, suite_id, ledger.progress.plan.version)
         if sealed_version is not None and not ledger.progress.finished:
             check_resumable(ledger, local)
-        settle_crash(ledger, local, listener)
+        ledger.recover()
         yield ledger
 
 
-def skip(ledger: Ledger, job_id: str, why: str) -> None:
+def skip(ledger: Ledger, location: Location, job_id: str, why: str, listener: Listener) -> None:
     progress, why = ledger.progress, _published(why)
     if job_id not in progress.position:
         raise Refused(Finding("unknown_job", f"There is no job '{job_id}'. {suggestion(job_id, progress.position)}"))
+    settle_crash(ledger, LocalFiles(location, progress.plan.suite, progress.plan.version), listener)
     if reason := progress.why_not_skip(job_id):
         raise Refused(Finding("cannot_skip", f"{job_id} cannot be skipped: {reason}."))
     ledger.enter(Skip(job_id, why))

@@ -22,11 +22,11 @@ class Checked:
 
 @dataclass(frozen=True)
 class Order:
-    """`matches_seal` is None where this version has no seal."""
+    """`sealed_order` says whether this registration and order are the sealed ones. It is None with no seal."""
 
     registration_digest: str | None
     jobs: list[Job]
-    matches_seal: bool | None = None
+    sealed_order: bool | None = None
     warnings: tuple[str, ...] = ()
 
 

@@ -13,15 +13,19 @@ _SHOWN_LINES = 10
 
 
 def is_broken(ledger: Ledger, newest: Record) -> bool:
-    """True at most once: when the last of an arm's first jobs has ended as the others did."""
+    """True at most once in a trial: when the first arm to do so has failed all of its first jobs."""
     if not _failed_at_once(newest):
         return False
+    failing = [first for arm in ledger.progress.plan.arms if (first := _failed_first_jobs(ledger, arm))]
+    return len(failing) == 1 and newest.id in failing[0]
+
+
+def _failed_first_jobs(ledger: Ledger, arm: str) -> list[str]:
     progress = ledger.progress
-    jobs = (job.id for job in progress.order if job.variant == newest.variant and job.id not in progress.dropped)
+    jobs = (job.id for job in progress.order if job.variant == arm and job.id not in progress.dropped)
     first = list(islice(jobs, FIRST_JOBS))
-    if len(first) < FIRST_JOBS or newest.id not in first or not all(name in progress.recorded for name in first):
-        return False
-    return all(_failed_at_once(ledger.read(name)) for name in first)
+    ended = len(first) == FIRST_JOBS and all(name in progress.recorded for name in first)
+    return first if ended and all(_failed_at_once(ledger.read(name)) for name in first) else []
 
 
 def _failed_at_once(record: Record | None) -> bool:

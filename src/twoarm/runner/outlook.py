@@ -46,4 +46,11 @@ def ceiling_warning(progress: Progress, outlook: Outlook) -> str:
     )
     if not isinstance(plan, RegisteredPlan):
         return f"{message}."
-    return f"{message}{unless}. To raise it, stop with Ctrl-C, then: twoarm amend {plan.suite} --ceiling USD --why TEXT"
+    return f"{message}{unless}. {how_to_raise(progress)}"
+
+
+def how_to_raise(progress: Progress) -> str:
+    if not progress.may_be_amended:
+        return "A treatment is decided, so the ceiling can no longer rise."
+    soon = ", before a look decides a treatment" * (progress.look < len(progress.barriers))
+    return f"To raise it, once this run has stopped{soon}: twoarm amend {progress.plan.suite} --ceiling USD --why TEXT"

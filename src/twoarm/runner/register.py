@@ -17,6 +17,7 @@ from twoarm.runner.options import check_jobs
 from twoarm.runner.preflight import before_sealing
 from twoarm.runner.stage import staged
 from twoarm.study.design import Design
+from twoarm.study.location import Location
 from twoarm.study.registration import Registration
 
 
@@ -48,8 +49,9 @@ def register(
         if standing := _standing_seal(design):
             return _described(design, *standing, [], written=False)
         cloning.protect_line_ends(design)
-        write_seal(location, seal)
+        dropped = write_seal(location, seal)
     warnings = [*preflight.warnings, *_scale_warning(registration)]
+    warnings += ["Amendments to the seal that this one replaces are void."] * dropped
     warnings += cloning.clone_warnings(design, stage.inputs.files, _seal_file(design))
     return _described(design, seal, plan, warnings, written=True)
 
@@ -74,14 +76,18 @@ def _standing_seal(design: Design) -> tuple[Seal, RegisteredPlan] | None:
             raise Refused(Finding("version_too_low", message, design.suite_file))
         return None
     seal, plan = read_seal(location, suite.id, suite.version)
+    remedy = remedy_for_change(location, suite.id, suite.version)
     refuse_any(
-        Finding("already_started", f"Version {suite.version} has begun, and {how}. {undo_or_raise(newest)}", file)
+        Finding("already_started", f"Version {suite.version} has begun, and {how}. {remedy}", file)
         for file, how in changes(seal.inputs, inputs_of(design), design)
     )
     return seal, plan
 
 
-def undo_or_raise(newest: int) -> str:
+def remedy_for_change(location: Location, suite_id: str, version: int) -> str:
+    if not has_begun(version_folder(location, suite_id, version)):
+        return f"Nothing has run, so you may seal it again: twoarm register {suite_id}"
+    newest = max(sealed_versions(location, suite_id))
     return f"Undo the change, or set the suite's `version: {newest + 1}` and register that as a new trial."
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from twoarm.findings import Finding, Refused, counted, refuse_any
 from twoarm.job.spending import last_report
@@ -11,9 +12,10 @@ from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.ledger.sealed import has_begun, open_trial, sealed_versions, version_folder
 from twoarm.money import to_micro
-from twoarm.plans.events import Look, Pause
+from twoarm.plans.events import Look, Pause, Tried
 from twoarm.plans.inputs import changes, moved
 from twoarm.plans.seal import Seal
+from twoarm.plans.tries import Try
 from twoarm.runner import scratch
 from twoarm.runner.executor import Executor
 from twoarm.runner.judges import Judges
@@ -21,14 +23,22 @@ from twoarm.runner.listener import Listener
 from twoarm.runner.options import Options
 from twoarm.runner.preflight import before_launching, learnt_specs
 from twoarm.runner.provenance import Provenance
-from twoarm.runner.register import undo_or_raise
+from twoarm.runner.register import remedy_for_change
 from twoarm.runner.scheduler import INTERRUPTED, Halt, Scheduler, Work, at_ceiling
 from twoarm.runner.signals import as_interrupt, on_stop_signals
 from twoarm.runner.stage import Stage, staged
 from twoarm.study.design import Design
 
 
-def run(design: Design, options: Options, listener: Listener, take_look: Callable[[], Look]) -> Halt | None:
+@dataclass(frozen=True)
+class Readings:
+    """What a run needs of results, which it does not read itself."""
+
+    take_look: Callable[[], Look]
+    tries_since: Callable[[Seal, Ledger], tuple[Try, ...]]
+
+
+def run(design: Design, options: Options, listener: Listener, readings: Readings) -> Halt | None:
     _check_request(design, options)
     location, suite = design.location, design.suite
     local = LocalFiles(location, suite.id, suite.version)
@@ -40,12 +50,12 @@ def run(design: Design, options: Options, listener: Listener, take_look: Callabl
         try:
             with on_stop_signals(as_interrupt), staged(design, seal) as stage:
                 if seal:
-                    _check_seal(seal, stage, ledger)
+                    _check_seal(seal, stage)
                 progress = ledger.progress
                 if progress.at_ceiling and not progress.finished and not (progress.look_is_due or progress.judge_due):
                     _set_pause(ledger, options.pause_at_ceiling)
                     return None if progress.finished else at_ceiling(progress)
-                return None if progress.finished else _launch(stage, seal, ledger, local, options, listener, take_look)
+                return None if progress.finished else _launch(stage, seal, ledger, local, options, listener, readings)
         except KeyboardInterrupt:
             return None if ledger.progress.finished else INTERRUPTED
         finally:
@@ -88,7 +98,7 @@ def check_resumable(ledger: Ledger, local: LocalFiles) -> None:
         message = (
             "Jobs were launched here that this journal does not have, as after a git stash or checkout. To run on "
             "would pay for them twice, so bring the newer runs/ back. If it is lost for good, raise the suite's "
-            f"`version`, or delete {location.name_of(local.launch_note)} to run them again."
+            f"`version`, or delete {location.name_of(local.launch_note)} to run them again as a second try."
         )
         raise Refused(Finding("journal_rolled_back", message, ledger.journal.name))
 
@@ -104,12 +114,9 @@ def settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener) -> None:
         listener.note(note)
 
 
-def _check_seal(seal: Seal, stage: Stage, ledger: Ledger) -> None:
+def _check_seal(seal: Seal, stage: Stage) -> None:
     design = stage.design
-    if has_begun(ledger.folder):
-        remedy = undo_or_raise(max(sealed_versions(design.location, design.suite.id)))
-    else:
-        remedy = f"Nothing has run, so you may seal it again: twoarm register {design.suite.id}"
+    remedy = remedy_for_change(design.location, design.suite.id, design.suite.version)
     differences = [(file, how, file) for file, how in changes(seal.inputs, stage.inputs, design)]
     differences += [(what, how, design.suite_file) for what, how in moved(seal.inputs, stage.inputs)]
     refuse_any(
@@ -125,7 +132,7 @@ def _launch(
     local: LocalFiles,
     options: Options,
     listener: Listener,
-    take_look: Callable[[], Look],
+    readings: Readings,
 ) -> Halt | None:
     design = stage.design
     local.begin_run(stage.slots.scratch)
@@ -133,10 +140,14 @@ def _launch(
         versions = before_launching(stage, executor, seal.preflight.witness if seal else None, listener)
         if not seal and (moved := unsealed.set_aside_earlier(design, unsealed.run_records(design))):
             listener.note(f"Moved {counted(moved, 'record')} of earlier versions to runs/{design.suite.id}/earlier/.")
+        first_here = not ledger.progress.attempts or not local.launch_note.exists()
+        if seal and first_here and (tries := readings.tries_since(seal, ledger)):
+            ledger.enter(Tried(tries))
+            listener.note("These arms were tried on these tasks after this plan was sealed. Every result will say so.")
         _set_pause(ledger, options.pause_at_ceiling)
         due = dict.fromkeys(job.task for job in ledger.progress.order if ledger.progress.is_open(job))
         specs = stage.specs if seal else learnt_specs(stage, executor, due, options.jobs, listener)
-        work = Work(specs, Provenance(stage, versions), ledger, local, take_look)
+        work = Work(specs, Provenance(stage, versions), ledger, local, readings.take_look)
         return Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
 
 

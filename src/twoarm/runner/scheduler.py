@@ -26,7 +26,7 @@ from twoarm.runner.broken_arm import FIRST_JOBS, is_broken, last_words
 from twoarm.runner.executor import Executor
 from twoarm.runner.judges import Judges
 from twoarm.runner.listener import Listener
-from twoarm.runner.outlook import ceiling_warning, outlook_of, spend_words
+from twoarm.runner.outlook import ceiling_warning, how_to_raise, outlook_of, spend_words
 from twoarm.runner.provenance import Provenance
 from twoarm.runner.signals import on_stop_signals
 from twoarm.runner.specs import Specs
@@ -48,12 +48,9 @@ INTERRUPTED = Halt("interrupted", "The run was interrupted.")
 
 
 def at_ceiling(progress: Progress) -> Halt:
-    message = (
-        f"The ceiling of {dollars(to_usd(progress.ceiling or 0))} is reached, and the trial is blinded. To go on, "
-        f"first raise it: twoarm amend {progress.plan.suite} --ceiling USD --why TEXT\n"
-        "To end the trial here, run it without --pause-at-ceiling."
-    )
-    return Halt("ceiling_reached", message)
+    reached = f"The ceiling of {dollars(to_usd(progress.ceiling or 0))} is reached, and the trial is still blinded."
+    ending = "To end the trial here, run it without --pause-at-ceiling."
+    return Halt("ceiling_reached", f"{reached} {how_to_raise(progress)}\n{ending}")
 
 
 def _indented(lines: Iterable[str]) -> str:

@@ -51,7 +51,9 @@ class Suite(Declared):
     identical_arms: Flag = Field(False, description="True for an A/A trial, whose arms are meant to be alike.")
     max_budget_usd_per_session: Dollars | None = Field(None, description="A session's cap; a registration needs it.")
     session_timeout_s: Seconds = Field(1800, description="A session is stopped after this many seconds.")
-    sandbox: Literal["auto", "bubblewrap", "docker", "none"] = Field("auto", description="auto: bubblewrap where it works.")
+    sandbox: Literal["auto", "bubblewrap", "docker", "none"] = Field(
+        "auto", description="auto: bubblewrap where it works."
+    )
     image: Image | None = Field(None, description="With `sandbox: docker`, the image of tasks that name none.")
     resources: Resources | None = Field(None, description="With `sandbox: docker`, limits for tasks that set none.")
     network: Network = Field("open", description="What sessions and gates may reach. A list adds to the provider.")
