@@ -10,7 +10,7 @@ from twoarm.findings import Finding, Refused, listing
 from twoarm.importers.arms import arms_named
 from twoarm.importers.layout import OUTCOME_COLUMNS, PARTIAL_SCORE
 from twoarm.importers.source import quoted
-from twoarm.plans.plan import Contrast
+from twoarm.plans.order import Contrast
 from twoarm.results.comparison import Comparer, Stratum, Tested
 from twoarm.results.observations import Observation, TaskJobs, by_task
 from twoarm.results.task_results import TaskResults, task_results

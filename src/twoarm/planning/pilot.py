@@ -9,7 +9,7 @@ from twoarm.findings import Finding, Refused, counted, listing, suggestion
 from twoarm.importers import Layout, read_sources
 from twoarm.importers.exploration import arms_named
 from twoarm.money import charge, to_usd
-from twoarm.plans.plan import Contrast
+from twoarm.plans.order import Contrast
 from twoarm.results.observations import Observation, by_task
 from twoarm.stats.compare import Task
 from twoarm.study.load import Study

@@ -3,11 +3,17 @@
 import hashlib
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
 # A task and a repetition: one job in each arm, adjacent in the order.
 Block = tuple[str, int]
+
+
+class Contrast(NamedTuple):
+    control: str
+    treatment: str
 
 
 class Job(Struct, frozen=True, gc=False):

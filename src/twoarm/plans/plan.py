@@ -2,22 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from twoarm.money import to_micro
 from twoarm.plans.digest import digest
-from twoarm.plans.order import Job, declared_order, seeded_order
+from twoarm.plans.order import Contrast, Job, declared_order, seeded_order
 from twoarm.stats.decision import Rule
 from twoarm.stats.looks import Boundary, look_sizes
 from twoarm.stats.methods import Method, method_for
 from twoarm.study.design import Design
 from twoarm.study.outcomes import Outcome
 from twoarm.study.registration import Registration
-
-
-class Contrast(NamedTuple):
-    control: str
-    treatment: str
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from twoarm.plans.plan import Contrast
+from twoarm.plans.order import Contrast
 from twoarm.render import comparison as figures
 from twoarm.render import standing as told
 from twoarm.render.pilot import context_text, pilot_text

@@ -2,7 +2,7 @@
 
 from twoarm.findings import counted
 from twoarm.money import dollars
-from twoarm.plans.plan import Contrast
+from twoarm.plans.order import Contrast
 from twoarm.render import comparison as figures
 from twoarm.render import decision as deciding
 from twoarm.results.comparison import Comparison

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from twoarm.money import to_usd
 from twoarm.plans.events import Judged, Recorded, Voided
-from twoarm.plans.plan import Contrast
+from twoarm.plans.order import Contrast
 from twoarm.results.trial import Results
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from twoarm.money import charge, to_usd
-from twoarm.plans.order import Job
-from twoarm.plans.plan import Contrast, RegisteredPlan
+from twoarm.plans.order import Contrast, Job
+from twoarm.plans.plan import RegisteredPlan
 from twoarm.plans.stopping import Progress
 from twoarm.results.comparison import Comparer
 from twoarm.results.observations import Observation, TaskJobs, by_task

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from twoarm.plans.plan import Contrast
+from twoarm.plans.order import Contrast
 from twoarm.stats.compare import Task
 
 

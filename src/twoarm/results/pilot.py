@@ -12,8 +12,8 @@ from twoarm.ledger.records import Record
 from twoarm.ledger.unsealed import is_current, open_unsealed, run_records
 from twoarm.plans.freshness import by_input, configuration_digests, freshness_digest
 from twoarm.plans.inputs import file_digests
-from twoarm.plans.order import Block, job_id
-from twoarm.plans.plan import Contrast, Plan
+from twoarm.plans.order import Block, Contrast, job_id
+from twoarm.plans.plan import Plan
 from twoarm.results.caveats import loose_gates, outcome_caveats
 from twoarm.results.observations import Observation, TaskJobs, by_task
 from twoarm.results.standing import Account, Note, account_of

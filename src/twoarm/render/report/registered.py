@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from twoarm.findings import counted, listing
-from twoarm.plans.plan import Contrast, RegisteredPlan
+from twoarm.plans.order import Contrast
+from twoarm.plans.plan import RegisteredPlan
 from twoarm.render import comparison as words
 from twoarm.render import standing as told
 from twoarm.render.decision import scope
