@@ -24,7 +24,7 @@ def test_the_tasks_that_differ_most_come_first_with_what_failed(trial):
     assert tasks[0]["jobs"] == [f"a0--{arm}--r{number}" for number in (1, 2) for arm in ARMS]
     text = prose(trial.command("explain", "main"))
     assert "The arms differ in acceptance on 2 of 3 tasks." in text
-    assert f"a0 {FAILING_TEST} 2 0 2 gate acceptance_tests 2 0 2 a2 {FAILING_TEST} 0 1 0" in text
+    assert f"a0 2 0 2 {FAILING_TEST} 2 0 2 gate acceptance_tests a2 0 1 0 {FAILING_TEST}" in text
 
 
 def test_behaviour_is_compared_for_each_treatment_where_it_is_known(trial):
@@ -34,7 +34,7 @@ def test_behaviour_is_compared_for_each_treatment_where_it_is_known(trial):
     expected |= {"tokens": (1000, 1000), "spend": (0.25, 0.5)}
     assert {name: means["guided", name] for name in expected} == expected
     assert means["terse", "spend"] == (0.25, 0.25)
-    assert ("terse", "commands") not in found
+    assert not {("terse", "commands"), ("guided", "false_done")} & found.keys()
 
 
 def test_uptake_is_given_job_by_job_and_its_split_is_not_randomised(trial):

@@ -38,6 +38,7 @@ def test_a_failed_job_names_its_tests_and_its_text_stays_text(trial):
     assert f"1 of 2 required tests passed. Not passed:\n  {FAILING_TEST}\n" in shown
     assert f"  runs    pytest {INERT}\n          | 1 failed {INERT}\n          FAILED\n" in shown
     assert "expected right, found:" in shown
+    assert shown.count(FAILING_TEST) == 1
     assert not {"\x1b", "\u202e"} & {*shown, *trial.command("show", "main", "a0--b--r1", "--raw").stdout}
 
 
@@ -48,11 +49,11 @@ def test_an_agent_with_no_steps_shows_its_output(trial):
 def test_damaged_steps_and_a_batchs_logs_are_shown_for_what_they_are(trial, clone):
     folder = clone.folder / trial.json("show", "main", "a0--baseline--r1")["folder"]
     folder.mkdir(parents=True)
-    (folder / "steps-1.jsonl").write_bytes(b'{"kind": "skill", "text": "first"}\n\xff[\n{"kind": "mess')
+    (folder / "steps-1.jsonl").write_bytes(b'{"kind": "skill", "text": "first"}\n' * 3 + b'\xff[\n{"kind": "mess')
     for name in ("gate-acceptance_tests-one.log", "gate-acceptance_tests-two.log", "gate-visible_tests.log"):
         (folder / name).write_text("output\n")
     shown = clone.command("show", "main", "a0--baseline--r1").stdout
-    assert "  skill   first\n  [some steps were not kept]\n" in shown
+    assert "  skill   first\n          [3 times]\n  [some steps were not kept]\n" in shown
     assert re.findall(r"gate-.*log", shown) == ["gate-acceptance_tests-one.log", "gate-acceptance_tests-two.log"]
 
 

@@ -67,14 +67,15 @@ def task_cell(found: Explanation, task: TaskExplanation, arm: str) -> str:
 
 
 def _failures(found: Explanation, tasks: Sequence[TaskExplanation], most: int | None) -> str:
-    rows: list[list[str]] = []
+    """The names come last, since a test's can be of any length."""
+    rows, blank = [], [""] * len(found.arms)
     for task in tasks:
         failures = failure_rows(found, task)
-        shown = failures[:most]
-        rows += [[task.id, *[""] * len(found.arms)]] * bool(shown) + [[f"  {name}", *rest] for name, *rest in shown]
-        if rest := len(failures) - len(shown):
-            rows.append([f"  and {rest:,} more", *[""] * len(found.arms)])
-    return f"What failed, and in how many jobs:\n{table([['', *found.arms], *rows])}" if rows else ""
+        shown = [[*counts, name] for name, *counts in failures[:most]]
+        shown += [[*blank, f"and {len(failures) - len(shown):,} more"]] * (len(failures) > len(shown))
+        rows += [["" if at else task.id, *cells] for at, cells in enumerate(shown)]
+    header = ["task", *found.arms, "test or gate"]
+    return f"What failed, and in how many jobs:\n{table([header, *rows], len(header))}" if rows else ""
 
 
 def failure_rows(found: Explanation, task: TaskExplanation) -> list[list[str]]:

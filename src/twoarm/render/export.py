@@ -26,14 +26,14 @@ def separator_for(file: Path) -> str:
     return _SEPARATORS[file.suffix.lower()]
 
 
-def export_text(rows: Sequence[Observation], separator: str, uptake: Sequence[bool | None] = ()) -> str:
+def export_text(rows: Sequence[Observation], separator: str, uptake: Sequence[bool | None]) -> str:
     """`uptake` is each row's."""
     custom = sorted({outcome for row in rows for outcome in row.values} - {*OUTCOME_COLUMNS, *_OF_STEPS})
     outcomes, text = [*OUTCOME_COLUMNS, *custom, *_OF_STEPS], io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
     uptake_heading = "arm uptake" if "uptake" in custom else "uptake"
     writer.writerow([*COLUMNS, *map(_custom_heading, custom), *_OF_STEPS, uptake_heading])
-    for row, used in zip(rows, uptake or [None] * len(rows), strict=True):
+    for row, used in zip(rows, uptake, strict=True):
         names = [guarded_name(row.task), guarded_name(row.arm), row.repetition, guarded_name(row.stratum or "")]
         writer.writerow([*names, *map(_number, [*map(row.values.get, outcomes), used])])
     return text.getvalue()

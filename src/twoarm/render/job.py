@@ -37,7 +37,8 @@ def _recorded(view: JobView, record: Record) -> str:
         f"{words.cost_words(record)}, sandbox {record.sandbox or 'unknown'}."
     )
     rows = [[f"session {n}", each.ended or "", each.detail or ""] for n, each in enumerate(record.sessions, 1)]
-    rows += [[str(each.id), "passed" if each.passed else "FAILED", each.detail or ""] for each in outcome.checks or ()]
+    for gate in outcome.checks or ():
+        rows.append([str(gate.id), "passed" if gate.passed else "FAILED", words.gate_detail(gate, record)])
     rows += [[name, value, ""] for name, value in words.own_outcomes(view, record).items()]
     rows += [] if record.uptake is None else [["uptake", "yes" if record.uptake else "no", ""]]
     tests, failed = words.failed_tests(record)
@@ -66,16 +67,17 @@ def _conversation(session: SessionSteps) -> str:
     steps = session.steps or []
     title = f"Session {session.index}, {counted(len(steps), 'step')}:" if steps else f"Session {session.index}:"
     prompt = [_labelled("prompt", session.prompt, 20)] if session.prompt else []
-    return "\n".join([title, *prompt, *map(_step, steps), *[f"  {words.SOME_STEPS}"] * (not session.whole)])
+    told = [_step(*run) for run in words.runs_of(session)] + [f"  {words.SOME_STEPS}"] * (not session.whole)
+    return "\n".join([title, *prompt, *told])
 
 
-def _step(step: Step) -> str:
+def _step(step: Step, times: int) -> str:
     label = f"{'> ' * step.delegated}{words.STEP_LABELS[step.kind]}"
     lines = [_labelled(label, step.text, 40 if step.kind is StepKind.MESSAGE else 8)]
     # What a read or an edit gives back is the file, which tells nothing of the agent.
     if step.result and (step.failed or step.kind in (StepKind.COMMAND, StepKind.TOOL)):
         lines.append(_excerpt(step.result, 10 if step.failed else 4, f"{_MARGIN}| "))
-    return "\n".join(lines + [f"{_MARGIN}FAILED"] * step.failed)
+    return "\n".join(lines + [f"{_MARGIN}FAILED"] * step.failed + [f"{_MARGIN}[{times:,} times]"] * (times > 1))
 
 
 def _labelled(label: str, text: str, most_lines: int) -> str:

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import groupby
 
 from msgspec import structs
 
 from twoarm.findings import counted
-from twoarm.harnesses.protocol import StepKind
-from twoarm.ledger.records import Counts, Record
+from twoarm.harnesses.protocol import Step, StepKind
+from twoarm.ledger.records import Counts, GateRecord, Record
 from twoarm.money import dollars, to_usd
+from twoarm.results.attempt_files import SessionSteps
 from twoarm.results.job_view import JobView
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
@@ -74,6 +76,17 @@ def failed_tests(record: Record) -> tuple[str, tuple[str, ...]]:
     naming = some if len(tests.failed) < tests.required - tests.passed else "Not passed:"
     sentence = f"{tests.passed:,} of {counted(tests.required, 'required test')} passed."
     return f"{sentence} {naming}" if tests.failed else sentence, tests.failed
+
+
+def gate_detail(gate: GateRecord, record: Record) -> str:
+    """Without the names of failed tests, where those are listed apart."""
+    detail = gate.detail or ""
+    return detail.partition("; failed: ")[0] if record.tests and record.tests.failed else detail
+
+
+def runs_of(session: SessionSteps) -> list[tuple[Step, int]]:
+    """Each step, and how many times on end it was taken with the same result."""
+    return [(step, len([*run])) for step, run in groupby(session.steps or ())]
 
 
 def session_logs(view: JobView, record: Record | None) -> dict[str, str]:

@@ -20,6 +20,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     result: str = ""
     failed: bool = False
     delegated: bool = False
+    times: int = 1
 
 
 def fair_share(sizes: Sequence[int], allowance: int) -> int:
@@ -54,7 +55,8 @@ def fitted(entries: list[Entry], allowance: int) -> list[Entry]:
         return entries
     if sum(min(size_of([each]), _LEAST_ENTRY) for each in entries) > allowance:
         ends = max(0, allowance // _LEAST_ENTRY - 1) // 2
-        gap = Entry("cut", f"[{counted(len(entries) - 2 * ends, 'step')} left out]")
+        left_out = sum(each.times for each in entries[ends : len(entries) - ends])
+        gap = Entry("cut", f"[{counted(left_out, 'step')} left out]")
         entries = [*entries[:ends], gap, *entries[len(entries) - ends :]]
     sizes = [len(text) for each in entries for text in (each.text, each.result)]
     most = fair_share(sizes, allowance - _ENTRY_FRAME * len(entries))

@@ -23,7 +23,7 @@ from twoarm.results.pilot import Pilot
 from twoarm.results.trial import Results
 from twoarm.study.location import Location
 
-# In characters of transcripts and diffs. docs/explaining.md has the time that such a page takes to open.
+# In characters of transcripts and diffs. benchmarks/view.py times the opening of such a page.
 MOST_IN_ALL = 24_000_000
 MOST_FOR_A_JOB = 400_000
 

@@ -83,7 +83,8 @@ def _checks(record: Record) -> list[Check]:
         if each.is_error
     ]
     return sessions + [
-        Check(inert(str(each.id)), bool(each.passed), inert(each.detail or "")) for each in record.outcome.checks or ()
+        Check(inert(str(each.id)), bool(each.passed), inert(words.gate_detail(each, record)))
+        for each in record.outcome.checks or ()
     ]
 
 
@@ -91,10 +92,9 @@ def _steps(view: JobView, record: Record | None) -> list[Entry]:
     entries = []
     for session in view.sessions:
         entries += [Entry("prompt", _plain(session.prompt))] if session.prompt else []
-        entries += [
-            Entry(words.STEP_LABELS[step.kind], _plain(step.text), _plain(step.result), step.failed, step.delegated)
-            for step in session.steps or ()
-        ]
+        for step, times in words.runs_of(session):
+            texts = words.STEP_LABELS[step.kind], _plain(step.text), _plain(step.result)
+            entries.append(Entry(*texts, step.failed, step.delegated, times))
         entries += [] if session.whole else [Entry("cut", words.SOME_STEPS)]
     return entries + _logs(words.session_logs(view, record))
 

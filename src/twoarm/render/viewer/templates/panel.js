@@ -51,6 +51,7 @@ function folded(title, output, sought, open) {
 function stepView(step, sought) {
   const text = make("div", ["says", "prompt"].includes(step.label) ? "text said" : "text", marked(step.text, sought));
   const flags = [step.failed && make("small", "bad", "failed"), step.delegated && make("small", "", "delegated")];
+  if (step.times) text.append(make("small", "", ` (${step.times} times)`));
   const body = step.result ? folded(text, step.result, sought, step.label === "output") : text;
   const item = make("li", step.delegated ? "delegated" : "", make("div", "label", step.label, flags), body);
   item.dataset.label = step.label;
