@@ -2,15 +2,14 @@
 
 import pytest
 from agents.model_server import PORT
-from agents.trials import CLAUDE, CODEX, FEW_RETRIES, KEY, SOLVE
+from agents.trials import CLAUDE, CODEX, KEY, SOLVE
 
-GUIDED = {"prompt_prefix": "Take care."}
 only_claude = pytest.mark.parametrize("program", [CLAUDE], ids=str)
 
 
 @pytest.fixture
 def trial(trial, program):
-    trial.declare(program, plain={"args": FEW_RETRIES[program]}, guided=GUIDED)
+    trial.declare(program, identical_arms=True)
     return trial
 
 
@@ -67,7 +66,7 @@ def test_the_cap_stops_a_session(trial, program):
 
 @pytest.mark.parametrize("program", [CLAUDE, CODEX], ids=str)
 def test_a_timeout_keeps_the_cost(trial, program):
-    trial.declare(program, guided=GUIDED, session_timeout_s=10)
+    trial.declare(program, identical_arms=True, session_timeout_s=10)
     trial.script = [{"steps": [SOLVE, {"hang": True}]}]
     trial.run_first_attempt()
     assert the_session(trial)["ended"] == "timeout"

@@ -109,7 +109,7 @@ def test_what_claude_code_goes_on_without_is_said_at_once_and_in_the_result(tria
 
 def test_codex_does_not_go_on_without_an_mcp_server(trial):
     servers = {".codex/config.toml": '[mcp_servers.notes]\ncommand = "./missing"\n'}
-    trial.declare(CODEX, fixture=servers, guided={"prompt_prefix": "Take care."})
+    trial.declare(CODEX, fixture=servers, identical_arms=True)
     halt = trial.twoarm("run", "main", exits=3)["halt"]
     assert "MCP servers failed to initialize: notes" in halt["message"]
     assert trial.requests() == trial.records() == []

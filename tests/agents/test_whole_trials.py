@@ -31,7 +31,7 @@ def test_a_registered_trial_finds_the_treatment_and_costs_what_was_served(trial,
         (program.version, program.model)
     }
     assert summary["uptake"] == {"guided": {"jobs": 6, "used": 6}, "plain": {"jobs": 6, "used": 0}}
-    assert [caveat["code"] for caveat in summary["caveats"]] == ["underpowered"]
+    assert [caveat["code"] for caveat in summary["caveats"]] == ["underpowered", "exit_code_only"]
     assert trial.twoarm("verify", "main")["findings"] == []
 
 
@@ -78,7 +78,7 @@ def test_the_arms_may_use_different_programs(trial):
 
 @pytest.mark.parametrize("program", [CLAUDE, CODEX], ids=str)
 def test_each_session_of_a_job_has_its_own_cost_and_the_key_is_masked(trial, program):
-    trial.declare(program, guided={"prompt_prefix": ADVICE}, sessions=2)
+    trial.declare(program, identical_arms=True, sessions=2)
     trial.script = [{"steps": [{"shell": f"echo key=${program.key_variable}. | tee leak"}]}]
     trial.run_first_attempt()
     assert len(trial.served()) == 2

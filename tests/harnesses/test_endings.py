@@ -26,7 +26,7 @@ from twoarm.harnesses.protocol import Ending
         (413, "Request too large on tokens per minute: rate_limit_exceeded", endings.RATE_LIMIT),
         (400, "Input is too long for requested model.", endings.TOO_LONG),
         (400, "The input token count (1200000) exceeds the maximum", endings.TOO_LONG),
-        (400, "invalid_prompt It was flagged", endings.REFUSED),
+        (400, "bad_request Invalid prompt: it may violate our usage policy", endings.REFUSED),
         (400, "An organization_policy forbids this", endings.REJECTED),
         (404, "", endings.NO_MODEL),
         (408, "", endings.CONNECTION),

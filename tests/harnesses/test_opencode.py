@@ -79,6 +79,12 @@ def test_a_stop_while_it_retries_takes_that_failures_ending(opencode):
     assert session.ends(None).ending == Ending.RATE_LIMITED
 
 
+def test_a_skill_that_was_lost_for_want_of_ripgrep_is_a_warning(opencode):
+    lost = {"type": "tool", "tool": "skill", "state": {"status": "error", "error": "ripgrep execution failed"}}
+    (warning,) = stores(opencode(), 1, lost, PAID, finish="stop").ends(0).warnings
+    assert "could not run ripgrep" in warning
+
+
 @pytest.mark.parametrize("harm", ["delete", "garble", "pipe", "link", "endless"])
 def test_a_harmed_database_gives_an_unknown_cost_and_not_a_smaller_one(opencode, harm, monkeypatch):
     monkeypatch.setattr(opencode_store, "MOST_INSTRUCTIONS", 100_000)

@@ -39,7 +39,7 @@ _BY_WORDS = (
     (r"authentication|unauthorized|api.key|org_disabled|organization.{0,20}disabled", CREDENTIALS),
     (r"model_?not_?found|(invalid|unknown|unsupported) model|model identifier is invalid", NO_MODEL),
     (r"model.{0,80}(does not exist|is not supported when)", NO_MODEL),
-    (r"invalid_prompt|(content|cyber|bio).policy|policy_violation|content.filter|max_output_tokens", REFUSED),
+    (r"invalid.prompt|(usage|content|cyber|bio).policy|policy_violation|content.filter|max_output_tokens", REFUSED),
     (r"(image|pdf).(was.)?(too.large|exceeds)|invalid.(image|pdf)|could not process (image|pdf)", REFUSED),
     (r"proxy.?tunnel|proxy response|tunnel.{0,20}(error|failed|unsuccessful)|proxy connection", BLOCKED),
     (r"connection.failed", CONNECTION),
