@@ -13,7 +13,7 @@ from twoarm.harnesses.program import STUB_KEY, Program
 from twoarm.harnesses.protocol import Agent, Session
 from twoarm.harnesses.unread import Reading
 
-FLAGS = ("--json", "--trust", "--dangerously-bypass-hook-trust")
+FLAGS = ("--json", "--trust", "--dangerously-bypass-hook-trust", "--skip-git-repo-check")
 # Codex refuses a repeated flag, but a later -c or a flag in the arm's `args` overrides these.
 CONFIG = (
     'approval_policy="never"',
@@ -33,7 +33,7 @@ class Codex(Program):
     settings_files = (".codex/config.toml", ".codex/hooks.json")
     credentials = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
     settings = ("OPENAI_BASE_URL", "CODEX_CA_CERTIFICATE")
-    revisions = (endings.REVISION,)
+    revisions = (f"it runs in a workspace that has lost its .git, and {endings.REVISION}",)
 
     def unpriced(self, agent: Agent) -> str | None:
         if "--ephemeral" in agent.args:
