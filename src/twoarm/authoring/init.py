@@ -13,6 +13,7 @@ from twoarm.authoring.declarations import declaration
 from twoarm.authoring.repository import repository_at, top_of
 from twoarm.authoring.runners import likely_mine_flags, toolchains
 from twoarm.authoring.schemas import schema_files
+from twoarm.environments.docker import Docker
 from twoarm.environments.registry import can_limit_network
 from twoarm.findings import Finding, Refused, refuse_any, suggestion
 from twoarm.harnesses.registry import HARNESSES, USUAL
@@ -107,7 +108,7 @@ def init(folder: Path, choices: Choices) -> Started:
         sandbox=sandbox,
         image=choices.image,
         # Nothing says which hosts a command agent needs.
-        network="provider" if not choices.command and can_limit_network(sandbox) else "open",
+        network="provider" if not choices.command and _limits_network(sandbox) else "open",
         expose=list(dict.fromkeys(map(_from_home, exposed))),
         pass_env=list(choices.pass_env),
     )
@@ -133,6 +134,11 @@ def init(folder: Path, choices: Choices) -> Started:
         removed=removed,
         notes=[*(note for arm in arms for note in arm.notes), *unknown_scripts(choices.command or "")],
     )
+
+
+def _limits_network(sandbox: str) -> bool:
+    """The container engine need not be running yet."""
+    return Docker.limits_network if sandbox == "docker" else can_limit_network(sandbox)
 
 
 def _from_home(path: Path) -> str:

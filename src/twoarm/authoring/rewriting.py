@@ -58,7 +58,7 @@ class Rewrite:
         return JobSpec(
             replace(task, fixture=replace(task.fixture, prepare=()), prompts=(_REQUEST + _text(self.prompt),)),
             replace(control, treatment=Treatment(files=shown, env=control.treatment.env), prompt_prefix=""),
-            replace(stage.specs.rules, gates=(), outcomes=(), cap_microusd=cap),
+            replace(stage.specs.rules, gates=(), outcomes=(), asks_status=False, cap_microusd=cap),
             seed=0,
         )
 

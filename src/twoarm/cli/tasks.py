@@ -158,7 +158,7 @@ def review(folder: Path, /, suite: str | None) -> Answer:
 @click.command()
 @suite_argument
 @click.argument("tasks", nargs=-1, metavar="[TASK]...")
-@click.option("--ceiling", type=float, required=True, metavar="USD", help="The most that this command may spend.")
+@click.option("--ceiling", type=float, required=True, metavar="USD", help="No session goes on past this spend.")
 @click.option("--flagged", is_flag=True, help="Only the tasks that still have a Review line.")
 @answers
 @click.pass_obj
