@@ -1,5 +1,7 @@
 """How each program's failures are read. Each comes after paid work, which must be charged whatever the ending."""
 
+import shutil
+
 import pytest
 from agents.model_server import PORT
 from agents.trials import CHILD, CLAUDE, CODEX, DELEGATE, FEW_RETRIES, GEMINI, HELPERS, OPENCODE, SOLVE, once_logged
@@ -106,3 +108,8 @@ def test_a_quota_that_runs_out_in_delegated_work_voids_the_attempt(solo, program
 def test_claude_code_prints_nothing_of_a_failure_in_work_that_it_waits_for(solo, step, expected):
     waited_for = {"tool": "Agent", "input": {"description": "Look", "prompt": CHILD, "run_in_background": False}}
     assert ending(solo, CLAUDE, waited_for, child=[step])[0] == expected
+
+
+def test_codex_runs_in_a_workspace_with_no_repository(solo):
+    shutil.rmtree(solo.workspace / ".git")
+    assert ending(solo, CODEX) == (Ending.FINISHED, "")
