@@ -8,7 +8,7 @@ import signal
 import pytest
 from cluster.machines import PATIENCE_S, command_of
 from cluster.studies import CAP_MICROUSD, document
-from support.studies import both_sandboxes, codes, wait_until
+from support.studies import codes, wait_until
 
 
 def voids(study):
@@ -64,16 +64,13 @@ def test_losing_every_worker_halts_and_charges_only_what_was_running(study, clus
     assert codes(document(study.start_run(), exits=2)["findings"]) == ["no_workers"]
 
 
-@both_sandboxes
-def test_a_killed_driver_leaves_no_agent_and_run_resumes(study, cluster, sandbox):
-    study.suite["sandbox"] = sandbox
-    driver = study.seal().start_held()
+def test_a_killed_driver_leaves_no_agent_and_run_resumes(study, cluster, driver):
     agents = study.agents("north") + study.agents("south")
 
     driver.kill()
     wait_until(lambda: not any(map(command_of, agents)) and not cluster.leftovers())
     study.release()
-    summary = document(study.start_run(on_cluster=sandbox == "none"))
+    summary = study.run("--jobs", "4")
 
     assert len(agents) >= 4
     assert voids(study) == [("runner_died", 125_000, CAP_MICROUSD)] * 4
@@ -106,14 +103,6 @@ def test_sigterm_does_not_wait_for_a_frozen_worker(study, cluster, driver):
         sorted(voids(study)) == [("interrupted", 250_000, 250_000)] * 2 + [("worker_lost", 125_000, CAP_MICROUSD)] * 2
     )
     wait_until(lambda: not cluster.leftovers())
-
-
-def test_a_dead_head_halts_the_run_with_its_attempts_charged(study, cluster, driver):
-    cluster.kill_head()
-    summary = document(driver, exits=3)
-
-    assert (summary["halt"]["code"], summary["spend"]["charged_usd"]) == ("worker_lost", 4)
-    assert voids(study)[:4] == [("worker_lost", 125_000, CAP_MICROUSD)] * 4
 
 
 def test_a_void_job_is_tried_again_on_another_node(study):

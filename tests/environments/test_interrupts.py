@@ -31,3 +31,16 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize("wait", ["1", "2"])
 def test_ctrl_c_while_the_runner_waits_for_a_slot_does_not_hang(wait):
     assert subprocess.run([sys.executable, "-c", INTERRUPTED_WHILE_WAITING, wait], timeout=60).returncode == 130
+
+
+INTERRUPTED_WHILE_LOADING = """
+import os, runpy, signal, sys
+sys.addaudithook(lambda event, told: event == "import" and told[0] == "click" and os.kill(os.getpid(), signal.SIGINT))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("twoarm", run_name="__main__")
+"""
+
+
+def test_ctrl_c_while_the_command_loads_is_quiet():
+    done = subprocess.run([sys.executable, "-c", INTERRUPTED_WHILE_LOADING], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (130, b"")

@@ -1,4 +1,4 @@
-"""The project's own copy of Docker, in namespaces that have loopback alone, and an image made of busybox and bash.
+"""The project's own copy of Docker, in namespaces that have loopback alone, and an image of busybox and two shells.
 
 Its socket is a file, so a client reaches it from any network namespace. Containers have no network of their own.
 """
@@ -63,10 +63,10 @@ class Engine:
         shutil.copy(INSTALLED / "bin/busybox", programs)
         for name in set(subprocess.check_output([programs / "busybox", "--list"], text=True).split()) - {"busybox"}:
             (programs / name).symlink_to("busybox")
-        loader, needed = libraries([bash := shutil.which("bash", path=os.defpath)])
-        for source, name in {bash: "/bin/bash", **{path: path for path in (loader, *needed)}}.items():
+        loader, needed = libraries(shells := ["/bin/bash", "/bin/dash"])
+        for name in (*shells, loader, *needed):
             (target := programs.parent / name[1:]).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, target)
+            shutil.copy(name, target)
         for name in ("etc", "root", "home/agent"):
             (programs.parent / name).mkdir(parents=True)
         (programs.parent / "etc/passwd").write_text(_PASSWD)
