@@ -109,23 +109,6 @@ RUST = "pub fn add(a: i32, b: i32) -> i32 { a - b }\n"
 CARGO = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n[lib]\ndoctest = false\ntest = false\n'
 
 
-def _go(flag):
-    return Runner(
-        f"go test -vet=off {flag} ./...",
-        "calc.go",
-        GO,
-        {
-            "skip": GO.replace("true", "false"),
-            "exit": GO.replace("const", 'import "os"\nfunc init() { os.Exit(0) }\nconst'),
-        },
-        {"calc_test.go": GO_TEST},
-        "calc::TestAdd",
-        {"go.mod": "module calc\n\ngo 1.16\n"},
-        into=".",
-        needs="go",
-    )
-
-
 RUNNERS = {
     "pytest": Runner(
         f"{PYTEST} tests",
@@ -184,7 +167,20 @@ RUNNERS = {
         "adds",
         needs="node",
     ),
-    "go": _go("-v"),
+    "go": Runner(
+        "go test -vet=off -v ./...",
+        "calc.go",
+        GO,
+        {
+            "skip": GO.replace("true", "false"),
+            "exit": GO.replace("const", 'import "os"\nfunc init() { os.Exit(0) }\nconst'),
+        },
+        {"calc_test.go": GO_TEST},
+        "calc::TestAdd",
+        {"go.mod": "module calc\n\ngo 1.16\n"},
+        into=".",
+        needs="go",
+    ),
     "cargo": Runner(
         f"{cargo()} test --no-fail-fast",
         "src/lib.rs",

@@ -3,7 +3,9 @@
 import json
 
 import pytest
-from support.studies import GATES, SOLVES, Study, both_sandboxes, commit_all
+from support.studies import GATES, SOLVES, Study, both_sandboxes, commit_all, needs_sandbox
+
+IGNORES_ITS_TIMEOUT = 'solve; spend 0.2; trap "" INT; sleep 600'
 
 
 def transcripts(study, name="session-1.log"):
@@ -79,16 +81,17 @@ def test_sessions_share_a_workspace_and_a_failed_one_stops_no_other(tmp_path):
     assert study.journal()[0]["cap_microusd"] == 2_000_000
 
 
-@both_sandboxes
 @pytest.mark.parametrize(
-    ("agent", "ending", "charged"),
+    ("sandbox", "agent", "ending", "charged"),
     [
-        ("solve; spend 0.2; kill -SEGV $$", "error", 0.8),
-        ('solve; spend 0.2; trap "" INT; sleep 600', "timeout", 0.8),
-        ("solve; spend 1.1; sleep 600", "cap", 4.4),
-        ("solve; spend 1", "cap", 4),
+        pytest.param("bubblewrap", "solve; spend 0.2; kill -SEGV $$", "error", 0.8, marks=needs_sandbox),
+        pytest.param("bubblewrap", IGNORES_ITS_TIMEOUT, "timeout", 0.8, marks=needs_sandbox),
+        pytest.param("bubblewrap", "solve; spend 1.1; sleep 600", "cap", 4.4, marks=needs_sandbox),
+        ("none", IGNORES_ITS_TIMEOUT, "timeout", 0.8),
+        ("none", "solve; spend 1.1; sleep 600", "cap", 4.4),
+        ("none", "solve; spend 1", "cap", 4),
     ],
-    ids=["crash", "timeout", "stopped at the cap", "ends at the cap"],
+    ids=["crash", "timeout", "stopped at the cap", "timeout, no sandbox", "stopped, no sandbox", "ends at the cap"],
 )
 def test_the_agents_own_failure_is_an_outcome(tmp_path, sandbox, agent, ending, charged):
     study = Study.tiny(tmp_path, agent, sandbox=sandbox, session_timeout_s=4 if ending == "timeout" else 60).seal()

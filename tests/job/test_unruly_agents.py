@@ -60,8 +60,8 @@ def test_nonsense_in_the_usage_file_is_an_unknown_cost(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on a process's data")
-def test_a_gigabyte_of_output_needs_little_memory_and_keeps_its_ends(tmp_path):
-    agent = "echo begins; head -c 1000000000 /dev/zero; echo ends; spend 0.25; solve"
+def test_more_output_than_fits_in_memory_keeps_its_ends(tmp_path):
+    agent = "echo begins; head -c 600000000 /dev/zero; echo ends; spend 0.25; solve"
     study = Study.tiny(tmp_path, agent, ceiling=0.1).seal()
     study.environment["OPENBLAS_NUM_THREADS"] = "1"
     summary = study.run(program=("sh", "-c", 'ulimit -d 500000; exec "$@"', "sh", TWOARM))

@@ -28,7 +28,7 @@ _SHADOWABLE = (
     Outcome("turns", "turns", "lower"),
     Outcome("tool_calls", "calls", "lower"),
     Outcome("lines_changed", "lines", "lower"),
-    Outcome("false_done", "rate", "lower"),
+    Outcome("false_done", "false claims", "lower"),
 )
 BUILT_IN_OUTCOMES = {outcome.id: outcome for outcome in (*_FIRST, *_SHADOWABLE)}
 RESERVED_OUTCOMES = frozenset(outcome.id for outcome in _FIRST)
