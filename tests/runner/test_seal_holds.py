@@ -1,9 +1,15 @@
 import shutil
 
 import pytest
+from msgspec import structs
+from report.entered import planned, record_of
 from support.studies import HELPS, PRELUDE, Study, codes, commit_all, git, wait_until
 
 import twoarm
+from twoarm.harnesses.registry import HARNESSES
+from twoarm.ledger.records import Program
+from twoarm.ledger.sealed import open_trial
+from twoarm.study.location import locate
 
 EDITS = {
     "agent.sh": lambda study: study.write("agent.sh", "solve"),
@@ -143,3 +149,13 @@ def test_a_stash_during_a_run_halts_it_and_loses_nothing(tmp_path):
     git(study.folder, "stash", "pop")
     summary = study.run()
     assert (summary["status"], summary["spend"]["charged_usd"], len(study.launches())) == ("complete", 0.4, 4)
+
+
+def test_a_fix_to_a_harness_after_the_seal_is_a_deviation(tmp_path, monkeypatch):
+    study = planned(tmp_path, strata=(2,), alpha=0.5).seal()
+    monkeypatch.setattr(type(HARNESSES["command"]), "revisions", ("its timers are denied",))
+    ledger = open_trial(locate(study.folder), "main", 1).ledger
+    ledger.launch(job := ledger.progress.next_job())
+    ledger.record(structs.replace(record_of(job, True, 1, 1), harness=Program("command", None, revision=1)))
+    message = f"1 job of {job.variant} ran after a fix to twoarm's command harness: its timers are denied."
+    assert study.summary()["deviations"] == [{"code": "harness_fixed", "message": message}]
