@@ -189,7 +189,7 @@ def test_declarations_link_to_schemas_that_accept_them_and_catch_a_misspelt_key(
             jsonschema.validate(declared(path) | {"verison": 1}, schema)
 
 
-@pytest.mark.parametrize("kind", ["methodology", "suite", "task"])
+@pytest.mark.parametrize("kind", ["methodology", "suite", "task", "protocols"])
 def test_every_top_level_key_has_a_description(tmp_path, kind):
     schema = document(tmp_path, "schema", kind)
     jsonschema.Draft202012Validator.check_schema(schema)

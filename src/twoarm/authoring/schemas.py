@@ -1,14 +1,15 @@
-"""JSON Schemas of the three declarations, and the copies of them that editors read."""
+"""JSON Schemas of the declarations, and the copies of them that editors read."""
 
 import json
 
 from twoarm.documents import Json
 from twoarm.study.fields import Declared
 from twoarm.study.methodology import Methodology
+from twoarm.study.protocols import Protocols
 from twoarm.study.suite import Suite
 from twoarm.study.task import Task
 
-MODELS: dict[str, type[Declared]] = {"methodology": Methodology, "suite": Suite, "task": Task}
+MODELS: dict[str, type[Declared]] = {"methodology": Methodology, "suite": Suite, "task": Task, "protocols": Protocols}
 
 
 def json_schema(kind: str) -> Json:

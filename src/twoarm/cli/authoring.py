@@ -75,7 +75,7 @@ def _ask(given: "Choices", ceiling: float) -> "Choices":
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(["methodology", "suite", "task"]))
+@click.argument("kind", type=click.Choice(["methodology", "suite", "task", "protocols"]))
 @answers
 def schema(kind: str) -> Answer:
     """Print the JSON Schema of a declaration, for editors."""
