@@ -109,3 +109,12 @@ def test_a_pilots_summary_has_a_table_by_task_and_plain_words(pilot):
     assert "task baseline guided terse a0 0 of 2, $0.25 2 of 2, $0.50 0 of 2, $0.25 a1" in text
     assert "guided: - used as many tokens (3 pairs) - cost 100.0% more (3 pairs)" in text
     assert "terse: - used as many tokens (4 pairs) - cost the same (4 pairs)" in text
+
+
+def test_a_pilots_interval_is_in_plain_words_too(tmp_path):
+    agent = "solve; case $task$ARM in a0guided) spend 0.15;; a1guided) spend 0.3;; *) spend 0.2;; esac"
+    study = Study.tiny(tmp_path, agent)
+    study.methodology["statistics"] = {"min_pairs_for_interval": 2}
+    study.unregistered().run("--ceiling", 100)
+    told = "cost 12.5% more (2 pairs; 95% interval: 25.0% less to 50.0% more)"
+    assert told in prose(study.command("summary", "main"))

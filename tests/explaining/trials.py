@@ -5,7 +5,7 @@ import json
 from support.studies import Study
 
 ARMS = ("baseline", "guided", "terse")
-HOSTILE = "</script><!--<script><img src=x onerror=\"document.title='ran'\"><b id=ran>\x1b[2J\u202e$&"
+HOSTILE = "</script><!--<script><img src=x onerror=\"document.title='ran'\"><b id=ran>\x1b[2J\u202e$&amp;&quot;"
 INERT = HOSTILE.replace("\x1b", r"\x1b").replace("\u202e", r"\u202e")
 STEPS = {
     "baseline": [

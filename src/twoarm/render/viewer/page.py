@@ -55,7 +55,7 @@ def page_of(location: Location, results: Results | Pilot) -> tuple[bytes, Conten
     }
     every = [each for jobs in panels.values() for each in jobs]
     contents = Contents(len(launched), sum(each.kept for each in every), sum(each.cut for each in every))
-    data = {task.id: _script_data(panels[task.id], words.failure_rows(found, task)) for task in found.tasks}
+    data = {task.id: _task_data(panels[task.id], words.failure_rows(found, task)) for task in found.tasks}
     return _html(found, rows, data, contents).encode(), contents
 
 
@@ -80,10 +80,10 @@ def written_text(out: Path, contents: Contents) -> str:
     return f"{opening}\n{paragraphs(content_sentences(contents))}".rstrip()
 
 
-def _script_data(jobs: list[Panel], failures: list[list[str]]) -> Markup:
-    """With no `<` in it, nothing can end its element."""
+def _task_data(jobs: list[Panel], failures: list[list[str]]) -> Markup:
+    """With no `<` or `&` in it, a browser takes all of it as text, unchanged."""
     document = {"jobs": jobs, "failures": [[*map(inert, row)] for row in failures]}
-    return Markup(msgspec.json.encode(document).decode().replace("<", "\\u003c"))
+    return Markup(msgspec.json.encode(document).decode().replace("<", "\\u003c").replace("&", "\\u0026"))
 
 
 def _leaning(found: Explanation, task: TaskExplanation) -> str:

@@ -8,7 +8,7 @@ let current = { task: null, repetition: null };
 let stepFilter = "";
 
 function dataOf(task) {
-  if (!parsed.has(task)) parsed.set(task, JSON.parse(byId(`jobs of ${task}`).textContent));
+  if (!parsed.has(task)) parsed.set(task, JSON.parse(byId(`jobs of ${task}`).content.textContent));
   return parsed.get(task);
 }
 
