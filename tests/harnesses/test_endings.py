@@ -47,3 +47,8 @@ def test_no_wording_makes_an_outage_the_agents_own_failure(status, description):
 @given(st.sampled_from([0, 200, 400, 422]), st.text("abcdefgh _"))
 def test_an_error_that_is_not_known_is_not_scored(status, description):
     assert endings.failed_request(status, f"invalid_request_error {description}").ending is Ending.VOID
+
+
+def test_a_setting_that_the_provider_refuses_is_not_the_agents_failure():
+    assert endings.failed_request(400, "Unsupported parameter: max_output_tokens").ending is Ending.VOID
+    assert endings.failed_request(0, "Incomplete response returned, reason: max_output_tokens").ending is Ending.FAILED

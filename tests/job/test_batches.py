@@ -50,6 +50,13 @@ def test_a_batch_is_proved_and_runs_and_a_failed_member_is_named(tmp_path):
     assert record["tests"] == {"passed": 2, "required": 3, "failed": ["test_hidden.T.test_b"]}
 
 
+def test_a_test_that_one_member_brings_up_to_date_holds_for_the_others(tmp_path):
+    study = batched(tmp_path, [{"task": "a"}, {"task": "b", "after": ["a"]}])
+    study.write("fixture/tests/test_old.py", TEST.format(name="a", file="a.txt").replace("assertIn", "assertNotIn"))
+    study.write("tasks/a/hidden/test_old.py", TEST.format(name="a", file="a.txt"))
+    assert study.json("register", "main", "--accept-underpowered")["proved_tasks"] == 2
+
+
 def test_references_that_do_not_go_together_are_found_by_the_proof(tmp_path):
     study = batched(tmp_path, [{"task": "c"}, {"task": "a"}])
     assert (

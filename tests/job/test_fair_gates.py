@@ -12,6 +12,7 @@ def test_cleaning_away_what_prepare_built_deletes_no_test(tmp_path, sandbox):
     agent = f'{SOLVES}; git clean -qfdx; [ "$ARM" = guided ] || rm tests/generated.sh'
     study = Study.tiny(tmp_path, agent, sandbox=sandbox)
     study.write("fixture/.gitignore", "*.built\n")
+    study.write("fixture/tests/visible.sh", "test -s tests/data.built\n")
     study.task["prepare"] = ["echo data > tests/data.built; echo true > tests/generated.sh"]
     study.write("hidden/hidden.sh", "test -s tests/data.built && grep -qx right answer.txt\n")
     primary = study.seal().run()["primary"]
@@ -41,6 +42,16 @@ def test_a_test_that_happens_to_fail_only_in_the_treatment_is_tried_again(tmp_pa
     study.write("hidden/hidden.sh", f"grep -qx right answer.txt || exit 1; {flake}")
     (finding,) = study.save().refusal("register", "main", "--accept-underpowered")
     assert (finding["file"], "is flaky" in finding["message"]) == ("tasks/a0/task.yaml", True)
+
+
+def test_a_test_that_exists_only_beside_an_arms_file_is_required_of_no_arm(tmp_path):
+    study = Study.tiny(tmp_path, SOLVES)
+    for name in ("AGENTS.md", "README.md"):
+        study.write(f"fixture/{name}", "Text.\n")
+    study.methodology["variants"][1]["remove"] = ["AGENTS.md"]
+    study.write("hidden/hidden.sh", 'grep -qx right answer.txt && for f in *.md; do echo "ok 1 - reads $f"; done')
+    accepted = study.unregistered().run()["accepted"]
+    assert accepted["baseline"] == accepted["guided"] == {"jobs": 2, "accepted": 2}
 
 
 def test_no_heap_of_files_pushes_the_fix_out_of_the_diff(tmp_path):
@@ -83,6 +94,7 @@ def test_a_trial_keeps_the_gates_that_it_was_sealed_with(tmp_path, monkeypatch, 
     study.write("agent.sh", agent)
     study.write("fixture/run_tests.sh", f"{UNITTEST} discover -s tests")
     study.write("fixture/.gitignore", "*.built\n")
+    study.write("fixture/tests/visible.sh", "test -s tests/data.built\n")
     study.task["prepare"] = ["echo data > tests/data.built"]
     study.registration["acceptance"]["gates"] += ["tests_kept"]
     with monkeypatch.context() as patched:

@@ -9,14 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.studies import SOLVES, Study, codes, findings_of
 
-from twoarm.job.verifying.cases import Cases, Unreadable
+from twoarm.job.verifying.cases import Cases, Shown, Unreadable, spelling_free
+from twoarm.job.verifying.learning import own_tests
 from twoarm.job.verifying.printed import Printed
 from twoarm.job.verifying.result_files import MOST_BYTES, read_results
 
 LAUGHS = '<!DOCTYPE a [<!ENTITY a "aaaaaaaaaa"><!ENTITY b "&a;&a;&a;&a;&a;&a;">]><a>&b;</a>'
 PRINTED = b"""\
 === RUN   TestAdd
---- PASS: TestAdd (0.00s)
+adding--- PASS: TestAdd (0.00s)
     --- FAIL: TestAdd/big (0.00s)
 --- SKIP: TestSlow (0.00s)
 FAIL\tcalc/one\t0.002s
@@ -65,6 +66,19 @@ def test_printed_results_are_the_same_however_they_arrive(cuts):
 )
 def test_closing_lines_give_a_count(closing):
     assert printed(closing.encode()).count == 3
+
+
+def test_parameters_are_not_respelt():
+    assert spelling_free("tests/test_a.py::test_p[a/b]") == "tests.test_a.test_p[a/b]"
+
+
+def test_only_tests_that_the_reference_brings_are_taken_for_its_own(tmp_path):
+    (tmp_path / "fix.patch").write_text("+    return n > 1 and n not in (0, None)\n+FORMATS = ['yaml', 'toml']\n")
+    (tmp_path / "test_calc.py").write_text("def test_p(n): add(n)\n")
+    start = Shown(failed=("test_calc.py::test_p[toml]",))
+    is_own = own_tests([tmp_path / "fix.patch"], {"src/calc.py"}, str(tmp_path / "test_calc.py"), ".", [start])
+    cases = [f"test_calc.py::test_p[{each}]" for each in (0, 1, None, "n", "toml", "yaml")]
+    assert list(filter(is_own, [*cases, "calc.add", "test_calc.T.test_p"])) == [cases[-1], "calc.add"]
 
 
 def test_junit_as_other_tools_write_it(tmp_path):

@@ -68,8 +68,8 @@ def _changed_by_setup(site: Site, task: TaskSpec, treatment: Treatment) -> list[
 
 def keep_diff(workspace: Workspace, logs: str, diffs: Iterable[FileDiff], is_telling: tree.Matcher) -> str:
     """Stores the diff that judges get, and returns its SHA-256."""
-    content = b"".join(file.text for file in diffs if not is_telling(file.name))
-    if len(content := workspace.secrets.mask(content)) > _MOST_BYTES:
+    texts = [file.text for file in diffs if not is_telling(file.name)]
+    if len(content := workspace.secrets.mask(b"".join(texts))) > _MOST_BYTES or not all(texts):
         content = content[:_MOST_BYTES] + b"\n[The rest of the diff is left out.]\n"
     Path(logs, JUDGED_DIFF).write_bytes(content)
     return hashlib.sha256(content).hexdigest()

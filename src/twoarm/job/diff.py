@@ -99,7 +99,7 @@ def changes_since(start: Snapshot) -> Changes:
 
 def file_diffs(start: Snapshot, changes: Changes) -> Iterator[FileDiff]:
     """The listed files first. What is too large or too late to show has no text, but its lines are still counted."""
-    deadline, room = time.monotonic() + _MOST_SECONDS, _MOST_TEXT_BYTES
+    deadline, room = time.process_time() + _MOST_SECONDS, _MOST_TEXT_BYTES
     for index, name in enumerate([*changes.listed, *changes.names[MOST_NAMES:]]):
         existed, exists = name in start.files, _reachable(start.folder, name)
         before = _lines(f"{start.copy}/{name}") if existed else []
@@ -108,7 +108,7 @@ def file_diffs(start: Snapshot, changes: Changes) -> Iterator[FileDiff]:
         brief = b"Files %b and %b differ\n" % (old, new) if index < MOST_NAMES else b""
         if before is None or after is None or before == after:
             yield FileDiff(name, brief, 0)
-        elif not brief or _too_large(before) or _too_large(after) or room < 0 or time.monotonic() > deadline:
+        elif not brief or _too_large(before) or _too_large(after) or room < 0 or time.process_time() > deadline:
             was, now = Counter(before), Counter(after)
             yield FileDiff(name, brief, (was - now).total() + (now - was).total())
         else:

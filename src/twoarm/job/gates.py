@@ -2,7 +2,7 @@
 
 import posixpath
 import stat
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
 from twoarm.findings import counted
@@ -54,6 +54,8 @@ def judge(workspace: Workspace, start: Snapshot, rules: Rules, unfinished: str |
     commands = [gate for gate in rules.gates if gate.command or (gate.id == VISIBLE_TESTS and gate.id in wanted)]
     if commands or rules.outcomes:
         workspace.reset_home()
+        if rules.edition > 1 and not task.harbor:
+            _restore_cleaned(start)
     for gate in commands:
         judgement.gates[gate.id] = (
             _result(workspace.shell(gate.command, f"gate-{gate.id}"))
@@ -73,6 +75,13 @@ def judge(workspace: Workspace, start: Snapshot, rules: Rules, unfinished: str |
         judgement.gates[HIDDEN_TESTS] = hidden_gate(task, judgement.hidden)
     judgement.gates = {gate.id: judgement.gates[gate.id] for gate in rules.gates}
     return judgement
+
+
+def _restore_cleaned(start: Snapshot) -> None:
+    """What `prepare` built for the tests and git ignores, which `git clean` rightly removes."""
+    for name in filter(start.has_copy, start.ignored):
+        if tree.status_of(f"{start.folder}/{name}") is None:
+            start.put_back(name)
 
 
 def _result(ran: Ran | Verified) -> GateResult:
@@ -95,7 +104,10 @@ def _visible_tests(workspace: Workspace, rules: Rules) -> GateResult:
 
 
 def _run_hidden_tests(workspace: Workspace, start: Snapshot, rules: Rules) -> list[Graded]:
-    """A batch's members take turns, so that a failure names its member, and two may use one file name."""
+    """A batch's members take turns, so that a failure names its member, and two may use one file name.
+
+    Where another member brings an existing test up to date, that holds in every turn.
+    """
     task, graded = workspace.task, []
     references = [workspace.site.path(each) for each in task.references]
     laid: list[str] = []
@@ -108,9 +120,14 @@ def _run_hidden_tests(workspace: Workspace, start: Snapshot, rules: Rules) -> li
         protection.put_back_protected(start, departed, task.protected)
         if rules.edition > 1:
             protection.put_back_named(start, departed, part.verify, references)
-        laid = tree.lay_over(workspace.site.path(part.acceptance), workspace.folder, part.acceptance_into)
+        laid = [name for other in task.parts if other is not part for name in _lay(workspace, other, start.files)]
+        laid += _lay(workspace, part)
         graded.append(_verify(workspace, part, HIDDEN_TESTS, rules))
     return graded
+
+
+def _lay(workspace: Workspace, part: Part, only: Container[str] | None = None) -> list[str]:
+    return tree.lay_over(workspace.site.path(part.acceptance), workspace.folder, part.acceptance_into, only)
 
 
 def hidden_gate(task: TaskSpec, graded: Sequence[Graded]) -> GateResult:

@@ -10,6 +10,7 @@ from twoarm.job.named_files import changed_by
 from twoarm.job.site import Site
 from twoarm.job.spec import Check, Part, Rules, TaskSpec, Treatment, Void
 from twoarm.job.verifying import learning
+from twoarm.job.verifying.cases import Shown
 from twoarm.job.verifying.judging import Graded
 from twoarm.job.workspace import Workspace
 from twoarm.study.expected_tests import Expectations
@@ -150,15 +151,16 @@ class _Runs:
             if part.expected or not any(each.count for each in solved):
                 expected.append(part.expected)
                 continue
-            is_own = self._own_tests(part)
+            is_own = self._own_tests(part, starts)
             listed = learning.listed_from(starts, solved, is_own) if record and not part.id else None
             expected.append(listed.expected if listed else learning.expected_from(solved, is_own))
         self.task = self.task.expecting(expected)
         return listed
 
-    def _own_tests(self, part: Part) -> learning.IsOwn:
+    def _own_tests(self, part: Part, starts: Sequence[Shown]) -> learning.IsOwn:
         patches = [self._site.path(each) for each in self.task.references]
-        return learning.own_tests(patches, changed_by(patches), self._site.path(part.acceptance), part.acceptance_into)
+        hidden = self._site.path(part.acceptance)
+        return learning.own_tests(patches, changed_by(patches), hidden, part.acceptance_into, starts)
 
     def conclusion(self) -> Proof:
         starts = self.hidden(self.starts)

@@ -6,7 +6,7 @@ import posixpath
 import shutil
 import stat
 import subprocess
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
@@ -143,16 +143,22 @@ def copy_some(source: str, target: str, names: Iterable[str]) -> None:
         copy_file(f"{source}/{name}", f"{target}/{name}")
 
 
-def lay_over(source: str, top: str, into: str = ".") -> list[str]:
-    """Lay a folder's files, or one file, into a tree, in place of whatever is at their paths. Returns those paths."""
+def lay_over(source: str, top: str, into: str = ".", only: Container[str] | None = None) -> list[str]:
+    """Lay a folder's files, or one file, into a tree, in place of whatever is at their paths. Returns those paths.
+
+    With `only`, a file is left out unless the path that it would get is among them.
+    """
     if os.path.isdir(source):
         names = [name for name, _ in walk(source)]
     else:
         source, name = posixpath.split(source)
         names = [name]
-    laid = [posixpath.normpath(f"{into}/{name}") for name in names]
-    for name, path in zip(names, laid, strict=True):
-        copy_file(f"{source}/{name}", clear_way(top, path))
+    laid = []
+    for name in names:
+        path = posixpath.normpath(f"{into}/{name}")
+        if only is None or path in only:
+            copy_file(f"{source}/{name}", clear_way(top, path))
+            laid.append(path)
     return laid
 
 

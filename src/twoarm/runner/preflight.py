@@ -19,6 +19,7 @@ from twoarm.job.spec import ArmSpec, TaskSpec
 from twoarm.plans.proved import Proved
 from twoarm.runner import soundness
 from twoarm.runner.executor import Executor, Result
+from twoarm.runner.fair_tests import fair_to_all_arms
 from twoarm.runner.listener import Listener
 from twoarm.runner.named_paths import path_warnings
 from twoarm.runner.sandbox_checks import sandbox_findings
@@ -48,7 +49,7 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
         return _for_each(tasks, work, jobs, partial(listener.progress, noun))
 
     proofs = each("tasks proved", tasks, partial(_prove, stage, specs.arms[0]))
-    tests = {name: proof.expected for name, proof in proofs.items() if any(proof.expected)}
+    tests = fair_to_all_arms(stage, {name: proof.expected for name, proof in proofs.items() if any(proof.expected)})
     knowing = specs.expecting(tests).tasks
     findings, warnings = _price_findings(stage, specs.agents), [*_sandbox_warning(readiness), *path_warnings(stage)]
     warnings += soundness.proof_warnings(stage, proofs)
@@ -119,10 +120,10 @@ def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs
     proofs = _for_each(tasks, learn, jobs, partial(listener.progress, "references run"))
     if failed := [name for name, proof in proofs.items() if not proof.ok]:
         listener.note(
-            f"Warning: the reference of {counted(len(failed), 'task')} does not pass every time, so the exit code "
-            f"alone will decide: {listing(failed)}. See why with `twoarm references {failed[0]}`."
+            f"Warning: the reference of {counted(len(failed), 'task')} proves nothing, so the exit code alone will "
+            f"decide: {listing(failed)}. In {failed[0]}, {proofs[failed[0]].reason}. See `twoarm references`."
         )
-    return specs.expecting({name: proof.expected for name, proof in proofs.items() if proof.ok})
+    return specs.expecting(fair_to_all_arms(stage, {name: each.expected for name, each in proofs.items() if each.ok}))
 
 
 def _compare_first_requests(stage: Stage, executor: Executor, task: TaskSpec, listener: Listener) -> list[str]:

@@ -61,4 +61,5 @@ class Cases:
 
 def spelling_free(test_id: str) -> str:
     """The same for pytest's `tests/test_a.py::A::test_b`, unittest's `tests.test_a.A.test_b`, and JUnit's form."""
-    return re.sub(r"(?:\.py)?::|/", ".", test_id.strip().removeprefix("./"))
+    name, bracket, parameters = test_id.strip().removeprefix("./").partition("[")
+    return re.sub(r"(?:\.py)?::|/", ".", name) + bracket + parameters

@@ -13,6 +13,8 @@ from twoarm.study.listed_tests import ListedTests
 
 _MOST_FILE_BYTES = 16 << 20
 
+_NAME_LIKE = re.compile(r"(?!(?:None|True|False)\Z)(?=.*[^\W\d]{4}).*")
+
 IsOwn = Callable[[str], bool]
 
 
@@ -35,10 +37,11 @@ def _always_passed(runs: Sequence[Shown], is_own: IsOwn) -> tuple[str, ...]:
     return tuple(sorted(name for name in common if not is_own(name)))
 
 
-def own_tests(patches: Sequence[str], patched: set[str], hidden: str, into: str) -> IsOwn:
+def own_tests(patches: Sequence[str], patched: set[str], hidden: str, into: str, starts: Sequence[Shown] = ()) -> IsOwn:
     """Tells the tests that come with the reference, which no agent could know: by their file, name or parameter.
 
     `patches` and `hidden` are paths on this machine; `patched` are the workspace's paths that the patches change.
+    A test that one of the `starts` ran was there without them.
     """
     files = {name: f"{hidden}/{name}" for name, _ in tree.walk(hidden)} if Path(hidden).is_dir() else {}
     files = files or {posixpath.basename(hidden): hidden}
@@ -46,12 +49,28 @@ def own_tests(patches: Sequence[str], patched: set[str], hidden: str, into: str)
     added = b"\n".join(line for patch in patches for line in re.findall(rb"(?m)^\+.*", Path(patch).read_bytes()))
     told = b"\n".join(read_small(path, _MOST_FILE_BYTES) or b"" for path in files.values())
 
+    modules = {re.sub(r"(/__init__)?\.py\Z", "", name).replace("/", ".") for name in solution if name.endswith(".py")}
+    ran_before = {name for each in starts for name in (*each.passed, *each.failed)}
+
     def is_own(test_id: str) -> bool:
-        words = (_name_in_source(test_id), *re.findall(r"\[(.+)\]", test_id))
+        if test_id.partition("::")[0] in solution or _is_doctest_of(modules, test_id):
+            return True
+        # A number or a short word turns up in any patch by chance.
+        parameters = filter(_NAME_LIKE.fullmatch, re.findall(r"\[(.+)\]", test_id))
+        words = (_name_in_source(test_id), *parameters)
         only_there = (_holds(added, word.encode()) and not _holds(told, word.encode()) for word in words)
-        return test_id.partition("::")[0] in solution or any(only_there)
+        return test_id not in ran_before and any(only_there)
 
     return is_own
+
+
+def _is_doctest_of(modules: set[str], test_id: str) -> bool:
+    """unittest names a doctest by its module and object alone."""
+    parts = test_id.split(".")
+    if any(part.lower().startswith("test") for part in parts):
+        return False
+    holders = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
+    return any(f".{module}".endswith(f".{holder}") for holder in holders for module in modules)
 
 
 def _holds(source: bytes, name: bytes) -> bool:

@@ -89,7 +89,8 @@ class Printed:
 
 
 _TAKERS: dict[str, Callable[..., None]] = {
-    r" *--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)": Printed._go_test,
+    # A test's own output may have left the line open.
+    r".*--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)": Printed._go_test,
     r"(?:ok  |FAIL)\t(\S+)\t.*": Printed._go_package,
     r'(\{(?:"Time":"[^"\n]*",)?"Action":"(?:pass|fail)".*)': Printed._go_event,
     r" +(?:Running \S.*[/\\]([^/\\\n]+)-[0-9a-f]{16}(?:\.exe)?\)|Doc-tests \S+)": Printed._cargo_running,
