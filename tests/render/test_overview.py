@@ -38,6 +38,15 @@ def test_a_protocol_follows_its_suite_and_changes_no_seal(tmp_path):
     assert findings_of(study.folder) == []
 
 
+def test_a_protocol_names_what_its_earlier_versions_found(tmp_path):
+    study = Study.tiny(tmp_path)
+    list_protocols(study, ("first", "main", digest_of(study)))
+    study.seal().run()
+    study.write("suites/main.yaml", yaml.safe_dump(study.suite | {"version": 2}))
+    study.seal()
+    assert "first (suite main): not started (version 2; before it, version 1: complete, favourable)" in text_of(study)
+
+
 def test_an_edited_registration_is_not_the_protocol(tmp_path):
     study = Study.tiny(tmp_path)
     list_protocols(study, ("first", "main", digest_of(study)))

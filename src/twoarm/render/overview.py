@@ -3,12 +3,12 @@
 from twoarm.findings import listing
 from twoarm.ledger.spent import Spent
 from twoarm.money import dollars, to_usd
-from twoarm.render.standing import status_words
+from twoarm.render.standing import earlier_notes, status_words
 from twoarm.render.summary import summary_text
 from twoarm.render.summary_json import summary_json
 from twoarm.render.text import blocks, bullets, paragraphs, table
 from twoarm.results.overview import Overview
-from twoarm.results.trial import Results
+from twoarm.results.trial import Results, Trial
 
 
 def overview_json(overview: Overview) -> list[dict[str, object]]:
@@ -36,6 +36,9 @@ def _protocol(overview: Overview, suite: str) -> str:
     elif isinstance(summary, Results):
         several = len(summary.contrasts) > 1
         told += "".join(f"; {f'{each.treatment}: ' * several}{listing(each.conclusions)}" for each in summary.contrasts)
+    if isinstance(summary, Trial) and summary.earlier_versions:
+        # A registration can outlast a change of arms or tasks, so one protocol may have had several tries.
+        told += f" (version {summary.plan.version}; before it, {'; '.join(earlier_notes(summary.earlier_versions))})"
     return f"{overview.protocols[suite]} (suite {suite}): {told}"
 
 

@@ -56,6 +56,9 @@ def _by_task(pilot: Pilot) -> str:
         return ""
     rest = [f"  and {counted(len(rows) - _MOST_TASKS, 'more task')}"] * (len(rows) > _MOST_TASKS)
     shown = table([["task", *arms], *rows[:_MOST_TASKS]], left=len(arms) + 1)
+    ran = [[job for each in of_arm.values() for job in each] for of_arm in jobs.values() if any(of_arm.values())]
+    if unsolved := sum(not any(job.values[ACCEPTANCE.id] for job in each) for each in ran):
+        rest.append(f"No job solved {counted(unsolved, 'task')}. See why with: twoarm review {pilot.plan.suite}")
     return "\n".join(["Jobs accepted by task, and what one cost on average:", shown, *rest])
 
 
@@ -85,7 +88,7 @@ def _change(metric: Metric, changed: str, same: str, less: str) -> str:
         return f"{abs(reduction):.1%} {less if reduction > 0 else 'more'}" if reduction else "no change"
 
     grounds = counted(metric.n, "pair")
-    if metric.interval:
+    if metric.interval and any(metric.interval):
         low, high = metric.interval
         grounds += f"; {(metric.level or 0) * 100:g}% interval: {size(high)} to {size(low)}"
     return f"{changed.format(size(metric.value)) if metric.value else same} ({grounds})"

@@ -57,8 +57,8 @@ def task_findings(
         if moot := sorted({name for each in contrasts.values() for name in each.moot}):
             message = (
                 f"The arms differ only in {listing(moot)}, and the agent would get the same instructions in both. "
-                "Another file may give both arms that text, as when the agent falls back on it once another is removed; "
-                "or the arm's `files` may lie one folder too deep."
+                "Another file may give both arms that text, as when the agent falls back on it once another is "
+                "removed; or the arm's `files` may lie one folder too deep."
             )
         findings.append(Finding("identical_arms", message, design.suite_file))
     return findings

@@ -146,8 +146,12 @@ def _secondary(outcomes: Sequence[Comparison], arms: parts.Arms) -> list[Block]:
     if not outcomes:
         return []
     totals = words.totals_of(outcomes, arms)
-    if any(each.scale == "ratio" for each in outcomes):
-        totals.append("A difference in percent is that of a typical task, so the totals can tell another story.")
+    if typical := [each.outcome for each in outcomes if each.scale == "ratio"]:
+        # Beside the bill, which is a ratio of totals, the sentence must say which rows it means.
+        whose = f" in {listing(typical)}" * any(each.scale == "total_ratio" for each in outcomes)
+        totals.append(
+            f"A difference in percent{whose} is that of a typical task, so the totals can tell another story."
+        )
     return [
         *paragraph(
             ["These are for description only: the trial was not planned to test them.", *parts.meanings(outcomes)]
