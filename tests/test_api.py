@@ -18,7 +18,7 @@ def test_each_function_returns_what_its_command_prints(tmp_path, monkeypatch):
     assert sealed["registration_digest"] == summary["registration_digest"] == twoarm.digest(study.registration)
     assert summary["primary"]["verdict"] == "favourable"
     assert summary == twoarm.summarise(study.folder, "main") == study.json("summary", "main")
-    assert twoarm.summarise(study.folder) == [summary]
+    assert twoarm.summarise(study.folder) == [summary | {"protocol": None, "protocol_state": None}]
 
 
 def test_a_refusal_carries_its_findings(tmp_path):

@@ -98,7 +98,8 @@ def test_the_effect_is_drawn_to_scale_against_zero_and_the_planned_effect(rough,
 def test_the_reader_can_check_it_as_it_says(rough, tmp_path):
     page = report(rough.folder, tmp_path / "r.html")
     registration, commands = page.texts("pre")
-    assert page.texts("code") == [twoarm.digest(json.loads(registration)), rough.journal()[-1]["digest"]]
+    digests = [twoarm.digest(json.loads(registration)), rough.summary()["plan_digest"], rough.journal()[-1]["digest"]]
+    assert page.texts("code") == digests
     typed = commands.replace("\\", "").replace("THIS_FILE", str(tmp_path / "r.html")).split("twoarm ")[1:]
     answers = [rough.command(*shlex.split(line)).stdout for line in typed]
     assert "It is the given head." in answers[0]

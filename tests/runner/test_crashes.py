@@ -12,7 +12,7 @@ DYING = sys.executable, Path(__file__).with_name("dying.py")
 WAITS = f'spend 0.25; until [ -e "$PROBE/go" ]; do sleep 0.05; done; {HELPS}'
 # A launch, a void, a second launch and a record; then the ceiling ends the trial.
 VOID_THEN_RECORD = f"once void && spend 0.1 && exit 75\n{HELPS}"
-BOUNDARIES = 16
+BOUNDARIES = 19
 
 
 def test_the_fault_test_covers_every_write_boundary(tmp_path):

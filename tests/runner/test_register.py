@@ -13,6 +13,13 @@ def refusal(study, **options):
     return refused.value.findings
 
 
+def warnings_of(study):
+    """All but the one that every such study gets, since its `verify` is a plain script."""
+    warnings = twoarm.register(study.folder, "main", accept_underpowered=True)["warnings"]
+    warnings.remove(next(each for each in warnings if "its exit code alone decides" in each))
+    return warnings
+
+
 def test_the_seal_holds_the_plan_and_the_cost_is_printed(tmp_path):
     study = Study(tmp_path, ceiling=5)
     assert codes(study.refusal("run", "main")) == ["not_sealed"]
@@ -95,7 +102,7 @@ def test_a_primary_cost_in_dollars_is_warned_of(tmp_path):
     study = Study.tiny(tmp_path)
     study.registration["outcomes"] = [{"id": "acceptance", "role": "secondary"}, {"id": "spend", "role": "primary"}]
     study.registration["mde"]["sd"] = 0.1
-    (warning,) = twoarm.register(study.save().folder, "main", accept_underpowered=True)["warnings"]
+    (warning,) = warnings_of(study.save())
     assert "`scale: ratio`" in warning
 
 
@@ -103,7 +110,7 @@ def test_sealed_files_that_git_ignores_are_warned_of(tmp_path):
     study = Study.tiny(tmp_path)
     study.write(".gitignore", "*.patch\n")
     commit_all(study.folder)
-    (warning,) = twoarm.register(study.folder, "main", accept_underpowered=True)["warnings"]
+    (warning,) = warnings_of(study)
     assert warning == "git ignores 1 file, so a clone would be incomplete: fix.patch."
 
 
@@ -163,7 +170,7 @@ def test_a_treatment_may_be_a_link_only_within_the_workspace(tmp_path):
 def test_a_path_that_may_not_do_what_is_meant_is_warned_of(tmp_path, settings, warning):
     study = Study.tiny(tmp_path)
     study.suite |= json.loads(json.dumps(settings).replace("STUDY", str(study.folder)))
-    warnings = twoarm.register(study.save().folder, "main", accept_underpowered=True)["warnings"]
+    warnings = warnings_of(study.save())
     assert [warning in each for each in warnings] == [True] * bool(warning)
 
 
@@ -171,7 +178,7 @@ def test_a_journal_that_git_would_ignore_is_warned_of(tmp_path):
     study = Study.tiny(tmp_path)
     study.write(".gitignore", "*.jsonl\n")
     commit_all(study.folder)
-    (warning,) = twoarm.register(study.folder, "main", accept_underpowered=True)["warnings"]
+    (warning,) = warnings_of(study)
     assert "runs/main/v1/journal.jsonl" in warning
 
 

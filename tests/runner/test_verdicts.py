@@ -91,6 +91,8 @@ def test_a_saving_that_rests_on_unknown_costs_says_so(tmp_path):
 
 
 def test_an_arm_that_crashes_is_named_beside_its_verdict(tmp_path):
-    summary = Study(tmp_path, 'spend 0.1; [ "$ARM" = guided ] || exit 2; solve').seal().run()
+    study = Study(tmp_path, 'spend 0.1; [ "$ARM" = guided ] || exit 2; solve').seal()
+    assert study.run(exits=3)["halt"]["code"] == "agent_fails"
+    summary = study.run()
     (message,) = (each["message"] for each in summary["caveats"] if each["code"] == "sessions_unfinished")
     assert message.startswith("In baseline, 6 of 6 sessions did not finish (6 error).")

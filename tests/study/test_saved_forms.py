@@ -83,7 +83,7 @@ def test_unquoted_text_keeps_its_spelling(tmp_path):
     study = Study(tmp_path)
     path = study.folder / "methodology.yaml"
     path.write_text(path.read_text().replace("ARM: guided", "{A: no, B: 1.10, C: 007, D: 2026-10-19, E: True}"))
-    variant = design_of(Loaded(study.folder), "main").treatment.variant
+    variant = design_of(Loaded(study.folder), "main").arms[1].variant
     assert variant.env == {"A": "no", "B": "1.10", "C": "007", "D": "2026-10-19", "E": "True"}
 
 

@@ -200,7 +200,9 @@ class Study:
         found = []
         for process in psutil.process_iter(["name"]):
             try:
-                if process.environ().get("TMPDIR", "").startswith(str(self.scratch)):
+                # A sandbox has a TMPDIR of its own, and a gate gets no PROBE.
+                named = process.environ()
+                if named.get("TMPDIR", "").startswith(str(self.scratch)) or named.get("PROBE") == str(self.probe):
                     found.append(process)
             except psutil.Error:
                 continue

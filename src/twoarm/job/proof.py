@@ -71,7 +71,9 @@ def prove(
             (runs.at_start if proof.code == "already_passes" else runs.with_reference)(2)
             proof = runs.conclusion()
     except Void as void:
-        return _failure(void)
+        # What stops the reference from applying may be the fix itself, as when an arm's files hold it.
+        fixed = void.cause == "does_not_apply" and {start.passed for start in runs.hidden(runs.starts)} == {True}
+        return runs.conclusion() if fixed else _failure(void)
     return replace(proof, listed=listed) if proof.ok else proof
 
 

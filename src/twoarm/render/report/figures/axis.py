@@ -77,7 +77,7 @@ def _log(change: float) -> float:
 
 
 def percent(change: float) -> str:
-    return _signed(change, f"{change * 100:.6g}%" if change < 0 else f"{_short(change * 100)}%")
+    return _signed(change, f"{change * 100:.12g}%" if change < 0 else f"{_short(change * 100)}%")
 
 
 def _signed(value: float, text: str) -> str:
