@@ -91,6 +91,7 @@ class DockerRoom:
             if not os.path.lexists(copy := path.replace(f"{self._scratch}/{INPUTS}", f"{self._top}/shown", 1)):
                 os.makedirs(os.path.dirname(copy), exist_ok=True)
                 subprocess.run(["cp", "-a", path, copy], check=True)
+                subprocess.run(["chmod", "-R", "a+rX", f"{self._top}/shown"], check=True)
 
     def _hand_over(self, running: Running, other_user: str | None) -> str:
         """Make the job's folders the command's. Returns the order that takes them back."""
@@ -103,7 +104,8 @@ class DockerRoom:
             return self._take_back
         # An agent's cost is read from its logs while it runs, and it may keep them private.
         logs = shlex.join([self.home, f"{self._top}/{SHARED}"])
-        opening = f"find {logs} '(' -type d -o -name '*.json*' ')' ! -perm -004 -exec chmod o+rX {{}} +"
+        kinds = "-type d -o -name '*.json*' -o -name '*.db*'"
+        opening = f"find {logs} '(' {kinds} ')' ! -perm -004 -exec chmod o+rX {{}} +"
         running.order(f"while :; do {opening}; sleep 0.5; done >/dev/null 2>&1 & opener=$!")
         return f"kill -9 $opener; {self._take_back}"
 

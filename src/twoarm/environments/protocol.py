@@ -92,7 +92,7 @@ class Fate(Enum):
 class Launch(Protocol):
     """The process that stands for one command. `descriptors` stay open in it.
 
-    Unless it is `tethered`, what it starts would outlive the process that supervises it.
+    A `tethered` one enters the workspace itself, and what it starts dies with the process that supervises it.
     """
 
     argv: Sequence[str]

@@ -96,6 +96,11 @@ class Supervisor:
     def run(self, program: Program) -> Exit:
         if select.select([self._runner], [], [], 0)[0]:
             Exit(0, "interrupted", 0).raise_if_void()
+        # A launch may give the job's files to another user.
+        with open(program.stdin, "rb", buffering=0) as stdin:
+            return self._run(program, stdin.fileno())
+
+    def _run(self, program: Program, stdin: int) -> Exit:
         try:
             launch = program.walls(program.argv, program.environment)
         except Unavailable as fault:
@@ -107,7 +112,7 @@ class Supervisor:
         leader = code = None
         try:
             try:
-                process = _start(program, launch, *(pipe and pipe[1] for pipe in pipes))
+                process = _start(program, launch, stdin, *(pipe and pipe[1] for pipe in pipes))
                 leader, started = process.pid, time.monotonic()
                 try:
                     stopped = self._watch(process, program, launch, dict(readers))
@@ -174,21 +179,22 @@ def _is_gone(runner: Connection) -> bool:
     return False
 
 
-def _start(program: Program, launch: Launch, output: int | None, error: int | None) -> "subprocess.Popen[bytes]":
+def _start(
+    program: Program, launch: Launch, stdin: int, output: int | None, error: int | None
+) -> "subprocess.Popen[bytes]":
     try:
-        with open(program.stdin, "rb", buffering=0) as stdin:
-            return subprocess.Popen(
-                launch.argv,
-                cwd=program.folder,
-                env=launch.variables,
-                stdin=stdin,
-                stdout=output,
-                stderr=error or output,
-                pass_fds=launch.descriptors,
-                start_new_session=True,
-                # It makes the start slower, so only what spends money and has no sandbox to end it gets this.
-                preexec_fn=processes.die_with_parent if program.over_cap and not launch.tethered else None,
-            )
+        return subprocess.Popen(
+            launch.argv,
+            cwd="/" if launch.tethered else program.folder,
+            env=launch.variables,
+            stdin=stdin,
+            stdout=output,
+            stderr=error or output,
+            pass_fds=launch.descriptors,
+            start_new_session=True,
+            # It makes the start slower, so only what spends money and has no sandbox to end it gets this.
+            preexec_fn=processes.die_with_parent if program.over_cap and not launch.tethered else None,
+        )
     except OSError as failure:
         raise NotStarted(str(failure.strerror).lower()) from None
     finally:
