@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import msgspec
 import ray
 from msgspec import structs
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from twoarm.documents import Json
 from twoarm.environments.protocol import Walls
 from twoarm.findings import Finding, Refused, refuse_any
 from twoarm.job import tree
@@ -32,13 +32,22 @@ _REPORT_EVERY_S = 1.0
 _PATIENCE_S = 10
 
 
-class Member:
-    """`node` is as `ray.nodes()` gives it. Methods that begin with `ask` return at once, and `answer` waits."""
+class _Listed(msgspec.Struct):
+    """A node, as `ray.nodes()` gives it."""
 
-    def __init__(self, node: Json, walls: Walls, inputs: "ray.ObjectRef[Bundle]") -> None:
-        self.name = f"{node['NodeManagerHostname']}/{node['NodeID'][:8]}"
-        self.cpus: float = node["Resources"]["CPU"]
-        self._pinned = {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node["NodeID"], False)}
+    id: str = msgspec.field(name="NodeID")
+    host: str = msgspec.field(name="NodeManagerHostname")
+    alive: bool = msgspec.field(name="Alive")
+    resources: dict[str, float] = msgspec.field(name="Resources")
+
+
+class Member:
+    """Methods that begin with `ask` return at once, and `answer` waits."""
+
+    def __init__(self, node: _Listed, walls: Walls, inputs: "ray.ObjectRef[Bundle]") -> None:
+        self.name = f"{node.host}/{node.id[:8]}"
+        self.cpus = node.resources["CPU"]
+        self._pinned = {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node.id, False)}
         self._walls, self._inputs = walls, inputs
         self._actor: Any = None
         self._turn = threading.Lock()
@@ -141,7 +150,8 @@ def _version_reader() -> Callable[[], str]:
 
 def enlist(walls: Walls, inputs: str) -> list[Member]:
     """Nodes that join later take no jobs, since they have not passed the preflight."""
-    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]  # type: ignore[no-untyped-call]
+    listed = msgspec.convert(ray.nodes(), list[_Listed])  # type: ignore[no-untyped-call]
+    nodes = [node for node in listed if node.alive and node.resources.get("CPU")]
     if not nodes:
         raise Refused(Finding("no_workers", "No node of the cluster has a CPU to offer. Start a worker."))
     bundle = ray.put(Bundle.of(inputs))
