@@ -45,7 +45,7 @@ def test_thin_prompts(prompt):
     assert flagged(prompt) == ["thin_prompt"]
 
 
-@pytest.mark.parametrize("prompt", [PLAIN, "修复发票税额的四舍五入错误"])
+@pytest.mark.parametrize("prompt", [PLAIN, "Added `mean(xs)`; 0 for an empty list", "修复发票税额的四舍五入错误"])
 def test_prompts_that_say_enough(prompt):
     assert flagged(prompt) == []
 

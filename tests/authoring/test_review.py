@@ -10,7 +10,7 @@ TAP = 'for wanted in 4 2 42; do grep -qs $wanted answer || printf "not "; echo "
 
 def test_a_pilot_shows_the_tasks_that_no_job_solved_and_the_tests_that_all_failed(tmp_path):
     write(tmp_path, {"agent.sh": AGENT, "AGENTS.md": "Be brief.\n"})
-    twoarm(tmp_path, "init", "study", "--command", "sh agent.sh", "--treatment", "AGENTS.md")
+    twoarm(tmp_path, "init", "study", "--command", "sh agent.sh", "--repetitions", "1", "--treatment", "AGENTS.md")
     study = tmp_path / "study"
     assert "0 tasks" in twoarm(study, "review").stdout
     add_task(study, "easy")
@@ -19,6 +19,8 @@ def test_a_pilot_shows_the_tasks_that_no_job_solved_and_the_tests_that_all_faile
         file.write("# Review prompt.md (thin_prompt): It says too little.\n")
     before = document(study, "review")
     assert ([len(task["flags"]) for task in before["tasks"]], before["unsolved"]) == ([0, 1], [])
+
+    assert "twoarm describe main --flagged" in twoarm(study, "review").stdout
 
     twoarm(study, "stratify", "--into", "pilot")
     twoarm(study, "run", "pilot")
@@ -30,8 +32,10 @@ def test_a_pilot_shows_the_tasks_that_no_job_solved_and_the_tests_that_all_faile
     ]
     assert "hard, in 4 jobs; every one failed:\n    has 42\n" in twoarm(study, "review").stdout
 
-    for number in range(6):
+    for number in range(3):
         add_task(study, f"more-{number}")
     twoarm(study, "stratify", "--into", "main")
     twoarm(study, "register", "main", "--accept-underpowered")
     assert refusal(study, "review", "main")["code"] == "blinded"
+    twoarm(study, "run", "main")
+    assert twoarm(study, "review", "main").stdout.endswith("Mend those only for a new `version`.\n")

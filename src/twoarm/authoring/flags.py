@@ -21,6 +21,8 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\W\d_]+")
 _TOKEN = re.compile(r"\w+|[^\w\s`;]")
 _NAME = re.compile(r"(?<![\w-])--[a-z][\w-]+|[A-Za-z_]\w+")
 _OPERATOR = re.compile(r"[=<>+*%&|]")
+# A call or a value says as much as a word.
+_CONCRETE = re.compile(r"`[\w.]+\([^`]*`|(?<!\S)\d{1,3}(?=[\s,;]|$)")
 _LONG_RUN = 6
 
 
@@ -36,7 +38,7 @@ class Flag:
 
 def flags(description: str, fix: "Fix") -> Iterator[Flag]:
     reverts = re.fullmatch(r'Revert ".*\s+This reverts commit \w+\.?', description)
-    if reverts or len(telling_words(description)) < FEWEST_WORDS:
+    if reverts or len(telling_words(description)) + len(_CONCRETE.findall(description)) < FEWEST_WORDS:
         yield Flag("thin_prompt", "It says too little to act on. Describe the behaviour that is wanted.")
     if quoted := fix.quoted_in(description):
         shown = "".join(filter(str.isprintable, quoted))[:80]

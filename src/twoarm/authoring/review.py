@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoarm.authoring.drafts import live_drafts
+from twoarm.authoring.drafts import live_drafts, tasks_in_begun_trials
 from twoarm.authoring.flags import Flag, awaits_review
 from twoarm.authoring.rewriting import is_model_written, rewrite_of
 from twoarm.ledger.records import Record
@@ -15,11 +15,15 @@ from twoarm.study.load import Study
 
 @dataclass(frozen=True)
 class Reviewed:
-    """`always_failed` are the tests that every job failed, as far as the records name them."""
+    """`always_failed` are the tests that every job failed, as far as the records name them.
+
+    A `sealed` task is in a trial that has begun, which an edit would break.
+    """
 
     id: str
     flags: list[Flag]
     model_written: bool
+    sealed: bool
     jobs: int
     accepted: int
     always_failed: list[str]
@@ -32,6 +36,7 @@ class Review:
     suites: list[str]
     tasks: list[Reviewed]
     unsolved: list[str]
+    trials: list[str]
 
 
 def review(folder: Path, suite_id: str | None) -> Review:
@@ -45,19 +50,21 @@ def review(folder: Path, suite_id: str | None) -> Review:
         for job in results.observations:
             if results.ledger and (record := results.ledger.read(job)):
                 records[record.task].append(record)
-    root = study.location.root
+    root, sealed = study.location.root, tasks_in_begun_trials(study)
+    trials = [name for name, draft in live_drafts(study).items() if draft.registration]
     tasks = [
         Reviewed(
             id=name,
             flags=awaits_review(root / task.file),
             model_written=is_model_written(rewrite_of(name, task, root)),
+            sealed=name in sealed,
             jobs=len(records[name]),
             accepted=sum(record.outcome.completed for record in records[name]),
             always_failed=_always_failed(records[name]),
         )
         for name, task in study.chosen_tasks().items()
     ]
-    return Review(suites, tasks, [task.id for task in tasks if task.jobs and not task.accepted])
+    return Review(suites, tasks, [task.id for task in tasks if task.jobs and not task.accepted], trials)
 
 
 def _always_failed(records: list[Record]) -> list[str]:

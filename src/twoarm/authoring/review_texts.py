@@ -27,13 +27,18 @@ def review_text(review: Review, program: str) -> str:
         "A test that every job fails may ask for what the prompt does not say. Mend the prompt, or take the test out "
         "of tests.json. A task that is only hard may stay."
     )
-    describing = f"Next: edit those prompts, or pay an agent to: {program} describe SUITE --flagged --ceiling USD"
+    suite = review.trials[0] if len(review.trials) == 1 else "SUITE"
+    ending = f"Next: edit those prompts, or pay an agent to: {program} describe {suite} --flagged --ceiling USD"
+    if all(task.sealed for task in flagged):
+        ending = ""
+    if any(task.sealed for task in (*flagged, *unsolved)):
+        ending = blocks("A trial that has begun has sealed its tasks. Mend those only for a new `version`.", ending)
     return blocks(
         paragraph(head),
         "\n".join(["Flagged; after each edit, delete the Review lines in its task.yaml:", *flags]) if flagged else "",
         "\n".join(["No job solved:", *map(_unsolved, unsolved)]) if unsolved else "",
         paragraph(advice) if unsolved else "",
-        describing if flagged else "",
+        ending,
     )
 
 
