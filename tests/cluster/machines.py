@@ -57,6 +57,7 @@ class Machines:
             "RAY_TMPDIR": root,
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_gcs_rpc_server_reconnect_timeout_s": "5",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": "dummy-token",
         }

@@ -21,7 +21,6 @@ QUICK_TO_NOTICE = {
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 300,
     "health_check_failure_threshold": 3,
-    "gcs_rpc_server_reconnect_timeout_s": 5,
 }
 SMALL = {"object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
 
