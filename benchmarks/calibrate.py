@@ -18,7 +18,7 @@ PARTS = {"decisions": calibration_decisions, "intervals": calibration_intervals,
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="may be repeated; default: all")
-    parser.add_argument("--trials", type=int, default=2000, help="for each design; some large ones get half")
+    parser.add_argument("--trials", type=int, default=2000, help="for each design; some get fewer")
     parser.add_argument("--each", action="store_true", help="also print a row for every design")
     parser.add_argument("--processes", type=int, help="default: one for each core")
     options, missed = parser.parse_args(), []

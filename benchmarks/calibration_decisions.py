@@ -23,8 +23,8 @@ EXPECTED = {
     World("-10 points, 25% cheaper", -0.1, -0.25): [(30, 240), (31, 221), (75, 201), (73, 600), (72, 445), (99, 394)],
 }
 POINTS, JOBS = 4, 0.05
-# A cell of that table stops once its share's standard error is this small.
-ERROR, BATCH = 0.011, 250
+# This many trials are drawn for each that is run.
+THINNING = 8
 
 # Adopting is wrong in these, and as tempting as it can be.
 HARDEST = [World("no effect", 0), World("at the margin, half the bill", -MARGIN, -0.5)]
@@ -47,9 +47,12 @@ LIMITS = [
 
 @dataclass(frozen=True)
 class Measured:
-    """Shares of the trials in which some treatment's ending was right, wrong, or a wrong `adopt`."""
+    """Shares of the trials in which some treatment's ending was right, wrong, or a wrong `adopt`.
 
-    trials: int
+    `error` is the standard error of `right`, from how neighbours in the order differ.
+    """
+
+    error: float
     right: float
     wrong: float
     wrong_adopt: float
@@ -65,27 +68,43 @@ def is_true(decision, world):
     }[decision.reason]
 
 
-def measure(world, trial, most, error):
-    generator, rows = np.random.default_rng(zlib.crc32(f"{world.name}; {trial.label}".encode())), []
-    while len(rows) < most:
-        decisions, jobs = trial.run(world, generator)
+def spread_evenly(world, trial, count):
+    """Every few of many trials' results, in the order of their observed effect and then their bill.
+
+    Each is as likely to be taken as any other, so shares are unbiased, and they vary less than a plain sample's.
+    """
+
+    def observed(results):
+        accepted, costs = (each.sum(axis=(1, 2)) for each in results)
+        return accepted[1:].max() - accepted[0], costs[1:].min() / costs[0]
+
+    generator = np.random.default_rng(zlib.crc32(f"{world.name}; {trial.label}".encode()))
+    drawn = sorted((trial.draw(world, generator) for _ in range(count * THINNING)), key=observed)
+    return [drawn[start + generator.integers(THINNING)] for start in range(0, len(drawn), THINNING)]
+
+
+def measure(world, trial, count):
+    rows = []
+    for results in spread_evenly(world, trial, count):
+        decisions, jobs = trial.run(*results)
         made = [each for each in decisions if each != UNDECIDED]
         wrong = [each.action for each in made if not is_true(each, world)]
         rows.append((len(wrong) < len(made), bool(wrong), "adopt" in wrong, jobs))
-        if len(rows) % BATCH == 0 and stats.sem(np.array(rows)[:, 0]) < error:
-            break
-    found = Measured(len(rows), *np.mean(rows, axis=0).tolist())
+    right = np.array(rows)[:, 0]
+    error = np.sqrt(((np.diff(right) ** 2).mean() / 2 * (1 - 1 / THINNING) + right.var() / THINNING) / count)
+    found = Measured(float(error), *np.mean(rows, axis=0).tolist())
     print(f"{world.name}; {trial.label}: {found}", file=sys.stderr)
     return found
 
 
-def measured(spread, cases, most, error):
-    found = spread(measure, *zip(*cases, strict=True), [most] * len(cases), [error] * len(cases))
-    return dict(zip(cases, found, strict=True))
-
-
 def calibrate(trials, spread, each):
-    table = measured(spread, [(world, trial) for world in EXPECTED for trial in COLUMNS], trials, ERROR)
+    """Half as many trials, since they are spread evenly, and a quarter for the rare wrong `adopt`."""
+    more, fewer = max(trials // 2, 2), max(trials // 4, 2)
+
+    def measured(cases, count):
+        return dict(zip(cases, spread(measure, *zip(*cases, strict=True), [count] * len(cases)), strict=True))
+
+    table = measured([(world, trial) for world in EXPECTED for trial in COLUMNS], more)
     print(f"| truth | {' | '.join(trial.label for trial in COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
     for world, expected in EXPECTED.items():
         cells = [table[world, trial] for trial in COLUMNS]
@@ -93,17 +112,19 @@ def calibrate(trials, spread, each):
         for trial, cell, (percent, jobs) in zip(COLUMNS, cells, expected, strict=True):
             if abs(cell.right * 100 - percent) > POINTS or abs(cell.jobs / jobs - 1) > JOBS:
                 yield f"{world.name}; {trial.label}: {cell.right:.1%} in {cell.jobs:.0f} jobs, not {percent}% in {jobs}"
-    print(f"\nWrong endings, worst cell: {max(cell.wrong for cell in table.values()):.1%}\n")
+    wrong, error = np.max([(cell.wrong, cell.error) for cell in table.values()], axis=0)
+    print(f"\nAt worst, {wrong:.1%} of a cell's endings are wrong, and its standard error is {error:.1%}.\n")
 
-    hardest = measured(spread, [(world, trial) for trial in SHAPES for world in HARDEST], max(trials // 2, 1), 0)
+    hardest = measured([(world, trial) for trial in SHAPES for world in HARDEST], fewer)
     print(f"| wrong adopt | {' | '.join(world.name for world in HARDEST)} |\n|---|{'--:|' * len(HARDEST)}")
     for trial in SHAPES:
         print(f"| {trial.label} | {' | '.join(f'{hardest[world, trial].wrong_adopt:.1%}' for world in HARDEST)} |")
     print()
-    for (world, trial), cell in measured(spread, LIMITS, max(trials // 2, 1), 0).items():
+    for (world, trial), cell in measured(LIMITS, fewer).items():
         print(f"Limit: {world.name}; {trial.label}: wrong adopt {cell.wrong_adopt:.1%}")
     print()
     for (world, trial), cell in (judged := table | hardest).items():
+        count = more if (world, trial) in table else fewer
         # More than chance explains, at 1% over all the designs together.
-        if cell.wrong_adopt > stats.binom.ppf(1 - 0.01 / len(judged), cell.trials, ALPHA) / cell.trials:
+        if cell.wrong_adopt > stats.binom.ppf(1 - 0.01 / len(judged), count, ALPHA) / count:
             yield f"{world.name}; {trial.label}: wrong adopt {cell.wrong_adopt:.1%}"

@@ -26,6 +26,7 @@ class Design:
     ratio: bool = False
     exchangeable: bool = False
     known_limit: bool = False
+    about: str = "similar_tasks"
 
     @property
     def label(self):

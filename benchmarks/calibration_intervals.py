@@ -1,4 +1,4 @@
-"""The score test about similar tasks, and the bill's interval, on the designs that the sign-flip test is tried on."""
+"""The score test, and the bill's interval, on the designs that the sign-flip test is tried on."""
 
 import zlib
 from collections import defaultdict
@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from calibration_designs import Design, acceptance_designs, costs, few_cost_much
+from calibration_designs import Design, acceptance_designs, accepted, beta_rates, costs, few_cost_much
 from scipy import stats
 
 from twoarm.stats.methods import method_for
@@ -17,6 +17,9 @@ LEAST_COVERAGE = 0.93
 
 def designs():
     yield from acceptance_designs()
+    draw = partial(accepted, task_rates=partial(beta_rates, rates=(0.5, 0.5)))
+    family = "Limit: these_tasks, read as similar_tasks, 40 x 3"
+    yield Design(family, "no effect", 40, 3, draw, 0, known_limit=True, about="these_tasks")
     for tasks in (7, 20, 40, 100):
         bill = Design("The bill, skewed costs", "x 0.7", tasks, 3, partial(costs, factor=0.7), -0.3, binary=False)
         yield bill
@@ -26,8 +29,8 @@ def designs():
 
 def measure(design, trials):
     """The shares of intervals that cover the truth, and that exclude zero on its side."""
-    generator, method = np.random.default_rng(zlib.crc32(design.label.encode())), method_for("score")
-    intervals = []
+    generator = np.random.default_rng(zlib.crc32(design.label.encode()))
+    method, intervals = method_for("score", about=design.about), []
     for _ in range(trials):
         tasks = list(zip(*design.draw(generator, design.tasks, design.repetitions).tolist(), strict=True))
         scale = "difference" if design.binary else "total_ratio"

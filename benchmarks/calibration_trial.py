@@ -72,11 +72,12 @@ class Trial:
             method=method_for(registration.analysis.test, about=registration.analysis.about),
         )
 
-    def run(self, world, generator):
+    def draw(self, world, generator):
+        return world.draw(generator, 1 + self.treatments, self.tasks, self.repetitions, self.about == "these_tasks")
+
+    def run(self, accepted, costs):
         """Each treatment's decision, and the number of jobs that ran."""
-        plan, own_effect = self.plan, self.about == "these_tasks"
-        drawn = world.draw(generator, len(plan.arms), self.tasks, self.repetitions, own_effect)
-        accepted, costs = (each.tolist() for each in drawn)
+        plan, accepted, costs = self.plan, accepted.tolist(), costs.tolist()
         progress, seen = Progress(plan), {}
         while True:
             while job := progress.next_job():

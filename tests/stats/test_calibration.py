@@ -16,5 +16,6 @@ def test_a_calibration_trial_with_a_huge_gain_adopts_both_treatments_at_its_firs
     from calibration_trial import Trial
     from calibration_world import World
 
-    decisions, ran = Trial(about, 40, 3, looks, treatments=2).run(World("huge", 0.49), np.random.default_rng(1))
+    trial = Trial(about, 40, 3, looks, treatments=2)
+    decisions, ran = trial.run(*trial.draw(World("huge", 0.49), np.random.default_rng(1)))
     assert ([each.reason for each in decisions], ran) == (["better", "better"], jobs)
