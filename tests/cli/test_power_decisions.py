@@ -135,3 +135,16 @@ def test_a_studys_terms_give_way_to_flags(planned, tmp_path):
     spend = planned("--tasks 30 --outcome spend --sd 1", folder)
     assert (spend["test"], spend["about"], spend["prospects"]) == ("sign_flip", "similar_tasks", [])
     assert "--from main" in run("main", study.unregistered().save().folder).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cautions"),
+    [
+        ("--tasks 12 --about similar_tasks --effect 0.3", {"lower the power", "Few changes gain"}),
+        ("--tasks 20 --about these_tasks --repetitions 1 --effect 0.45", {"it is the weaker"}),
+        ("--tasks 60 --about similar_tasks", set()),
+    ],
+)
+def test_a_design_that_would_mislead_comes_with_a_caution(arguments, cautions, tmp_path):
+    text = " ".join(run(arguments, tmp_path).stdout.split())
+    assert {each for each in ("lower the power", "Few changes gain", "it is the weaker") if each in text} == cautions

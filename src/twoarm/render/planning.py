@@ -6,9 +6,12 @@ from decimal import Decimal
 from twoarm.findings import counted
 from twoarm.money import dollars
 from twoarm.planning.answer import Advice, Sized
-from twoarm.render.prospects import endings, expected_cost, more_tasks, shape
+from twoarm.render.prospects import cautions, endings, expected_cost, more_tasks, shape
 from twoarm.render.text import blocks, paragraph, table
 from twoarm.stats.rounding import chance_text
+
+# An offered gain in acceptance that is larger than this comes with a warning.
+_RARE_EFFECT = 0.2
 
 
 def planning_text(plan: Advice) -> str:
@@ -18,6 +21,7 @@ def planning_text(plan: Advice) -> str:
         _designs(plan),
         paragraph(_bounds(plan)),
         endings(plan),
+        paragraph(cautions(plan)),
         paragraph(more_tasks(plan)),
         paragraph(_assumptions(plan)),
         paragraph(_roughness(plan)),
@@ -94,6 +98,8 @@ def _columns(plan: Advice, design: Sized) -> dict[str, str]:
 
 def _bounds(plan: Advice) -> str:
     least, sentences = plan.min_repetitions, []
+    if plan.designs and plan.test == "score":
+        sentences.append("`expected` and `decides rightly` are averages over the truths below.")
     if plan.designs and not plan.tasks_available:
         sentences.append("If you have fewer tasks, give their number with --tasks.")
     if plan.repetitions < least:
@@ -162,6 +168,11 @@ def _next_step(plan: Advice) -> str:
     lead = f"For {shape(plan)}, with {plan.outcome}{ratio} as primary outcome, put this in {place}:"
     if plan.effect not in (None, plan.mde_block["effect"]):
         lead = f"Add tasks, or register the larger effect that these can detect. {lead}"
+    if plan.outcome == "acceptance" and (offered := plan.mde_block["effect"]) > max(plan.effect or 0, _RARE_EFFECT):
+        lead = (
+            f"Few changes gain anything like {_size(plan, offered)}. Registering that satisfies `register`, but the "
+            f"trial will probably still show nothing. {lead}"
+        )
     step = f"Next: twoarm register {suite or 'SUITE'}"
     if registered and (registered.tasks, registered.repetitions) != (plan.tasks, plan.repetitions):
         step = f"Next: give the suite {suite} that size, as it has {shape(registered)}. Then: twoarm register {suite}"

@@ -57,6 +57,25 @@ def more_tasks(plan: Advice) -> str:
     return f"{lead} would decide rightly {chance_text(more.right)} of the time, against {chance_text(plan.right)}."
 
 
+def cautions(plan: Advice) -> str:
+    """Where the score test behaves against a planner's intuition."""
+    if plan.test != "score" or plan.tasks is None:
+        return ""
+    if plan.about == "these_tasks":
+        alone = (
+            "With one repetition, these_tasks gains nothing over similar_tasks, and with few tasks it is the weaker."
+        )
+        return alone if plan.repetitions == 1 else ""
+    gain = plan.prospects[-1].effect
+    if plan.tasks * gain >= plan.fewest_tasks:
+        return ""
+    return (
+        f"A verdict on similar tasks needs a net gain of about {counted(plan.fewest_tasks, 'whole task')}, and "
+        f"{_points(gain)} of {counted(plan.tasks, 'task')} is {plan.tasks * gain:.2g}. Only luck gets there, so more "
+        "repetitions can lower the power. Add tasks, or see --about these_tasks."
+    )
+
+
 def _truth(prospect: Prospect) -> str:
     if prospect.bill:
         return f"{_percent(-prospect.bill)} cheaper"
