@@ -42,7 +42,7 @@ def test_a_protocol_names_what_its_earlier_versions_found(tmp_path):
     study = Study.tiny(tmp_path)
     list_protocols(study, ("first", "main", digest_of(study)))
     study.seal().run()
-    study.write("suites/main.yaml", yaml.safe_dump(study.suite | {"version": 2}))
+    study.suite["version"] = 2
     study.seal()
     assert "first (suite main): not started (version 2; before it, version 1: complete, favourable)" in text_of(study)
 
