@@ -92,7 +92,9 @@ def test_an_export_gives_the_summarys_figures_and_plans_like_its_suite(tmp_path,
         keys = ["outcome", "tasks", "control", "treatment", "difference", "interval", "totals"]
         assert [ours[key] for key in keys] == [registered[key] for key in keys]
     assert analysed[0]["p_value"] == summary["primary"]["p_value"]
-    assert study.json("power", "--from", "main") == study.json("power", "--from", table, *arms)
+    planned = study.json("power", "--from", table, *arms)
+    assert "Columns not read: 'turns'" in planned["pilot"]["notes"].pop()
+    assert study.json("power", "--from", "main") == planned
 
 
 def test_a_row_of_totals_for_an_arm_is_never_a_task(analyse):
