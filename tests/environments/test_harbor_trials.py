@@ -51,6 +51,33 @@ def test_a_registered_trial_with_claude_code_and_a_closed_network(tmp_path, engi
     assert trials.KEY.encode() not in trial.stored(".")
 
 
+def test_both_arms_start_alike_whatever_the_image_does(tmp_path, engine):
+    agent = 'spend 0.25; cat /tmp/entered "$HOME/.toolrc"; stat -c %a key; ls -A "$HOME" | grep -c project'
+    study = Enclosed(tmp_path, f"{agent}; exit 0", engine)
+    del study.suite["image"]
+    dockerfile = """ENV HOME=/home/agent
+    WORKDIR /home/agent/project
+    RUN echo settings > ../.toolrc && touch key && chmod 400 key
+    RUN mkdir /data && chmod 777 /data
+    VOLUME /data
+    ENTRYPOINT ["sh", "-c", "sleep 1; echo $MODE >> /tmp/entered; exec \\"$@\\"", "sh"]"""
+    toml = "[environment.env]\nMODE = 'prod'\n[agent]\nuser = 'agent'\n"
+    test = REWARDS.format('[ "$(id -u)" = 0 ] && [ -e solved -o -e /tmp/installed ]')
+    harbor_task(tmp_path / "odd", test=test, solve="touch solved", dockerfile=dockerfile, toml=toml)
+    study.json("import", "harbor", tmp_path / "odd")
+    study.methodology["variants"][1]["setup"] = ["touch /tmp/installed"]
+    study.unregistered().write("suites/main.yaml", yaml.safe_dump(study.suite | {"tasks": ["odd"]}))
+
+    study.command("run", "main", "--jobs", "2")
+
+    assert study.logs() == dict.fromkeys(("baseline", "guided"), "prod\nsettings\n400\n0\n")
+    assert [each["outcome"]["completed"] for each in study.records().values()] == [False, True]
+    study.methodology["variants"][1]["setup"] = ["touch /data/tool"]
+    study.methodology["version"] = 2
+    study.save().write("suites/main.yaml", yaml.safe_dump(study.suite | {"tasks": ["odd"]}))
+    assert "wrote in a VOLUME" in study.command("run", "main", exits=3).stdout
+
+
 def test_the_whole_container_is_the_task(tmp_path, engine):
     """Files anywhere and services stay for the tests, but not a reward that the agent wrote itself."""
     serve = "sleep 600 >/dev/null 2>&1 & echo $! > /etc/service"

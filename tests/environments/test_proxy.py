@@ -3,11 +3,14 @@
 import socket
 import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
-from twoarm.environments.proxy import Address, Proxy
+from twoarm.environments.proxy import Proxy
 from twoarm.environments.refusals import why_refused
+from twoarm.study.placement import placement_of
+from twoarm.study.reach import Address
 
 
 @pytest.mark.parametrize(
@@ -97,3 +100,10 @@ def test_why_bubblewrap_cannot_run(tmp_path, file, content, remedy):
     (tmp_path / file).write_text(content)
     assert remedy in why_refused(said, tmp_path)
     assert why_refused("bwrap: Unknown option", tmp_path) == ""
+
+
+def test_of_a_tasks_and_a_suites_hosts_the_narrower_holds():
+    keys = {"image": None, "resources": None, "harbor": None, "reference": None}
+    task = SimpleNamespace(network=("*.example.test", "both.test:443", "own.test"), **keys)
+    suite = SimpleNamespace(network=("pkg.example.test", "both.test"), **keys)
+    assert placement_of(task, "task.yaml", suite, "main.yaml").reach.hosts == ("both.test:443", "pkg.example.test")

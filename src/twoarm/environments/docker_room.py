@@ -13,7 +13,19 @@ from twoarm.environments import door, engine
 from twoarm.environments.container import Running
 from twoarm.environments.images import Image
 from twoarm.environments.lent import ON_PATH
-from twoarm.environments.protocol import HOME, INPUTS, SHARED, TMP, WORK, Command, Fate, Launch, Unavailable, as_seen
+from twoarm.environments.protocol import (
+    HOME,
+    IMAGE_USER,
+    INPUTS,
+    SHARED,
+    TMP,
+    WORK,
+    Command,
+    Fate,
+    Launch,
+    Unavailable,
+    as_seen,
+)
 
 _PID, _DOOR, _MEETINGS = "/.twoarm/pid", "/.twoarm/door", "/.twoarm/meetings"
 # Variables travel in one of the client's own, so that no argv and no `docker inspect` shows them.
@@ -24,6 +36,9 @@ command -v "$1" >/dev/null || {{ echo "$1: not found in the image" >&2; exit 127
 echo $$ > {_PID} && exec "$@"
 """
 _KILL_ALL = "kill -9 -1 2>/dev/null"
+_ENTERED = "/tmp/.twoarm-entered"
+# An entrypoint that serves in the foreground never runs its arguments, so it is waited for only 10 s.
+_AWAIT_ENTRY = f"n=0; until [ -e {_ENTERED} ] || [ $n = 100 ]; do sleep 0.1; n=$((n + 1)); done; rm -f {_ENTERED}"
 _HARBOR_FOLDERS = "/logs/agent /logs/verifier /logs/artifacts"
 
 
@@ -35,7 +50,8 @@ class DockerRoom:
         self.furniture: str | None = image.furniture
         self.variables: Mapping[str, str] = {"HOME": self.home, "PWD": self.work, "TMPDIR": "/tmp", **variables}
         self._scratch, self._top, self._image, self._options, self._whole = scratch, top, image, options, whole
-        self._start_from, self._closed_network = image.id, False
+        self._start_from, self._closed_network, self._entered = image.id, False, False
+        self._task_variables = variables
         self._running: Running | None = None
         self._released: list[Running] = []
         self._writable = {WORK: self.work, HOME: self.home, SHARED: f"{top}/{SHARED}"}
@@ -48,21 +64,24 @@ class DockerRoom:
         running = self._running = self._running or self._start(closed_network=bool(command.proxy))
         self._show(command.readable)
         Path(self._top, "pid").write_bytes(b"")
-        user, given = command.user or self._image.user, command.variables
+        asked = self._image.own_user if command.user == IMAGE_USER else command.user
+        user, given = asked or self._image.user, command.variables
         if command.proxy:
             command.proxy.receive_at(f"{self._top}/meetings/{(meeting := uuid4().hex)}")
             opening = shlex.join(door.argv(_DOOR, f"{_MEETINGS}/{meeting}", command.proxy.ports))
             running.order(opening, "this engine cannot limit the network to a list of hosts")
             given = {**given, **command.proxy.variables}
-        after = self._hand_over(running, command.user)
+        after = self._hand_over(running, None if user == self._image.user else user)
+        if self._whole and self._image.entrypoint and not (self._entered or command.preparing):
+            self._enter(running)
         places = {f"{self._top}/{name}": seen for name, seen in self._writable.items()} | {f"{self._top}/{TMP}": "/tmp"}
-        exports = "".join(f"export {name}={shlex.quote(as_seen(value, places))}\n" for name, value in given.items())
+        exports = _exports({name: as_seen(value, places) for name, value in given.items()})
         argv = ["docker", "exec", "--interactive", "--user", user, "--workdir", self.work, "--env", _CARRIER]
         argv += [running.name, "/bin/sh", "-c", _WRAPPER, "sh", *(as_seen(word, places) for word in command.argv)]
-        return _Launch(argv, {**os.environ, _CARRIER: exports}, running, f"{self._top}/pid", after, self._whole)
+        return _Launch(argv, exports, running, f"{self._top}/pid", after, self._whole)
 
     def _start(self, *, closed_network: bool) -> Running:
-        top, self._closed_network = self._top, closed_network
+        top, self._closed_network, self._entered = self._top, closed_network, False
         for name in (SHARED, "shown", "meetings"):
             os.makedirs(f"{top}/{name}", exist_ok=True)
         Path(top, "pid").touch()
@@ -79,11 +98,24 @@ class DockerRoom:
         opening = f"trap {shlex.quote(f'{_KILL_ALL}; {self._take_back}')} EXIT; mkdir -p /tmp; chmod 1777 /tmp"
         if self._whole:
             opening += f"; mkdir -p {_HARBOR_FOLDERS}; chmod 777 {_HARBOR_FOLDERS}"
-        running.order(opening, "the container could not be started")
-        if self._whole and self._image.entrypoint:
-            idle = [*self._image.entrypoint, "sh", "-c", "while :; do sleep 3600; done"]
-            engine.docker("exec", "--detach", "--user", self._image.own_user, running.name, *idle)
+        running.order(f"{opening}; volumes={self._in_volumes}", "the container could not be started")
         return running
+
+    def _enter(self, running: Running) -> None:
+        """After `setup`, so that the entrypoint has run just once in every arm, and is in no saved image."""
+        self._entered, script = True, f'eval "${_CARRIER}"; unset {_CARRIER}; exec "$@"'
+        idle = [*self._image.entrypoint, "sh", "-c", f": > {_ENTERED}; while :; do sleep 3600; done"]
+        argv = ["exec", "--detach", "--user", self._image.own_user, "--env", _CARRIER, running.name]
+        engine.docker(*argv, "/bin/sh", "-c", script, "sh", *idle, env=_exports(self._task_variables))
+        running.order(_AWAIT_ENTRY)
+
+    @property
+    def _in_volumes(self) -> str:
+        """A word that changes with the files of the image's volumes, other than the job's own folders."""
+        if not self._image.volumes:
+            return "''"
+        own = "".join(f"-path {shlex.quote(folder)} -prune -o " for folder in (self.work, self.home))
+        return f'"$(find {shlex.join(self._image.volumes)} {own}! -type d -exec stat -c "%n %s %Y" {{}} + | sort)"'
 
     def _show(self, paths: Sequence[str]) -> None:
         """A container's mounts are fixed, and it must not see the other arm's files, so these are copied into one."""
@@ -111,6 +143,9 @@ class DockerRoom:
 
     def save(self, key: str) -> None:
         if self._running:
+            if volumes := ", ".join(self._image.volumes):
+                lost = f"`prepare` or `setup` wrote in a VOLUME ({volumes}), which cannot be saved. Write elsewhere"
+                self._running.order(f'[ "$volumes" = {self._in_volumes} ]', lost)
             engine.docker("commit", self._running.name, self._saved(key), failure="the container could not be saved")
             self.restore(key)
 
@@ -143,6 +178,11 @@ class DockerRoom:
         while self._released:
             (running := self._released.pop()).release()
             running.wait()
+
+
+def _exports(variables: Mapping[str, str]) -> dict[str, str]:
+    """The client's environment, for a command that is to have these."""
+    return {**os.environ, _CARRIER: "".join(f"export {name}={shlex.quote(text)}\n" for name, text in variables.items())}
 
 
 class _Launch:

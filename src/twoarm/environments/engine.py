@@ -20,7 +20,12 @@ _LABEL = "twoarm.run"
 _PATIENCE_S = 600
 
 
-def docker(*arguments: str, failure: str = "the container engine failed", timeout_s: float = _PATIENCE_S) -> str:
+def docker(
+    *arguments: str,
+    failure: str = "the container engine failed",
+    timeout_s: float = _PATIENCE_S,
+    env: Mapping[str, str] | None = None,
+) -> str:
     try:
         done = subprocess.run(
             ["docker", *arguments],
@@ -29,6 +34,7 @@ def docker(*arguments: str, failure: str = "the container engine failed", timeou
             text=True,
             errors="replace",
             timeout=timeout_s,
+            env=env,
         )
     except subprocess.TimeoutExpired:
         raise Unavailable(failure, f"docker {arguments[0]} did not end in {timeout_s:.0f} s") from None

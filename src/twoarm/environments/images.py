@@ -26,14 +26,15 @@ done < /etc/passwd
 [ "$uid" = root ] && uid=0
 case $uid in *[!0-9]*) echo "The image has no user $uid." >&2; exit 1;; esac
 home=${{home:-$own}} home=${{home%/}}
-# One mount within another would not survive HOME being put back.
-case $work/ in "$home"/*) home=;; esac
 case $home/ in "$work"/* | /usr/sbin/ | /bin/ | /dev/* | /tmp/) home=;; esac
 [ -d "$work" ] && cp -a "$work/." {_OUT}/{WORK}
 [ -d "$home" ] && cp -a "$home/." {_OUT}/{HOME}
+# One mount within another would not survive HOME being put back, so the copy goes elsewhere.
+[ -n "$home" ] && case $work in "$home"/*) rm -rf "{_OUT}/{HOME}${{work#"$home"}}"; home=;; esac
 owner=$(stat -c %u:%g {_OUT})
 chown -hR "$owner" {_OUT}
-chmod -R u+rwX {_OUT}
+chmod -R u+rX {_OUT}
+find {_OUT} -type d -exec chmod u+w {{}} +
 echo "$owner"; echo "$uid:$gid"; echo "${{home:-{_FRESH_HOME}}}"
 """
 
@@ -43,6 +44,7 @@ class _Config(msgspec.Struct, rename="pascal"):
     user: str = ""
     env: list[str] | None = None
     entrypoint: list[str] | None = None
+    volumes: dict[str, object] | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Image:
     ids: str
     owner: str
     entrypoint: tuple[str, ...]
+    volumes: tuple[str, ...]
     furniture: str
     mounts: tuple[str, ...]
 
@@ -112,6 +115,7 @@ def survey(container: Container, scratch: str, furniture: str, agents: Sequence[
         ids,
         owner,
         tuple(config.entrypoint or ()),
+        tuple(config.volumes or ()),
         furniture,
         tuple(mounts),
     )

@@ -20,6 +20,8 @@ CERTIFICATES = (
 WORK, HOME, TMP, SHARED = "work", "home", "tmp", "shared"
 # The private copy of the inputs, in the run's scratch folder.
 INPUTS = "in"
+# As a command's user: the image's own, whoever the task's is.
+IMAGE_USER = "<image>"
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ class Container:
 
 @dataclass(frozen=True)
 class Command:
-    """Paths are this machine's. With a `proxy`, that is all the network that it has. Only a container has users."""
+    """Paths are this machine's. With a `proxy`, that is all the network that it has. Only a container has users.
+
+    A `preparing` command is one of `prepare` or `setup`.
+    """
 
     argv: Sequence[str]
     variables: Mapping[str, str]
@@ -66,6 +71,7 @@ class Command:
     readable: Sequence[str] = ()
     proxy: Proxy | None = None
     user: str | None = None
+    preparing: bool = False
 
 
 def as_seen(text: str, places: Mapping[str, str]) -> str:

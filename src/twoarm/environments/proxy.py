@@ -9,35 +9,18 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
+
+from twoarm.study.reach import Address
 
 PORT = 28128
 # These name the sandbox's own loopback, where tests start their servers.
 _LOOPBACK = ("localhost", "127.0.0.1")
-_SCHEME_PORTS = {"http": 80, "https": 443}
 _HOST = re.compile(r"[a-z0-9_.:-]{1,253}")
 _MOST_HOSTS = 50
 _MOST_HEAD_BYTES = 1 << 16
 _CONNECT_S = 30
 _HOP_HEADERS = (b"connection:", b"proxy-connection:", b"proxy-authorization:", b"keep-alive:")
-
-
-class Address(NamedTuple):
-    """With no port, any."""
-
-    host: str
-    port: int | None
-
-    @classmethod
-    def of(cls, text: str) -> "Address":
-        """From a host, `*.domain`, either with a port, or a URL."""
-        parts = urlsplit(text if "://" in text else f"//{text}")
-        return cls((parts.hostname or "").rstrip("."), parts.port or _SCHEME_PORTS.get(parts.scheme))
-
-    def covers(self, other: "Address") -> bool:
-        named = self.host == other.host or (self.host.startswith("*.") and other.host.endswith(self.host[1:]))
-        return named and self.port in (None, other.port)
 
 
 class Proxy:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from twoarm.environments.protocol import IMAGE_USER
 from twoarm.harnesses.agent_files import read_small
 from twoarm.job import tree
 from twoarm.job.spec import HarborSpec, Input, Void
@@ -38,7 +39,7 @@ def verify(workspace: Workspace, harbor: HarborSpec, log: str) -> Rewarded:
     placed = _place(workspace, workspace.task.parts[0].acceptance, "/tests", linking)
     if not placed.exit.ok:
         return Rewarded(None, placed)
-    walls = workspace.walls(user=harbor.verifier_user)
+    walls = workspace.walls(user=harbor.verifier_user or IMAGE_USER)
     ran = workspace.shell(_by_bash(workspace.task.parts[0].verify), log, harbor.verifier_env, walls=walls)
     return Rewarded(None if ran.exit.stopped else _reward(rewards), ran)
 

@@ -107,18 +107,19 @@ class Quarters:
         provider: Sequence[str] = (),
         *,
         user: str | None = None,
-        open_network: bool = False,
+        preparing: bool = False,
     ) -> Launcher:
-        """`provider` are the URLs that a session needs."""
+        """`provider` are the URLs that a session needs. A `preparing` command has the open network."""
         hosts = self._hosts
         if hosts is None and (reach := self.task.reach):
             hosts = [*reach.hosts, *(provider if reach.provider else ())]
 
         def launch(argv: Sequence[str], variables: Mapping[str, str]) -> Launch:
             self._close_proxy()
-            proxy = None if open_network or hosts is None else Proxy(hosts)
+            proxy = None if preparing or hosts is None else Proxy(hosts)
             self._proxies += [proxy] if proxy else []
-            return self.room.launch(Command(argv, variables, [*self._exchanges, *writable], [*readable], proxy, user))
+            shown = [*self._exchanges, *writable], [*readable]
+            return self.room.launch(Command(argv, variables, *shown, proxy, user, preparing))
 
         return launch
 

@@ -150,7 +150,7 @@ class Workspace(Quarters):
 
     def _must_run(self, commands: Sequence[str], kind: str, whose: str, env: Sequence[tuple[str, str]]) -> None:
         for number, command in enumerate(commands, 1):
-            ended, output = self.shell(command, f"{kind}-{number}", env, walls=self.walls(open_network=True))
+            ended, output = self.shell(command, f"{kind}-{number}", env, walls=self.walls(preparing=True))
             if not ended.ok:
                 raise Void(f"{kind}_failed", f"{whose} command {number} failed ({ended})", f"$ {command}\n{output}")
 

@@ -170,9 +170,15 @@ def refuse_unready(stage: Stage, executor: Executor, task: TaskSpec, arms: tuple
     nodes = executor.on_every_node(agent_readiness, task, arms, stage.specs.rules)
     findings = _price_findings(stage, arms)
     for node, readiness in nodes.items():
-        findings += _on(node, [*sandbox_findings(stage, readiness), *readiness.findings])
+        found = [_of_task(stage, task, each) if each.code == "image_failed" else each for each in readiness.findings]
+        findings += _on(node, [*sandbox_findings(stage, readiness), *found])
     refuse_any(findings or _disagreements(nodes))
     return nodes
+
+
+def _of_task(stage: Stage, task: TaskSpec, finding: Finding) -> Finding:
+    name = next(name for name, each in stage.specs.tasks.items() if each.fixture == task.fixture)
+    return replace(finding, message=f"In the task {name}, {finding.message}")
 
 
 def _on(node: str, findings: list[Finding]) -> list[Finding]:

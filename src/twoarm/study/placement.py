@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from twoarm.study.fields import Declared, Filled, Number, Seconds, Text, VariableName, Whole
 from twoarm.study.location import declared_path
+from twoarm.study.reach import Address
 from twoarm.study.reach import Reach as Reach
 
 _HOST = re.compile(r"((\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*\.?|\[[0-9a-f:]+\])(:(?P<port>[1-9]\d{0,4}))?", re.ASCII)
@@ -145,5 +146,11 @@ def _reach(limits: list[Network]) -> Reach | None:
     """Where both a task and its suite limit the network, a host must be in both."""
     if not limits:
         return None
-    hosts = [set() if isinstance(limit, str) else set(limit) for limit in limits]
-    return Reach(tuple(sorted(set.intersection(*hosts))), provider="none" not in limits)
+    lists = [{} if isinstance(limit, str) else {host: Address.of(host) for host in limit} for limit in limits]
+    hosts = {
+        host
+        for listed in lists
+        for host, address in listed.items()
+        if all(any(rule.covers(address) for rule in each.values()) for each in lists)
+    }
+    return Reach(tuple(sorted(hosts)), provider="none" not in limits)
