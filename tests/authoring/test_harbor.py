@@ -26,7 +26,7 @@ cpus = 2
 memory = "2G"
 workdir = "/srv"
 network_mode = "allowlist"
-allowed_hosts = ["pypi.org"]
+allowed_hosts = ["mirror.example.org"]
 """
 
 
@@ -60,7 +60,7 @@ def test_folders_of_tasks_arrive_with_their_settings_and_may_be_imported_again(s
     assert (plain["image"], plain["network"], plain.get("reference")) == ({"build": "./environment"}, "provider", None)
     assert full["harbor"] == {"workdir": "/srv", "user": "1000", "session_timeout_s": 900, "verifier_user": "root"}
     assert (full["image"], full["resources"]) == ("example/task:1", {"cpus": 2, "memory_mb": 2048})
-    assert (full["network"], full["verify_timeout_s"], full["category"]) == (["pypi.org"], 30, "games")
+    assert (full["network"], full["verify_timeout_s"], full["category"]) == (["mirror.example.org"], 30, "games")
     assert (study.folder / "tasks/full/instruction.md").read_text() == "Do it.\n# canary stays here\n"
     assert findings_of(study.folder) == []
 
