@@ -81,6 +81,8 @@ def cases(folder):
         "--budget 1000 --job-cost 1 --tasks 30 --outcome spend --sd 1",
     ]:
         yield f"power {question}", f"power {question}", "plan", 3
+    slowest = "power --budget 100000 --job-cost 1 --tasks 150 --test score --effect 0.08"
+    yield slowest, slowest, "plan", 5
 
 
 def main():

@@ -57,7 +57,8 @@ def test_a_refused_connection_costs_nothing_and_halts_after_three_attempts(trial
 
 
 def test_the_cap_stops_a_session(trial, program):
-    dear = {"shell": "true", "tokens": [180_000, 0, 0, 60_000]}
+    # Too few tokens to start a compaction, whose request the interrupt could cut off.
+    dear = {"shell": "true", "tokens": [20_000, 0, 0, 100_000]}
     trial.script = [{"steps": [SOLVE, dear, {"hang": True}]}]
     trial.run_first_attempt()
     session = the_session(trial)

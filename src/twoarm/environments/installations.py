@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -70,6 +71,8 @@ def _hops(path: str) -> Iterator[str]:
 
 def libraries(programs: Iterable[str]) -> tuple[str | None, set[str]]:
     """The dynamic loader of these Linux programs, unless they are static, and the libraries that it loads."""
-    listed = subprocess.run(["ldd", *programs], capture_output=True, text=True, errors="replace").stdout
+    if not (ldd := shutil.which("ldd") or shutil.which("ldd", path=os.defpath)):
+        return None, set()
+    listed = subprocess.run([ldd, *programs], capture_output=True, text=True, errors="replace").stdout
     loader = re.search(r"^\t(/\S+) (=> \S+ )?\(0x", listed, re.MULTILINE)
     return loader and loader[1], set(re.findall(r"^\t[^/\s]+ => (/.+) \(0x", listed, re.MULTILINE))
