@@ -76,6 +76,11 @@ def test_false_done_asks_both_arms_and_counts_silence_as_done(tmp_path):
     assert "`STATUS: not done`" in asked
 
 
+def test_an_agent_that_was_not_asked_made_no_false_claim(tmp_path):
+    (study := Study.tiny(tmp_path).seal()).run()
+    assert {record["outcome"]["false_done"] for record in study.records().values()} == {None}
+
+
 @pytest.mark.parametrize(
     ("outcome", "code"),
     [

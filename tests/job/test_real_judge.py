@@ -23,5 +23,6 @@ def test_a_real_program_is_counted_and_judges(tmp_path, program):
     spend = trial.run_first_attempt()["spend"]
     (record,), (judged,) = trial.records(), trial.journal("judged")
     assert [record["counts"][name] for name in ("tool_calls", "lines_changed")] == [1, 2]
-    assert (judged["value"], [record["charged_microusd"], judged["charged_microusd"]]) == (9, trial.served())
+    served = trial.served(by=lambda request: RUBRIC in request["text"])
+    assert (judged["value"], [record["charged_microusd"], judged["charged_microusd"]]) == (9, served)
     assert spend["charged_usd"] == sum(trial.served()) / 1e6

@@ -91,6 +91,7 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> 
     judgement = judge(workspace, start, job.rules, unfinished)
     version = next((session.version for session in sessions if session.version), None)
     completed = all(gate.passed for gate in judgement.gates.values())
+    declared_done = all(map(behaviour.declares_done, sessions[-1].last_words))
     told = all(session.steps is not None for session in sessions)
     steps = [step for session in sessions for step in session.steps or ()] if told else None
     turns = None if any(each.turns is None for each in entries) else sum(each.turns or 0 for each in entries)
@@ -109,7 +110,7 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> 
             changed_files_left_out=changes.left_out,
             exit_code_only=job.rules.edition > 1 and not all(each.expected for each in judgement.hidden),
             values=judgement.values | {each.id: behaviour.count(each, steps) for each in job.rules.step_counts},
-            false_done=not completed and all(map(behaviour.declares_done, sessions[-1].last_words)),
+            false_done=not completed and declared_done if job.rules.asks_status else None,
             judged_diff_sha256=judged_diff,
         ),
         tests=counts_of(judgement.hidden, mask),

@@ -93,9 +93,9 @@ def open_questions(decision: Decided, primary: Primary) -> list[str]:
     settling = "No trial of up to 100,000 tasks is likely to settle it, if these estimates hold."
     if more := decision.to_settle:
         settling = (
-            f"If these estimates hold, about {counted(more.tasks, 'more task')} and {dollars(more.usd)} more would "
-            f"settle it, with an even chance. That takes a new trial of {primary.tasks + more.tasks:,} tasks x "
-            f"{counted(more.repetitions, 'repetition')}, for about {dollars(more.trial_usd)} in all."
+            f"If these estimates hold, a new trial of {primary.tasks + more.tasks:,} tasks x "
+            f"{counted(more.repetitions, 'repetition')}, for about {dollars(more.trial_usd)}, has an even chance to "
+            f"settle it. That is about {counted(more.tasks, 'more task')} and {dollars(more.usd)} more than this one."
         )
     return [*([f"Ruled out {scope(primary)}: {'; '.join(ruled_out)}."] if ruled_out else []), settling]
 

@@ -14,6 +14,8 @@ def inert(text: str) -> str:
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """Aligned columns: the first `left` to the left, figures to the right."""
+    # A line break in a name must not begin a row of its own.
+    rows = [[cell.replace("\n", "\\n") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  "

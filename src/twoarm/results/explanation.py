@@ -154,8 +154,6 @@ def _behaviour(results: Results | Pilot, rows: Mapping[str, JobRow]) -> list[Beh
         paired = {each.treatment: by_task(results.observations.values(), each) for each in results.plan.contrasts}
         declared = [replace(each, scale="difference") for each in results.plan.outcomes if not each.per_accepted]
     outcomes = {name: Outcome(name, name, "lower") for name in Counts.__struct_fields__} | BUILT_IN_OUTCOMES
-    # Unless it is registered no agent is asked whether it is done, and every failure counts as a false claim.
-    del outcomes["false_done"]
     outcomes |= {each.id: each for each in declared}
     del outcomes[ACCEPTANCE.id]
     comparer, found = Comparer(SignFlip(), _ALPHA), []

@@ -47,6 +47,7 @@ def panel_of(row: JobRow, view: JobView, allowance: int) -> Panel:
     share = fair_share([len(diff), size_of(logs), size_of(steps)], allowance)
     shown = shortened(diff, share), fitted(logs, share), fitted(steps, share)
     facts = [*(_facts(row, view, record) if record else ()), *words.void_sentences(view)]
+    diff_lost = not view.diff and record and record.outcome.changed_files
     return Panel(
         row.id,
         row.arm,
@@ -57,7 +58,7 @@ def panel_of(row: JobRow, view: JobView, allowance: int) -> Panel:
         _checks(record) if record else [],
         tests,
         [*map(inert, failed)],
-        view.folder is not None,
+        view.folder is not None and not diff_lost,
         shown != (diff, logs, steps),
         *shown,
     )

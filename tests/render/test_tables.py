@@ -1,0 +1,5 @@
+from twoarm.render.text import table
+
+
+def test_a_line_break_in_a_cell_begins_no_row():
+    assert table([["test", "jobs"], ["a\nb", "1"]]).splitlines() == ["  test  jobs", "  a\\nb     1"]
