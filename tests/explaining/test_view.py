@@ -1,5 +1,7 @@
 """The page, in a real browser."""
 
+import shutil
+
 import pytest
 from explaining.trials import ARMS, FAILING_TEST, INERT
 from support.studies import Study, codes
@@ -103,6 +105,14 @@ def test_a_clones_page_says_that_transcripts_are_absent(browser, clone, tmp_path
     assert browser.each(".warning") == []
     browser.click(TASKS)
     assert all(part in browser.each(".panel.failed")[0] for part in (FAILING_TEST, "Not in this copy of the study."))
+
+
+def test_a_lost_diff_is_not_taken_for_no_change(browser, trial, clone, tmp_path):
+    shutil.copytree(trial.folder / ".twoarm", clone.folder / ".twoarm", ignore=shutil.ignore_patterns("*.diff"))
+    clone.command("view", "main", "--out", tmp_path / "jobs.html")
+    browser.open(tmp_path / "jobs.html").click(TASKS)
+    panels = [text for text in browser.each(".panel") if "2 lines changed" in text]
+    assert {("Not in this copy" in text, "It changed no file" in text) for text in panels} == {(True, False)}
 
 
 def test_a_page_that_is_cut_says_so(browser, trial, tmp_path, monkeypatch):
