@@ -37,29 +37,29 @@ def digest(value: Any) -> str:
 
 def load(study: str | PathLike[str] = ".") -> dict[str, Any]:
     """Load and validate everything, as `twoarm check` does."""
-    from twoarm import operations
+    from twoarm.operations import checking
 
     with _opened(study) as opened:
-        return _document(operations.check(opened))
+        return _document(checking.check(opened))
 
 
 def plan(study: str | PathLike[str], suite: str) -> dict[str, Any]:
     """Every job in its order, as `twoarm run --dry-run` gives them."""
-    from twoarm import operations
+    from twoarm.operations import checking
 
     with _opened(study) as opened:
-        return _document(operations.plan(opened, suite))
+        return _document(checking.plan(opened, suite))
 
 
 def register(
     study: str | PathLike[str], suite: str, *, accept_underpowered: bool = False, jobs: int = 1
 ) -> dict[str, Any]:
     """Check and seal a suite, as `twoarm register` does."""
-    from twoarm import operations
+    from twoarm.operations import running
     from twoarm.runner.listener import Listener
 
     with _opened(study) as opened:
-        return _document(operations.register(opened, suite, accept_underpowered, jobs, Listener()))
+        return _document(running.register(opened, suite, accept_underpowered, jobs, Listener()))
 
 
 def run(
@@ -73,16 +73,14 @@ def run(
     pause_at_ceiling: bool = False,
 ) -> dict[str, Any]:
     """Run or resume a suite, as `twoarm run` does. The summary has the key `halt` if it ended early."""
-    from twoarm import operations
+    from twoarm.operations import running
     from twoarm.render.summary_json import summary_json
     from twoarm.runner.listener import Listener
     from twoarm.runner.options import Options
 
     with _opened(study) as opened:
         return summary_json(
-            *operations.run(
-                opened, suite, Options(jobs, ceiling_usd, max_wait_s, cluster, pause_at_ceiling), Listener()
-            )
+            *running.run(opened, suite, Options(jobs, ceiling_usd, max_wait_s, cluster, pause_at_ceiling), Listener())
         )
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +32,10 @@ def text_of(content: bytes) -> str | None:
     """With plain line ends. None for what is no text."""
     found = decoded(content)
     return None if found is None or "\0" in found.text else found.text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_within(path: str, folders: Iterable[str]) -> bool:
+    return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
 
 
 def replace_whole(contents: Mapping[Path, bytes]) -> None:

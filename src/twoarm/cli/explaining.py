@@ -20,7 +20,7 @@ def explain(folder: Path, suite: str, task: str | None, suite_version: int | Non
     It gives the tasks that differ most, what failed in each arm, how the agent behaved, and uptake. TASK, or a unique
     start of its name, narrows all of that to one task.
     """
-    from twoarm.operations import command_line
+    from twoarm.operations.command_lines import command_line
     from twoarm.render.explanation import explanation_text
     from twoarm.results.explanation import explanation
     from twoarm.results.suites import read_suite, unblinded

@@ -26,7 +26,7 @@ def harbor(folder: Path, /, paths: tuple[Path, ...]) -> Answer:
     twoarm import harbor ../terminal-bench
     """
     from twoarm.authoring.harbor_import import import_harbor, imported_text
-    from twoarm.operations import command_line
+    from twoarm.operations.command_lines import command_line
     from twoarm.study.load import Study
 
     imported = import_harbor(study := Study(folder), paths)

@@ -57,9 +57,9 @@ def summary(
 @click.pass_obj
 def verify(folder: Path, suite: str, suite_version: int | None, head: str | None) -> Answer:
     """Audit a suite's seal, journal and records."""
-    from twoarm import operations
-    from twoarm.render.plan import audit_text
+    from twoarm.operations import verifying
+    from twoarm.render.audit import audit_text
     from twoarm.study.load import Study
 
-    audit = operations.verify(Study(folder), suite, suite_version, head)
+    audit = verifying.verify(Study(folder), suite, suite_version, head)
     return Answer(audit, lambda: audit_text(audit), int(bool(audit.findings)))

@@ -25,7 +25,7 @@ jobs_option = click.option(
 
 def answer_in(document: Any, text: Callable[[Any, str], str], folder: Path, exit_code: int = 0) -> Answer:
     """`text` also gets the start of a command for this study, so that the next one can be pasted."""
-    from twoarm.operations import command_line
+    from twoarm.operations.command_lines import command_line
     from twoarm.study.load import Study
 
     if halt := getattr(document, "halt", None):

@@ -121,9 +121,10 @@ def _homes() -> list[str]:
 
 def _mounts(walls: Walls, scratch: str) -> tuple[list[str], list[str]]:
     """Outer folders first, so that the innermost rule about a path is the one that holds."""
-    writable = _existing(_TEMPORARY)
+    # Each mount that is made read-only slows every command, and what is written in these goes with the sandbox.
+    writable = _existing([*_TEMPORARY, *_SERVICES])
     secret = _existing([*walls.hidden, scratch]) - writable - _existing(_homes())
-    private = _existing([*_homes(), *_SERVICES, os.path.dirname(scratch)]) | writable
+    private = _existing([*_homes(), os.path.dirname(scratch)]) | writable
     needed = installations.needed(os.environ.get("PATH", os.defpath), walls.programs, private, secret)
     certificates = (os.environ.get(name, "") for name in CERTIFICATES)
     exposed = [*map(os.path.expanduser, walls.expose), *certificates, "/etc/resolv.conf"]

@@ -7,14 +7,12 @@ import subprocess
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
+from twoarm.files import is_within
+
 _PROGRAM_FOLDERS = {"bin", "sbin", "shims", "condabin"}
 # These hold the user's own data or tokens beside their programs.
 _SHARED_PREFIXES = {".local": ("lib",), ".cargo": ()}
 _MOST_LINK_HOPS = 10
-
-
-def is_within(path: str, folders: Iterable[str]) -> bool:
-    return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
 
 
 def needed(path: str, programs: Iterable[str], private: Collection[str], secret: Collection[str]) -> set[str]:

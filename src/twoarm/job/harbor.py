@@ -34,8 +34,8 @@ class Rewarded:
 
 def verify(workspace: Workspace, harbor: HarborSpec, log: str) -> Rewarded:
     """The script's exit code has no say. What the agent left where the reward belongs is gone by then."""
-    rewards, seen = workspace.exchange()
-    linking = f"rm -rf {_REWARDS} && mkdir -p /logs && ln -s {shlex.quote(seen)} {_REWARDS}"
+    rewards = workspace.exchange()
+    linking = f"rm -rf {_REWARDS} && mkdir -p /logs && ln -s {shlex.quote(rewards)} {_REWARDS}"
     placed = _place(workspace, workspace.task.parts[0].acceptance, "/tests", linking)
     if not placed.exit.ok:
         return Rewarded(None, placed)
@@ -59,9 +59,9 @@ def _by_bash(command: str) -> str:
 
 
 def _place(workspace: Workspace, folder: Input, target: str, then: str) -> Ran:
-    copy, seen = workspace.exchange()
+    copy = workspace.exchange()
     tree.lay_over(workspace.site.path(folder), copy)
-    script = f"rm -rf {target} && cp -R {shlex.quote(seen)} {target} && chmod -R a+rwx {target} && {then}"
+    script = f"rm -rf {target} && cp -R {shlex.quote(copy)} {target} && chmod -R a+rwx {target} && {then}"
     return workspace.shell(script, "placing", walls=workspace.walls(user="0"))
 
 

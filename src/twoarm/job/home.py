@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from twoarm.environments.installations import is_within
+from twoarm.files import is_within
 
 _USER_PROGRAMS = ".local/bin"
 _USER_PACKAGES = (".local/lib/python*/site-packages", "Library/Python/*/lib/python/site-packages")

@@ -132,10 +132,10 @@ class Quarters:
         tree.ensure_folder(f"{self.top}/{SHARED}")
         return tempfile.mkdtemp(prefix="", dir=f"{self.top}/{SHARED}")
 
-    def exchange(self) -> tuple[str, str]:
-        """A fresh folder outside the workspace, which later commands may write: its path here, and for them."""
+    def exchange(self) -> str:
+        """As `own_folder`, and all later commands may write it."""
         self._exchanges.append(folder := self.own_folder())
-        return folder, folder
+        return folder
 
     def transcript(self, name: str) -> Transcript:
         return Transcript(self._logs and f"{self._logs}/{name}", self.secrets)

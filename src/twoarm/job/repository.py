@@ -81,6 +81,7 @@ def track_all(workspace: str) -> None:
 def commit(workspace: str, *, with_ignored: bool) -> None:
     _git(workspace, "add", "--all", "--ignore-errors", *["--force"] * with_ignored)
     _must(_git(workspace, "commit", "--quiet", "--allow-empty", "-m", "Start", **_DATES), "commit the workspace")
+    os.unlink(f"{workspace}/.git/COMMIT_EDITMSG")
 
 
 def tracked(workspace: str) -> set[str]:

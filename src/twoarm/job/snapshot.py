@@ -2,19 +2,23 @@
 
 import os
 import stat
-import time
 from collections.abc import Iterator
 
 from twoarm.harnesses.agent_files import open_regular
 from twoarm.job import tree
 
 _Signature = tuple[int, int, int, int]
-_CLOCK_TICK_NS = 10_000_000
 
 
 def _signature(status: os.stat_result) -> _Signature:
     # The change time, unlike the modification time, cannot be set back.
     return status.st_ctime_ns, status.st_ino, status.st_size, status.st_mode
+
+
+def _clock_at(folder: str) -> int:
+    """The file system's own: its tick may be a nanosecond or a second."""
+    os.chmod(folder, stat.S_IMODE(os.stat(folder).st_mode))
+    return os.stat(folder).st_ctime_ns
 
 
 class Snapshot:
@@ -27,9 +31,9 @@ class Snapshot:
         self.folder, self.copy = folder, copy
         self.ignored: frozenset[str] = frozenset()
         self.files = {name: _signature(status) for name, status in tree.walk(folder)}
-        # A file written in the clock's last tick could be written again without its times showing it.
-        recent = max(self.files.values(), default=(0,))[0] - _CLOCK_TICK_NS
-        self._doubtful = {name for name, signature in self.files.items() if signature[0] >= recent}
+        # A file written in the clock's present tick could be written again without its times showing it.
+        now = _clock_at(folder)
+        self._doubtful = {name for name, signature in self.files.items() if signature[0] >= now}
 
     def departures(self) -> Iterator[str]:
         """Every path that is new or changed, and then those that are gone."""
@@ -50,11 +54,7 @@ class Snapshot:
             return True
         if not self.has_copy(name):
             return not untouched
-        settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
-        same = _same_content(f"{self.copy}/{name}", f"{self.folder}/{name}", status)
-        if same and settled:
-            self._doubtful.discard(name)
-        return not same
+        return not _same_content(f"{self.copy}/{name}", f"{self.folder}/{name}", status)
 
     def has_copy(self, name: str) -> bool:
         return name in self.files and os.path.lexists(f"{self.copy}/{name}")

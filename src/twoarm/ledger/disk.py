@@ -42,8 +42,11 @@ def parsed(content: bytes) -> Json | None:
 def read_json(path: Path | str) -> Json | None:
     """None unless it is a readable file that holds a JSON object."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-            return parsed(file.read(os.fstat(file.fileno()).st_size) or b"")
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            return parsed(os.read(descriptor, os.fstat(descriptor).st_size))
+        finally:
+            os.close(descriptor)
     except OSError:
         return None
 

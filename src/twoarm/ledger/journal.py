@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from msgspec import structs, to_builtins
 
@@ -19,6 +19,8 @@ from twoarm.plans.events import Event, OfJob
 
 # A line names the first format that had its event, so that an older twoarm knows what it cannot read.
 _FIRST, _SECOND = "twoarm-journal/v1", "twoarm-journal/v2"
+# Given the union, msgspec would work it out again for every line.
+_KINDS: dict[str, type[Event]] = {kind.__struct_config__.tag: kind for kind in get_args(Event)}
 _Kind = TypeVar("_Kind", bound=Event)
 
 
@@ -78,7 +80,8 @@ class Journal:
                     "The journal does not start at this seal: the seal was redone, or lines were cut.",
                 )
             return "chain_broken", "This line does not follow the one before: lines were cut, added or reordered."
-        return typed(entry, Event) or ("journal_damaged", "This line is no entry that twoarm writes.")
+        kind = _KINDS.get(str(entry.get("event")))
+        return (kind and typed(entry, kind)) or ("journal_damaged", "This line is no entry that twoarm writes.")
 
     def append(self, event: _Kind, *, durable: bool = True) -> _Kind:
         schema = _FIRST if isinstance(event, OfJob) else _SECOND

@@ -58,6 +58,13 @@ def sealed_versions(location: Location, suite_id: str) -> list[int]:
     return sorted(int(folder.name[1:]) for folder in folders if (folder / SEAL).exists() or has_begun(folder))
 
 
+def remedy_for_change(location: Location, suite_id: str, version: int) -> str:
+    if not has_begun(version_folder(location, suite_id, version)):
+        return f"Nothing has run, so you may seal it again: twoarm register {suite_id}"
+    newest = max(sealed_versions(location, suite_id))
+    return f"Undo the change, or set the suite's `version: {newest + 1}` and register that as a new trial."
+
+
 def write_seal(location: Location, seal: Seal) -> bool:
     """Only where nothing has begun. Returns whether the seal that it replaces had a journal, which goes with it."""
     folder = version_folder(location, seal.suite, seal.version)

@@ -1,7 +1,7 @@
 """Digests of parsed JSON, so that layout and line ends never matter."""
 
 import hashlib
-from contextlib import suppress
+from types import NoneType
 from typing import Any
 
 import msgspec
@@ -10,24 +10,31 @@ import rfc8785
 from twoarm.documents import Json
 from twoarm.findings import Finding, Refused
 
+_quick_form = msgspec.json.Encoder(order="sorted").encode
+
 
 def digest(value: Any) -> str:
     """`sha256:` and the hex SHA-256 of the value's RFC 8785 form."""
     try:
-        return _labelled(rfc8785.dumps(value))
+        return _labelled(_quick_form(value) if _is_plain(value) else rfc8785.dumps(value))
     except (ValueError, RecursionError) as error:
         raise Refused(Finding("not_json", f"Only JSON data has a digest: {error}.")) from None
 
 
+def _is_plain(value: object) -> bool:
+    """Whether its quick form is the canonical one: they differ in how they spell floats and sort keys past ASCII."""
+    if type(value) is dict:
+        return all(type(key) is str and key.isascii() for key in value) and all(map(_is_plain, value.values()))
+    if type(value) is list or type(value) is tuple:
+        return all(map(_is_plain, value))
+    return abs(value) < 2**53 if type(value) is int else type(value) in (str, bool, NoneType)
+
+
 def has_digest(value: Any, expected: object) -> bool:
-    # msgspec is far quicker and nearly always gives the canonical bytes. Where it does not, it can only miss, and
-    # the canonical form decides.
-    with suppress(ValueError, TypeError, RecursionError):
-        if _labelled(msgspec.json.encode(value, order="sorted")) == expected:
-            return True
+    """Where the quick form is not the canonical one it can only miss, so it is tried without asking."""
     try:
-        return digest(value) == expected
-    except Refused:
+        return _labelled(_quick_form(value)) == expected or digest(value) == expected
+    except (ValueError, TypeError, RecursionError, Refused):
         return False
 
 

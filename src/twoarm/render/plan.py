@@ -1,10 +1,9 @@
-"""What `check`, `register`, the dry run and `verify` print."""
+"""What `check`, `register` and the dry run print."""
 
 from twoarm.findings import counted
 from twoarm.money import dollars
 from twoarm.plans.power_check import effect_size
 from twoarm.render.text import blocks, paragraph, table
-from twoarm.results.audit import Audit
 from twoarm.runner.answers import Checked, Order, Sealed
 from twoarm.stats.rounding import chance_text
 
@@ -47,19 +46,3 @@ def order_text(planned: Order) -> str:
         f"{counted(len(jobs), 'job')}, in the {order}. Nothing was run.",
         *map(paragraph, planned.warnings),
     )
-
-
-def audit_text(audit: Audit) -> str:
-    if audit.findings:
-        return "\n".join(map(str, audit.findings))
-    found = (
-        f"{audit.suite}, version {audit.version}: the seal, {audit.entries:,} journal entries and their "
-        "records agree, and every launch kept to the order, the looks and the ceiling."
-    )
-    if (later := audit.entries_after_head) is None:
-        proof = "A cut tail shows only against a head that was published elsewhere: give it as --head."
-    else:
-        proof = (
-            f"The given head is in the journal, with {later:,} entries after it." if later else "It is the given head."
-        )
-    return f"{paragraph(found)}\nJournal head: {audit.head}\n{proof}"

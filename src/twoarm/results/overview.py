@@ -8,10 +8,11 @@ from functools import cached_property
 from twoarm.ledger.spent import Spent, spent_by
 from twoarm.money import to_micro
 from twoarm.results.pilot import Pilot
-from twoarm.results.protocols import listed_protocols, state_of
+from twoarm.results.protocols import listed_protocols
 from twoarm.results.suites import Summary, Unreadable, read_all
 from twoarm.results.trial import Trial
 from twoarm.study.load import Study
+from twoarm.study.protocols import Protocol
 
 
 class Overview:
@@ -24,7 +25,7 @@ class Overview:
         }
         self.protocol_findings = listed.findings
         self.protocols = {each.suite: each.id for each in listed.protocols}
-        self.states = {each.suite: state_of(each, self.suites[each.suite]) for each in listed.protocols}
+        self.states = {each.suite: _state_of(each, self.suites[each.suite]) for each in listed.protocols}
 
     @cached_property
     def spent(self) -> list[Spent]:
@@ -49,3 +50,12 @@ def _summed(parts: Iterable[Spent]) -> list[Spent]:
         Spent(*key, sum(p.charged for p in group), sum(p.in_flight for p in group), any(p.damaged for p in group))
         for key, group in sorted(groups.items())
     ]
+
+
+def _state_of(protocol: Protocol, summary: Summary | Unreadable) -> str:
+    """Its suite's status, unless that suite is not the trial that was planned."""
+    if isinstance(summary, Unreadable):
+        return "unreadable"
+    if isinstance(summary, Trial) and summary.plan.registration_digest == protocol.registration_digest:
+        return summary.status
+    return "mismatch"

@@ -7,8 +7,6 @@ from twoarm.findings import Finding
 from twoarm.ledger.sealed import read_seal, sealed_versions
 from twoarm.plans.digest import digest
 from twoarm.results.choice import suite_ids
-from twoarm.results.suites import Summary, Unreadable
-from twoarm.results.trial import Trial
 from twoarm.study.document import Document
 from twoarm.study.load import Study
 from twoarm.study.location import SUFFIXES
@@ -34,15 +32,6 @@ def listed_protocols(study: Study, *, against_declarations: bool = False) -> Lis
 
     loaded = study.declaration("protocols", Protocols, check)
     return Listed(loaded.value.protocols if loaded.value else (), loaded.findings)
-
-
-def state_of(protocol: Protocol, summary: Summary | Unreadable) -> str:
-    """Its suite's status, unless that suite is not the trial that was planned."""
-    if isinstance(summary, Unreadable):
-        return "unreadable"
-    if isinstance(summary, Trial) and summary.plan.registration_digest == protocol.registration_digest:
-        return summary.status
-    return "mismatch"
 
 
 def _check_names(document: Document, study: Study) -> None:

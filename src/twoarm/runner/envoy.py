@@ -19,7 +19,7 @@ from twoarm.job.attempt import Attempt
 from twoarm.job.spec import JobSpec, Void
 from twoarm.runner.executor import Lost, Result
 from twoarm.runner.joining import RAY_DEFAULTS, RAY_SETTINGS, check_joinable
-from twoarm.runner.slots import python_calling
+from twoarm.runner.keeper_line import python_calling
 from twoarm.runner.stage import Stage
 
 # Time for the nodes that still answer to stop their agents and report the cost.

@@ -4,7 +4,15 @@ from collections.abc import Callable
 
 from twoarm.findings import Finding, Refused, counted, refuse_any
 from twoarm.ledger.disk import sole_writer
-from twoarm.ledger.sealed import SEAL, has_begun, read_seal, sealed_versions, version_folder, write_seal
+from twoarm.ledger.sealed import (
+    SEAL,
+    has_begun,
+    read_seal,
+    remedy_for_change,
+    sealed_versions,
+    version_folder,
+    write_seal,
+)
 from twoarm.money import to_usd
 from twoarm.plans.inputs import Inputs, changes, inputs_of
 from twoarm.plans.plan import RegisteredPlan, registered_plan
@@ -12,12 +20,12 @@ from twoarm.plans.power_check import Power, effect_size, registered_power
 from twoarm.plans.seal import History, Seal, new_seal
 from twoarm.runner import cloning
 from twoarm.runner.answers import PrimaryOutcome, Sealed
+from twoarm.runner.keeper_line import Keeper
 from twoarm.runner.listener import Listener
 from twoarm.runner.options import check_jobs
 from twoarm.runner.preflight import before_sealing
 from twoarm.runner.stage import staged
 from twoarm.study.design import Design
-from twoarm.study.location import Location
 from twoarm.study.registration import Registration
 
 
@@ -27,6 +35,7 @@ def register(
     jobs: int,
     listener: Listener,
     history_of: Callable[[Design, Inputs], History],
+    keeper: Keeper | None,
 ) -> Sealed:
     check_jobs(jobs)
     suite, location = design.suite, design.location
@@ -35,7 +44,7 @@ def register(
         raise Refused(Finding("no_registration", message, design.suite_file))
     if standing := _standing_seal(design):
         return _described(design, *standing, [], written=False)
-    with staged(design) as stage:
+    with staged(design, keeper=keeper) as stage:
         power = registered_power(design, registration)
         weak = [_underpowered(design, registration, power)] if power.underpowered and not accept_underpowered else []
         if weak and len(design.tasks) > 20:
@@ -82,13 +91,6 @@ def _standing_seal(design: Design) -> tuple[Seal, RegisteredPlan] | None:
         for file, how in changes(seal.inputs, inputs_of(design), design)
     )
     return seal, plan
-
-
-def remedy_for_change(location: Location, suite_id: str, version: int) -> str:
-    if not has_begun(version_folder(location, suite_id, version)):
-        return f"Nothing has run, so you may seal it again: twoarm register {suite_id}"
-    newest = max(sealed_versions(location, suite_id))
-    return f"Undo the change, or set the suite's `version: {newest + 1}` and register that as a new trial."
 
 
 def _underpowered(design: Design, registration: Registration, power: Power) -> Finding:

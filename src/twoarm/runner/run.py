@@ -10,7 +10,7 @@ from twoarm.ledger import unsealed
 from twoarm.ledger.disk import sole_writer
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
-from twoarm.ledger.sealed import has_begun, open_trial, sealed_versions, version_folder
+from twoarm.ledger.sealed import has_begun, open_trial, remedy_for_change, sealed_versions, version_folder
 from twoarm.money import to_micro
 from twoarm.plans.events import Look, Pause, Tried
 from twoarm.plans.inputs import changes, moved
@@ -19,11 +19,11 @@ from twoarm.plans.tries import Try
 from twoarm.runner import scratch
 from twoarm.runner.executor import Executor
 from twoarm.runner.judges import Judges
+from twoarm.runner.keeper_line import Keeper
 from twoarm.runner.listener import Listener
 from twoarm.runner.options import Options
 from twoarm.runner.preflight import before_launching, learnt_specs
 from twoarm.runner.provenance import Provenance
-from twoarm.runner.register import remedy_for_change
 from twoarm.runner.scheduler import INTERRUPTED, Halt, Scheduler, Work, at_ceiling
 from twoarm.runner.signals import as_interrupt, on_stop_signals
 from twoarm.runner.stage import Stage, staged
@@ -38,7 +38,7 @@ class Readings:
     tries_since: Callable[[Seal, Ledger], tuple[Try, ...]]
 
 
-def run(design: Design, options: Options, listener: Listener, readings: Readings) -> Halt | None:
+def run(design: Design, options: Options, listener: Listener, readings: Readings, keeper: Keeper | None) -> Halt | None:
     _check_request(design, options)
     location, suite = design.location, design.suite
     local = LocalFiles(location, suite.id, suite.version)
@@ -48,7 +48,7 @@ def run(design: Design, options: Options, listener: Listener, readings: Readings
             check_resumable(ledger, local)
         settle_crash(ledger, local, listener)
         try:
-            with on_stop_signals(as_interrupt), staged(design, seal) as stage:
+            with on_stop_signals(as_interrupt), staged(design, seal, keeper) as stage:
                 if seal:
                     _check_seal(seal, stage)
                 progress = ledger.progress

@@ -1,10 +1,7 @@
 """The executor for this machine: the runner's side of `job.keeper`."""
 
 import os
-import pickle
 import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,39 +12,20 @@ from twoarm.environments.protocol import INPUTS, Walls
 from twoarm.job.attempt import Attempt, attempt
 from twoarm.job.spec import JobSpec, Void
 from twoarm.runner.executor import Lost, Result
-from twoarm.runner.scratch import new_scratch
+from twoarm.runner.keeper_line import Keeper
 
 LOCAL = "local"
-
-
-def python_calling(module: str, *arguments: str) -> list[str]:
-    """The argv of a process that runs this module's `main`, and finds modules where this process does."""
-    path = list(map(os.path.abspath, sys.path))
-    program = f"import sys; sys.path[:] = {path!a}; from {module} import main; main(*sys.argv[1:])"
-    return [sys.executable, "-P", "-c", program, *arguments]
 
 
 class Slots:
     """Slots are made as calls need them. Leaving the `with` block kills all that runs, and removes the scratch."""
 
-    def __init__(self, walls: Walls) -> None:
-        self.scratch, lock = new_scratch()
+    def __init__(self, walls: Walls, keeper: Keeper | None = None) -> None:
+        self._keeper = keeper or Keeper()
+        self.scratch = self._keeper.scratch
         self.inputs = f"{self.scratch}/{INPUTS}"
         os.mkdir(self.inputs)
-        self._control, theirs = socket.socketpair()
-        self._keeper = subprocess.Popen(
-            python_calling("twoarm.job.keeper", self.scratch, str(theirs.fileno())),
-            cwd="/",
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            pass_fds=(lock, theirs.fileno()),
-            start_new_session=True,
-        )
-        theirs.close()
-        os.close(lock)
-        if self._keeper.stdin:
-            with self._keeper.stdin as stdin:
-                pickle.dump(walls, stdin)
+        self._keeper.begin(walls)
         self._turn = threading.Lock()
         # Ctrl-C can leave a slot neither idle nor busy, and the keeper waits for it all the same.
         self._lines: list[Connection] = []
@@ -64,13 +42,12 @@ class Slots:
     def close(self) -> None:
         with self._turn:
             self._interrupted = True
-            self._control.close()
             for slot in self._lines:
                 # Unlike a close, this also wakes a thread that waits on the slot.
                 with suppress(OSError), socket.socket(fileno=os.dup(slot.fileno())) as line:
                     line.shutdown(socket.SHUT_RDWR)
             self._idle.clear()
-        self._keeper.wait()
+        self._keeper.close()
 
     def call(self, work: Callable[..., Result], *arguments: object) -> Result:
         """Raises `Void` if the work was never begun."""
@@ -103,7 +80,7 @@ class Slots:
         ours, theirs = socket.socketpair()
         self._lines.append(slot := Connection(ours.detach()))
         with theirs:
-            socket.send_fds(self._control, [b"+"], [theirs.fileno()])
+            self._keeper.fork_slot(theirs)
         try:
             slot.recv()
         except EOFError:

@@ -12,6 +12,7 @@ from twoarm.job.spec import Void
 from twoarm.plans.inputs import Inputs, inputs_of
 from twoarm.plans.seal import Seal
 from twoarm.runner.executor import Lost
+from twoarm.runner.keeper_line import Keeper
 from twoarm.runner.private_copy import PrivateCopy
 from twoarm.runner.slots import Slots
 from twoarm.runner.specs import Specs, specs_of
@@ -30,9 +31,9 @@ class Stage:
 
 
 @contextmanager
-def staged(design: Design, seal: Seal | None = None) -> Iterator[Stage]:
+def staged(design: Design, seal: Seal | None = None, keeper: Keeper | None = None) -> Iterator[Stage]:
     walls = walls_of(design, seal.edition if seal else EDITION)
-    with Slots(walls) as slots:
+    with Slots(walls, keeper) as slots:
         copy = PrivateCopy(design.location, slots.inputs, walls.edition)
         copy.add(design.inputs, design.tasks.values())
         # Only a seal covers the freshness inputs.

@@ -1,8 +1,8 @@
 """What a model cannot see: a declaration against the files and the other declarations that it names."""
 
 from collections.abc import Collection
-from pathlib import Path
 
+from twoarm.files import is_within
 from twoarm.findings import listing
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.study.document import Document, Place
@@ -65,7 +65,7 @@ def check_task(document: Document, location: Location, folder_name: str) -> None
         "the study": str(location.folder),
     }
     for place, start in starts.items():
-        held = [what for what, path in secrets.items() if start and path and Path(path).is_relative_to(start)]
+        held = [what for what, path in secrets.items() if start and path and is_within(path, [start])]
         if held:
             remedy = "Keep them apart, or use {git, rev}." if place == ("fixture",) else "Keep them apart."
             message = f"The {place[0]} holds {held[0]}, which the agent would read. {remedy}"

@@ -1,0 +1,36 @@
+"""`check` and the dry run."""
+
+from dataclasses import replace
+
+from twoarm.findings import refuse_any
+from twoarm.ledger.sealed import read_seal, remedy_for_change, sealed_versions
+from twoarm.plans.digest import digest
+from twoarm.plans.plan import RegisteredPlan, plan_of
+from twoarm.results.protocols import listed_protocols
+from twoarm.runner.answers import Checked, CheckedSuite, Order
+from twoarm.study.design import design_of
+from twoarm.study.load import Study
+
+
+def check(study: Study) -> Checked:
+    refuse_any([*study.all_findings(), *listed_protocols(study, against_declarations=True).findings])
+    blocks = {name: study.suite(name).written.get("registration") for name in study.suite_ids}
+    return Checked(
+        (), [CheckedSuite(name, each and digest(each)) for name, each in blocks.items()], len(study.task_ids)
+    )
+
+
+def plan(study: Study, suite_id: str) -> Order:
+    planned = plan_of(design_of(study, suite_id))
+    order = Order(planned.registration_digest if isinstance(planned, RegisteredPlan) else None, list(planned.order))
+    if planned.version not in sealed_versions(study.location, suite_id):
+        return order
+    sealed = read_seal(study.location, suite_id, planned.version)[1]
+    if (sealed.registration_digest, sealed.order) == (order.registration_digest, order.jobs):
+        return replace(order, sealed_order=True)
+    remedy = remedy_for_change(study.location, suite_id, planned.version)
+    message = (
+        f"This is not the plan that was sealed: the suite has changed since, and `run` would refuse it. The seal of "
+        f"version {planned.version} has the registration {sealed.registration_digest}. {remedy}"
+    )
+    return replace(order, sealed_order=False, warnings=(message,))
