@@ -16,8 +16,9 @@ def _signature(status: os.stat_result) -> _Signature:
 
 
 def _clock_at(folder: str) -> int:
-    """The file system's own: its tick may be a nanosecond or a second."""
-    os.chmod(folder, stat.S_IMODE(os.stat(folder).st_mode))
+    """The file system's own, whose tick may be a second. Linux gives a finer time for a second change in one tick."""
+    for _ in range(2):
+        os.chmod(folder, stat.S_IMODE(os.stat(folder).st_mode))
     return os.stat(folder).st_ctime_ns
 
 
