@@ -7,6 +7,7 @@ import signal
 import pytest
 from cluster.machines import WORKERS_KEY
 from cluster.studies import document
+from support.decisions import deciding, several
 from support.studies import needs_sandbox
 
 
@@ -42,6 +43,25 @@ def test_jobs_spend_and_verdict_equal_the_local_runs(study, cluster, tmp_path, c
     assert [sum(map(worker.is_called, nodes)) for worker in cluster.workers.values()] == [1, 1]
     assert study.json("verify", "main")["findings"] == []
     assert cluster.leftovers() == []
+
+
+def test_looks_several_treatments_and_an_amendment_are_as_in_the_local_run(study, tmp_path):
+    several(deciding(study, looks=2), "guided", "idle")
+    study.registration["analysis"]["alpha"] = 0.2
+    study.registration["stopping"] |= {"repetitions": 2, "budget_ceiling_usd": 1}
+    study.seal().command("amend", "main", "--ceiling", 100, "--why", "It was too low.")
+    sealed, summary = shutil.copytree(study.runs, tmp_path / "sealed"), study.run()
+    here = what_was_found(study, summary), summary["contrasts"]
+    shutil.rmtree(study.runs)
+    shutil.rmtree(study.folder / ".twoarm")
+    shutil.copytree(sealed, study.runs)
+
+    summary = document(study.start_run())
+
+    assert (what_was_found(study, summary), summary["contrasts"]) == here
+    assert [(each["look"], each["go_on"]) for each in study.entries("look")] == [(1, ["idle"])]
+    assert (summary["contrasts"][0]["decision"]["action"], len(study.records())) == ("adopt", 18 + 12)
+    assert study.json("verify", "main")["findings"] == []
 
 
 def test_inputs_go_once_to_each_node_and_transcripts_come_back(study, cluster):

@@ -79,7 +79,7 @@ def test_an_agent_that_waits_for_a_blocked_provider_is_void_not_timed_out(tmp_pa
 
 def test_a_limit_that_cannot_be_enforced_is_refused(tmp_path):
     study = limited(tmp_path, "spend 0.25", network="none", sandbox="none").unregistered()
-    assert codes(study.refusal("run", "main")) == ["unenforceable"]
+    assert codes(study.refusal("run", "main")) == codes(study.refusal("check")) == ["unenforceable"]
 
     study.suite["sandbox"] = "auto"
     (broken := study.home / "bin/bwrap").write_text("#!/bin/sh\necho 'bwrap: it is broken' >&2; exit 1\n")
@@ -88,3 +88,10 @@ def test_a_limit_that_cannot_be_enforced_is_refused(tmp_path):
     assert finding["code"] == "sandbox_unavailable"
     assert "`network`" in finding["message"]
     assert "it is broken" in finding["message"]
+
+
+def test_a_port_that_the_sandbox_cannot_open_is_a_free_void(tmp_path):
+    study = limited(tmp_path, "spend 0.25", network="provider")
+    study.environment["MODEL_BASE_URL"] = "http://localhost/v1"
+    summary = study.piloted(exits=3)
+    assert (summary["halt"]["code"], summary["spend"]["charged_usd"], study.records()) == ("not_started", 0, {})

@@ -1,5 +1,6 @@
 """An honest agent is not failed, and a task's own fault is not put down to an arm."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -113,3 +114,44 @@ def test_where_no_test_shows_the_exit_code_decides_and_results_say_so(tmp_path):
     summary = study.run()
     assert (summary["primary"]["difference"], "exit_code_only" in codes(summary["caveats"])) == (1, True)
     assert study.records()["a0--guided--r1"]["tests"] is None
+
+
+@pytest.mark.parametrize(
+    ("title", "required"),
+    [
+        ("returns the right exit code", True),
+        ("a review of docs and skills", True),
+        ("reads README.md", True),
+        ("reads SKILL.md", False),
+        ("test_links[.claude/skills/code-review/SKILL.md-strict]", False),
+        ("test_links[./docs/old.md]", False),
+    ],
+)
+def test_only_a_test_that_names_an_arms_file_is_not_required(tmp_path, title, required):
+    study = Study.tiny(tmp_path)
+    study.write("hidden/hidden.sh", f'echo "ok 1 - loads"; grep -qx right answer.txt && echo "ok 2 - {title}"')
+    study.write("arm/.claude/skills/code-review/SKILL.md", "Review.\n")
+    study.methodology["variants"][1] |= {"files": "./arm", "remove": ["docs"]}
+    warnings = study.save().json("register", "main", "--accept-underpowered")["warnings"]
+    (sealed,) = json.loads((study.runs / "seal.json").read_text())["preflight"]["tests"]["a0"]
+    assert (title in sealed["ids"], any(title in each for each in warnings)) == (required, not required)
+
+
+def listing_tests(tmp_path, agent, hidden, **listed):
+    study = Study.tiny(tmp_path, agent)
+    study.write("hidden/hidden.sh", hidden)
+    study.task["tests"] = study.write("tests.json", json.dumps(listed)).name
+    return study
+
+
+def test_a_listed_name_that_passes_once_and_fails_once_has_not_passed(tmp_path):
+    hidden = "for word in i right; do grep -q $word answer.txt && echo ok 1 parses || echo not ok 1 parses; done"
+    agent = 'spend 0.25; [ "$ARM" = guided ] && solve || echo nigh > answer.txt'
+    primary = listing_tests(tmp_path, agent, hidden, fail_to_pass=["parses"]).seal().run()["primary"]
+    assert (primary["control"], primary["treatment"]) == (0, 1)
+
+
+def test_a_lone_visible_test_that_is_broken_and_unlisted_costs_no_task(tmp_path):
+    study = listing_tests(tmp_path, SOLVES, "grep -qx right answer.txt && echo ok 1 fixed", fail_to_pass=["fixed"])
+    study.write("fixture/tests/visible.sh", "echo not ok 1 needs a network; exit 1")
+    assert study.seal().run()["primary"]["control"] == 1

@@ -91,3 +91,28 @@ def test_a_pilot_has_its_jobs_judged_too(tmp_path):
     study.command("export", "main", "--out", tmp_path / "jobs.csv")
     header, *rows = (line.split(",") for line in (tmp_path / "jobs.csv").read_text().splitlines())
     assert [row[header.index("review")] for row in rows] == ["7"] * 4
+
+
+def test_a_judge_that_is_killed_is_asked_again(tmp_path):
+    study = judged(tmp_path, "once killed && kill -9 $$; spend 0.1; echo 7").seal()
+    assert study.run()["secondary"][1]["pairs_left_out"] == 0
+    assert tries(study) == [("agent_void", 500_000), *[(None, 100_000)] * 4]
+    assert "The study was charged $1.90 in all" in study.command("summary").stdout
+
+
+def test_a_judge_that_never_gives_a_number_halts_the_run_once(tmp_path):
+    study = judged(tmp_path, "echo bad flag >&2; exit 2", repetitions=2).seal()
+    halt = study.run(exits=3)["halt"]
+    assert (halt["code"], len(study.launches())) == ("judge_fails", 3)
+    logs = study.folder / halt["message"].split(" is in ")[1].split(".\n")[0]
+    assert (logs / "session-1.err.log").read_text() == "bad flag\n"
+    assert study.run()["status"] == "complete"
+
+
+def test_a_look_waits_for_the_judges_before_it(tmp_path):
+    study = judged(tmp_path, "sleep 0.2; spend 0.1; echo 7", repetitions=2)
+    study.registration["analysis"]["test"] = "score"
+    study.registration["stopping"]["interim_analysis"] = {"looks": 2}
+    study.seal().run("--jobs", 4)
+    events = [entry["event"] for entry in study.journal()]
+    assert events[: events.index("look")].count("judged") == 4

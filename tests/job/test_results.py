@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support.studies import SOLVES, Study, codes, findings_of
 
 from twoarm.job.verifying.cases import Cases, Shown, Unreadable, spelling_free
-from twoarm.job.verifying.learning import own_tests
+from twoarm.job.verifying.learning import listed_from, own_tests
 from twoarm.job.verifying.printed import Printed
 from twoarm.job.verifying.result_files import MOST_BYTES, read_results
 
@@ -168,3 +168,8 @@ def test_the_list_may_be_saved_as_utf16_but_not_in_the_fixture(tmp_path):
         (study.folder / name).write_text(json.dumps({"fail_to_pass": ["a"]}), encoding="utf-16")
         study.task["tests"] = name
         assert codes(findings_of(study.save().folder)) == expected
+
+
+def test_a_name_that_also_fails_with_the_reference_is_not_listed():
+    solved = [Shown(passed=("mended", "twice"), failed=("twice",))] * 2
+    assert listed_from([Shown()], solved, lambda _: False).fail_to_pass == ("mended",)

@@ -89,3 +89,14 @@ def test_a_known_order_never_changes():
     order = seeded_order({"small": ["a", "b", "c"], "large": ["x", "y"]}, 2, 20261019, ARMS)
     assert " ".join(f"{job.task}{job.variant[0].upper()}" for job in order[::2]) == "bC xT aT yC cC bT yT aC xC cT"
     assert block_seed(20261019, ("a", 1)) == 513562258
+
+
+@given(STRATA, REPETITIONS, SEEDS, st.integers(3, 9))
+def test_each_of_many_arms_leads_equally_often_along_each_stratum(strata, repetitions, seed, count):
+    arms = [f"arm{number}" for number in range(count)]
+    order, leads = seeded_order(strata, repetitions, seed, arms), {name: dict.fromkeys(arms, 0) for name in strata}
+    for start in range(0, len(order), count):
+        block, led = order[start : start + count], leads[order[start].stratum]
+        assert (len({job.block for job in block}), sorted(job.variant for job in block)) == (1, arms)
+        led[block[0].variant] += 1
+        assert max(led.values()) - min(led.values()) <= 1

@@ -1,9 +1,13 @@
 """Raising the ceiling, withdrawing a task, and seeing the ceiling come."""
 
+import json
+import shutil
+
 import pytest
+import yaml
 from report.entered import enter, planned
 from support.decisions import deciding
-from support.studies import Study, codes
+from support.studies import Study, codes, commit_all
 
 from twoarm.ledger.sealed import open_trial
 from twoarm.plans.events import Pause
@@ -95,6 +99,7 @@ def test_a_run_warns_early_that_the_ceiling_will_cut_it(tmp_path):
     said = planned(tmp_path, repetitions=2, ceiling=3).seal().command("run", "main").stderr
     assert said.count("Warning: at this rate") == 1
     assert "all 24 jobs would cost $6.00, and the ceiling of $3.00 will cut about 12" in said
+    assert "press Ctrl-C now, since at the ceiling the trial ends for good" in said
 
 
 def test_progress_has_the_projection_the_jobs_in_flight_and_the_time_of_those_that_will_run(tmp_path, monkeypatch):
@@ -104,3 +109,49 @@ def test_progress_has_the_projection_the_jobs_in_flight_and_the_time_of_those_th
     study.run("--ceiling", 3)
     *_, detail, left, flying = next(each for each in told if each[1] == 8 and each[5])
     assert (detail, left, list(flying)) == ("$2.00 of $3.00, projected $6.00", 4, [study.order()[8]["id"]])
+
+
+def crashed_near_the_ceiling(tmp_path):
+    study = planned(tmp_path, ceiling=1, cap=2).seal()
+    ledger = open_trial(locate(study.folder), "main", 1).ledger
+    ledger.launch(ledger.progress.next_job())
+    return study
+
+
+def test_a_resume_that_asks_to_pause_does_so_though_the_crash_reaches_the_ceiling(tmp_path):
+    study = crashed_near_the_ceiling(tmp_path)
+    paused = study.run("--pause-at-ceiling", exits=3)
+    assert (paused["halt"]["code"], paused["status"], paused["spend"]["charged_usd"]) == (
+        "ceiling_reached",
+        "running",
+        2,
+    )
+    study.command("amend", "main", "--ceiling", 50, "--why", "more")
+    assert study.run()["status"] == "complete"
+    study.command("verify", "main")
+
+
+def test_a_refused_skip_does_not_end_the_trial(tmp_path):
+    study = crashed_near_the_ceiling(tmp_path)
+    assert codes(study.refusal("skip", "main", study.order()[-1]["id"], "--why", "slow")) == ["cannot_skip"]
+    assert study.summary()["status"] == "running"
+
+
+@pytest.mark.parametrize("fault", ["prepare", "commit"])
+def test_a_withdrawn_task_need_not_work_any_more(tmp_path, fault):
+    study, repository = Study(tmp_path), tmp_path / "repository"
+    shutil.copytree(study.folder / "fixture", repository)
+    own = {
+        "fixture": {"git": str(repository), "rev": commit_all(repository)},
+        "prepare": [f"test -d {study.probe}/tool"],
+    }
+    (study.probe / "tool").mkdir()
+    file = study.folder / "tasks/a0/task.yaml"
+    file.write_text(json.dumps(yaml.safe_load(file.read_text()) | own))
+    study.command("register", "main", "--accept-underpowered")
+    shutil.rmtree(study.probe / "tool" if fault == "prepare" else repository / ".git")
+    assert codes(study.refusal("run", "main")) == ["preflight_failed" if fault == "prepare" else "missing_commit"]
+
+    study.command("amend", "main", "--withdraw", "a0", "--why", "It is broken.")
+
+    assert (study.run()["status"], len(study.launches())) == ("complete", 10)

@@ -84,6 +84,24 @@ def test_a_saving_must_hold_with_unknown_costs_set_against_it(tmp_path, arm, unk
     assert (decision["reason"], decision["unknown_costs"]) == (reason, unknown)
 
 
+@pytest.mark.parametrize(("unknown", "reason"), [(1, "not_worth_it"), (20, None)])
+def test_a_rejection_must_hold_with_unknown_costs_set_against_it(tmp_path, unknown, reason):
+    def result(job):
+        return True, None if job.variant == "guided" and int(job.task[1:]) < unknown else 0.4
+
+    decision = enter(deciding(planned(tmp_path, strata=(40,), cap=0.5)).seal(), result).summary()["decision"]
+    assert (decision["bill"]["interval"], decision["reason"]) == ([0, 0], reason)
+    if reason:
+        assert decision["bill_at_worst"]["totals"] == pytest.approx({"control": 16, "treatment": 15.6})
+
+
+def test_a_rejection_is_held_against_the_controls_void_attempts(tmp_path):
+    agent = "[ $task$ARM = a0baseline ] && once void && spend 0.95 && exit 75\nsolve; spend 0.2"
+    decision = deciding(planned(tmp_path, agent=agent, strata=(8,)), margin=0.6).seal().run()["decision"]
+    assert decision["reason"] == "not_worth_it"
+    assert decision["sensitivity"] == {"jobs": 1, "action": "undecided", "reason": None, "survives": False}
+
+
 def test_a_result_about_these_tasks_says_so_in_every_sentence(tmp_path):
     study = deciding(planned(tmp_path, strata=(12,), repetitions=3), about="these_tasks")
     enter(study.seal(), lambda job: (job.variant == "guided" or int(job.task[1:]) > 1, 0.25))
@@ -91,6 +109,11 @@ def test_a_result_about_these_tasks_says_so_in_every_sentence(tmp_path):
     assert primary["interval"][0] > 0 > primary["similar_tasks_interval"][0]
     opening = " ".join(study.command("summary", "main").stdout.split("\n\n")[0].split())
     assert [each for each in opening.split(". ") if "on these 12 tasks" not in each.lower()] == []
+    protocol = {"id": "first", "suite": "main", "registration_digest": study.summary()["registration_digest"]}
+    study.write("protocols.yaml", json.dumps({"schema": "twoarm-protocols/v1", "protocols": [protocol]}))
+    assert "favourable, adopt, on these 12 tasks" in study.command("summary").stdout
+    study.suite["version"] = 2
+    assert "favourable and adopt on these 12 tasks" in study.seal().command("summary", "main").stdout
 
 
 def test_a_decision_is_held_against_void_attempts_and_their_spend(tmp_path):

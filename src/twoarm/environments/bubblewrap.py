@@ -26,6 +26,7 @@ from twoarm.environments.protocol import (
     Walls,
     as_seen,
 )
+from twoarm.environments.proxy import Proxy
 from twoarm.environments.refusals import why_refused
 
 _BASE = (
@@ -82,14 +83,17 @@ class _Room(HostRoom):
             argv, variables = ["/bin/sh", "-c", f'{opening} && exec "$@"', "sh", *argv], variables | proxy.variables
         options += [word for path in readable for word in ("--ro-bind", path, path)]
         return _Launch(
-            [*self._sandbox.opening, *options, *self._sandbox.closing, "--chdir", self.work], argv, variables
+            [*self._sandbox.opening, *options, *self._sandbox.closing, "--chdir", self.work], argv, variables, proxy
         )
 
 
 class _Launch:
     tethered = True
 
-    def __init__(self, walls: Sequence[str], argv: Sequence[str], variables: Mapping[str, str]) -> None:
+    def __init__(
+        self, walls: Sequence[str], argv: Sequence[str], variables: Mapping[str, str], proxy: Proxy | None
+    ) -> None:
+        self._proxy = proxy
         self._status, writer = os.pipe()
         self.argv: Sequence[str] = [*walls, "--json-status-fd", str(writer), "--", *argv]
         self.variables = variables
@@ -104,7 +108,8 @@ class _Launch:
             processes.reap_all(leader)
         os.close(self.descriptors[0])
         with open(self._status, "rb") as status:
-            return Fate.RAN if b"exit-code" in status.read() else Fate.NEVER_BEGAN
+            started = b"exit-code" in status.read()
+        return Fate.RAN if started and (self._proxy is None or self._proxy.has_door) else Fate.NEVER_BEGAN
 
 
 def _existing(paths: Iterable[str]) -> set[str]:

@@ -27,6 +27,7 @@ for port in sys.argv[2:]:
 line = s.socket(s.AF_UNIX)
 line.connect(sys.argv[1])
 line.sendmsg([b"+"], [(s.SOL_SOCKET, s.SCM_RIGHTS, descriptors)])
+line.recv(1)
 """
 _ENCODINGS = ("__init__.py", "aliases.py", "utf_8.py")
 

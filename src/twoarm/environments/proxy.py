@@ -33,6 +33,7 @@ class Proxy:
         self.ports = [PORT, *self._local]
         self.refused: Counter[str] = Counter()
         self.passed = 0
+        self.has_door = False
         self._turn = threading.Lock()
         self._open: set[socket.socket] | None = set()
 
@@ -80,6 +81,8 @@ class Proxy:
         with meeting.accept()[0] as door:
             for descriptor in socket.recv_fds(door, 1, len(self.ports))[1]:
                 self._in_thread(self._accept, socket.socket(fileno=descriptor))
+            # The door waits for this line to close.
+            self.has_door = True
 
     def _accept(self, listener: socket.socket) -> None:
         local = self._local.get(listener.getsockname()[1])

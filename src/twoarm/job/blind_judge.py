@@ -14,7 +14,7 @@ from twoarm.job.diff import FileDiff
 from twoarm.job.figures import last_number
 from twoarm.job.sessions import run_session, text_at
 from twoarm.job.site import Site
-from twoarm.job.spec import JobSpec, Question, TaskSpec, Treatment
+from twoarm.job.spec import JobSpec, Question, TaskSpec, Treatment, Void
 from twoarm.job.spending import Spending
 from twoarm.job.workspace import Workspace
 from twoarm.ledger.records import JobOutcome, JobResults
@@ -81,6 +81,8 @@ def ask(workspace: Workspace, job: JobSpec, question: Question, spending: Spendi
     session = run_session(workspace, asked, 1, spending)
     numbers = (last_number(words) for words in session.last_words if session.entry.ended != "timeout")
     value = next((number for number in numbers if number is not None), None)
+    if value is None and session.killed:
+        raise Void("agent_void", "it was killed before it gave a number")
     return JobResults(sessions=(session.entry,), outcome=JobOutcome(True, values={job.arm.id: value}))
 
 

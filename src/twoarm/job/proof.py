@@ -65,9 +65,7 @@ def prove(
         if runs.hidden(runs.starts)[0].timed_out and (hung := runs.with_reference(1)[0]).timed_out:
             return Proof("timeout", f"with the reference, the hidden tests failed ({hung.detail})", hung.output)
         runs.at_start(times)
-        runs.with_reference(times)
-        if rules.edition > 1:
-            runs.confirm_tests()
+        runs.with_reference(times if rules.edition == 1 or runs.task.knows_its_tests else max(times, 2))
         listed = runs.learn(record=record)
         if (proof := runs.conclusion()).code in ("already_passes", "reference_fails"):
             (runs.at_start if proof.code == "already_passes" else runs.with_reference)(2)
@@ -84,7 +82,8 @@ def learn_tests(site: Site, task: TaskSpec, treatment: Treatment) -> Proof:
     runs = _Runs(site, task, treatment, Rules(()), None)
     try:
         runs.with_reference(1)
-        runs.confirm_tests()
+        if any(each.run.shown.count for each in runs.solved[0].hidden):
+            runs.with_reference(2)
     except Void as void:
         return _failure(void)
     runs.learn(record=False)
@@ -123,11 +122,6 @@ class _Runs:
         while len(self.solved) < times:
             self.solved.append(self._run(self._rules, solve=True))
         return self.hidden(self.solved)
-
-    def confirm_tests(self) -> None:
-        """A test that passed only once may be flaky, or named anew in each run."""
-        if any(each.run.shown.count and not each.expected for each in self.solved[0].hidden):
-            self.with_reference(2)
 
     def _run(self, rules: Rules, *, solve: bool) -> Judgement:
         with Workspace(self._site, self.task) as workspace:

@@ -31,6 +31,7 @@ class Finished:
     uptake: bool
     steps: tuple[Step, ...] | None
     last_words: tuple[str, str]
+    killed: bool
 
 
 def agent_of(site: Site, arm: ArmSpec) -> Agent:
@@ -104,7 +105,8 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         reported_cost_microusd=report.usage.cost_microusd,
     )
     version = report.version and workspace.secrets.mask_text(report.version)
-    return Finished(entry, version, heard.found or said.found, report.steps, (report.last_message or "", printed))
+    last_words = report.last_message or "", printed
+    return Finished(entry, version, heard.found or said.found, report.steps, last_words, ended.killed)
 
 
 def prompt_name(index: int) -> str:

@@ -55,6 +55,11 @@ class Exit:
     def ok(self) -> bool:
         return self.code == 0 and not self.stopped
 
+    @property
+    def killed(self) -> bool:
+        """By someone else. A shell or a sandbox adds 128 to the signal's number."""
+        return not self.stopped and any(self.code in (-each, 128 + each) for each in (signal.SIGKILL, signal.SIGTERM))
+
     def raise_if_void(self) -> None:
         if self.stopped == "interrupted":
             raise Void("interrupted", "the run was interrupted")

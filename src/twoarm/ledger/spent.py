@@ -12,7 +12,7 @@ from twoarm.ledger.records import Record
 from twoarm.ledger.sealed import JOURNAL, read_seal, sealed_versions, version_folder
 from twoarm.money import charge
 from twoarm.plans.digest import digest
-from twoarm.plans.events import Launch, Recorded, Voided
+from twoarm.plans.events import Judged, JudgeLaunch, Launch, Recorded, Voided
 from twoarm.study.location import Location
 
 
@@ -62,9 +62,10 @@ def _unsealed(location: Location, suite_id: str) -> Iterator[Spent]:
 def _of_journal(journal: Journal, suite_id: str, version: int, *, sealed: bool) -> Spent:
     charged, caps = 0, {}
     for entry in journal.entries:
-        if isinstance(entry, Launch):
-            caps[entry.job] = entry.cap_microusd
-        elif isinstance(entry, Recorded | Voided):
+        judge = entry.outcome if isinstance(entry, JudgeLaunch | Judged) else None
+        if isinstance(entry, Launch | JudgeLaunch):
+            caps[entry.job, judge] = entry.cap_microusd
+        elif isinstance(entry, Recorded | Voided | Judged):
             charged += entry.charged_microusd
-            caps.pop(entry.job, None)
+            caps.pop((entry.job, judge), None)
     return Spent(suite_id, version, sealed, charged, sum(caps.values()), journal.damage is not None)

@@ -14,6 +14,10 @@ from twoarm.study.load import Study
 
 def check(study: Study) -> Checked:
     refuse_any([*study.all_findings(), *listed_protocols(study, against_declarations=True).findings])
+    # What a sandbox cannot enforce shows only once a suite is joined with its tasks.
+    for name in study.suite_ids:
+        if study.suite(name).sound().kind == "live":
+            design_of(study, name)
     blocks = {name: study.suite(name).written.get("registration") for name in study.suite_ids}
     return Checked(
         (), [CheckedSuite(name, each and digest(each)) for name, each in blocks.items()], len(study.task_ids)

@@ -21,6 +21,8 @@ class Judging:
         self.values: dict[str, dict[str, float | None]] = {}
         self.in_flight: dict[Judgeable, JudgeLaunch] = {}
         self.tries: Counter[Judgeable] = Counter()
+        # For each judge that has not yet given a number, how many of its tries have finished.
+        self.silent_since_start = dict.fromkeys(caps, 0)
         # Those not in flight, earliest first, and whether the last try was void.
         self.owed: dict[Judgeable, bool] = {}
 
@@ -48,6 +50,10 @@ class Judging:
             self.owed[which] = True
         else:
             self.values.setdefault(event.job, {})[event.outcome] = event.value
+            if event.value is not None:
+                self.silent_since_start.pop(event.outcome, None)
+            elif event.outcome in self.silent_since_start:
+                self.silent_since_start[event.outcome] += 1
 
     def reserved(self, jobs_in_flight: int, uncapped: int) -> int:
         """A job's judges have their caps set aside from its launch. One with no cap could spend `uncapped`."""

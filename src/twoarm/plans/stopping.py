@@ -116,6 +116,13 @@ class Progress:
         fresh = (block for block in blocks if not any(self.attempts[job.id] for job in block))
         return [job for block in fresh for job in block if job.id not in self.dropped]
 
+    @property
+    def done_with(self) -> set[str]:
+        """The withdrawn tasks of which nothing is left to run or to judge."""
+        withdrawn = {each.withdraw for each in self.amendments if each.withdraw}
+        needed = {job.task for job in self.order if job.task in withdrawn and self.is_open(job)}
+        return withdrawn - needed - {self.job(which.job).task for which in self.judging.owed}
+
     def _drop(self, job: Job, why: Dropped) -> None:
         """No job runs without one to compare it with."""
         control, *treatments = (job_id(job.task, arm, job.repetition) for arm in self.plan.arms)

@@ -3,6 +3,7 @@
 from twoarm.findings import listing
 from twoarm.ledger.spent import Spent
 from twoarm.money import dollars, to_usd
+from twoarm.render.decision import scope
 from twoarm.render.standing import earlier_notes, status_words
 from twoarm.render.summary import summary_text
 from twoarm.render.summary_json import summary_json
@@ -36,6 +37,8 @@ def _protocol(overview: Overview, suite: str) -> str:
     elif isinstance(summary, Results):
         several = len(summary.contrasts) > 1
         told += "".join(f"; {f'{each.treatment}: ' * several}{listing(each.conclusions)}" for each in summary.contrasts)
+        if (primary := summary.contrasts[0].primary).about == "these_tasks":
+            told += f", {scope(primary)}"
     if isinstance(summary, Trial) and summary.earlier_versions:
         # A registration can outlast a change of arms or tasks, so one protocol may have had several tries.
         told += f" (version {summary.plan.version}; before it, {'; '.join(earlier_notes(summary.earlier_versions))})"

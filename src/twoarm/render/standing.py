@@ -100,6 +100,7 @@ def earlier_notes(versions: Iterable[EarlierVersion]) -> list[str]:
 
 
 def _concluded(version: EarlierVersion) -> list[str]:
+    scope = f" on these {counted(version.on_these_tasks, 'task')}" if version.on_these_tasks else ""
     if version.conclusions:
-        return [f"{treatment} {' and '.join(words)}" for treatment, words in version.conclusions.items()]
-    return [version.verdict] if version.verdict else []
+        return [f"{treatment} {' and '.join(words)}{scope}" for treatment, words in version.conclusions.items()]
+    return [version.verdict + scope] if version.verdict else []

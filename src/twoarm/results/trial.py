@@ -28,13 +28,17 @@ from twoarm.study.location import Location
 
 
 class EarlierVersion(Struct, frozen=True, omit_defaults=True):
-    """`conclusions` has each treatment's, where one `verdict` does not tell all."""
+    """`conclusions` has each treatment's, where one `verdict` does not tell all.
+
+    `on_these_tasks` is their number, where the result speaks of no others.
+    """
 
     version: int
     status: str
     registration_digest: str | None
     verdict: Verdict | None
     conclusions: dict[str, list[str]] | None = None
+    on_these_tasks: int | None = None
 
 
 @dataclass(frozen=True)
@@ -161,4 +165,5 @@ def _earlier(location: Location, suite_id: str, version: int) -> EarlierVersion:
     found = results_of(plan, progress, observations) if progress.finished else []
     verdict = found[0].primary.verdict if len(found) == 1 else None
     conclusions = {each.treatment: each.conclusions for each in found} if found[1:] or (found and plan.rule) else None
-    return EarlierVersion(version, progress.status, plan.registration_digest, verdict, conclusions)
+    only = found[0].primary.tasks if found and plan.method.about == "these_tasks" else None
+    return EarlierVersion(version, progress.status, plan.registration_digest, verdict, conclusions, only)

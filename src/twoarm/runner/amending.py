@@ -39,7 +39,9 @@ def skip(ledger: Ledger, location: Location, job_id: str, why: str, listener: Li
     progress, why = ledger.progress, _published(why)
     if job_id not in progress.position:
         raise Refused(Finding("unknown_job", f"There is no job '{job_id}'. {suggestion(job_id, progress.position)}"))
-    settle_crash(ledger, LocalFiles(location, progress.plan.suite, progress.plan.version), listener)
+    # Settling can end the trial, which a skip that is refused in any case must not.
+    if job_id in progress.in_flight or progress.judging.is_judging(job_id) or not progress.why_not_skip(job_id):
+        settle_crash(ledger, LocalFiles(location, progress.plan.suite, progress.plan.version), listener)
     if reason := progress.why_not_skip(job_id):
         raise Refused(Finding("cannot_skip", f"{job_id} cannot be skipped: {reason}."))
     ledger.enter(Skip(job_id, why))

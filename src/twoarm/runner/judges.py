@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from pathlib import Path
 
 from twoarm.harnesses.agent_files import read_small
 from twoarm.job.attempt import Attempt
@@ -12,6 +13,7 @@ from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.money import charge
 from twoarm.plans.events import Judged, JudgeLaunch
+from twoarm.runner.broken_arm import FIRST_JOBS
 from twoarm.runner.executor import Executor
 from twoarm.runner.specs import Specs
 
@@ -42,6 +44,16 @@ class Judges:
         cause, message = (attempt.void.cause, attempt.void.message) if attempt.void else (None, message)
         cost = attempt.reported, attempt.charged
         self._ledger.enter(Judged(launch.job, launch.outcome, launch.attempt, *cost, value, cause, message))
+
+    def why_broken(self, launch: JudgeLaunch) -> str | None:
+        """At most once for each judge: when this try was the last of its first few, and none gave a number."""
+        if self._ledger.progress.judging.silent_since_start.get(launch.outcome) != FIRST_JOBS:
+            return None
+        return (
+            f"The judge {launch.outcome} gave no number for its first {FIRST_JOBS} jobs, so it may be set up wrongly. "
+            f"Its last output is in {self._local.location.name_of(Path(self._logs(launch)))}.\n"
+            "If that is as it should be, the next run goes on."
+        )
 
     def lost(self, launch: JudgeLaunch, void: Void) -> Attempt:
         """Nobody saw the try end."""

@@ -53,4 +53,6 @@ def how_to_raise(progress: Progress) -> str:
     if not progress.may_be_amended:
         return "A treatment is decided, so the ceiling can no longer rise."
     soon = ", before a look decides a treatment" * (progress.look < len(progress.barriers))
-    return f"To raise it, once this run has stopped{soon}: twoarm amend {progress.plan.suite} --ceiling USD --why TEXT"
+    now = "press Ctrl-C now, since at the ceiling the trial ends for good. Then"
+    when = f"once this run has stopped{soon}" if progress.pausing else now
+    return f"To raise it, {when}: twoarm amend {progress.plan.suite} --ceiling USD --why TEXT"

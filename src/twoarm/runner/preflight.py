@@ -49,10 +49,12 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
         return _for_each(tasks, work, jobs, partial(listener.progress, noun))
 
     proofs = each("tasks proved", tasks, partial(_prove, stage, specs.arms[0]))
-    tests = fair_to_all_arms(stage, {name: proof.expected for name, proof in proofs.items() if any(proof.expected)})
+    tests, unfair = fair_to_all_arms(
+        stage, {name: each.expected for name, each in proofs.items() if any(each.expected)}
+    )
     knowing = specs.expecting(tests).tasks
     findings, warnings = _price_findings(stage, specs.agents), [*_sandbox_warning(readiness), *path_warnings(stage)]
-    warnings += soundness.proof_warnings(stage, proofs)
+    warnings += soundness.proof_warnings(stage, proofs) + unfair
     starts = {name: replace(task, parts=()) for name, task in tasks.items()}
     differences: Counter[str] = Counter()
     for arm in specs.arms[1:]:
@@ -123,7 +125,10 @@ def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs
             f"Warning: the reference of {counted(len(failed), 'task')} proves nothing, so the exit code alone will "
             f"decide: {listing(failed)}. In {failed[0]}, {proofs[failed[0]].reason}. See `twoarm references`."
         )
-    return specs.expecting(fair_to_all_arms(stage, {name: each.expected for name, each in proofs.items() if each.ok}))
+    fair = fair_to_all_arms(stage, {name: each.expected for name, each in proofs.items() if each.ok})
+    for warning in fair.warnings:
+        listener.note(f"Warning: {warning}")
+    return specs.expecting(fair.tests)
 
 
 def _compare_first_requests(stage: Stage, executor: Executor, task: TaskSpec, listener: Listener) -> list[str]:
@@ -148,14 +153,15 @@ def before_launching(
     A sealed trial's `witness` task is proved again. With no seal the first task is, and a fault is only a warning.
     """
     specs = stage.specs
-    task = specs.tasks[name := witness or next(iter(specs.tasks))]
+    task = specs.tasks[name := witness if witness in specs.tasks else next(iter(specs.tasks))]
     nodes, findings = refuse_unready(stage, executor, task, specs.agents), []
     proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)
     for arm in specs.arms[1:]:
         contrasts = executor.on_every_node(contrast, task, (specs.arms[0], arm))
         for node in nodes:
             findings += _on(node, soundness.task_findings(stage, arm, {name: proofs[node]}, {name: contrasts[node]}))
-    refuse_any(findings if witness else ())
+    # The arms may rightly be alike on a task that stands in for a withdrawn witness.
+    refuse_any(each for each in findings if witness and (name == witness or each.code != "identical_arms"))
     warnings = [warning for each in nodes.values() for warning in _sandbox_warning(each)]
     if not witness:
         warnings += [*path_warnings(stage), *(f"Warning, from its first task: {each.message}" for each in findings)]

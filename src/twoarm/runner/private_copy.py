@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,6 +52,11 @@ class PrivateCopy:
                 wanted[task.fixture].add(task.rev)
         for name, revs in wanted.items():
             self._add_trees(name, sorted(revs))
+
+    def keep_others(self, sealed: Mapping[str, str], tasks: Iterable[PlacedTask]) -> None:
+        """Take as they were sealed the ids that none of these tasks uses."""
+        used = {each for task in tasks for each in (task.placement.image, task.rev)}
+        self.pinned |= {name: found for name, found in sealed.items() if name.rpartition(" ")[2] not in used}
 
     def _add_trees(self, name: str, revs: list[str]) -> None:
         """Trees alone are taken: no commit, so no history, exists on this side."""

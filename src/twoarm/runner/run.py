@@ -46,9 +46,12 @@ def run(design: Design, options: Options, listener: Listener, readings: Readings
         seal, ledger = _open(design, options.ceiling_usd)
         if seal and not ledger.progress.finished:
             check_resumable(ledger, local)
+            # What a crash left may reach the ceiling, and would end the trial as it is settled.
+            if options.pause_at_ceiling and (ledger.progress.in_flight or ledger.progress.judging.in_flight):
+                _set_pause(ledger, True)
         settle_crash(ledger, local, listener)
         try:
-            with on_stop_signals(as_interrupt), staged(design, seal, keeper) as stage:
+            with on_stop_signals(as_interrupt), staged(design, seal, keeper, ledger.progress.done_with) as stage:
                 if seal:
                     _check_seal(seal, stage)
                 progress = ledger.progress

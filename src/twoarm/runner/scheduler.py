@@ -92,7 +92,7 @@ class Scheduler:
 
     def _loop(self, threads: ThreadPoolExecutor) -> None:
         while True:
-            while self._progress.look_is_due and not self._halt:
+            while self._progress.look_is_due and not (self._halt or self._running or self._progress.judge_due):
                 self._look()
             # News comes first: it may be a reason not to launch.
             while self._events.empty() and (due := self._due()):
@@ -190,6 +190,8 @@ class Scheduler:
             self._after_void(job, attempt.void, name)
         elif attempt.results:
             self._backoff.note_success()
+            if message := self._judges.why_broken(launch):
+                self._stop("judge_fails", message)
 
     def _after_unbounded_cost(self) -> None:
         if self._progress.ceiling:

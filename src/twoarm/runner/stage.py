@@ -1,10 +1,10 @@
 """A suite made ready to run: its inputs copied and digested, its specs written, its processes standing by."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from twoarm.environments.protocol import Walls
 from twoarm.findings import Finding, Refused
@@ -31,16 +31,22 @@ class Stage:
 
 
 @contextmanager
-def staged(design: Design, seal: Seal | None = None, keeper: Keeper | None = None) -> Iterator[Stage]:
+def staged(
+    design: Design, seal: Seal | None = None, keeper: Keeper | None = None, done_with: Container[str] = ()
+) -> Iterator[Stage]:
+    """The images and commits of tasks that the trial is `done_with` may be gone, and are not looked for."""
     walls = walls_of(design, seal.edition if seal else EDITION)
+    tasks = {name: task for name, task in design.tasks.items() if name not in done_with}
     with Slots(walls, keeper) as slots:
         copy = PrivateCopy(design.location, slots.inputs, walls.edition)
-        copy.add(design.inputs, design.tasks.values())
+        copy.add(design.inputs, tasks.values())
+        if seal and done_with:
+            copy.keep_others(seal.inputs.pinned, tasks.values())
         # Only a seal covers the freshness inputs.
         named = copy.names if design.suite.registration else {*copy.names, *design.freshness_inputs}
-        inputs = replace(inputs_of(design, copy.digests, named), pinned=dict(sorted(copy.pinned.items())))
+        inputs = structs.replace(inputs_of(design, copy.digests, named), pinned=dict(sorted(copy.pinned.items())))
         try:
-            yield Stage(design, walls, slots, specs_of(design, copy, seal), inputs)
+            yield Stage(design, walls, slots, specs_of(replace(design, tasks=tasks), copy, seal), inputs)
         except (Lost, Void) as failure:
             why = failure.message if isinstance(failure, Void) else failure
             raise Refused(Finding("preflight_failed", f"The checks could not be finished: {why}. Try again.")) from None

@@ -10,6 +10,7 @@ class ExpectedTests:
     ids: tuple[str, ...]
     count: int
     listed: bool = False
+    some_pass_at_start: bool = False
 
 
 # For each member of a batch, or for the one task. None where the exit code decides.

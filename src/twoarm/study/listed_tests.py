@@ -29,4 +29,4 @@ class ListedTests(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def expected(self) -> ExpectedTests:
         ids = tuple(dict.fromkeys((*self.fail_to_pass, *self.pass_to_pass)))
-        return ExpectedTests(ids, len(ids), listed=True)
+        return ExpectedTests(ids, len(ids), listed=True, some_pass_at_start=bool(self.pass_to_pass))

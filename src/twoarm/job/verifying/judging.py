@@ -23,6 +23,9 @@ class Graded:
     def missing(self) -> list[str]:
         """Expected tests that failed, were skipped or did not run."""
         passed = set(map(spelling_free, self.run.shown.passed))
+        if self._listed:
+            # Two tests may share a name, and no exit code would tell that one of them failed.
+            passed -= set(map(spelling_free, self.run.shown.failed))
         return [name for name in self.expected.ids if spelling_free(name) not in passed] if self.expected else []
 
     @property
@@ -45,7 +48,9 @@ class Graded:
         if self.run.exit.ok or not (self.expected and self.expected.listed):
             return self.run.exit.ok
         broken = set(map(spelling_free, shown.failed)).intersection(map(spelling_free, self.missing))
-        return bool(shown.passed and shown.failed) and not broken and not self.run.exit.stopped
+        # Where no test can even be loaded, none of the listed ones is seen to fail.
+        loaded = bool(shown.passed) or not self.expected.some_pass_at_start
+        return loaded and bool(shown.failed) and not broken and not self.run.exit.stopped
 
     @property
     def failures(self) -> list[str]:

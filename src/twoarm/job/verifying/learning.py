@@ -26,7 +26,8 @@ def expected_from(solved: Sequence[Shown], is_own: IsOwn) -> ExpectedTests | Non
 
 def listed_from(starts: Sequence[Shown], solved: Sequence[Shown], is_own: IsOwn) -> ListedTests | None:
     """None unless some test fails in every run at the start and passes in every run with the reference."""
-    steady, at_start = _always_passed(solved, is_own), [set(each.passed) for each in starts]
+    also_failed, at_start = {name for each in solved for name in each.failed}, [set(each.passed) for each in starts]
+    steady = [name for name in _always_passed(solved, is_own) if name not in also_failed]
     fail_to_pass = tuple(name for name in steady if not any(name in passed for passed in at_start))
     pass_to_pass = tuple(name for name in steady if all(name in passed for passed in at_start))
     return ListedTests(fail_to_pass, pass_to_pass) if fail_to_pass else None
