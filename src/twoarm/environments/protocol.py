@@ -39,6 +39,7 @@ class Walls:
     agents: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     edition: int = 2
+    harnesses: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from decimal import Decimal
+from importlib import import_module
 
 from twoarm.harnesses.protocol import Agent, Price, Tokens, Usage
 from twoarm.money import MOST_USD, to_micro
@@ -36,6 +37,10 @@ def cost(request: Request, declared: Mapping[str, Price]) -> Decimal | None:
         parts = ((fresh + written, price.input), (read, price.cached_input), (output, price.output))
         return sum((count * Decimal(str(rate)) for count, rate in parts), Decimal()) / 1_000_000
     return _listed_cost(request) if request.reported_usd is None else request.reported_usd
+
+
+def load_list() -> None:
+    import_module("genai_prices.data")
 
 
 def _listed_cost(request: Request) -> Decimal | None:

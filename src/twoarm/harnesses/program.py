@@ -6,7 +6,7 @@ from pathlib import Path
 
 from twoarm.harnesses import endings
 from twoarm.harnesses.endings import Cause
-from twoarm.harnesses.prices import Bill
+from twoarm.harnesses.prices import Bill, load_list
 from twoarm.harnesses.protocol import Agent, Harness, Report, Session
 from twoarm.harnesses.steps import Steps, Tools
 from twoarm.harnesses.unread import Reading, ignored, taken_in
@@ -17,6 +17,9 @@ STUB_KEY = "twoarm-dummy-key"
 class Program(Harness):
     executable: str
     npm_package: str
+
+    def preload(self) -> None:
+        load_list()
 
     def program(self, agent: Agent) -> Sequence[str]:
         return agent.command or (self.executable,)

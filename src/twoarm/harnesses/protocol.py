@@ -166,6 +166,9 @@ class Harness(ABC):
     credentials: Sequence[str] = ()
     settings: Sequence[str] = ()
 
+    def preload(self) -> None:  # noqa: B027 - most have nothing to load
+        """Import what sessions will need, so that the processes of jobs, which are forked later, share it."""
+
     def program(self, agent: Agent) -> Sequence[str]:
         """The start of the argv."""
         return agent.command

@@ -18,10 +18,14 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 
+import charset_normalizer  # noqa: F401 - imported once, for all slots
+
 from twoarm.environments import processes
 from twoarm.environments.host import Host
 from twoarm.environments.protocol import Environment, Walls
 from twoarm.environments.registry import environment_for
+from twoarm.findings import Refused
+from twoarm.harnesses.registry import HARNESSES
 from twoarm.job import attempt, environment, tree  # noqa: F401 - imported once, for all slots
 from twoarm.job.site import Site
 from twoarm.job.supervisor import Supervisor, wake_on
@@ -38,6 +42,10 @@ def main(scratch: str, control_descriptor: str) -> None:
         with suppress(EOFError, pickle.UnpicklingError):
             walls: Walls = pickle.load(sys.stdin.buffer)
             sandbox, fault = environment_for(walls, scratch)
+            for name in walls.harnesses:
+                # On a node that lacks it, the slot that is asked will say so.
+                with suppress(KeyError, Refused):
+                    HARNESSES[name].preload()
             # Otherwise the collector would touch, and so copy, every page in every slot.
             gc.freeze()
             _keep(

@@ -31,6 +31,7 @@ def walls_of(design: Design, edition: int) -> Walls:
         agents=tuple(sorted(agents)),
         commands=tuple(sorted(commands - agents)),
         edition=edition,
+        harnesses=tuple(sorted({arm.harness for arm in runners})),
     )
 
 
