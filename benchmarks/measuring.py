@@ -24,13 +24,16 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-def measure(argv, exits=0, **options):
-    """Its usage and its standard output. Any other exit code ends the benchmark."""
+def measure(argv, exits=0, gauged=True, **options):
+    """Its usage and its standard output. Any other exit code ends the benchmark.
+
+    The gauge takes a twentieth of a core, which slows only a command that would have used them all.
+    """
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start, peak = time.perf_counter(), 0
         with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, **options) as process:
             ended = os.pidfd_open(process.pid)
-            while not select.select([ended], [], [], SAMPLE_EVERY_S)[0]:
+            while not select.select([ended], [], [], SAMPLE_EVERY_S if gauged else None)[0]:
                 peak = max(peak, _kibibytes(process.pid))
             seconds = time.perf_counter() - start
             _, status, used = os.wait4(process.pid, 0)
@@ -42,13 +45,16 @@ def measure(argv, exits=0, **options):
         return Usage(seconds, used.ru_utime + used.ru_stime, peak * 1024 / 1e6), output.read()
 
 
-def _kibibytes(pid):
+def _kibibytes(pid, parents=None):
+    """Between `vfork` and `exec` a child shows its parent's memory as its own."""
     total = 0
     with suppress(OSError, IndexError):
-        total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0])
+        own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0])
+        total += own * (own != parents)
         for thread in os.listdir(f"/proc/{pid}/task"):
             with suppress(OSError):
-                total += sum(map(_kibibytes, Path(f"/proc/{pid}/task/{thread}/children").read_text().split()))
+                children = Path(f"/proc/{pid}/task/{thread}/children").read_text().split()
+                total += sum(_kibibytes(child, own) for child in children)
     return total
 
 

@@ -2,7 +2,7 @@
 
 Every job copies a fixture, runs a one-line shell agent and runs one shell check. Each contender is timed from its start
 to its exit, in a network namespace with an empty environment. twoarm's suite is sealed beforehand, and its time
-includes the check of the seal, the preflight and the analysis.
+includes the check of the seal, the preflight and the analysis. Memory is gauged in a further run, which is not timed.
 """
 
 import argparse
@@ -18,6 +18,9 @@ from typing import NamedTuple
 import synthetic
 from measuring import TWOARM, measure, median, print_table, require, tell
 
+from twoarm.environments.bubblewrap import Bubblewrap
+from twoarm.environments.protocol import Walls
+
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import netns
 
@@ -27,14 +30,14 @@ SANDBOXES = {"twoarm, sandbox off": "none", "twoarm, sandbox on": "bubblewrap"}
 # Everything that only serves someone who watches is off. Its log of each sample stays, as twoarm's records do.
 INSPECT_SETTINGS = ("--display", "none", "--no-log-realtime", "--no-score-display", "--ctl-server", "false")
 SHELL_LOOP = """
-agent=$1 check=$2
-shift 2
+agent=$1 check=$2 walls=$3
+shift 3
 export TWOARM_USAGE_FILE=usage.json
 for list; do
     while read -r fixture; do
         cp -R "$fixture" "$list.work" && cd "$list.work" || exit
-        sh -c "$agent" </dev/null
-        sh -c "$check" </dev/null && echo passed
+        $walls sh -c "$agent" </dev/null
+        $walls sh -c "$check" </dev/null && echo passed
         cd .. && rm -r "$list.work"
     done <"$list" &
 done
@@ -65,27 +68,27 @@ class Case(NamedTuple):
         return f"{self.jobs:,} jobs, {fixtures} of {self.files:,} files"
 
 
-def isolated(argv, top):
+def isolated(argv, top, gauged=False):
     """HOME and TMPDIR are fresh, so nothing is left of an earlier round, and nothing of it is still being written."""
     for name in ("home", "tmp"):
         shutil.rmtree(top / name, ignore_errors=True)
         (top / name).mkdir()
     os.sync()
     environment = {"PATH": os.environ["PATH"], "HOME": top / "home", "TMPDIR": top / "tmp"}
-    return measure(netns.isolated(argv, environment), env={}, cwd=top)
+    return measure(netns.isolated(argv, environment), gauged=gauged, env={}, cwd=top)
 
 
-def run_twoarm(top, jobs, sandbox):
+def run_twoarm(top, jobs, sandbox, gauged):
     synthetic.forget_run(study := top / sandbox)
-    usage, _ = isolated([TWOARM, "-C", study, "run", synthetic.SUITE, "--jobs", AT_ONCE], top)
+    usage, _ = isolated([TWOARM, "-C", study, "run", synthetic.SUITE, "--jobs", AT_ONCE], top, gauged)
     synthetic.require_all_passed(study, jobs, sandbox)
     return usage
 
 
-def run_inspect(top, jobs, program):
+def run_inspect(top, jobs, program, gauged):
     shutil.rmtree(top / "logs", ignore_errors=True)
     task = ["inspect_task.py", "-T", f"plan={top}/plan.json", "--model", "mockllm/model", "--max-samples", AT_ONCE]
-    usage, _ = isolated([program, "eval", *task, *INSPECT_SETTINGS], top)
+    usage, _ = isolated([program, "eval", *task, *INSPECT_SETTINGS], top, gauged)
     log = json.loads(isolated([program, "log", "dump", "--header-only", *(top / "logs").glob("*.eval")], top)[1])
     require(log["status"] == "success", f"Inspect AI ended with {log.get('error')}")
     results = log["results"]
@@ -94,9 +97,16 @@ def run_inspect(top, jobs, program):
     return usage
 
 
-def run_shell(top, jobs):
+def bubblewrap_of(top):
+    """twoarm's walls, with the current folder as the only one of the job's."""
+    sandbox = Bubblewrap(Walls("bubblewrap", (), ()), str(top / "tmp"))
+    return " ".join([*sandbox.opening, "--bind", ".", "/tmp/work", *sandbox.closing, "--chdir", "/tmp/work"])
+
+
+def run_shell(top, jobs, sandboxed, gauged):
     lists = sorted(top.glob("list?"))
-    usage, output = isolated(["sh", "-c", SHELL_LOOP, "loop", synthetic.AGENT, synthetic.CHECK, *lists], top)
+    commands = synthetic.AGENT, synthetic.CHECK, bubblewrap_of(top) if sandboxed else ""
+    usage, output = isolated(["sh", "-c", SHELL_LOOP, "loop", *commands, *lists], top, gauged)
     require(output == "passed\n" * jobs, f"{output.count('passed')} of the shell loop's {jobs} jobs passed")
     return usage
 
@@ -117,7 +127,8 @@ def contenders(case, top, peers):
     return {
         **{name: partial(run_twoarm, top, case.jobs, sandbox) for name, sandbox in SANDBOXES.items()},
         PEER: partial(run_inspect, top, case.jobs, peers.absolute() / "bin" / "inspect"),
-        FLOOR: partial(run_shell, top, case.jobs),
+        FLOOR: partial(run_shell, top, case.jobs, False),
+        f"{FLOOR}, sandbox on": partial(run_shell, top, case.jobs, True),
     }
 
 
@@ -129,7 +140,9 @@ def compare(case, rounds, peers):
             tell(f"{case}: round {number + 1} of {rounds}")
             # Each round starts with another contender.
             for name in names[number % len(names) :] + names[: number % len(names)]:
-                usages[name].append(runs[name]())
+                usages[name].append(runs[name](gauged=False))
+        tell(f"{case}: memory")
+        peaks = {name: run(gauged=True).megabytes for name, run in runs.items()}
     medians = {name: median(each) for name, each in usages.items()}
     rows = [
         [
@@ -137,7 +150,7 @@ def compare(case, rounds, peers):
             f"{usage.seconds:.2f}",
             f"{min(usages[name]).seconds:.2f} to {max(usages[name]).seconds:.2f}",
             f"{usage.cpu_seconds:.2f}",
-            f"{usage.megabytes:.0f}",
+            f"{peaks[name]:.0f}",
             f"{medians[PEER].seconds / usage.seconds:.2f}",
             f"{usage.seconds / medians[FLOOR].seconds:.2f}",
         ]

@@ -11,7 +11,6 @@ from twoarm.findings import Finding, counted, listing, refuse_any
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.contrast import Contrast, contrast
-from twoarm.job.first_request import first_requests
 from twoarm.job.gates import HIDDEN_TESTS
 from twoarm.job.proof import Proof, learn_tests, prove
 from twoarm.job.readiness import Readiness, agent_readiness, sandbox_readiness
@@ -135,6 +134,9 @@ def _compare_first_requests(stage: Stage, executor: Executor, task: TaskSpec, li
     """Shows how they differ, and returns the warnings."""
     if stage.design.suite.identical_arms:
         return []
+    # Its web server is slow to import, and a sealed run has no use for it.
+    from twoarm.job.first_request import first_requests
+
     found = next(iter(executor.on_every_node(first_requests, task, stage.specs.arms).values()))
     for note in found.notes:
         listener.note(note)
