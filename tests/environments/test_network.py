@@ -5,7 +5,7 @@ from environments.servers import LISTED, OTHER, PROVIDER
 from environments.studies import Enclosed
 from support import netns
 from support.engine import INSTALLED
-from support.studies import codes, needs_sandbox
+from support.studies import PRELUDE, codes, needs_sandbox
 
 pytestmark = [needs_sandbox, pytest.mark.skipif(bool(netns.unavailable()), reason=netns.unavailable())]
 needs_busybox = pytest.mark.skipif(not INSTALLED.exists(), reason="needs busybox: run tests/engine/install")
@@ -52,6 +52,21 @@ def test_only_the_provider_and_the_listed_hosts_are_reached(tmp_path, where):
     for record in study.records().values():
         assert record["outcome"]["completed"]
         assert record["blocked_hosts"] == {"127.0.0.1": 1, "127.0.0.2": 1, "localhost": 2}
+
+
+@needs_busybox
+def test_a_judge_reaches_its_provider_alone(tmp_path, where):
+    study = limited(tmp_path, "spend 0.25; solve", where, network="provider")
+    study.write("judge.sh", PRELUDE + TRIES_EVERY_WAY.replace("solve", "echo; echo 7"))
+    study.write("rubric.md", "Score it.\n")
+    judge = {"rubric": "./rubric.md", "harness": "command", "command": ["sh", "./judge.sh"], "max_budget_usd": 0.5}
+    study.methodology["outcomes"] = [{"id": "review", "judge": judge, "better": "higher"}]
+
+    summary = study.piloted()
+
+    assert study.requests() == {f"{PROVIDER} /directly", f"{PROVIDER} /by-proxy"}
+    assert [each["value"] for each in study.events("judged")] == [7, 7]
+    assert summary["spend"]["judges_usd"] == 0.5
 
 
 @needs_busybox

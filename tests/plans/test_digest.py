@@ -3,6 +3,7 @@ import json
 import struct
 
 import pytest
+import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 from support.studies import Study
@@ -58,6 +59,16 @@ def test_what_is_not_json_has_no_digest(value):
 
 SCALARS = st.none() | st.integers(-99, 99) | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=3)
 JSON = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=2), inner), max_leaves=6)
+
+
+@given(JSON)
+def test_the_quick_form_gives_the_digest_of_the_canonical_one(value):
+    assert twoarm.digest(value) == of_text(rfc8785.dumps(value).decode())
+
+
+def test_every_ascii_character_is_spelt_and_sorted_as_in_the_canonical_form():
+    value = {chr(code) + end: chr(code) + "\u2028\U0001f600" for code in range(128) for end in ("", "a")}
+    assert twoarm.digest(value) == of_text(rfc8785.dumps(value).decode())
 
 
 @given(JSON, JSON)
