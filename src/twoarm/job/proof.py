@@ -90,16 +90,34 @@ def learn_tests(site: Site, task: TaskSpec, treatment: Treatment) -> Proof:
     return runs.conclusion()
 
 
+def as_in_arm(
+    site: Site, task: TaskSpec, treatment: Treatment, rules: Rules, its_own: Sequence[str]
+) -> tuple[Part, ...] | None:
+    """The task's parts, without the learnt tests that this arm lacks. None if the reference fails there all the same.
+
+    The reference is not applied to the files that are `its_own`.
+    """
+    runs = _Runs(site, task, treatment, rules, None, its_own)
+    try:
+        runs.with_reference(1)
+    except Void:
+        return None
+    if not task.harbor:
+        runs.task = task.expecting(each.without_absent() for each in runs.solved[0].hidden)
+    return runs.task.parts if runs.conclusion().ok else None
+
+
 def _failure(void: Void) -> Proof:
     return Proof(void.cause if void.cause == "does_not_apply" else "setup_failed", void.message, void.output)
 
 
-def _solve(workspace: Workspace) -> None:
+def _solve(workspace: Workspace, spared: Sequence[str]) -> None:
     if workspace.task.harbor:
         harbor.solve(workspace, workspace.task.harbor)
         return
     for part in workspace.task.parts:
-        if not (applied := repository.apply_patch(workspace.folder, workspace.site.path(part.reference or ""))).ok:
+        applied = repository.apply_patch(workspace.folder, workspace.site.path(part.reference or ""), spared)
+        if not applied.ok:
             whose = f" of {part.id}" if part.id else ""
             raise Void("does_not_apply", f"the reference{whose} does not apply", applied.error)
 
@@ -107,8 +125,16 @@ def _solve(workspace: Workspace) -> None:
 class _Runs:
     """Every run has a workspace of its own, as a job would."""
 
-    def __init__(self, site: Site, task: TaskSpec, treatment: Treatment, rules: Rules, note: str | None) -> None:
-        self._site, self.task, self._treatment, self._note = site, task, treatment, note
+    def __init__(
+        self,
+        site: Site,
+        task: TaskSpec,
+        treatment: Treatment,
+        rules: Rules,
+        note: str | None,
+        spared: Sequence[str] = (),
+    ) -> None:
+        self._site, self.task, self._treatment, self._note, self._spared = site, task, treatment, note, spared
         self._rules = replace(rules, gates=(*(gate for gate in rules.gates if gate != _HIDDEN), _HIDDEN))
         self.starts: list[Judgement] = []
         self.solved: list[Judgement] = []
@@ -128,7 +154,7 @@ class _Runs:
             self._say("prepare")
             start = workspace.build(self._treatment)
             if solve:
-                _solve(workspace)
+                _solve(workspace, self._spared)
             self._say("tests with the reference" if solve else "tests at the start")
             return judge(workspace, start, rules, None)
 
@@ -183,5 +209,5 @@ class _Runs:
             "ok",
             "the hidden tests fail at the start and pass with the reference",
             unmeasured=tuple(name for name, value in self.solved[0].values.items() if value is None),
-            expected=tuple(None if part.listed else part.expected for part in self.task.parts),
+            expected=self.task.learnt_tests,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from twoarm.environments.protocol import Container
 from twoarm.harnesses.protocol import Price
-from twoarm.study.expected_tests import ExpectedTests
+from twoarm.study.expected_tests import Expectations, ExpectedTests
 from twoarm.study.reach import Reach
 from twoarm.version import EDITION
 
@@ -86,6 +86,10 @@ class TaskSpec:
     @property
     def knows_its_tests(self) -> bool:
         return bool(self.harbor) or all(part.expected for part in self.parts)
+
+    @property
+    def learnt_tests(self) -> Expectations:
+        return tuple(None if part.listed else part.expected for part in self.parts)
 
     def expecting(self, expected: Iterable[ExpectedTests | None]) -> "TaskSpec":
         """None leaves a part as it is."""

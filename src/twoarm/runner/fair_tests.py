@@ -1,55 +1,53 @@
-"""Tests are learnt in the control. One that is made for each file of some kind may not exist in another arm."""
+"""Tests are learnt in the control. One that is made from a file may not exist in an arm that lacks or changes it."""
 
-import posixpath
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from twoarm.findings import counted, listing
-from twoarm.job import tree
-from twoarm.runner.stage import Stage
-from twoarm.study.expected_tests import Expectations, ExpectedTests
+from twoarm.job.contrast import Contrast, contrast
+from twoarm.job.proof import as_in_arm
+from twoarm.job.spec import TaskSpec
+from twoarm.runner.each_task import EachTask
+from twoarm.runner.specs import Specs
 
-# A bare word, such as `docs`, is in too many titles to be taken for a file.
-_PATH = re.compile(r"[\w./-]*[./][\w./-]*\w")
+# By treatment, and then by task.
+Contrasts = Mapping[str, Mapping[str, Contrast]]
 
 
 class Fair(NamedTuple):
-    tests: dict[str, Expectations]
+    """`doubted` has, by treatment, the tasks on which the reference fared otherwise there than in the control."""
+
+    tasks: dict[str, TaskSpec]
+    doubted: dict[str, list[str]]
     warnings: list[str]
 
 
-def fair_to_all_arms(stage: Stage, tests: Mapping[str, Expectations]) -> Fair:
-    """Without the tests whose parameter or title names a file that an arm lays or removes."""
-    is_an_arms = _arms_files(stage)
-    ids = {name for expected in tests.values() for each in expected if each for name in each.ids}
-    unfair = {name for name in ids if any(map(is_an_arms, _paths_in(name)))}
-    warning = (
-        f"No job need pass {counted(len(unfair), 'test')} named for a file that an arm lays or removes: "
-        f"{listing(sorted(unfair), 3)}. To require one, list the task's `tests`."
-    )
-    kept = {name: tuple(each and _without(each, unfair) for each in expected) for name, expected in tests.items()}
-    return Fair(kept, [warning] if unfair else [])
+def contrasts_of(specs: Specs, tasks: Mapping[str, TaskSpec], each: EachTask) -> Contrasts:
+    starts, (control, *others) = {name: replace(task, parts=()) for name, task in tasks.items()}, specs.arms
+    return {arm.id: each.ask("workspaces compared", starts, contrast, (control, arm)) for arm in others}
 
 
-def _arms_files(stage: Stage) -> Callable[[str], bool]:
-    """By its path, or by its name alone."""
-    arms = stage.design.arms
-    folders = [f"{arm.files}/" for arm in arms if arm.files]
-    laid = [name.removeprefix(each) for each in folders for name in stage.inputs.files if name.startswith(each)]
-    globs = tuple(glob for arm in arms for glob in arm.variant.remove)
-    names, removed = set(map(posixpath.basename, (*laid, *globs))), tree.matcher(globs)
-    return lambda path: posixpath.basename(path) in names or removed(path)
+def fair_to_all_arms(specs: Specs, tasks: Mapping[str, TaskSpec], contrasts: Contrasts, each: EachTask) -> Fair:
+    """The tasks, expecting only the tests that every arm has."""
+    fair = Fair(dict(tasks), {}, [])
+    for arm in specs.arms[1:]:
+        at_risk = {name: task for name, task in fair.tasks.items() if contrasts[arm.id][name].taken_away}
+        own = {path for name in at_risk for path in contrasts[arm.id][name].taken_away}
+        there = each.ask("references run in the treatment", at_risk, as_in_arm, arm.treatment, specs.rules, sorted(own))
+        fair.doubted[arm.id] = sorted(name for name, parts in there.items() if parts != at_risk[name].parts)
+        narrowed = {
+            name: replace(at_risk[name], parts=parts) for name in fair.doubted[arm.id] if (parts := there[name])
+        }
+        if narrowed:
+            lost = {test for name, task in narrowed.items() for test in _ids(at_risk[name]) - _ids(task)}
+            fair.warnings.append(
+                f"On {counted(len(narrowed), 'task')}, some tests do not exist with the files of {arm.id}, so no job "
+                f"need pass them{f': {listing(sorted(lost), 3)}' if lost else ''}."
+            )
+        fair.tasks.update(narrowed)
+    return fair
 
 
-def _paths_in(test_id: str) -> set[str]:
-    """After pytest's bracket, which joins parameters with hyphens, or among the words of a title."""
-    told = "".join(re.findall(r"[\[ ].*", test_id))
-    return {path.removeprefix("./") for text in (told, told.replace("-", " ")) for path in _PATH.findall(text)}
-
-
-def _without(tests: ExpectedTests, unfair: set[str]) -> ExpectedTests | None:
-    ids = tuple(name for name in tests.ids if name not in unfair)
-    count = tests.count - (len(tests.ids) - len(ids))
-    return replace(tests, ids=ids, count=count) if count else None
+def _ids(task: TaskSpec) -> set[str]:
+    return {name for part in task.parts if part.expected for name in part.expected.ids}

@@ -2,23 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from twoarm.findings import Finding, counted, listing, refuse_any
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.job.contrast import Contrast, contrast
+from twoarm.job.contrast import contrast
 from twoarm.job.gates import HIDDEN_TESTS
 from twoarm.job.proof import Proof, learn_tests, prove
 from twoarm.job.readiness import Readiness, agent_readiness, sandbox_readiness
 from twoarm.job.spec import ArmSpec, TaskSpec
 from twoarm.plans.proved import Proved
 from twoarm.runner import soundness
-from twoarm.runner.executor import Executor, Result
-from twoarm.runner.fair_tests import fair_to_all_arms
+from twoarm.runner.each_task import EachTask
+from twoarm.runner.executor import Executor
+from twoarm.runner.fair_tests import contrasts_of, fair_to_all_arms
 from twoarm.runner.listener import Listener
 from twoarm.runner.named_paths import path_warnings
 from twoarm.runner.sandbox_checks import sandbox_findings
@@ -42,53 +41,31 @@ class Preflight:
 def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: Listener) -> Preflight:
     specs, readiness = stage.specs, stage.slots.call(sandbox_readiness)
     refuse_any(sandbox_findings(stage, readiness))
-    tasks = {name: specs.tasks[name] for name in task_ids}
-
-    def each(noun: str, tasks: Mapping[str, TaskSpec], work: Callable[[TaskSpec], Result]) -> dict[str, Result]:
-        return _for_each(tasks, work, jobs, partial(listener.progress, noun))
-
-    proofs = each("tasks proved", tasks, partial(_prove, stage, specs.arms[0]))
-    tests, unfair = fair_to_all_arms(
-        stage, {name: each.expected for name, each in proofs.items() if any(each.expected)}
-    )
-    knowing = specs.expecting(tests).tasks
+    tasks, each = {name: specs.tasks[name] for name in task_ids}, EachTask(stage.slots, jobs, listener)
+    proofs = each.ask("tasks proved", tasks, prove, specs.arms[0].treatment, specs.rules, 1)
+    contrasts = contrasts_of(specs, tasks, each)
+    fair = fair_to_all_arms(specs, _knowing(tasks, proofs), contrasts, each)
     findings, warnings = _price_findings(stage, specs.agents), [*_sandbox_warning(readiness), *path_warnings(stage)]
-    warnings += soundness.proof_warnings(stage, proofs) + unfair
-    starts = {name: replace(task, parts=()) for name, task in tasks.items()}
-    differences: Counter[str] = Counter()
+    warnings += soundness.proof_warnings(stage, proofs) + fair.warnings
     for arm in specs.arms[1:]:
-        contrasts = each("workspaces compared", starts, partial(_contrast_with_control, stage, arm))
-        differing = [name for name in sorted(tasks) if proofs[name].ok and contrasts[name].differs]
-        sample = {name: knowing[name] for name in differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]}
-        treated = each("tasks proved in the treatment", sample, partial(_prove, stage, arm))
-        findings += soundness.task_findings(stage, arm, proofs, contrasts)
+        differing = [name for name in sorted(fair.tasks) if contrasts[arm.id][name].differs]
+        spread = differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
+        sample = {name: fair.tasks[name] for name in (*spread, *fair.doubted[arm.id])}
+        treated = each.ask("tasks proved in the treatment", sample, prove, arm.treatment, specs.rules, 1)
+        findings += soundness.task_findings(stage, arm, proofs, contrasts[arm.id])
         findings += _treatment_findings(stage, arm, sample, treated)
-        warnings += soundness.contrast_warnings(stage, arm, contrasts)
-        differences.update(name for name in tasks if contrasts[name].differs)
+        warnings += soundness.contrast_warnings(stage, arm, contrasts[arm.id])
+    differences = Counter(name for of_arm in contrasts.values() for name in tasks if of_arm[name].differs)
     witness = max(sorted(tasks), key=lambda name: (differences[name], proofs[name].ok))
     if not findings:
         warnings += _compare_first_requests(stage, stage.slots, tasks[witness], listener)
-    proved = Proved(sum(proof.ok for proof in proofs.values()), witness, readiness.sandbox, tests)
+    tests = {name: learnt for name, task in fair.tasks.items() if any(learnt := task.learnt_tests)}
+    proved = Proved(len(fair.tasks), witness, readiness.sandbox, tests)
     return Preflight(findings, list(dict.fromkeys(warnings)), proved)
 
 
-def _for_each(
-    tasks: Mapping[str, TaskSpec], work: Callable[[TaskSpec], Result], jobs: int, show: Callable[[int, int], None]
-) -> dict[str, Result]:
-    """Tasks that differ only in their prompts get one answer."""
-    keys = {name: replace(task, prompts=()) for name, task in tasks.items()}
-    distinct, answers, pool = dict.fromkeys(keys.values()), {}, ThreadPoolExecutor(jobs)
-    try:
-        for done, (key, answer) in enumerate(zip(distinct, pool.map(work, distinct), strict=True), 1):
-            answers[key] = answer
-            show(done, len(distinct))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-    return {name: answers[key] for name, key in keys.items()}
-
-
-def _prove(stage: Stage, arm: ArmSpec, task: TaskSpec, times: int = 1) -> Proof:
-    return stage.slots.call(prove, task, arm.treatment, stage.specs.rules, times)
+def _knowing(tasks: Mapping[str, TaskSpec], proofs: Mapping[str, Proof]) -> dict[str, TaskSpec]:
+    return {name: tasks[name].expecting(proof.expected) for name, proof in proofs.items() if proof.ok}
 
 
 def _treatment_findings(
@@ -100,7 +77,8 @@ def _treatment_findings(
             continue
         if proof.code in ("already_passes", "reference_fails"):
             # Before the arm is blamed, its failure and the control's success must both recur.
-            again = (_prove(stage, each, tasks[name], 2) for each in (arm, stage.specs.arms[0]))
+            arms = arm, stage.specs.arms[0]
+            again = (stage.slots.call(prove, tasks[name], each.treatment, stage.specs.rules, 2) for each in arms)
             if any(each.code != code for each, code in zip(again, (proof.code, "ok"), strict=True)):
                 proof = replace(proof, code="flaky", reason="its proof passed once and failed once")
         flaky = proof.code == "flaky"
@@ -113,21 +91,19 @@ def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs
     specs = stage.specs
     if all(gate.id != HIDDEN_TESTS for gate in specs.rules.gates):
         return specs
-
-    def learn(task: TaskSpec) -> Proof:
-        return next(iter(executor.on_every_node(learn_tests, task, specs.arms[0].treatment).values()))
-
     tasks = {name: task for name in task_ids if (task := specs.tasks[name]).references and not task.knows_its_tests}
-    proofs = _for_each(tasks, learn, jobs, partial(listener.progress, "references run"))
+    each = EachTask(executor, jobs, listener)
+    proofs = each.ask("references run", tasks, learn_tests, specs.arms[0].treatment)
     if failed := [name for name, proof in proofs.items() if not proof.ok]:
         listener.note(
             f"Warning: the reference of {counted(len(failed), 'task')} proves nothing, so the exit code alone will "
             f"decide: {listing(failed)}. In {failed[0]}, {proofs[failed[0]].reason}. See `twoarm references`."
         )
-    fair = fair_to_all_arms(stage, {name: each.expected for name, each in proofs.items() if each.ok})
+    learnt = {name: task for name, task in _knowing(tasks, proofs).items() if any(task.learnt_tests)}
+    fair = fair_to_all_arms(specs, learnt, contrasts_of(specs, learnt, each), each)
     for warning in fair.warnings:
         listener.note(f"Warning: {warning}")
-    return specs.expecting(fair.tests)
+    return replace(specs, tasks={**specs.tasks, **fair.tasks})
 
 
 def _compare_first_requests(stage: Stage, executor: Executor, task: TaskSpec, listener: Listener) -> list[str]:
@@ -143,10 +119,6 @@ def _compare_first_requests(stage: Stage, executor: Executor, task: TaskSpec, li
     return found.warnings
 
 
-def _contrast_with_control(stage: Stage, arm: ArmSpec, task: TaskSpec) -> Contrast:
-    return stage.slots.call(contrast, task, (stage.specs.arms[0], arm))
-
-
 def before_launching(
     stage: Stage, executor: Executor, witness: str | None, listener: Listener
 ) -> dict[str, str | None]:
@@ -155,6 +127,9 @@ def before_launching(
     A sealed trial's `witness` task is proved again. With no seal the first task is, and a fault is only a warning.
     """
     specs = stage.specs
+    # Every task may be withdrawn, and a look still be due.
+    if not specs.tasks:
+        return {}
     task = specs.tasks[name := witness if witness in specs.tasks else next(iter(specs.tasks))]
     nodes, findings = refuse_unready(stage, executor, task, specs.agents), []
     proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)

@@ -1,7 +1,7 @@
 """Whether a run of `verify` passed, given the tests that are expected of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from twoarm.findings import counted, listing
 from twoarm.job.verifying.cases import spelling_free
@@ -31,6 +31,14 @@ class Graded:
     @property
     def shortfall(self) -> int:
         return max(len(self.missing), self.expected.count - self.run.shown.count) if self.expected else 0
+
+    def without_absent(self) -> ExpectedTests | None:
+        """Only those of the learnt tests that this run passed, provided that there are some."""
+        if self.expected is None or self._listed or self.shortfall >= self.expected.count:
+            return self.expected
+        missing = set(self.missing)
+        ids = tuple(name for name in self.expected.ids if name not in missing)
+        return replace(self.expected, ids=ids, count=self.expected.count - self.shortfall)
 
     @property
     def _listed(self) -> bool:
