@@ -1,5 +1,6 @@
 """Money is whole micro-dollars everywhere but at the edges."""
 
+from collections.abc import Iterable
 from decimal import ROUND_HALF_UP, Decimal
 
 # Far beyond any real bill, and small enough that sums stay exact in JSON.
@@ -19,11 +20,18 @@ def charge(cost: int | None, last_report: int, cap: int) -> int:
     return max(last_report, cap) if cost is None else cost
 
 
-def dollars(usd: float) -> str:
-    """Cents, or as many more digits as an amount under a dime needs."""
-    if 0 < abs(usd) < 0.1:
-        digits = f"{abs(usd):.6f}" if abs(usd) < 0.001 else f"{abs(usd):.4f}"
-        text = digits.rstrip("0").ljust(4, "0")
-    else:
-        text = f"{abs(usd):,.2f}"
-    return f"{'-' if usd < 0 else ''}${text}"
+def dollars(usd: float, beside: float | None = None) -> str:
+    """Cents, or as many more digits as an amount under a dime needs: this one, or the one that it stands `beside`."""
+    return f"{'-' if usd < 0 else ''}${abs(usd):,.{max(_decimals(usd), _decimals(beside or 0))}f}"
+
+
+def finest(amounts: Iterable[float | None]) -> float | None:
+    """The one that needs the most digits, for a column to stand `beside`."""
+    return max(filter(None, amounts), key=_decimals, default=None)
+
+
+def _decimals(usd: float) -> int:
+    if not 0 < abs(usd) < 0.1:
+        return 2
+    digits = f"{abs(usd):.6f}" if abs(usd) < 0.001 else f"{abs(usd):.4f}"
+    return max(2, len(digits.rstrip("0")) - len("0."))

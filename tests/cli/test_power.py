@@ -208,3 +208,6 @@ def test_a_pilot_is_held_against_the_registered_effect_size_and_ceiling(tmp_path
     assert "The ceiling of $5.00 in the suite main would stop it early" in " ".join(run("--from pilot").stdout.split())
     assert "as it has 6 tasks x 1 repetition" in run("--from pilot --budget 500").stdout
     assert planned("--tasks 50")["alpha"] == 0.04
+    study.registration["mde"]["effect"] = "large"
+    study.save()
+    assert "This plan takes nothing from main" in run("--from pilot").stdout

@@ -70,7 +70,9 @@ def test_an_outage_retries_the_judge_alone_and_an_answer_with_no_number_is_final
 
 def test_a_judge_that_is_always_void_halts_the_run_and_can_be_given_up(tmp_path):
     study = judged(tmp_path, "spend 0; once 1 || once 2 || once 3 && exit 75; echo 7").seal()
-    assert "the judge review of" in study.run("--jobs", 1, exits=3)["halt"]["message"]
+    message = study.run("--jobs", 1, exits=3)["halt"]["message"]
+    assert "the judge review of" in message
+    assert (study.folder / message.split("See why: ")[1].split("\n")[0] / "prompt-1.txt").exists()
     study.command("skip", "main", study.journal()[0]["job"], "--why", "Its judge is down.")
     summary = study.run()
     assert (summary["pairs"]["complete"], summary["secondary"][1]["pairs_left_out"]) == (2, 1)
@@ -94,10 +96,16 @@ def test_a_pilot_has_its_jobs_judged_too(tmp_path):
 
 
 def test_a_judge_that_is_killed_is_asked_again(tmp_path):
-    study = judged(tmp_path, "once killed && kill -9 $$; spend 0.1; echo 7").seal()
+    study = judged(tmp_path, "once killed && echo 1 && kill -9 $$; spend 0.1; echo 7").seal()
     assert study.run()["secondary"][1]["pairs_left_out"] == 0
     assert tries(study) == [("agent_void", 500_000), *[(None, 100_000)] * 4]
     assert "The study was charged $1.90 in all" in study.command("summary").stdout
+
+
+def test_a_judge_that_is_killed_at_its_cap_is_not_paid_again_and_gives_no_score(tmp_path):
+    study = judged(tmp_path, "once killed && spend 0.5 && echo 1 && kill -9 $$; spend 0.1; echo 7").seal()
+    assert study.run()["secondary"][1]["pairs_left_out"] == 1
+    assert tries(study) == [(None, 500_000), *[(None, 100_000)] * 3]
 
 
 def test_a_judge_that_never_gives_a_number_halts_the_run_once(tmp_path):

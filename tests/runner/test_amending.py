@@ -137,6 +137,29 @@ def test_a_refused_skip_does_not_end_the_trial(tmp_path):
     assert study.summary()["status"] == "running"
 
 
+def test_a_skip_of_the_job_whose_crash_reaches_the_ceiling_leaves_the_trial_paused(tmp_path):
+    study = crashed_near_the_ceiling(tmp_path)
+    said = study.command("skip", "main", study.order()[0]["id"], "--why", "hangs").stdout
+    assert "paused at its ceiling" in said
+    assert "run main --pause-at-ceiling" in said
+    (finding,) = study.refusal("export", "main", "--out", tmp_path / "jobs.csv")
+    assert "To raise it: twoarm amend main --ceiling" in finding["message"]
+    study.command("amend", "main", "--ceiling", 50, "--why", "more")
+    assert study.run()["status"] == "complete"
+    study.command("verify", "main")
+
+
+def test_a_trial_with_looks_ends_when_every_task_is_withdrawn(tmp_path):
+    study = Study.tiny(tmp_path, repetitions=2)
+    study.registration["analysis"]["test"] = "score"
+    study.registration["stopping"]["interim_analysis"] = {"looks": 2}
+    study.seal()
+    for task in study.task_ids:
+        study.command("amend", "main", "--withdraw", task, "--why", "It is broken.")
+    assert (study.run()["status"], study.launches()) == ("complete", [])
+    study.command("verify", "main")
+
+
 @pytest.mark.parametrize("fault", ["prepare", "commit"])
 def test_a_withdrawn_task_need_not_work_any_more(tmp_path, fault):
     study, repository = Study(tmp_path), tmp_path / "repository"

@@ -1,3 +1,4 @@
+import fcntl
 import json
 import shutil
 import signal
@@ -6,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.studies import HELPS, Study, both_sandboxes, codes, wait_until
+from support.studies import HELPS, TWOARM, Study, both_sandboxes, codes, wait_until
 
 DYING = sys.executable, Path(__file__).with_name("dying.py")
 WAITS = f'spend 0.25; until [ -e "$PROBE/go" ]; do sleep 0.05; done; {HELPS}'
@@ -94,6 +95,15 @@ def ending(runner):
 def press_ctrl_c(runner):
     runner.send_signal(signal.SIGINT)
     assert any("A second Ctrl-C" in line for line in runner.stderr)
+
+
+def test_a_run_with_closed_streams_still_holds_its_scratch_folder(tmp_path):
+    study = Study.tiny(tmp_path, WAITS).seal()
+    with study.start("run", "main", program=("sh", "-c", 'exec "$@" <&- >&-', "sh", TWOARM)):
+        wait_until(study.launches)
+        (mark,) = study.scratch.glob("*/.scratch-of-a-run")
+        with mark.open() as lock, pytest.raises(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def test_one_runner_at_a_time(tmp_path):

@@ -54,7 +54,7 @@ def test_an_undecided_result_says_what_is_ruled_out_and_what_would_settle_it(tmp
     assert more["usd"] == pytest.approx(more["tasks"] * (0.4 + 0.44), rel=0.02)
     assert more["trial_usd"] == pytest.approx(more["usd"] + 33.6)
     assert "Ruled out on tasks like these: a loss of more than 15 points; a gain of more than 20 points" in text
-    assert f"about {more['tasks']} more tasks and ${more['usd']:,.2f} more than this one" in text
+    assert f"about {more['tasks']} more tasks and ${more['usd']:,.2f} more than these two arms had here" in text
 
 
 def test_the_bill_is_the_ratio_of_totals_where_a_typical_task_says_otherwise(tmp_path):

@@ -79,10 +79,11 @@ def ask(workspace: Workspace, job: JobSpec, question: Question, spending: Spendi
     """The workspace is never built, and so is empty."""
     asked = replace(job, task=replace(job.task, prompts=(_prompt(workspace.site, job, question),)))
     session = run_session(workspace, asked, 1, spending)
-    numbers = (last_number(words) for words in session.last_words if session.entry.ended != "timeout")
-    value = next((number for number in numbers if number is not None), None)
-    if value is None and session.killed:
-        raise Void("agent_void", "it was killed before it gave a number")
+    if session.killed and session.entry.ended != "cap":
+        raise Void("agent_void", "it was killed before it had finished")
+    # A number at the end of an answer that was cut short need not be the score.
+    words = () if session.killed or session.entry.ended == "timeout" else session.last_words
+    value = next((number for number in map(last_number, words) if number is not None), None)
     return JobResults(sessions=(session.entry,), outcome=JobOutcome(True, values={job.arm.id: value}))
 
 

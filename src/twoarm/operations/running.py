@@ -59,7 +59,8 @@ def run(study: Study, suite_id: str, options: Options, listener: Listener, keepe
     message = halt.message
     if halt.job:
         show, give_up = command_line(study, "show", suite_id, halt.job), command_line(study, "skip", suite_id, halt.job)
-        message += f"\nSee why: {show}\nIf it can never run, give up its pair: {give_up} --why TEXT"
+        lost = "this job's score" if halt.judge_logs else "its pair"
+        message += f"\nSee why: {halt.judge_logs or show}\nIf it can never run, give up {lost}: {give_up} --why TEXT"
     return Ran(summary, Note(halt.code, f"{message}\nResume with: {resume}"))
 
 

@@ -87,4 +87,5 @@ class Advice(Sized):
     pilot: PilotFacts | None
     suite: str | None
     registered: Registered | None
+    faulty_suites: Sequence[str]
     mde_block: Mapping[str, float] | None

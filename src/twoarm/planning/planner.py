@@ -80,6 +80,7 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advi
         pilot=facts,
         suite=suite.id if suite else None,
         registered=_registered(suite) if suite else None,
+        faulty_suites=[name for name in study.suite_ids if study.suite(name).findings] if study and not suite else [],
         mde_block=None if effect is None else {"effect": effect, "power": question.power, **assumptions},
     )
 

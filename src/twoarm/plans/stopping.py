@@ -156,6 +156,11 @@ class Progress:
     def at_ceiling(self) -> bool:
         return self.ceiling is not None and self.charged >= self.ceiling
 
+    @property
+    def paused(self) -> bool:
+        """At the ceiling and still blinded: a plain `run` would end it."""
+        return self.pausing and self.at_ceiling and not self.finished
+
     def has_room(self) -> bool:
         """Whether the ceiling would still allow a launch if every job in flight spent its whole cap."""
         if self.ceiling is None:

@@ -4,25 +4,30 @@ import itertools
 from collections.abc import Sequence
 
 from twoarm.findings import counted
-from twoarm.money import dollars
+from twoarm.money import dollars, finest
 from twoarm.results.comparison import Comparison, Stratum
 from twoarm.study.outcomes import Outcome
 
 UNKNOWN = "n/a"
 
 
-def amount(outcome: Outcome, value: float | None) -> str:
-    """A value in the outcome's own unit."""
+def amount(outcome: Outcome, value: float | None, beside: float | None = None) -> str:
+    """A value in the outcome's own unit. Dollars have as many digits as the value that they stand `beside`."""
     if value is None:
         return UNKNOWN
     if outcome.binary:
         return f"{value:.1%}"
     if outcome.unit == "usd":
-        return dollars(value)
+        return dollars(value, beside)
     if outcome.unit == "seconds" and 0 < abs(value) < 0.1:
         return f"{float(f'{value * 1000:.{1 if abs(value) < 0.001 else 2}g}'):g} ms"
     digits = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return f"{digits} s" if outcome.unit == "seconds" else digits
+
+
+def amounts(outcome: Outcome, values: Sequence[float | None]) -> list[str]:
+    beside = finest(values)
+    return [amount(outcome, value, beside) for value in values]
 
 
 def change(outcome: Outcome, value: float | None, *, unit: bool = True) -> str:
@@ -88,8 +93,7 @@ def comparison_rows(comparisons: Sequence[Comparison], heading: str, control: st
         [
             each.id if isinstance(each, Stratum) else each.outcome,
             f"{each.tasks:,}",
-            amount(each.of, each.control),
-            amount(each.of, each.treatment),
+            *amounts(each.of, (each.control, each.treatment)),
             change(each.of, each.difference),
             interval(each),
         ]

@@ -95,7 +95,8 @@ def open_questions(decision: Decided, primary: Primary) -> list[str]:
         settling = (
             f"If these estimates hold, a new trial of {primary.tasks + more.tasks:,} tasks x "
             f"{counted(more.repetitions, 'repetition')}, for about {dollars(more.trial_usd)}, has an even chance to "
-            f"settle it. That is about {counted(more.tasks, 'more task')} and {dollars(more.usd)} more than this one."
+            f"settle it. That is about {counted(more.tasks, 'more task')} and {dollars(more.usd)} more than these "
+            "two arms had here."
         )
     return [*([f"Ruled out {scope(primary)}: {'; '.join(ruled_out)}."] if ruled_out else []), settling]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from twoarm.render.comparison import amount
+from twoarm.render.comparison import amounts
 from twoarm.render.text import blocks, paragraph, table
 from twoarm.results.job_rows import JobRow
 from twoarm.results.job_view import JobList
@@ -26,7 +26,7 @@ def job_table(jobs: Sequence[JobRow]) -> str:
         "result": [result_words(job) for job in jobs],
         "uptake": ["" if job.uptake is None else "yes" if job.uptake else "no" for job in jobs],
     }
-    figures = {heading: [_figure(job, name) for job in jobs] for name, heading in _FIGURES.items()}
+    figures = {heading: _column(jobs, name) for name, heading in _FIGURES.items()}
     left, right = ([[name, *cells] for name, cells in part.items() if any(cells)] for part in (words, figures))
     return table(list(zip(*left, *right, strict=True)), len(left))
 
@@ -37,6 +37,7 @@ def result_words(job: JobRow) -> str:
     return "accepted" if job.accepted else "not accepted"
 
 
-def _figure(job: JobRow, name: str) -> str:
-    value = job.values.get(name)
-    return "" if value is None else amount(BUILT_IN_OUTCOMES.get(name, Outcome(name, name, "lower")), value)
+def _column(jobs: Sequence[JobRow], name: str) -> list[str]:
+    values = [job.values.get(name) for job in jobs]
+    cells = amounts(BUILT_IN_OUTCOMES.get(name, Outcome(name, name, "lower")), values)
+    return ["" if value is None else cell for value, cell in zip(values, cells, strict=True)]

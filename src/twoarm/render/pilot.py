@@ -1,9 +1,10 @@
 """Suites with no registration in words, which reports use too."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from twoarm.findings import counted, listing
-from twoarm.money import dollars
+from twoarm.money import dollars, finest
 from twoarm.render import standing as told
 from twoarm.render.comparison import UNKNOWN
 from twoarm.render.text import blocks, bullets, paragraph, paragraphs, table
@@ -51,7 +52,8 @@ def _by_task(pilot: Pilot) -> str:
     jobs: dict[str, dict[str, list[Observation]]] = {task: {arm: [] for arm in arms} for task in pilot.design.tasks}
     for job in pilot.observations.values():
         jobs[job.task][job.arm].append(job)
-    rows = [[task, *map(_task_cell, of_arm.values())] for task, of_arm in jobs.items() if any(of_arm.values())]
+    cell = partial(_task_cell, finest(mean_of(each, "spend") for of_arm in jobs.values() for each in of_arm.values()))
+    rows = [[task, *map(cell, of_arm.values())] for task, of_arm in jobs.items() if any(of_arm.values())]
     if not rows:
         return ""
     rest = [f"  and {counted(len(rows) - _MOST_TASKS, 'more task')}"] * (len(rows) > _MOST_TASKS)
@@ -62,9 +64,9 @@ def _by_task(pilot: Pilot) -> str:
     return "\n".join(["Jobs accepted by task, and what one cost on average:", shown, *rest])
 
 
-def _task_cell(jobs: Sequence[Observation]) -> str:
+def _task_cell(beside: float | None, jobs: Sequence[Observation]) -> str:
     accepted, cost = sum(bool(job.values[ACCEPTANCE.id]) for job in jobs), mean_of(jobs, "spend")
-    return f"{accepted} of {len(jobs)}" + ("" if cost is None else f", {dollars(cost)}") if jobs else "no job"
+    return f"{accepted} of {len(jobs)}" + ("" if cost is None else f", {dollars(cost, beside)}") if jobs else "no job"
 
 
 def _contrast_text(pilot: Pilot, contrast: PilotContrast) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from decimal import Decimal
 
-from twoarm.findings import counted
+from twoarm.findings import counted, listing
 from twoarm.money import dollars
 from twoarm.planning.answer import Advice, Sized
 from twoarm.render.prospects import cautions, endings, expected_cost, more_tasks, shape
@@ -17,6 +17,7 @@ _RARE_EFFECT = 0.2
 def planning_text(plan: Advice) -> str:
     return blocks(
         paragraph(_answer(plan)),
+        paragraph(_passed_over(plan)),
         paragraph(_cost(plan)),
         _designs(plan),
         paragraph(_bounds(plan)),
@@ -63,6 +64,12 @@ def _answer(plan: Advice) -> str:
         return text
     chance = chance_text(plan.power)
     return f"{text} If the truth is {_change(plan, plan.effect)}, the power is {chance}; {wanted} needs {needed}."
+
+
+def _passed_over(plan: Advice) -> str:
+    if not (faulty := plan.faulty_suites):
+        return ""
+    return f"This plan takes nothing from {listing(faulty)}, which `twoarm check` finds faults in."
 
 
 def _cost(plan: Advice) -> str:
@@ -166,13 +173,13 @@ def _next_step(plan: Advice) -> str:
     place = f"the registration of the suite {suite}" if suite else "the suite's registration"
     ratio = " (scale: ratio)" if plan.scale == "ratio" else ""
     lead = f"For {shape(plan)}, with {plan.outcome}{ratio} as primary outcome, put this in {place}:"
-    if plan.effect not in (None, plan.mde_block["effect"]):
-        lead = f"Add tasks, or register the larger effect that these can detect. {lead}"
     if plan.outcome == "acceptance" and (offered := plan.mde_block["effect"]) > max(plan.effect or 0, _RARE_EFFECT):
         lead = (
             f"Few changes gain anything like {_size(plan, offered)}. Registering that satisfies `register`, but the "
-            f"trial will probably still show nothing. {lead}"
+            f"trial will probably still show nothing, so add tasks if you can. {lead}"
         )
+    elif plan.effect not in (None, plan.mde_block["effect"]):
+        lead = f"Add tasks, or register the larger effect that these can detect. {lead}"
     step = f"Next: twoarm register {suite or 'SUITE'}"
     if registered and (registered.tasks, registered.repetitions) != (plan.tasks, plan.repetitions):
         step = f"Next: give the suite {suite} that size, as it has {shape(registered)}. Then: twoarm register {suite}"

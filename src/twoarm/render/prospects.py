@@ -71,7 +71,7 @@ def cautions(plan: Advice) -> str:
         return ""
     return (
         f"A verdict on similar tasks needs a net gain of about {counted(plan.fewest_tasks, 'whole task')}, and "
-        f"{_points(gain)} of {counted(plan.tasks, 'task')} is {plan.tasks * gain:.2g}. Only luck gets there, so more "
+        f"{_points(gain)} of {counted(plan.tasks, 'task')} is {plan.tasks * gain:.2g}. That takes luck, so more "
         "repetitions can lower the power. Add tasks, or see --about these_tasks."
     )
 

@@ -26,8 +26,9 @@ def summary_text(summary: Summary | Unreadable) -> str:
 
 def _trial_text(trial: Trial) -> str:
     plan, pairs = trial.plan, trial.pairs
+    status = "paused at its ceiling" if trial.progress.paused else told.status_words(trial.status)
     standing = (
-        f"Suite {plan.suite}, version {plan.version}: {told.status_words(trial.status)}, {pairs.complete:,} of "
+        f"Suite {plan.suite}, version {plan.version}: {status}, {pairs.complete:,} of "
         f"{pairs.planned:,} pairs. {told.spend_sentence(trial.account)}"
     )
     digests = {

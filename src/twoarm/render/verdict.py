@@ -51,7 +51,7 @@ def answer_of(trial: Results, result: ContrastResult) -> list[str]:
 
 def _estimate(found: Comparison, arms: Contrast, here: str = "") -> str:
     (control, treatment), change = arms, figures.change(found.of, found.difference)
-    first, second = (figures.amount(found.of, value) for value in (found.treatment, found.control))
+    first, second = figures.amounts(found.of, (found.treatment, found.control))
     if found.of.binary:
         return f"{treatment} solved {first}{here or ' of the tasks'} and {control} {second}: {change}"
     typical = "a typical task" if found.scale == "ratio" else "the average task"

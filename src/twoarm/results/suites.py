@@ -8,6 +8,7 @@ from twoarm.results.choice import suite_ids, version_to_read
 from twoarm.results.context import Context, context_of
 from twoarm.results.pilot import Pilot
 from twoarm.results.trial import Blinded, Results, sealed_trial, unsealed_trial
+from twoarm.runner.outlook import paused_words
 from twoarm.study.design import design_of
 from twoarm.study.load import Study
 
@@ -55,9 +56,10 @@ def unblinded(summary: Summary) -> Results | Pilot:
         return summary
     if summary.seal is None:
         raise not_sealed(summary.plan.suite)
-    suite_id = summary.plan.suite
-    message = f"'{suite_id}' is blinded until its stopping rule is met. Finish it: twoarm run {suite_id}"
-    raise Refused(Finding("blinded", message))
+    suite_id, progress = summary.plan.suite, summary.progress
+    resume = f"Finish it: twoarm run {suite_id}{' --pause-at-ceiling' * progress.pausing}"
+    remedy = paused_words(progress) if progress.paused else resume
+    raise Refused(Finding("blinded", f"'{suite_id}' is blinded until its stopping rule is met. {remedy}"))
 
 
 def conclusions(summary: Summary, treatment: str | None) -> list[str]:

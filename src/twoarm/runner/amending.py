@@ -11,9 +11,10 @@ from twoarm.ledger.local import LocalFiles
 from twoarm.ledger.sealed import open_trial
 from twoarm.money import to_micro
 from twoarm.plans.events import Amend, Skip
+from twoarm.plans.plan import RegisteredPlan
 from twoarm.runner.listener import Listener
 from twoarm.runner.options import check_ceiling
-from twoarm.runner.run import check_resumable, settle_crash
+from twoarm.runner.run import check_resumable, set_pause, settle_crash
 from twoarm.study.design import design_of
 from twoarm.study.load import Study
 from twoarm.study.location import Location
@@ -39,9 +40,12 @@ def skip(ledger: Ledger, location: Location, job_id: str, why: str, listener: Li
     progress, why = ledger.progress, _published(why)
     if job_id not in progress.position:
         raise Refused(Finding("unknown_job", f"There is no job '{job_id}'. {suggestion(job_id, progress.position)}"))
-    # Settling can end the trial, which a skip that is refused in any case must not.
+    # A skip that is refused in any case changes nothing, and no skip ends a trial by what a crash cost.
     if job_id in progress.in_flight or progress.judging.is_judging(job_id) or not progress.why_not_skip(job_id):
-        settle_crash(ledger, LocalFiles(location, progress.plan.suite, progress.plan.version), listener)
+        local, pausing = LocalFiles(location, progress.plan.suite, progress.plan.version), progress.pausing
+        settle_crash(ledger, local, listener, pause=isinstance(progress.plan, RegisteredPlan))
+        if not progress.at_ceiling:
+            set_pause(ledger, pausing)
     if reason := progress.why_not_skip(job_id):
         raise Refused(Finding("cannot_skip", f"{job_id} cannot be skipped: {reason}."))
     ledger.enter(Skip(job_id, why))

@@ -25,6 +25,9 @@ class Judges:
     def _logs(self, launch: JudgeLaunch) -> str:
         return f"{os.path.dirname(self._local.attempt_folder(launch.job, 1))}/judge-{launch.outcome}-{launch.attempt}"
 
+    def shown_logs(self, launch: JudgeLaunch) -> str:
+        return self._local.location.name_of(Path(self._logs(launch)))
+
     def attempt(self, launch: JudgeLaunch, specs: Specs, executor: Executor) -> Attempt:
         """Blocks. With no diff to show, as in a clone, the try ends at once, with no value and no cost."""
         spec = self._spec(launch, specs)
@@ -51,7 +54,7 @@ class Judges:
             return None
         return (
             f"The judge {launch.outcome} gave no number for its first {FIRST_JOBS} jobs, so it may be set up wrongly. "
-            f"Its last output is in {self._local.location.name_of(Path(self._logs(launch)))}.\n"
+            f"Its last output is in {self.shown_logs(launch)}.\n"
             "If that is as it should be, the next run goes on."
         )
 

@@ -17,10 +17,18 @@ def python_calling(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-c", program, *arguments]
 
 
+def _fill_standard_descriptors() -> None:
+    """If the user closed one, it would be given to the next file, and a child's own streams would replace that."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
 class Keeper:
     """Once it is closed, and its slots' lines are, it removes the scratch folder and ends."""
 
     def __init__(self) -> None:
+        _fill_standard_descriptors()
         self.scratch, lock = new_scratch()
         self._control, theirs = socket.socketpair()
         self._process = subprocess.Popen(

@@ -46,13 +46,21 @@ def ceiling_warning(progress: Progress, outlook: Outlook) -> str:
     )
     if not isinstance(plan, RegisteredPlan):
         return f"{message}."
-    return f"{message}{unless}. {how_to_raise(progress)}"
+    return f"{message}{unless}. {_how_to_raise(progress)}"
 
 
-def how_to_raise(progress: Progress) -> str:
+def paused_words(progress: Progress) -> str:
+    return (
+        f"The ceiling of {dollars(to_usd(progress.ceiling or 0))} is reached, and the trial is still blinded. "
+        f"{_how_to_raise(progress)}\nTo end the trial here, run it without --pause-at-ceiling."
+    )
+
+
+def _how_to_raise(progress: Progress) -> str:
     if not progress.may_be_amended:
         return "A treatment is decided, so the ceiling can no longer rise."
     soon = ", before a look decides a treatment" * (progress.look < len(progress.barriers))
     now = "press Ctrl-C now, since at the ceiling the trial ends for good. Then"
     when = f"once this run has stopped{soon}" if progress.pausing else now
-    return f"To raise it, {when}: twoarm amend {progress.plan.suite} --ceiling USD --why TEXT"
+    when = "" if progress.paused and not progress.in_flight else f", {when}"
+    return f"To raise it{when}: twoarm amend {progress.plan.suite} --ceiling USD --why TEXT"

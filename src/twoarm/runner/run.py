@@ -46,17 +46,14 @@ def run(design: Design, options: Options, listener: Listener, readings: Readings
         seal, ledger = _open(design, options.ceiling_usd)
         if seal and not ledger.progress.finished:
             check_resumable(ledger, local)
-            # What a crash left may reach the ceiling, and would end the trial as it is settled.
-            if options.pause_at_ceiling and (ledger.progress.in_flight or ledger.progress.judging.in_flight):
-                _set_pause(ledger, True)
-        settle_crash(ledger, local, listener)
+        settle_crash(ledger, local, listener, pause=options.pause_at_ceiling)
         try:
             with on_stop_signals(as_interrupt), staged(design, seal, keeper, ledger.progress.done_with) as stage:
                 if seal:
                     _check_seal(seal, stage)
                 progress = ledger.progress
                 if progress.at_ceiling and not progress.finished and not (progress.look_is_due or progress.judge_due):
-                    _set_pause(ledger, options.pause_at_ceiling)
+                    set_pause(ledger, options.pause_at_ceiling)
                     return None if progress.finished else at_ceiling(progress)
                 return None if progress.finished else _launch(stage, seal, ledger, local, options, listener, readings)
         except KeyboardInterrupt:
@@ -106,7 +103,10 @@ def check_resumable(ledger: Ledger, local: LocalFiles) -> None:
         raise Refused(Finding("journal_rolled_back", message, ledger.journal.name))
 
 
-def settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener) -> None:
+def settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener, *, pause: bool) -> None:
+    """What a crash left may reach the ceiling. That ends the trial, unless it is first set to `pause`."""
+    if pause and (ledger.progress.in_flight or ledger.progress.judging.in_flight):
+        set_pause(ledger, True)
     scratch.clear_after(local.scratch_pointer)
     ledger.recover()
     for job_id, launch in list(ledger.progress.in_flight.items()):
@@ -147,14 +147,14 @@ def _launch(
         if seal and first_here and (tries := readings.tries_since(seal, ledger)):
             ledger.enter(Tried(tries))
             listener.note("These arms were tried on these tasks after this plan was sealed. Every result will say so.")
-        _set_pause(ledger, options.pause_at_ceiling)
+        set_pause(ledger, options.pause_at_ceiling)
         due = dict.fromkeys(job.task for job in ledger.progress.order if ledger.progress.is_open(job))
         specs = stage.specs if seal else learnt_specs(stage, executor, due, options.jobs, listener)
         work = Work(specs, Provenance(stage, versions), ledger, local, readings.take_look)
         return Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
 
 
-def _set_pause(ledger: Ledger, on: bool) -> None:
+def set_pause(ledger: Ledger, on: bool) -> None:
     if ledger.progress.pausing != on:
         ledger.enter(Pause(on))
 

@@ -17,7 +17,6 @@ from twoarm.job.spec import Void
 from twoarm.job.spending import last_report
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
-from twoarm.money import dollars, to_usd
 from twoarm.plans.events import JudgeLaunch, Launch, Look, Voided
 from twoarm.plans.order import Job
 from twoarm.plans.stopping import Progress
@@ -26,7 +25,7 @@ from twoarm.runner.broken_arm import FIRST_JOBS, is_broken, last_words
 from twoarm.runner.executor import Executor
 from twoarm.runner.judges import Judges
 from twoarm.runner.listener import Listener
-from twoarm.runner.outlook import ceiling_warning, how_to_raise, outlook_of, spend_words
+from twoarm.runner.outlook import ceiling_warning, outlook_of, paused_words, spend_words
 from twoarm.runner.provenance import Provenance
 from twoarm.runner.signals import on_stop_signals
 from twoarm.runner.specs import Specs
@@ -37,20 +36,22 @@ _SHOWN_EVERY_S = 1.0
 
 @dataclass(frozen=True)
 class Halt:
-    """Why a run ended before its stopping rule was met. `job` is the one that could not be finished, if any."""
+    """Why a run ended before its stopping rule was met. `job` is the one that could not be finished, if any.
+
+    If it is a judge of that job which could not, `judge_logs` is the folder of its last try.
+    """
 
     code: str
     message: str
     job: str | None = None
+    judge_logs: str | None = None
 
 
 INTERRUPTED = Halt("interrupted", "The run was interrupted.")
 
 
 def at_ceiling(progress: Progress) -> Halt:
-    reached = f"The ceiling of {dollars(to_usd(progress.ceiling or 0))} is reached, and the trial is still blinded."
-    ending = "To end the trial here, run it without --pause-at-ceiling."
-    return Halt("ceiling_reached", f"{reached} {how_to_raise(progress)}\n{ending}")
+    return Halt("ceiling_reached", paused_words(progress))
 
 
 def _indented(lines: Iterable[str]) -> str:
@@ -187,7 +188,7 @@ class Scheduler:
         if attempt.unbounded:
             self._after_unbounded_cost()
         if attempt.void:
-            self._after_void(job, attempt.void, name)
+            self._after_void(job, attempt.void, name, self._judges.shown_logs(launch))
         elif attempt.results:
             self._backoff.note_success()
             if message := self._judges.why_broken(launch):
@@ -211,7 +212,7 @@ class Scheduler:
                 if job and (job.id in self._progress.in_flight or self._progress.judging.is_judging(job.id)):
                     entry()
 
-    def _after_void(self, job: Job, void: Void, judge: str | None = None) -> None:
+    def _after_void(self, job: Job, void: Void, judge: str | None = None, logs: str | None = None) -> None:
         if job.id in self._progress.last_void and self._progress.last_void[job.id].unbounded:
             self._after_unbounded_cost()
         if self._halt:
@@ -220,7 +221,9 @@ class Scheduler:
         if void.cause != "rate_limited":
             self._voids[name] += 1
             if self._voids[name] == MOST_ATTEMPTS:
-                self._stop(void.cause, f"{name} was void {MOST_ATTEMPTS} times; last, {void.message}.{said}", job.id)
+                self._stop(
+                    void.cause, f"{name} was void {MOST_ATTEMPTS} times; last, {void.message}.{said}", job.id, logs
+                )
             else:
                 self._listener.note(f"{name} is void: {void.message}.")
         elif not self._backoff.remaining and not self._progress.finished:
@@ -228,7 +231,9 @@ class Scheduler:
                 self._listener.note(f"{name} is void: {void.message}. Launches pause for {duration(pause)}.")
             else:
                 waited = duration(self._backoff.most_s)
-                self._stop(void.cause, f"The limit outlasted --max-wait ({waited}): {void.message}.{said}", job.id)
+                self._stop(
+                    void.cause, f"The limit outlasted --max-wait ({waited}): {void.message}.{said}", job.id, logs
+                )
 
     def _on_signal(self, number: int) -> None:
         self._halt = INTERRUPTED
@@ -239,8 +244,8 @@ class Scheduler:
             self._listener.note(f"Stopping once {waiting} can finish. A second Ctrl-C interrupts, and voids, the work.")
         self._asked_to_stop = True
 
-    def _stop(self, code: str, message: str, job_id: str | None = None) -> None:
-        self._halt = self._halt or Halt(code, message, job_id)
+    def _stop(self, code: str, message: str, job_id: str | None = None, judge_logs: str | None = None) -> None:
+        self._halt = self._halt or Halt(code, message, job_id, judge_logs)
 
     def _show_progress(self) -> None:
         progress, outlook, now = self._progress, outlook_of(self._progress), time.monotonic()

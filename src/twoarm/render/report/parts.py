@@ -108,7 +108,7 @@ def _task_table(results: TaskResults, arms: Arms) -> Table:
 
 
 def _means(task: TaskResult, outcome: Outcome) -> list[str]:
-    return [words.amount(outcome, mean) for mean in task.means.get(outcome.id, (None, None))]
+    return words.amounts(outcome, task.means.get(outcome.id, (None, None)))
 
 
 def _lead_cells(task: TaskResult, lead: Outcome) -> list[str]:
