@@ -8,7 +8,7 @@ demo: .venv/runtime
 	$(BIN)/twoarm demo
 
 test: .venv/dev agents
-	$(BIN)/pytest --numprocesses auto $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

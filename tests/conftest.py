@@ -13,6 +13,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the processors, since many tests wait for an agent, a timeout or a cluster."""
+    return (os.cpu_count() or 1) + 1
+
+
 @pytest.fixture(scope="session", autouse=True)
 def no_agent_programs(tmp_path_factory):
     """`register` starts the agent on PATH. Only tests/agents may, with its own PATH and the pinned copies."""

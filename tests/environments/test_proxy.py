@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -37,7 +37,8 @@ def server():
     heard = []
 
     def answer():
-        with listener.accept()[0] as line:
+        # Some tests rightly never connect.
+        with suppress(OSError), listener.accept()[0] as line:
             heard.append(line.recv(4096))
             line.sendall(b"answer")
 
