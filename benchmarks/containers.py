@@ -65,7 +65,7 @@ class Race:
         self._run(TWOARM, "-C", self.study, "register", synthetic.SUITE, "--accept-underpowered", "--jobs", AT_ONCE)
 
     def _run(self, *argv):
-        return measure(netns.isolated(argv, self._variables), env={}, cwd=self.top)
+        return measure(netns.isolated(argv, self._variables), gauged=False, env={}, cwd=self.top)
 
     def twoarm(self):
         synthetic.forget_run(self.study)
@@ -79,9 +79,13 @@ class Race:
         return usage
 
     def harbor(self, program, compose):
-        """Its `oracle` agent runs the solution. The test engine has no networks, so none is asked for."""
+        """Its `oracle` agent runs the solution. The test engine has no networks, so none is asked for.
+
+        Its idle container ignores SIGTERM, so it is spared the ten seconds that compose would wait for each.
+        """
         shutil.rmtree(self.top / "jobs", ignore_errors=True)
-        synthetic.write(self.top, {"offline.yaml": {"services": {"main": {"network_mode": "none"}}}})
+        main = {"network_mode": "none", "stop_grace_period": "0s"}
+        synthetic.write(self.top, {"offline.yaml": {"services": {"main": main}}})
         (plugins := self.top / ".docker/cli-plugins").mkdir(parents=True, exist_ok=True)
         shutil.copy(compose, plugins / "docker-compose")
         options = ["--agent", "oracle", "--n-attempts", 2 * REPETITIONS, "--n-concurrent", AT_ONCE, "--quiet", "--yes"]
