@@ -4,9 +4,8 @@ import json
 from dataclasses import replace
 
 import pytest
-import yaml
 from job.runners import PYTHON_CHEATS, RUNNERS, UNITTEST
-from support.studies import FILES, SOLVES, Study, both_sandboxes, codes
+from support.studies import SOLVES, Study, both_sandboxes, codes
 
 
 @both_sandboxes
@@ -44,16 +43,6 @@ def test_a_test_that_happens_to_fail_only_in_the_treatment_is_tried_again(tmp_pa
     study.write("hidden/hidden.sh", f"grep -qx right answer.txt || exit 1; {flake}")
     (finding,) = study.save().refusal("register", "main", "--accept-underpowered")
     assert (finding["file"], "is flaky" in finding["message"]) == ("tasks/a0/task.yaml", True)
-
-
-def test_a_test_that_exists_only_beside_an_arms_file_is_required_of_no_arm(tmp_path):
-    study = Study.tiny(tmp_path, SOLVES)
-    for name in ("AGENTS.md", "README.md"):
-        study.write(f"fixture/{name}", "Text.\n")
-    study.methodology["variants"][1]["remove"] = ["AGENTS.md"]
-    study.write("hidden/hidden.sh", 'grep -qx right answer.txt && for f in *.md; do echo "ok 1 - reads $f"; done')
-    accepted = study.unregistered().run()["accepted"]
-    assert accepted["baseline"] == accepted["guided"] == {"jobs": 2, "accepted": 2}
 
 
 def test_no_heap_of_files_pushes_the_fix_out_of_the_diff(tmp_path):
@@ -115,55 +104,6 @@ def test_where_no_test_shows_the_exit_code_decides_and_results_say_so(tmp_path):
     summary = study.run()
     assert (summary["primary"]["difference"], "exit_code_only" in codes(summary["caveats"])) == (1, True)
     assert study.records()["a0--guided--r1"]["tests"] is None
-
-
-def one_task_of_twelve_reads_the_docs(tmp_path, says):
-    """It is none of the five that are proved in the treatment in any case."""
-    study = Study(tmp_path, SOLVES, strata=(12,))
-    for name in ("AGENTS.md", "README.md"):
-        study.write(f"fixture/{name}", "Text.\n")
-    study.write("hidden/hidden.sh", "echo ok 1 - reads AGENTS.md; grep -qx right answer.txt")
-    study.methodology["variants"][1]["remove"] = ["AGENTS.md"]
-    study.save()
-    study.write("docs/hidden.sh", f"grep -qx right answer.txt || exit 1; for f in *.md; do n=$((n + 1)); {says}; done")
-    return study
-
-
-def redeclare(study, task, **keys):
-    file = study.folder / f"tasks/{task}/task.yaml"
-    file.write_text(json.dumps(yaml.safe_load(file.read_text()) | keys))
-
-
-def sealed_tests(study, task):
-    return json.loads((study.runs / "seal.json").read_text())["preflight"]["tests"][task][0]
-
-
-@pytest.mark.parametrize("name", ["test_doc[${f%.md}]", "test_doc[p$n]", "doc $n at $(date +%N)"])
-def test_a_test_that_the_treatment_lacks_is_required_of_no_arm_whatever_its_name(tmp_path, name):
-    study = one_task_of_twelve_reads_the_docs(tmp_path, f'echo "ok $n - {name}"')
-    redeclare(study, "a1", acceptance="docs")
-    warnings = study.json("register", "main", "--accept-underpowered")["warnings"]
-    assert (sealed_tests(study, "a0")["ids"], sealed_tests(study, "a1")["count"]) == (["reads AGENTS.md"], 1)
-    assert any("On 1 task, some tests do not exist with the files of guided" in each for each in warnings)
-    primary = study.run("--jobs", 2)["primary"]
-    assert (primary["control"], primary["treatment"]) == (1, 1)
-
-
-@pytest.mark.parametrize("listed", [False, True])
-def test_a_test_that_needs_a_file_which_the_treatment_removes_stops_the_seal(tmp_path, listed):
-    study = one_task_of_twelve_reads_the_docs(tmp_path, 'echo "ok $n - reads $f"' + "; [ -f AGENTS.md ]" * (not listed))
-    study.write("tests.json", json.dumps({"fail_to_pass": ["reads AGENTS.md", "reads README.md"]}))
-    redeclare(study, "a1", acceptance="docs", **{"tests": "tests.json"} if listed else {})
-    (finding,) = study.refusal("register", "main", "--accept-underpowered")
-    assert "The task a1 is sound in the arm baseline, but in guided" in finding["message"]
-
-
-def test_a_reference_may_edit_the_file_that_the_treatment_removes(tmp_path):
-    study = one_task_of_twelve_reads_the_docs(tmp_path, 'echo "ok $n - reads $f"')
-    study.write("both.patch", f"{FILES['fix.patch']}--- a/AGENTS.md\n+++ b/AGENTS.md\n@@ -1 +1 @@\n-Text.\n+More.\n")
-    redeclare(study, "a1", acceptance="docs", reference="both.patch")
-    study.command("register", "main", "--accept-underpowered")
-    assert sealed_tests(study, "a1")["ids"] == ["reads README.md"]
 
 
 def listing_tests(tmp_path, agent, hidden, **listed):

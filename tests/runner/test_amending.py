@@ -141,7 +141,7 @@ def test_a_skip_of_the_job_whose_crash_reaches_the_ceiling_leaves_the_trial_paus
     study = crashed_near_the_ceiling(tmp_path)
     said = study.command("skip", "main", study.order()[0]["id"], "--why", "hangs").stdout
     assert "paused at its ceiling" in said
-    assert "run main --pause-at-ceiling" in said
+    assert "To raise it: twoarm amend main --ceiling" in said
     (finding,) = study.refusal("export", "main", "--out", tmp_path / "jobs.csv")
     assert "To raise it: twoarm amend main --ceiling" in finding["message"]
     study.command("amend", "main", "--ceiling", 50, "--why", "more")

@@ -182,6 +182,8 @@ def amend(folder: Path, suite: str, ceiling: float | None, withdraw: str | None,
 def _changed(study: "Study", suite: str, summary: "Summary", progress: "Progress") -> Answer:
     from twoarm.operations.command_lines import command_line
     from twoarm.operations.running import Ran
+    from twoarm.runner.outlook import paused_words
 
     resume = command_line(study, "run", suite, *["--pause-at-ceiling"] * progress.pausing)
-    return _ended(Ran(summary), "" if progress.finished else f"Resume with: {resume}")
+    going_on = paused_words(progress) if progress.paused else f"Resume with: {resume}"
+    return _ended(Ran(summary), "" if progress.finished else going_on)

@@ -19,15 +19,13 @@ from twoarm.job.workspace import Workspace
 class Contrast:
     """`unread` says why a harness would ignore a differing file. With a `failure`, an arm could not be prepared.
 
-    `moot` are files that differ, where the agent would all the same be told the same in both arms. `taken_away` are
-    the files of the control's workspace that the other arm lacks or changes.
+    `moot` are files that differ, where the agent would all the same be told the same in both arms.
     """
 
     differs: bool = False
     unread: tuple[str, ...] = ()
     failure: Void | None = None
     moot: tuple[str, ...] = ()
-    taken_away: tuple[str, ...] = ()
 
 
 def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contrast:
@@ -53,7 +51,6 @@ def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contr
                 return Contrast(failure=Void(void.cause, f"in the arm {arm.id}, {void.message}", void.output))
         differing = sorted(name for name in touched if not _alike(first.top, second.top, name))
         in_workspace = [name.removeprefix("work/") for name in differing if name.startswith("work/")]
-        taken_away = tuple(name for name in in_workspace if tree.status_of(f"{first.folder}/{name}"))
         unread += [
             f"In the arm {arm.id}, {why}"
             for workspace, arm in zip((first, second), arms, strict=True)
@@ -65,10 +62,10 @@ def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contr
         ]
     # In a container, `setup` can change what no folder shows.
     if setups_differ and task.fixture.container:
-        return Contrast(True, tuple(unread), taken_away=taken_away)
+        return Contrast(True, tuple(unread))
     if not unread and len(in_workspace) == len(differing) and told[0] is not None and told[0] == told[1]:
-        return Contrast(moot=tuple(in_workspace), taken_away=taken_away)
-    return Contrast(bool(differing), tuple(unread), taken_away=taken_away)
+        return Contrast(moot=tuple(in_workspace))
+    return Contrast(bool(differing), tuple(unread))
 
 
 def set_up_watched(workspace: Workspace, treatment: Treatment) -> set[str]:

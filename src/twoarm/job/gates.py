@@ -96,7 +96,7 @@ def _verify(workspace: Workspace, part: Part, gate: str, rules: Rules) -> Graded
 
 
 def _visible_tests(workspace: Workspace, rules: Rules) -> GateResult:
-    for part in {(part.verify, part.listed): part for part in workspace.task.parts}.values():
+    for part in {(part.verify, part.deciding): part for part in workspace.task.parts}.values():
         graded = _verify(workspace, part, VISIBLE_TESTS, rules)
         if not graded.breaks_nothing:
             return _result(graded.run)

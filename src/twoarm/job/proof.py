@@ -37,6 +37,11 @@ class Proof:
     def ok(self) -> bool:
         return self.code == "ok"
 
+    @property
+    def blames_no_arm(self) -> bool:
+        """A treatment may rightly edit a file that a reference patches, which then proves nothing either way."""
+        return self.code in ("ok", "does_not_apply")
+
 
 NO_REFERENCE = Proof("no_reference", "it has no reference, so nothing shows that it can be solved")
 
@@ -58,7 +63,7 @@ def prove(
         return NO_REFERENCE
     if record and len(task.parts) == 1:
         task = replace(task, parts=(replace(task.parts[0], expected=None),))
-    runs = _Runs(site, task, treatment, rules, note)
+    runs = Runs(site, task, treatment, rules, note)
     try:
         runs.at_start(1)
         # The bug itself may be a hang. If the reference hangs too, waiting twice more would tell nothing.
@@ -73,68 +78,42 @@ def prove(
     except Void as void:
         # What stops the reference from applying may be the fix itself, as when an arm's files hold it.
         fixed = void.cause == "does_not_apply" and {start.passed for start in runs.hidden(runs.starts)} == {True}
-        return runs.conclusion() if fixed else _failure(void)
+        return runs.conclusion() if fixed else failure_of(void)
     return replace(proof, listed=listed) if proof.ok else proof
 
 
 def learn_tests(site: Site, task: TaskSpec, treatment: Treatment) -> Proof:
     """The part of a proof that a pilot needs: what the reference's run shows."""
-    runs = _Runs(site, task, treatment, Rules(()), None)
+    runs = Runs(site, task, treatment, Rules(()), None)
     try:
         runs.with_reference(1)
         if any(each.run.shown.count for each in runs.solved[0].hidden):
             runs.with_reference(2)
     except Void as void:
-        return _failure(void)
+        return failure_of(void)
     runs.learn(record=False)
     return runs.conclusion()
 
 
-def as_in_arm(
-    site: Site, task: TaskSpec, treatment: Treatment, rules: Rules, its_own: Sequence[str]
-) -> tuple[Part, ...] | None:
-    """The task's parts, without the learnt tests that this arm lacks. None if the reference fails there all the same.
-
-    The reference is not applied to the files that are `its_own`.
-    """
-    runs = _Runs(site, task, treatment, rules, None, its_own)
-    try:
-        runs.with_reference(1)
-    except Void:
-        return None
-    if not task.harbor:
-        runs.task = task.expecting(each.without_absent() for each in runs.solved[0].hidden)
-    return runs.task.parts if runs.conclusion().ok else None
-
-
-def _failure(void: Void) -> Proof:
+def failure_of(void: Void) -> Proof:
     return Proof(void.cause if void.cause == "does_not_apply" else "setup_failed", void.message, void.output)
 
 
-def _solve(workspace: Workspace, spared: Sequence[str]) -> None:
+def _solve(workspace: Workspace) -> None:
     if workspace.task.harbor:
         harbor.solve(workspace, workspace.task.harbor)
         return
     for part in workspace.task.parts:
-        applied = repository.apply_patch(workspace.folder, workspace.site.path(part.reference or ""), spared)
-        if not applied.ok:
+        if not (applied := repository.apply_patch(workspace.folder, workspace.site.path(part.reference or ""))).ok:
             whose = f" of {part.id}" if part.id else ""
             raise Void("does_not_apply", f"the reference{whose} does not apply", applied.error)
 
 
-class _Runs:
+class Runs:
     """Every run has a workspace of its own, as a job would."""
 
-    def __init__(
-        self,
-        site: Site,
-        task: TaskSpec,
-        treatment: Treatment,
-        rules: Rules,
-        note: str | None,
-        spared: Sequence[str] = (),
-    ) -> None:
-        self._site, self.task, self._treatment, self._note, self._spared = site, task, treatment, note, spared
+    def __init__(self, site: Site, task: TaskSpec, treatment: Treatment, rules: Rules, note: str | None) -> None:
+        self._site, self.task, self._treatment, self._note = site, task, treatment, note
         self._rules = replace(rules, gates=(*(gate for gate in rules.gates if gate != _HIDDEN), _HIDDEN))
         self.starts: list[Judgement] = []
         self.solved: list[Judgement] = []
@@ -154,7 +133,7 @@ class _Runs:
             self._say("prepare")
             start = workspace.build(self._treatment)
             if solve:
-                _solve(workspace, self._spared)
+                _solve(workspace)
             self._say("tests with the reference" if solve else "tests at the start")
             return judge(workspace, start, rules, None)
 

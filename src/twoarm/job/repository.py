@@ -1,9 +1,7 @@
 """A workspace's git repository: one commit that is the same whoever makes it, and whenever."""
 
-import glob
 import os
 import stat
-from collections.abc import Iterable
 from pathlib import Path
 
 from twoarm.git import GitResult, plain_git
@@ -71,10 +69,8 @@ def extract(inputs: str, source: GitTree, workspace: str) -> None:
             tree.remove(f"{workspace}/{name}")
 
 
-def apply_patch(workspace: str, patch: str, spared: Iterable[str] = ()) -> GitResult:
-    return _git(
-        workspace, "apply", "--whitespace=nowarn", *(f"--exclude={glob.escape(name)}" for name in spared), patch
-    )
+def apply_patch(workspace: str, patch: str) -> GitResult:
+    return _git(workspace, "apply", "--whitespace=nowarn", patch)
 
 
 def track_all(workspace: str) -> None:

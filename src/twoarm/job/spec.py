@@ -62,8 +62,8 @@ class Part:
     id: str = ""
 
     @property
-    def listed(self) -> ExpectedTests | None:
-        return self.expected if self.expected and self.expected.listed else None
+    def deciding(self) -> ExpectedTests | None:
+        return self.expected if self.expected and self.expected.decide_alone else None
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class TaskSpec:
 
     @property
     def learnt_tests(self) -> Expectations:
-        return tuple(None if part.listed else part.expected for part in self.parts)
+        return tuple(None if part.expected and part.expected.listed else part.expected for part in self.parts)
 
     def expecting(self, expected: Iterable[ExpectedTests | None]) -> "TaskSpec":
         """None leaves a part as it is."""

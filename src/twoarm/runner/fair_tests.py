@@ -1,12 +1,13 @@
-"""Tests are learnt in the control. One that is made from a file may not exist in an arm that lacks or changes it."""
+"""Tests are learnt in the control. With another arm's files, some may fail, or not run at all."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from twoarm.findings import counted, listing
+from twoarm.job.arm_proof import prove_beside
 from twoarm.job.contrast import Contrast, contrast
-from twoarm.job.proof import as_in_arm
+from twoarm.job.proof import Proof
 from twoarm.job.spec import TaskSpec
 from twoarm.runner.each_task import EachTask
 from twoarm.runner.specs import Specs
@@ -16,10 +17,10 @@ Contrasts = Mapping[str, Mapping[str, Contrast]]
 
 
 class Fair(NamedTuple):
-    """`doubted` has, by treatment, the tasks on which the reference fared otherwise there than in the control."""
+    """`faults` are by treatment, and then by task."""
 
     tasks: dict[str, TaskSpec]
-    doubted: dict[str, list[str]]
+    faults: dict[str, dict[str, Proof]]
     warnings: list[str]
 
 
@@ -29,23 +30,25 @@ def contrasts_of(specs: Specs, tasks: Mapping[str, TaskSpec], each: EachTask) ->
 
 
 def fair_to_all_arms(specs: Specs, tasks: Mapping[str, TaskSpec], contrasts: Contrasts, each: EachTask) -> Fair:
-    """The tasks, expecting only the tests that every arm has."""
-    fair = Fair(dict(tasks), {}, [])
+    """The tasks, expecting only the tests that run in every arm."""
+    fair, control = Fair(dict(tasks), {}, []), specs.arms[0].treatment
     for arm in specs.arms[1:]:
-        at_risk = {name: task for name, task in fair.tasks.items() if contrasts[arm.id][name].taken_away}
-        own = {path for name in at_risk for path in contrasts[arm.id][name].taken_away}
-        there = each.ask("references run in the treatment", at_risk, as_in_arm, arm.treatment, specs.rules, sorted(own))
-        fair.doubted[arm.id] = sorted(name for name, parts in there.items() if parts != at_risk[name].parts)
-        narrowed = {
-            name: replace(at_risk[name], parts=parts) for name in fair.doubted[arm.id] if (parts := there[name])
-        }
-        if narrowed:
-            lost = {test for name, task in narrowed.items() for test in _ids(at_risk[name]) - _ids(task)}
+        asked = {name: task for name, task in fair.tasks.items() if contrasts[arm.id][name].differs}
+        proofs = each.ask("references run in the treatment", asked, prove_beside, control, arm.treatment, specs.rules)
+        fair.faults[arm.id] = {name: proof for name, proof in proofs.items() if not proof.blames_no_arm}
+        fair.tasks.update(
+            {name: asked[name].expecting(proof.expected) for name, proof in proofs.items() if proof.expected}
+        )
+        if lost := sorted({test for name, task in asked.items() for test in _ids(task) - _ids(fair.tasks[name])}):
             fair.warnings.append(
-                f"On {counted(len(narrowed), 'task')}, some tests do not exist with the files of {arm.id}, so no job "
-                f"need pass them{f': {listing(sorted(lost), 3)}' if lost else ''}."
+                f"With the files of {arm.id}, the runner skips or lacks {counted(len(lost), 'test')}, which then "
+                f"count in no arm: {listing(lost, 3)}."
             )
-        fair.tasks.update(narrowed)
+        if unproved := [name for name, proof in proofs.items() if proof.code == "does_not_apply"]:
+            fair.warnings.append(
+                f"The reference does not apply to the files of {arm.id}, so nothing shows that it can solve "
+                f"{counted(len(unproved), 'task')}: {listing(unproved)}."
+            )
     return fair
 
 

@@ -25,7 +25,7 @@ from twoarm.runner.slots import LOCAL
 from twoarm.runner.specs import Specs
 from twoarm.runner.stage import Stage
 
-# What a treatment breaks, it breaks on most tasks, and proving all of them twice can take hours.
+# Every reference runs in each treatment, but only so many starts: a run of each can take hours.
 _PROVED_IN_TREATMENT = 5
 
 
@@ -49,11 +49,12 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
     warnings += soundness.proof_warnings(stage, proofs) + fair.warnings
     for arm in specs.arms[1:]:
         differing = [name for name in sorted(fair.tasks) if contrasts[arm.id][name].differs]
-        spread = differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
-        sample = {name: fair.tasks[name] for name in (*spread, *fair.doubted[arm.id])}
+        sample = {
+            name: fair.tasks[name] for name in differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
+        }
         treated = each.ask("tasks proved in the treatment", sample, prove, arm.treatment, specs.rules, 1)
         findings += soundness.task_findings(stage, arm, proofs, contrasts[arm.id])
-        findings += _treatment_findings(stage, arm, sample, treated)
+        findings += _treatment_findings(stage, arm, fair.tasks, treated | fair.faults[arm.id])
         warnings += soundness.contrast_warnings(stage, arm, contrasts[arm.id])
     differences = Counter(name for of_arm in contrasts.values() for name in tasks if of_arm[name].differs)
     witness = max(sorted(tasks), key=lambda name: (differences[name], proofs[name].ok))
@@ -71,9 +72,8 @@ def _knowing(tasks: Mapping[str, TaskSpec], proofs: Mapping[str, Proof]) -> dict
 def _treatment_findings(
     stage: Stage, arm: ArmSpec, tasks: Mapping[str, TaskSpec], proofs: Mapping[str, Proof]
 ) -> list[Finding]:
-    """A treatment may rightly edit a file that a reference patches, which then proves nothing either way."""
     for name, proof in proofs.items():
-        if proof.code in ("ok", "does_not_apply"):
+        if proof.blames_no_arm:
             continue
         if proof.code in ("already_passes", "reference_fails"):
             # Before the arm is blamed, its failure and the control's success must both recur.
@@ -101,6 +101,9 @@ def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs
         )
     learnt = {name: task for name, task in _knowing(tasks, proofs).items() if any(task.learnt_tests)}
     fair = fair_to_all_arms(specs, learnt, contrasts_of(specs, learnt, each), each)
+    for arm in specs.arms[1:]:
+        for name, proof in list(fair.faults[arm.id].items())[:1]:
+            listener.note(f"Warning: {soundness.broken_by(stage, arm, name, proof).message}")
     for warning in fair.warnings:
         listener.note(f"Warning: {warning}")
     return replace(specs, tasks={**specs.tasks, **fair.tasks})

@@ -1,7 +1,7 @@
 """Whether a run of `verify` passed, given the tests that are expected of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from twoarm.findings import counted, listing
 from twoarm.job.verifying.cases import spelling_free
@@ -23,37 +23,34 @@ class Graded:
     def missing(self) -> list[str]:
         """Expected tests that failed, were skipped or did not run."""
         passed = set(map(spelling_free, self.run.shown.passed))
-        if self._listed:
+        if self._decide_alone:
             # Two tests may share a name, and no exit code would tell that one of them failed.
             passed -= set(map(spelling_free, self.run.shown.failed))
         return [name for name in self.expected.ids if spelling_free(name) not in passed] if self.expected else []
 
     @property
+    def unrun(self) -> list[str]:
+        failed = set(map(spelling_free, self.run.shown.failed))
+        return [name for name in self.missing if spelling_free(name) not in failed]
+
+    @property
     def shortfall(self) -> int:
         return max(len(self.missing), self.expected.count - self.run.shown.count) if self.expected else 0
 
-    def without_absent(self) -> ExpectedTests | None:
-        """Only those of the learnt tests that this run passed, provided that there are some."""
-        if self.expected is None or self._listed or self.shortfall >= self.expected.count:
-            return self.expected
-        missing = set(self.missing)
-        ids = tuple(name for name in self.expected.ids if name not in missing)
-        return replace(self.expected, ids=ids, count=self.expected.count - self.shortfall)
-
     @property
-    def _listed(self) -> bool:
-        return bool(self.expected and self.expected.listed)
+    def _decide_alone(self) -> bool:
+        return bool(self.expected and self.expected.decide_alone)
 
     @property
     def passed(self) -> bool:
         ended = self.run.exit
-        return not (self.run.shown.fault or self.shortfall) and (not ended.stopped if self._listed else ended.ok)
+        return not (self.run.shown.fault or self.shortfall) and (not ended.stopped if self._decide_alone else ended.ok)
 
     @property
     def breaks_nothing(self) -> bool:
         """For the visible tests, of which some are expected only later, and some may be broken for good."""
         shown = self.run.shown
-        if self.run.exit.ok or not (self.expected and self.expected.listed):
+        if self.run.exit.ok or not (self.expected and self.expected.decide_alone):
             return self.run.exit.ok
         broken = set(map(spelling_free, shown.failed)).intersection(map(spelling_free, self.missing))
         # Where no test can even be loaded, none of the listed ones is seen to fail.
@@ -62,7 +59,7 @@ class Graded:
 
     @property
     def failures(self) -> list[str]:
-        return self.missing if self._listed else list(dict.fromkeys((*self.missing, *self.run.shown.failed)))
+        return self.missing if self._decide_alone else list(dict.fromkeys((*self.missing, *self.run.shown.failed)))
 
     @property
     def detail(self) -> str:
@@ -71,8 +68,7 @@ class Graded:
         if not self.expected:
             return str(self.run.exit)
         tally = f"{self.run.exit}; {self.expected.count - self.shortfall:,} of {counted(self.expected.count, 'test')}"
-        failed = set(map(spelling_free, self.run.shown.failed))
-        if unrun := [name for name in self.missing if spelling_free(name) not in failed]:
+        if unrun := self.unrun:
             return f"{tally} passed; skipped or not run: {listing(unrun, 3)}"
         return f"{tally} passed; failed: {listing(self.failures, 3)}" if self.failures else f"{tally} passed"
 
