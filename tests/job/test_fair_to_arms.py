@@ -47,7 +47,7 @@ def sealed_and_run(study):
 )
 def test_a_test_that_the_treatment_lacks_counts_in_no_arm(tmp_path, name, settings, lost):
     warnings, accepted = sealed_and_run(with_one_odd_task(tmp_path, FIX, EACH_DOC.format(name), **settings))
-    assert f"in no arm: {lost}." in warnings
+    assert f"skips or lacks with the files of guided: {lost}." in warnings
     assert ("The reference does not apply" in warnings) == ("reference" in settings)
     assert accepted == [True, True]
 

@@ -75,10 +75,14 @@ def _of_jobs(tried: Try, names: Iterable[str]) -> Iterator[Trace]:
         yield Trace(structs.replace(tried, jobs=len(jobs)), arms, frozenset(job[0] for job in jobs))
 
 
-def in_runs(location: Location) -> Iterator[Trace]:
+def in_runs(location: Location, at_hand: Trace | None = None) -> Iterator[Trace]:
+    """The trial whose trace is `at_hand` is not read again."""
     for suite_id in sorted(path.name for path in location.runs.glob("*/")):
         for version in sealed_versions(location, suite_id):
-            yield from _of_folder(location, suite_id, version, "runs")
+            if at_hand and (at_hand.tried.suite, at_hand.tried.version) == (suite_id, version):
+                yield at_hand
+            else:
+                yield from _of_folder(location, suite_id, version, "runs")
         yield from _of_jobs(Try(suite_id, None, None, "runs", "unregistered", 0), recorded_jobs(location, suite_id))
 
 

@@ -12,9 +12,9 @@ from twoarm.study.design import Design
 from twoarm.study.location import Location
 
 
-def history_of(design: Design, inputs: Inputs) -> History:
+def history_of(design: Design, inputs: Inputs, own: traces.Trace | None = None) -> History:
     location, arms = design.location, [sealed_arm(arm, inputs) for arm in design.arms]
-    every = [*traces.in_runs(location), *traces.in_local_files(location), *traces.in_git(location)]
+    every = [*traces.in_runs(location, own), *traces.in_local_files(location), *traces.in_git(location)]
     unbegun = [each.tried for each in every if each.tried.status == "not_started" and each.tried.found_in == "runs"]
     # What is known to have been sealed again before any launch is no try, though git may hold its seal.
     replaced = {digest for each in every for digest in each.history.replaced}
@@ -58,7 +58,8 @@ def _is_same(then: SealedArm, now: SealedArm) -> bool:
 def tries_since(design: Design, seal: Seal, ledger: Ledger) -> tuple[Try, ...]:
     """Those that the trial does not name yet: a copy that ran after both were sealed, or this seal's lost run."""
     known, chain = (*seal.earlier_tries, *ledger.progress.later_tries), {each.digest for each in ledger.journal.entries}
-    others = (each for each in history_of(design, seal.inputs).tries if each.jobs)
+    history = history_of(design, seal.inputs, traces.of_trial(seal, ledger, (), "runs"))
+    others = (each for each in history.tries if each.jobs)
     return tuple(each for each in others if chain.isdisjoint(each.launches[-1:]) and not any(map(each.is_same, known)))
 
 

@@ -41,8 +41,8 @@ def fair_to_all_arms(specs: Specs, tasks: Mapping[str, TaskSpec], contrasts: Con
         )
         if lost := sorted({test for name, task in asked.items() for test in _ids(task) - _ids(fair.tasks[name])}):
             fair.warnings.append(
-                f"With the files of {arm.id}, the runner skips or lacks {counted(len(lost), 'test')}, which then "
-                f"count in no arm: {listing(lost, 3)}."
+                f"No job need pass {counted(len(lost), 'test')} that the runner skips or lacks with the files of "
+                f"{arm.id}: {listing(lost, 3)}."
             )
         if unproved := [name for name, proof in proofs.items() if proof.code == "does_not_apply"]:
             fair.warnings.append(
