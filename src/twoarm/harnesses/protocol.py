@@ -38,6 +38,7 @@ class Session:
     """One invocation. `home` is shared by a job's sessions; `folder` is this session's own, empty and writable.
 
     These paths are the host's. `seen_workspace` is where the agent sees its workspace, if that is elsewhere.
+    Without an `open_network`, the agent must get no tool that searches or fetches at its provider.
     """
 
     prompt: str
@@ -49,6 +50,7 @@ class Session:
     sandboxed: bool
     environment: Mapping[str, str]
     seen_workspace: Path | None = None
+    open_network: bool = False
 
     @property
     def places(self) -> tuple[Path, ...]:

@@ -117,6 +117,7 @@ def _start(workspace: Workspace, arm: ArmSpec, harness: AgentProgram, url: str, 
         sandboxed=True,
         environment={**workspace.environment, **dict(arm.treatment.env), **variables},
         seen_workspace=Path(workspace.seen_at),
+        open_network=workspace.task.reach is None,
     )
     conversation = harness.begin(replace(agent, args=(*agent.args, *args)), session)
     (folder / "prompt").write_bytes(conversation.stdin)

@@ -69,6 +69,7 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         sandboxed=site.sandboxed,
         environment=session_variables(arm, job.rules) | workspace.environment | dict(arm.treatment.env),
         seen_workspace=None if workspace.seen_at == workspace.folder else Path(workspace.seen_at),
+        open_network=job.task.reach is None,
     )
     with workspace.transcript(prompt_name(index)) as kept:
         kept.write(session.prompt.encode())
