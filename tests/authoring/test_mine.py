@@ -142,14 +142,14 @@ def test_narrowing_leaves_out_unrelated_failures(study, shop):
 
 
 @pytest.mark.parametrize("sandboxed", [True, False])
-def test_an_install_that_shadows_the_workspace_yields_no_task_and_its_remedy(study, shop, sandboxed):
+def test_a_command_that_names_the_checkout_yields_no_task_and_its_remedy(study, shop, sandboxed):
     if not sandboxed:
         without_sandbox(study)
     commit = shop.commit("Give every price a tax", {"src/tax.py": "", "tests/test_tax.py": "import tax\n"})
     printed = twoarm(study, "mine", shop.folder, "--verify", f"PYTHONPATH={shop.folder}/src python {{tests}}").stdout
     assert printed.startswith("Kept 0 tasks")
-    assert "PYTHONPATH=src:$PYTHONPATH" in printed
-    assert fates(study, mine(study, shop.folder, verify="PYTHONPATH=src python {tests}"))[commit] == "kept"
+    assert "name no path of your checkout" in " ".join(printed.split())
+    assert fates(study, mine(study, shop.folder, verify="python {tests}"))[commit] == "kept"
 
 
 def test_a_command_that_never_works_is_shown_early_and_given_up(study, shop, monkeypatch):

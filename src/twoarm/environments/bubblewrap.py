@@ -5,8 +5,10 @@ import pwd
 import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from uuid import uuid4
 
 from twoarm.environments import door, installations, processes
@@ -27,7 +29,9 @@ from twoarm.environments.protocol import (
     as_seen,
 )
 from twoarm.environments.proxy import Proxy
+from twoarm.environments.python_packages import Packages, installed_copies, package_folders
 from twoarm.environments.refusals import why_refused
+from twoarm.files import is_within
 
 _BASE = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
@@ -47,7 +51,8 @@ class Bubblewrap:
         if (program := shutil.which("bwrap")) is None:
             raise Unavailable("bubblewrap is not installed (it needs Linux; the package is `bubblewrap`)")
         self.same_paths, self.scratch = walls.edition > 1, scratch
-        mounts, self.closing = _mounts(walls, scratch)
+        mounts, self.closing, self._visible = _mounts(walls, scratch)
+        self._hiding: dict[Packages, list[str]] = {}
         self.opening = [program, *_BASE, *mounts]
         try:
             tried = subprocess.run([*self.opening, *self.closing, "/bin/sh", "-c", ":"], capture_output=True, env={})
@@ -63,6 +68,24 @@ class Bubblewrap:
     def close(self) -> None:
         pass
 
+    @cached_property
+    def _package_folders(self) -> set[str]:
+        programs = [folder for folder in os.environ.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(folder)]
+        programs += [os.path.dirname(os.path.realpath(f"{folder}/python3")) for folder in programs]
+        shown = (path for path, show in self._visible.items() if show)
+        return package_folders({"/usr", sys.prefix, *map(os.path.dirname, programs), *shown})
+
+    def hiding(self, project: Packages) -> list[str]:
+        """The options that hide its installed copies, which may hold the fix. Another task may need them."""
+        if project not in self._hiding:
+            copies = _views(installed_copies(project, self._package_folders), self._visible)
+            options = self._hiding[project] = []
+            for path in sorted(path for path in copies if not is_within(path, copies - {path})):
+                options += _hide(path)
+                if os.path.isfile(version := f"{path}/_version.py"):
+                    options += "--ro-bind", version, version
+        return self._hiding[project]
+
 
 class _Room(HostRoom):
     def __init__(self, sandbox: Bubblewrap, top: str, variables: Mapping[str, str]) -> None:
@@ -75,6 +98,7 @@ class _Room(HostRoom):
         readable, argv = [*command.readable], [as_seen(word, self._places) for word in command.argv]
         variables = {name: as_seen(value, self._places) for name, value in command.variables.items()}
         options = [word for path, seen in writable.items() for word in ("--bind", path, seen)]
+        options += self._sandbox.hiding(command.project) if command.project else ()
         if proxy := command.proxy:
             proxy.receive_at(meeting := f"{self.top}/{uuid4().hex}")
             readable.append(folder := door.folder_in(self._sandbox.scratch))
@@ -124,8 +148,11 @@ def _homes() -> list[str]:
     return [home for home in homes if not home.startswith(("/usr", "/bin", "/sbin"))]
 
 
-def _mounts(walls: Walls, scratch: str) -> tuple[list[str], list[str]]:
-    """Outer folders first, so that the innermost rule about a path is the one that holds."""
+def _mounts(walls: Walls, scratch: str) -> tuple[list[str], list[str], dict[str, bool]]:
+    """The options that open and close the command line, and whether each mount shows or hides its path.
+
+    Outer folders come first, so that the innermost rule about a path is the one that holds.
+    """
     # Each mount that is made read-only slows every command, and what is written in these goes with the sandbox.
     writable = _existing([*_TEMPORARY, *_SERVICES])
     secret = _existing([*walls.hidden, scratch]) - writable - _existing(_homes())
@@ -138,17 +165,29 @@ def _mounts(walls: Walls, scratch: str) -> tuple[list[str], list[str]]:
     mounts: list[str] = []
     closing: list[str] = []
     for path, show in sorted((dict.fromkeys(secret | private, False) | dict.fromkeys(shown, True)).items()):
-        above = path
-        while above not in visible:
-            above = os.path.dirname(above)
-        if visible[above] == show:
+        if _is_visible(path, visible) == show:
             continue
         visible[path] = show
-        if show:
-            mounts += "--ro-bind", path, path
-        elif os.path.isdir(path):
-            mounts += "--tmpfs", path
-            closing += () if path in writable else ("--remount-ro", path)
-        else:
-            mounts += "--ro-bind", os.devnull, path
-    return mounts, closing
+        mounts += ("--ro-bind", path, path) if show else _hide(path)
+        if not show and os.path.isdir(path) and path not in writable:
+            closing += "--remount-ro", path
+    return mounts, closing, visible
+
+
+def _hide(path: str) -> tuple[str, ...]:
+    return ("--tmpfs", path) if os.path.isdir(path) else ("--ro-bind", os.devnull, path)
+
+
+def _is_visible(path: str, visible: Mapping[str, bool]) -> bool:
+    while path not in visible:
+        path = os.path.dirname(path)
+    return visible[path]
+
+
+def _views(paths: Iterable[str], visible: Mapping[str, bool]) -> set[str]:
+    """Where the sandbox shows these real paths. A folder that was reached through a link is mounted twice."""
+    mounted = {path: os.path.realpath(path) for path, show in visible.items() if show}
+    views = {
+        top + path.removeprefix(real) for path in paths for top, real in mounted.items() if is_within(path, [real])
+    }
+    return {path for path in views if _is_visible(path, visible)}

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from twoarm.environments.proxy import Proxy
+from twoarm.environments.python_packages import Packages
 
 CERTIFICATES = (
     "SSL_CERT_FILE",
@@ -63,7 +64,7 @@ class Container:
 class Command:
     """Paths are this machine's. With a `proxy`, that is all the network that it has. Only a container has users.
 
-    A `preparing` command is one of `prepare` or `setup`.
+    A `preparing` command is one of `prepare` or `setup`. Installed copies of the `project` are to be hidden.
     """
 
     argv: Sequence[str]
@@ -73,6 +74,7 @@ class Command:
     proxy: Proxy | None = None
     user: str | None = None
     preparing: bool = False
+    project: Packages | None = None
 
 
 def as_seen(text: str, places: Mapping[str, str]) -> str:

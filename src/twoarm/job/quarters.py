@@ -1,15 +1,20 @@
 """A job's folders, and running commands in them."""
 
+import os
+import shlex
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from twoarm.environments.protocol import HOME, SHARED, TMP, WORK, Command, Launch, Room, Unavailable
 from twoarm.environments.proxy import Proxy
 from twoarm.job import tree
 from twoarm.job.environment import Secrets
+from twoarm.job.python_project import PythonProject, python_project
 from twoarm.job.site import Site
 from twoarm.job.spec import TaskSpec, Void
 from twoarm.job.supervisor import Exit, Launcher, NotStarted, Program, Sink
@@ -19,6 +24,11 @@ from twoarm.job.transcript import Transcript
 class Ran(NamedTuple):
     exit: Exit
     output: str
+
+
+def python_path_with(folder: str) -> str:
+    """A shell command that puts the folder first. Only a shell knows the value that a container's image gives."""
+    return f'export PYTHONPATH={shlex.quote(folder)}"${{PYTHONPATH:+:$PYTHONPATH}}"'
 
 
 class Quarters:
@@ -118,10 +128,32 @@ class Quarters:
             self._close_proxy()
             proxy = None if preparing or hosts is None else Proxy(hosts)
             self._proxies += [proxy] if proxy else []
-            shown = [*self._exchanges, *writable], [*readable]
-            return self.room.launch(Command(argv, variables, *shown, proxy, user, preparing))
+            command = Command(argv, variables, [*self._exchanges, *writable], [*readable], proxy, user, preparing)
+            return self.room.launch(self._importing_workspace(command))
 
         return launch
+
+    @cached_property
+    def _project(self) -> PythonProject | None:
+        fixture = self.task.fixture
+        if self.task.harbor or not fixture.source:
+            return None
+        patches = (self.site.path(each) for each in (fixture.patch, *self.task.references) if each)
+        return python_project(self.site.inputs, fixture.source, tuple(patches))
+
+    def _importing_workspace(self, command: Command) -> Command:
+        """The hook is written afresh for each command, since an earlier one may have been able to change it."""
+        if not (project := self._project):
+            return command
+        folder = self.own_folder()
+        command = replace(command, writable=[*command.writable, folder], project=project.packages)
+        Path(folder, "sitecustomize.py").write_text(project.sitecustomize(self.seen_at), encoding="utf-8")
+        if self.room.furniture:
+            return replace(
+                command, argv=["/bin/sh", "-c", f'{python_path_with(folder)}; exec "$@"', "sh", *command.argv]
+            )
+        path = os.pathsep.join(filter(None, [folder, command.variables.get("PYTHONPATH")]))
+        return replace(command, variables={**command.variables, "PYTHONPATH": path})
 
     def _close_proxy(self) -> None:
         for proxy in self._proxies[-1:]:

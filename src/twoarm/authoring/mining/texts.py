@@ -14,16 +14,16 @@ _SETUP_ADVICE = {
         "list the path under `expose` in the suites."
     ),
     "already_passes": (
-        "Tests that always pass may be running an installed copy of the code. Make --verify use the current folder's, "
-        "as in 'PYTHONPATH=src:$PYTHONPATH python -m pytest {tests}'."
+        "Tests that always pass may be running an installed copy of the code. Make --verify build and use the "
+        "current folder's, and name no path of your checkout."
     ),
     "reference_fails": (
         "--verify runs at the top of a fresh copy of each commit, with your PATH and an empty home folder. "
         "Install what it needs with --prepare, and put {tests} in it to leave out unrelated tests."
     ),
     "no_module": (
-        "If that module is your own: an editable install points at your checkout, which the tests must not see. Make "
-        "--verify import the current folder's code, as in 'PYTHONPATH=src:$PYTHONPATH python -m pytest {tests}'. "
+        "Your own modules come from the fresh copy, never from your checkout or an install: if a build makes that "
+        "one, build in --verify, and name no path of your checkout. "
         "Any other must be installed for the python on your PATH, or by --prepare."
     ),
     "timeout": (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twoarm.job import tree
+from twoarm.job.quarters import python_path_with
 from twoarm.job.supervisor import Exit
 from twoarm.job.verifying.cases import Cases, Shown, Unreadable
 from twoarm.job.verifying.printed import Printed
@@ -29,10 +30,7 @@ def run_verify(workspace: Workspace, command: str, log: str) -> Verified:
     os.mkdir(results := f"{folder}/test-results")
     tree.copy_file(_HOOK, f"{folder}/sitecustomize.py")
     # The shell sets these, since a container's image may give them values that must stay.
-    preamble = (
-        f'export PYTHONPATH={shlex.quote(folder)}"${{PYTHONPATH:+:$PYTHONPATH}}" '
-        f'PYTEST_ADDOPTS={shlex.quote(_PYTEST)}" $PYTEST_ADDOPTS"; '
-    )
+    preamble = f'{python_path_with(folder)} PYTEST_ADDOPTS={shlex.quote(_PYTEST)}" $PYTEST_ADDOPTS"; '
     cases = Cases(workspace.seen_at)
     printed = Printed(cases)
     ran = workspace.shell(preamble + command, log, [("TWOARM_RESULTS", results)], hear=printed.write)
