@@ -71,6 +71,7 @@ def run(
     max_wait_s: float = 6 * 3600,
     cluster: str | None = None,
     pause_at_ceiling: bool = False,
+    finish: bool = False,
 ) -> dict[str, Any]:
     """Run or resume a suite, as `twoarm run` does. The summary has the key `halt` if it ended early."""
     from twoarm.operations import running
@@ -79,9 +80,8 @@ def run(
     from twoarm.runner.options import Options
 
     with _opened(study) as opened:
-        return summary_json(
-            *running.run(opened, suite, Options(jobs, ceiling_usd, max_wait_s, cluster, pause_at_ceiling), Listener())
-        )
+        options = Options(jobs, ceiling_usd, max_wait_s, cluster, pause_at_ceiling, finish)
+        return summary_json(*running.run(opened, suite, options, Listener()))
 
 
 @overload

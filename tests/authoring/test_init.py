@@ -51,7 +51,7 @@ def test_a_new_study_registers_a_decision_on_each_of_its_treatments(tmp_path, sh
 
 @needs_sandbox
 @pytest.mark.parametrize(
-    ("flags", "network"), [([], "provider"), (["--sandbox", "none"], None), (["--command", "true"], None)]
+    ("flags", "network"), [([], "provider"), (["--sandbox", "none"], None), (["--command", "true"], "provider")]
 )
 def test_the_network_is_closed_where_that_can_be_enforced(tmp_path, flags, network):
     twoarm(tmp_path, "init", *flags)
@@ -60,7 +60,7 @@ def test_the_network_is_closed_where_that_can_be_enforced(tmp_path, flags, netwo
 
 def test_an_image_is_for_the_suites_and_their_proofs(tmp_path):
     twoarm(tmp_path, "init", "--image", "python:3.12", "--command", "true", "--expose", "~/.rustup")
-    assert conditions(Study(tmp_path), None) == ("docker", ["~/.rustup"], "python:3.12")
+    assert conditions(Study(tmp_path), None) == (("docker", "provider"), ["~/.rustup"], "python:3.12")
     assert conditions(Study(tmp_path), "other")[2] == "other"
 
 
@@ -220,7 +220,6 @@ def laid(study, arm):
         ({"AGENTS.md": "same"}, {"AGENTS.md": "same", "hook.sh": ""}, "", "today"),
         ({"AGENTS.md": "same"}, {"AGENTS.md": "same"}, "", "nothing"),
         ({"AGENTS.md": "same"}, {"copy.md": "same"}, "copy.md", "nothing"),
-        ({"AGENTS.md": "each commit keeps its own"}, {"hook.sh": ""}, "", "nothing"),
     ],
 )
 def test_the_control_gets_what_the_treatment_replaces(tmp_path, shop, today, new, given, control):
@@ -229,6 +228,41 @@ def test_the_control_gets_what_the_treatment_replaces(tmp_path, shop, today, new
     printed = twoarm(tmp_path, "init", "study", "--repo", "shop", "--treatment", f"new/{given}").stdout
     assert laid(tmp_path / "study", "baseline") == (today if control == "today" else {})
     assert ("the control gets today's" in printed) == (control == "today")
+
+
+SKILL = ".claude/skills/tidy/SKILL.md"
+
+
+@pytest.mark.parametrize(
+    ("new", "given", "treatment"),
+    [
+        ({"no-testing.md": "new"}, "no-testing.md", {"AGENTS.md": "new"}),
+        ({"CLAUDE.md": "new"}, "CLAUDE.md", {"AGENTS.md": "new"}),
+        ({"tidy/SKILL.md": "new"}, "tidy", {"AGENTS.md": "old", SKILL: "new"}),
+        ({"tidy/SKILL.md": "new"}, "", {"AGENTS.md": "old", SKILL: "new"}),
+        ({SKILL: "new"}, "", {"AGENTS.md": "old", SKILL: "new"}),
+        ({"tidy/SKILL.md": "new", "AGENTS.md": "new"}, "", {"AGENTS.md": "new", SKILL: "new"}),
+        ({"hook.sh": "new"}, "", {"AGENTS.md": "old", "hook.sh": "new"}),
+    ],
+)
+def test_the_arms_differ_in_what_was_given_and_in_nothing_else(tmp_path, shop, new, given, treatment):
+    write(shop.folder, {"AGENTS.md": "old"})
+    write(tmp_path / "new", new)
+    twoarm(tmp_path, "init", "study", "--repo", "shop", "--treatment", f"new/{given}")
+    assert [laid(tmp_path / "study", arm) for arm in ("baseline", "guided")] == [{"AGENTS.md": "old"}, treatment]
+
+
+def test_arms_that_differ_have_titles_that_differ(tmp_path):
+    write(tmp_path, {"a/AGENTS.md": "a", "b/AGENTS.md": "b", "c/AGENTS.md": "c"})
+    arms = arms_of(tmp_path / "a/AGENTS.md", [tmp_path / "b/AGENTS.md", tmp_path / "c/AGENTS.md"], None, CLAUDE)
+    assert [arm.title for arm in arms] == [f"With {name}/AGENTS.md" for name in "abc"]
+
+
+def test_an_agent_with_no_known_provider_is_told_so_until_a_host_is_allowed(tmp_path):
+    assert "will reach nothing" in " ".join(twoarm(tmp_path, "init", "one", "--command", "true").stdout.split())
+    allowed = twoarm(tmp_path, "init", "two", "--command", "true", "--allow-host", "api.example.org")
+    assert "reach nothing" not in " ".join(allowed.stdout.split())
+    assert declared(tmp_path / "two/suites/main.yaml")["network"] == ["api.example.org"]
 
 
 def test_an_empty_folder_is_a_control_with_no_instructions(tmp_path, shop):

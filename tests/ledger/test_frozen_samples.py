@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.frozen import assert_holds
-from support.studies import Study
+from support.studies import Study, codes
 
 import twoarm
 
@@ -34,6 +34,7 @@ def test_stored_results_read_as_they_did(study):
 
 def test_a_stored_trial_still_matches_its_seal_and_resumes(study):
     halted, summary = frozen(study, "halted"), study.run()
-    assert (summary["status"], summary["deviations"]) == ("complete", [])
+    assert (summary["status"], codes(summary["deviations"])) == ("complete", ["rules_changed"])
+    assert summary["isolation"] == {"sandbox": "none", "network": "open"}
     assert len(study.launches()) == sum(len(pair["lacks"]) for pairs in halted["missing"].values() for pair in pairs)
     study.command("verify", "main", "--head", halted["journal_head"])

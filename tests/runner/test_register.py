@@ -214,3 +214,42 @@ def test_a_pilot_is_warned_of_what_register_would_refuse(tmp_path):
     study.methodology["variants"] = [{"id": "baseline"}, {"id": "guided"}]
     assert "compare a thing with itself" in study.unregistered().command("run", "main").stderr
     assert len(study.launches()) == 4
+
+
+def with_pilot(tmp_path):
+    """Every task is solved in both arms or in neither, so that the fit is far from the defaults."""
+    study = Study(tmp_path, "spend 0.1; case $task in a*) solve;; esac", strata=(2, 4))
+    pilot = {key: value for key, value in study.suite.items() if key != "registration"}
+    study.write("suites/pilot.yaml", json.dumps(pilot | {"id": "pilot", "tasks": study.task_ids, "repetitions": 2}))
+    study.command("run", "pilot", "--jobs", 2)
+    return study
+
+
+def test_the_sealed_power_is_that_of_the_studys_own_pilot(tmp_path):
+    study = with_pilot(tmp_path)
+    flags = "--tasks", 6, "--repetitions", 1, "--effect", 0.3, "--test", "sign_flip"
+    fitted, assumed = (study.json("power", *source, *flags)["power"] for source in (("--from", "pilot"), ()))
+    assert "the pilot 'pilot'" in study.refusal("register", "main")[0]["message"]
+    sealed = study.json("register", "main", "--accept-underpowered")
+    assert (sealed["power"], sealed["power_pilot"]) == (pytest.approx(fitted, abs=1e-4), "pilot")
+    assert fitted != pytest.approx(assumed, abs=1e-4)
+
+    study.registration["mde"]["control_rate"] = 0.5
+    own = study.save().json("register", "main", "--accept-underpowered")
+    assert (own["power"], own["power_assumptions"]) == (pytest.approx(assumed, abs=1e-4), "registration")
+
+    del study.registration["mde"]["control_rate"]
+    study.methodology["variants"][1]["prompt_prefix"] = "Another arm."
+    assert study.save().json("register", "main", "--accept-underpowered")["power_assumptions"] == "defaults"
+
+
+@pytest.mark.parametrize("code", ["underpowered", "identical_arms", "unpriced_model"])
+def test_what_is_cheap_to_refuse_is_refused_before_a_task_is_proved(tmp_path, code):
+    study = Study.tiny(tmp_path)
+    study.task["verify"] = f"touch {study.probe}/proved"
+    if code == "identical_arms":
+        study.methodology["variants"][1]["env"] = {"ARM": "baseline"}
+    elif code == "unpriced_model":
+        study.suite |= {"harness": "codex", "model": "no-such-model", "command": []}
+    findings = study.save().refusal("register", "main", *["--accept-underpowered"] * (code != "underpowered"))
+    assert (codes(findings), list(study.probe.iterdir())) == ([code], [])

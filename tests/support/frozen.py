@@ -2,12 +2,16 @@
 
 import pytest
 
+# What was always true of these trials, and went unsaid.
+NEW_CAVEATS = {"open_network"}
+
 
 def assert_holds(now, then):
-    """Keys may be added and messages reworded; nothing else may change."""
+    """Keys and those caveats may be added, and messages reworded; nothing else may change."""
     if isinstance(then, dict):
         for key in then.keys() - {"message"}:
-            assert_holds(now[key], then[key])
+            held = [each for each in now[key] if each["code"] not in NEW_CAVEATS] if key == "caveats" else now[key]
+            assert_holds(held, then[key])
     elif isinstance(then, list):
         for one, other in zip(now, then, strict=True):
             assert_holds(one, other)

@@ -17,6 +17,7 @@ from twoarm.plans.inputs import UNCOUNTED
 Files = dict[str, Path]
 
 _PROSE = ("", ".md", ".markdown", ".txt")
+_SKILL = "SKILL.md"
 MOST_FILES = 1000
 CONTROL, TREATMENT = "baseline", "guided"
 
@@ -35,10 +36,16 @@ class Arm:
 
 def arms_of(control: Path | None, treatments: Sequence[Path], repository: Path | None, harness: Harness) -> list[Arm]:
     """The control first. With no treatment, the repository's own set-up is on trial."""
-    given = _given(control, harness, "--control", next(iter(treatments), None)) if control else {}
-    offered = [_given(path, harness, "--treatment", control) for path in treatments]
+    own = instructions_in(repository, harness) if repository else {}
+    # A draft takes the name of the file that it is compared with, so that only the text differs.
+    given = _given(control, harness, "--control", [*(path.name for path in treatments), *own]) if control else {}
+    offered = []
+    for path in treatments:
+        namesake = [path.name] if repository and (repository / path.name).is_file() else []
+        offered.append(
+            _given(path, harness, "--treatment", [*reversed(given)] if control else [*namesake, *reversed(own)])
+        )
     if not treatments:
-        own = instructions_in(repository, harness) if repository else {}
         # Beside a control of other instructions, the instructions alone are to differ.
         offered = [own | (settings_in(repository, harness) if repository and not control else {})]
     replaced = [_todays(laid, repository, harness, instructions=not control) for laid in offered]
@@ -46,16 +53,31 @@ def arms_of(control: Path | None, treatments: Sequence[Path], repository: Path |
     notes = (
         f"A treatment changes what the repository has today, so the control gets today's {listing(todays)}. For a "
         "control with nothing, give --control an empty folder.",
+    ) * bool(todays)
+    # Where no instructions are on trial, all arms have today's, and not those of each task's old commit.
+    shared = (
+        own if treatments and all(files.keys().isdisjoint(INSTRUCTION_FILES) for files in (given, *offered)) else {}
     )
-    title = f"With {control.resolve().name}" if control else "As it is today" if todays else "Without it"
-    folder = f"arms/{CONTROL}" if control or todays else None
-    arms = [Arm(CONTROL, title, folder, given | todays, notes * bool(todays) + _notes(given))]
-    for name, laid, outdated in zip(_ids(treatments), offered, replaced, strict=True):
+    titles = _titles([*filter(None, [control]), *treatments])
+    is_new = repository and not any((repository / name).exists() for laid in offered for name in laid)
+    title = titles.pop(0) if control else "As it is today" if todays or (shared and is_new) else "Without it"
+    folder = f"arms/{CONTROL}" if control or todays or shared else None
+    arms = [Arm(CONTROL, title, folder, shared | given | todays, notes + _notes(shared | given))]
+    titles = titles or [f"With today's {listing(offered[0], 3) or 'instructions'}"]
+    for name, title, laid, outdated in zip(_ids(treatments), titles, offered, replaced, strict=True):
         # What only another treatment changes must be in this one as it is in the control.
-        files = {each: path for each, path in todays.items() if each not in outdated} | laid
-        title, uptake = f"With {listing(laid, 3) or 'the instructions'}", _uptake(laid, arms[0].files, harness)
-        arms.append(Arm(name, title, f"arms/{name}", files, _notes(laid), uptake))
+        files = shared | {each: path for each, path in todays.items() if each not in outdated} | laid
+        arms.append(Arm(name, title, f"arms/{name}", files, _notes(laid), _uptake(laid, arms[0].files, harness)))
     return arms
+
+
+def _titles(sources: Sequence[Path]) -> list[str]:
+    """Each names its file or folder by as much of its path as tells it from the others."""
+    paths = [Path(os.path.abspath(path)).parts for path in sources]
+    for length in range(1, max(map(len, paths), default=0) + 1):
+        if len(set(names := [os.path.join(*parts[-length:]) for parts in paths])) == len(paths):
+            return [f"With {name}" for name in names]
+    return [f"With {parts[-1]} ({number})" for number, parts in enumerate(paths, 1)]
 
 
 def _ids(treatments: Sequence[Path]) -> list[str]:
@@ -92,7 +114,7 @@ def _todays(laid: Files, repository: Path | None, harness: Harness, *, instructi
 def _uptake(laid: Files, control: Files, harness: Harness) -> str | None:
     """For the skills that the control lacks, or has in another version."""
     paths = [PurePosixPath(name) for name in laid if not (name in control and filecmp.cmp(laid[name], control[name]))]
-    skills = (path.parent.name for path in paths if path.name == "SKILL.md")
+    skills = (path.parent.name for path in paths if path.name == _SKILL)
     return "|".join(filter(None, map(harness.skill_uptake, skills))) or None
 
 
@@ -104,22 +126,24 @@ def _notes(files: Files) -> tuple[str, ...]:
 
 
 def removed_by_all(arms: Sequence[Arm]) -> list[str]:
-    """Arms that lay other things, such as a skill, leave each commit's own instructions in place."""
+    """Where the repository has no instructions today, arms that lay other things leave each commit's own in place."""
     laid = {name for arm in arms for name in arm.files}
     instructions = INSTRUCTION_FILES if not laid or laid.intersection(INSTRUCTION_FILES) else ()
     return sorted(map(glob.escape, {*laid, *instructions}))
 
 
-def _given(path: Path, harness: Harness, flag: str, other_arm: Path | None) -> Files:
+def _given(path: Path, harness: Harness, flag: str, compared_with: Sequence[str]) -> Files:
+    """A file of instructions, a skill, a folder of skills, or a folder as it is to lie in the workspace."""
+    if path.is_file() and path.name == _SKILL:
+        raise Refused(Finding("invalid_value", f"'{path}' belongs to a skill's folder. To {flag}, give that folder."))
     if path.is_file():
-        if path.suffix.lower() not in _PROSE or path.name.casefold() == "skill.md":
+        if path.suffix.lower() not in _PROSE or path.name.casefold() == _SKILL.casefold():
             message = (
                 f"{flag} takes one file as the agent's instructions, and '{path.name}' is something else. Put it in a "
                 "folder, at the path that it has in the workspace, and give that folder."
             )
             raise Refused(Finding("invalid_value", message))
-        # A draft takes the name of the file that it is compared with, so that only the text differs.
-        liked = (path.name, (other_arm or path).name, *harness.instructions)
+        liked = (*compared_with, path.name, *harness.instructions)
         return with_imports(next(name for name in liked if name in harness.instructions), path, path.parent)
     if not path.is_dir():
         raise Refused(Finding("missing_file", f"{flag} '{path}' is no file or folder. Check the path."))
@@ -131,4 +155,13 @@ def _given(path: Path, harness: Harness, flag: str, other_arm: Path | None) -> F
         if len(files) > MOST_FILES:
             message = f"{flag} '{path}' holds over {MOST_FILES:,} files. Give a folder with only what the arm adds."
             raise Refused(Finding("too_large", message))
-    return files
+    if not (depths := {name.count("/") for name in files if PurePosixPath(name).name == _SKILL} & {0, 1}):
+        return files
+    if not harness.skill_folders:
+        message = (
+            f"{flag} '{path}' holds a skill, and twoarm does not know where this agent looks for one. Put it in a "
+            "folder, at the path that it has in the workspace, and give that folder."
+        )
+        raise Refused(Finding("invalid_value", message))
+    place = PurePosixPath(harness.skill_folders[0], Path(os.path.abspath(path)).name if 0 in depths else "")
+    return {name if name in INSTRUCTION_FILES else str(place / name): source for name, source in files.items()}

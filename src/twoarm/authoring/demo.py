@@ -7,11 +7,13 @@ import sys
 from itertools import count
 from pathlib import Path
 
+from twoarm.environments.registry import bubblewrap_fault
 from twoarm.findings import Finding, Refused
 
 SUITE = "main"
 _BUNDLED = Path(__file__).with_name("demo_study")
 _DEFAULT = "twoarm-demo"
+_NO_SANDBOX = b"sandbox: none # bubblewrap does not work on this machine, and the demo's agent is harmless\n"
 _FIRST_RELEASE = "24fa47cf5fc459c41d31bbf9e77905548abba03b4cfb0830df2780cbae5b295a"
 
 
@@ -28,6 +30,9 @@ def place_demo(folder: Path | None) -> Path:
             copy_function=shutil.copyfile,
             dirs_exist_ok=True,
         )
+        if bubblewrap_fault():
+            with open(folder / f"suites/{SUITE}.yaml", "ab") as suite:
+                suite.write(_NO_SANDBOX)
     elif not _is_demo(folder):
         raise Refused(Finding("folder_not_empty", "The demo needs a new or empty folder. Name another.", str(folder)))
     return folder
@@ -40,7 +45,8 @@ def _is_demo(folder: Path) -> bool:
 
 def _digest(folder: Path) -> str:
     own = (folder / name for name in ("agent.py", "methodology.yaml", f"suites/{SUITE}.yaml"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in own if path.is_file())).hexdigest()
+    content = b"".join(path.read_bytes() for path in own if path.is_file())
+    return hashlib.sha256(content.removesuffix(_NO_SANDBOX)).hexdigest()
 
 
 def use_this_python() -> None:

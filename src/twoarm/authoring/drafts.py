@@ -21,6 +21,7 @@ class Draft:
     kind: object = None
     version: object = None
     sandbox: object = None
+    network: object = None
     image: object = None
     expose: object = None
     tasks: object = UNSET

@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,12 +14,14 @@ from twoarm.authoring.declarations import declaration
 from twoarm.authoring.repository import repository_at, top_of
 from twoarm.authoring.runners import likely_mine_flags, toolchains
 from twoarm.authoring.schemas import schema_files
-from twoarm.environments.docker import Docker
-from twoarm.environments.registry import can_limit_network
+from twoarm.environments.registry import bubblewrap_fault
 from twoarm.findings import Finding, Refused, refuse_any, suggestion
+from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES, USUAL
+from twoarm.job.environment import inherited
 from twoarm.study.load import Study
 from twoarm.study.location import STUDY_PARTS, SUFFIXES
+from twoarm.study.reach import Isolation, NetworkSetting
 
 USUAL_CEILING = 200.0
 _DECLARATIONS = {"methodology": "methodology", "pilot": "suites/pilot", "main": "suites/main"}
@@ -44,6 +47,7 @@ class Choices:
     image: str | None
     expose: tuple[Path, ...]
     pass_env: tuple[str, ...]
+    allow_host: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Settings:
     seed: int
     sandbox: str
     image: str | None
-    network: str
+    network: NetworkSetting
     expose: list[str]
     pass_env: list[str]
 
@@ -93,6 +97,10 @@ def init(folder: Path, choices: Choices) -> Started:
     repository = repository_at(choices.repo) if choices.repo else top_of(folder) or top_of(Path.cwd())
     arms = arms_of(choices.control, choices.treatment, repository, HARNESSES[harness])
     sandbox = "docker" if choices.image and choices.sandbox == "auto" else choices.sandbox
+    if sandbox == "none" and choices.allow_host:
+        raise Refused(
+            Finding("invalid_value", "With --sandbox none every host can be reached. Leave out --allow-host.")
+        )
     needed = toolchains(repository) if sandbox != "docker" else []
     exposed = [Path(os.path.abspath(path.expanduser())) for path in (*choices.expose, *needed)]
     settings = Settings(
@@ -107,8 +115,7 @@ def init(folder: Path, choices: Choices) -> Started:
         seed=secrets.randbelow(10**12) if choices.seed is None else choices.seed,
         sandbox=sandbox,
         image=choices.image,
-        # Nothing says which hosts a command agent needs.
-        network="provider" if not choices.command and _limits_network(sandbox) else "open",
+        network=Isolation.of(sandbox, choices.allow_host or None).network,
         expose=list(dict.fromkeys(map(_from_home, exposed))),
         pass_env=list(choices.pass_env),
     )
@@ -132,13 +139,24 @@ def init(folder: Path, choices: Choices) -> Started:
         arms=[LaidArm(arm.id, arm.folder, list(arm.files)) for arm in arms],
         settings=settings,
         removed=removed,
-        notes=[*(note for arm in arms for note in arm.notes), *unknown_scripts(choices.command or "")],
+        notes=[
+            *(note for arm in arms for note in arm.notes),
+            *unknown_scripts(choices.command or ""),
+            *_isolation_notes(settings),
+        ],
     )
 
 
-def _limits_network(sandbox: str) -> bool:
-    """The container engine need not be running yet."""
-    return Docker.limits_network if sandbox == "docker" else can_limit_network(sandbox)
+def _isolation_notes(settings: Settings) -> Iterator[str]:
+    if settings.sandbox in ("auto", "bubblewrap") and (fault := bubblewrap_fault()):
+        yield f"No task can be proved or run here yet: {fault}."
+    agent = Agent(settings.harness, settings.model)
+    known = settings.harness != "command" or HARNESSES["command"].provider_urls(agent, inherited(settings.pass_env))
+    if settings.network == "provider" and not known:
+        yield (
+            "twoarm does not know this agent's provider, so the agent will reach nothing. If it needs a model, list "
+            "the host as `network: [api.example.org]` in both suites, or start again with --allow-host HOST."
+        )
 
 
 def _from_home(path: Path) -> str:
@@ -161,8 +179,6 @@ def _question(control: Arm, treatment: Arm, *others: Arm) -> str:
     if others:
         return "Which of the treatments, if any, should take the control's place?"
     with_it, without = (arm.title[0].lower() + arm.title[1:] for arm in (treatment, control))
-    if with_it == without:
-        with_it, without = "with the new instructions", "with the old"
     return f"Does the agent solve more tasks {with_it} than {without}?"
 
 

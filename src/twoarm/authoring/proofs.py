@@ -1,19 +1,20 @@
 """Proving tasks several at once, under the conditions that the study's suites set for their jobs."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from twoarm.authoring.drafts import live_drafts, texts_in
+from twoarm.authoring.drafts import Draft, live_drafts, texts_in
 from twoarm.runner.proving import Proof, prover
 from twoarm.runner.signals import as_interrupt, on_stop_signals
 from twoarm.study.design import PlacedTask
 from twoarm.study.load import Study
 from twoarm.study.location import declared_path
+from twoarm.study.reach import Isolation, NetworkSetting
 
 Tell = Callable[[str], None]
 TIMES = 2
@@ -77,8 +78,8 @@ def proofs(study: Study, jobs: int, image: str | None, tell: Tell) -> Iterator[P
         yield Proofs(lambda task, *how: threads.submit(proving.prove, task, TIMES, *how), Path(notes), tell)
 
 
-def conditions(study: Study, image: str | None) -> tuple[str, list[str], str | None]:
-    """The sandbox, the paths that it shows, and the image of tasks that name none."""
+def conditions(study: Study, image: str | None) -> tuple[Isolation, list[str], str | None]:
+    """The sandbox and network, the paths that it shows, and the image of tasks that name none."""
     drafts = {study.suite(name).file: draft for name, draft in live_drafts(study).items()}
     exposed = {
         path if path.startswith("~") else str(study.location.root / declared_path(path, file))
@@ -87,11 +88,15 @@ def conditions(study: Study, image: str | None) -> tuple[str, list[str], str | N
     }
     sandbox = _shared(draft.sandbox for draft in drafts.values())
     image = image or _shared(draft.image for draft in drafts.values())
-    return (
-        "docker" if image else sandbox if sandbox in ("none", "bubblewrap", "docker") else "auto",
-        sorted(exposed),
-        image,
-    )
+    sandbox = "docker" if image else sandbox if sandbox in ("none", "docker") else "auto"
+    return Isolation.of(sandbox, _widest_network(drafts.values())), sorted(exposed), image
+
+
+def _widest_network(drafts: Collection[Draft]) -> NetworkSetting | None:
+    """A task that cannot be proved with this can be proved in no suite."""
+    if any(draft.network == "open" for draft in drafts):
+        return "open"
+    return tuple(sorted({host.strip().lower() for draft in drafts for host in texts_in(draft.network)})) or None
 
 
 def _shared(written: Iterable[object]) -> str | None:

@@ -11,6 +11,7 @@ from twoarm.findings import counted, listing
 from twoarm.money import dollars
 from twoarm.plans.power_check import Power
 from twoarm.render.text import blocks, paragraph, table
+from twoarm.study.reach import Reach
 
 
 def init_text(study: Started, program: str) -> str:
@@ -21,7 +22,7 @@ def init_text(study: Started, program: str) -> str:
         ["control", _arm(control)],
         *(["treatment", _arm(treatment)] for treatment in treatments),
         ["all delete" if treatments[1:] else "both delete", listing(study.removed, 8)],
-        ["network", "the agent's provider alone" if settings.network == "provider" else "open"],
+        ["network", str(Reach.of(settings.network) or "open")],
         ["pilot", "suites/pilot.yaml: a sample of the tasks, twice in each arm"],
         [
             "trial",

@@ -22,7 +22,7 @@ SANDBOXES = click.Choice(["auto", "bubblewrap", "docker", "none"])
 @click.argument("directory", type=PATH, required=False, metavar="[DIR]")
 @click.option("--repo", type=PATH, help="The repository whose agent set-up is on trial. Default: this one.")
 @click.option(
-    "--treatment", type=PATH, multiple=True, help="Instructions to try, or a folder to lay in. May be repeated."
+    "--treatment", type=PATH, multiple=True, help="Instructions, a skill, or a folder to lay in. May be repeated."
 )
 @click.option("--control", type=PATH, help="The same for the control arm. Default: what a treatment replaces.")
 @click.option("--harness", metavar="NAME", help=f"{', '.join(BUILT_IN)}, or an installed one. Default: {USUAL}.")
@@ -38,6 +38,7 @@ SANDBOXES = click.Choice(["auto", "bubblewrap", "docker", "none"])
 @click.option("--image", metavar="NAME", help="The Docker image in which jobs run.")
 @click.option("--expose", type=PATH, multiple=True, help="A path that the sandbox shows, read-only. May be repeated.")
 @click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that the agent inherits. May be repeated.")
+@click.option("--allow-host", multiple=True, metavar="HOST", help="A host that jobs may reach. May be repeated.")
 @answers
 @click.pass_obj
 def init(folder: Path, /, directory: Path | None, **asked: Any) -> Answer:

@@ -104,6 +104,7 @@ def register(folder: Path, suite: str, accept_underpowered: bool, jobs: int) -> 
     "--max-wait", default="6h", callback=seconds, metavar="TIME", help="How long to wait out a rate limit. Default: 6h."
 )
 @click.option("--pause-at-ceiling", is_flag=True, help="Halt there, still blinded, so that `amend` can raise it.")
+@click.option("--finish", is_flag=True, help="End a trial that is paused at its ceiling, and show its result.")
 @click.option("--cluster", metavar="ADDRESS", help="Run the jobs on the Ray cluster whose head is at HOST:PORT.")
 @answers
 @click.pass_obj
@@ -115,6 +116,7 @@ def run(
     ceiling: float | None,
     max_wait: float,
     pause_at_ceiling: bool,
+    finish: bool,
     cluster: str | None,
 ) -> Answer:
     """Run a suite, or resume it. This is what spends money."""
@@ -130,7 +132,7 @@ def run(
         from twoarm.study.load import Study
 
         study = Study(folder)
-        options = Options(jobs, ceiling, max_wait, cluster, pause_at_ceiling)
+        options = Options(jobs, ceiling, max_wait, cluster, pause_at_ceiling, finish)
         with Display() as display:
             ran = running.run(study, suite, options, display, keeper)
     registered = study.suite(suite).sound().registration
@@ -166,7 +168,9 @@ def skip(folder: Path, suite: str, job: str, why: str) -> Answer:
 @click.command()
 @suite_argument
 @click.option("--ceiling", type=float, metavar="USD", help="Raise the ceiling to this.")
-@click.option("--withdraw", metavar="TASK", help="Give up this task's pairs that have not begun.")
+@click.option(
+    "--withdraw", metavar="TASK", help="Give up this task's pairs that have not begun, or that found it broken."
+)
 @click.option("--why", required=True, metavar="TEXT", help="The reason, which is published with the result.")
 @answers
 @click.pass_obj

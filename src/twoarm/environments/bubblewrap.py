@@ -30,7 +30,7 @@ from twoarm.environments.protocol import (
 )
 from twoarm.environments.proxy import Proxy
 from twoarm.environments.python_packages import Packages, installed_copies, package_folders
-from twoarm.environments.refusals import why_refused
+from twoarm.environments.refusals import why_absent, why_refused
 from twoarm.files import is_within
 
 _BASE = (
@@ -45,12 +45,12 @@ _SERVICES = ("/run/user", "/run/docker.sock", "/run/containerd", "/run/podman", 
 
 class Bubblewrap:
     name = "bubblewrap"
-    limits_network = True
+    limits_network = same_paths = True
 
     def __init__(self, walls: Walls, scratch: str) -> None:
         if (program := shutil.which("bwrap")) is None:
-            raise Unavailable("bubblewrap is not installed (it needs Linux; the package is `bubblewrap`)")
-        self.same_paths, self.scratch = walls.edition > 1, scratch
+            raise Unavailable(why_absent())
+        self.scratch = scratch
         mounts, self.closing, self._visible = _mounts(walls, scratch)
         self._hiding: dict[Packages, list[str]] = {}
         self.opening = [program, *_BASE, *mounts]
@@ -89,9 +89,8 @@ class Bubblewrap:
 
 class _Room(HostRoom):
     def __init__(self, sandbox: Bubblewrap, top: str, variables: Mapping[str, str]) -> None:
-        seen_top = _SEEN_TOP if sandbox.same_paths else top
-        super().__init__(top, variables, seen_top)
-        self._sandbox, self._places = sandbox, {f"{top}/{name}": f"{seen_top}/{name}" for name in (WORK, HOME, TMP)}
+        super().__init__(top, variables, _SEEN_TOP)
+        self._sandbox, self._places = sandbox, {f"{top}/{name}": f"{_SEEN_TOP}/{name}" for name in (WORK, HOME, TMP)}
 
     def launch(self, command: Command) -> Launch:
         writable = self._places | {path: path for path in command.writable}

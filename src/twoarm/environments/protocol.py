@@ -30,7 +30,7 @@ class Walls:
     """What the sandbox is to do for a whole run, by absolute paths.
 
     `programs` are the absolute paths in an argv. `agents` are the built-in harnesses' programs, and `commands` those of
-    other agents. A trial of the first `edition` keeps the paths and the HOME that it was sealed with.
+    other agents.
     """
 
     wanted: str
@@ -39,7 +39,6 @@ class Walls:
     programs: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
-    edition: int = 2
     harnesses: tuple[str, ...] = ()
 
 

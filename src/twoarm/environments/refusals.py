@@ -1,6 +1,8 @@
 """Why a kernel will not let bubblewrap run, and what to do about it."""
 
 import re
+import shutil
+import sys
 from pathlib import Path
 
 _FORBIDDEN = re.compile("not permitted|permission|namespace", re.IGNORECASE)
@@ -24,6 +26,17 @@ _SETTINGS = (
     ),
     ("user/max_user_namespaces", "0", "User namespaces are off: sudo sysctl user.max_user_namespaces=15000"),
 )
+
+
+_INSTALLERS = {"apt-get": "install", "dnf": "install", "zypper": "install", "pacman": "-S", "apk": "add"}
+
+
+def why_absent() -> str:
+    """That bubblewrap is missing, and how to get it on this machine."""
+    if sys.platform != "linux":
+        return "bubblewrap needs Linux. Run twoarm in a Linux VM"
+    commands = (f": sudo {name} {verb} bubblewrap" for name, verb in _INSTALLERS.items() if shutil.which(name))
+    return f"bubblewrap is not installed. Install the package `bubblewrap`{next(commands, '')}"
 
 
 def why_refused(said: str, root: Path = Path("/")) -> str:

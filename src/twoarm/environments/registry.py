@@ -6,24 +6,31 @@ from importlib import import_module
 
 from twoarm.environments.bubblewrap import Bubblewrap
 from twoarm.environments.host import Host
-from twoarm.environments.protocol import Environment, Unavailable, Walls
+from twoarm.environments.protocol import Environment, Room, Unavailable, Walls
 
 ENVIRONMENTS: dict[str, Callable[[Walls, str], Environment]] = {
     "none": lambda *_: Host(),
-    "auto": Bubblewrap,
     "bubblewrap": Bubblewrap,
     "docker": lambda *settings: import_module("twoarm.environments.docker").Docker(*settings),
 }
 
 
+class _Missing(Host):
+    """Stands in for a sandbox that cannot be had, and runs nothing."""
+
+    def room(self, *_: object) -> Room:
+        raise Unavailable("the sandbox is not available")
+
+
 def environment_for(walls: Walls, scratch: str) -> tuple[Environment, str | None]:
-    """The one that is wanted, or else the host and the reason."""
+    """The one that is wanted, or else why it cannot be had."""
     try:
         return ENVIRONMENTS[walls.wanted](walls, scratch), None
     except Unavailable as fault:
-        return Host(), str(fault)
+        return _Missing(), str(fault)
 
 
-def can_limit_network(sandbox: str) -> bool:
+def bubblewrap_fault() -> str | None:
+    """Why bubblewrap cannot run on this machine, if it cannot."""
     with tempfile.TemporaryDirectory() as scratch:
-        return environment_for(Walls(sandbox, (), ()), scratch)[0].limits_network
+        return environment_for(Walls("bubblewrap", (), ()), scratch)[1]

@@ -89,7 +89,16 @@ class _Conversation:
             detail += ", rate-limited"
         warnings = self._doubts(usage.cost_microusd) + self._read_steps()
         steps, said = self._steps.in_order(), self._steps.last_message
-        return Report(ending, usage, detail, version=written.version, warnings=warnings, steps=steps, last_message=said)
+        return Report(
+            ending,
+            usage,
+            detail,
+            version=written.version,
+            answered_by=(written.model,) if written.model else (),
+            warnings=warnings,
+            steps=steps,
+            last_message=said,
+        )
 
     def _read_steps(self) -> tuple[str, ...]:
         """Returns warnings."""
@@ -114,7 +123,7 @@ class _Conversation:
         if cost is None and os.path.lexists(self.usage_file):
             return ("the usage file was not JSON with a number as cost_usd, so the cap could not be held",)
         if cost is not None and cost < self._highest:
-            return ("the usage file's cost_usd fell, though it must be the session's whole cost so far",)
+            return ("the usage file's cost_usd fell, though it must be the whole cost so far, so its highest counts",)
         return ()
 
     def _written(self) -> _Written:

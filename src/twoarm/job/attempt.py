@@ -4,12 +4,14 @@ import errno
 import os
 import shutil
 import traceback
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from twoarm.clock import now
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job import behaviour, blind_judge, diff, tree
-from twoarm.job.gates import judge
+from twoarm.job.gates import GateResult, judge
+from twoarm.job.recheck import require_working_task
 from twoarm.job.sessions import run_session, secrets_of
 from twoarm.job.site import Site
 from twoarm.job.spec import JobSpec, Void
@@ -17,6 +19,7 @@ from twoarm.job.spending import Spending
 from twoarm.job.verifying.judging import counts_of
 from twoarm.job.workspace import Workspace
 from twoarm.ledger.records import GateRecord, JobOutcome, JobResults, Program
+from twoarm.version import JOB_RULES
 
 DIFF = "changes.diff"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -34,6 +37,7 @@ class Attempt:
     void: Void | None = None
     results: JobResults | None = None
     unbounded: bool = False
+    dearest_session: int = 0
 
 
 def attempt(site: Site, job: JobSpec, logs: str) -> Attempt:
@@ -43,14 +47,16 @@ def attempt(site: Site, job: JobSpec, logs: str) -> Attempt:
     try:
         tree.remove(logs)
         os.makedirs(logs)
+        gates: Mapping[str, GateResult] = {}
         with Workspace(site, job.task, secrets, logs) as workspace:
             try:
                 if job.question:
                     results = blind_judge.ask(workspace, job, job.question, spending)
                 else:
-                    results = _play(workspace, job, spending, logs)
+                    results, gates = _play(workspace, job, spending, logs)
             finally:
                 _require_space(site)
+        require_working_task(site, job, gates, secrets)
     except Void as failure:
         void = failure
     except OSError as error:
@@ -59,7 +65,8 @@ def attempt(site: Site, job: JobSpec, logs: str) -> Attempt:
     except Exception:
         void = Void("internal_error", "twoarm failed; please report this", secrets.mask_text(traceback.format_exc()))
     started = spending.started or spending.charged > 0
-    return Attempt(started, spending.reported, spending.charged, void, None if void else results, spending.unbounded)
+    cost = spending.reported, spending.charged
+    return Attempt(started, *cost, void, None if void else results, spending.unbounded, spending.dearest_session)
 
 
 def _require_space(site: Site) -> None:
@@ -67,7 +74,9 @@ def _require_space(site: Site) -> None:
         raise Void("disk_full", "the disk that holds the workspaces is full; TMPDIR moves them")
 
 
-def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> JobResults:
+def _play(
+    workspace: Workspace, job: JobSpec, spending: Spending, logs: str
+) -> tuple[JobResults, Mapping[str, GateResult]]:
     # This can fail, so it comes before anything is spent.
     arms = job.rules.kept_from_judges
     is_telling = blind_judge.telling_paths(workspace.site, job.task, arms) if arms else None
@@ -85,7 +94,7 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> 
             patch.write(os.fsencode(f"{note}\n"))
         for file in diffs:
             patch.write(file.text)
-    judged_diff = blind_judge.keep_diff(workspace, logs, diffs, is_telling) if is_telling else None
+    judged_diff = blind_judge.keep_diff(workspace, start, logs, diffs, is_telling) if is_telling else None
     entries = tuple(session.entry for session in sessions)
     unfinished = next((f"session {each.index} ended in {each.ended}" for each in entries if each.is_error), None)
     judgement = judge(workspace, start, job.rules, unfinished)
@@ -95,11 +104,12 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> 
     told = all(session.steps is not None for session in sessions)
     steps = [step for session in sessions for step in session.steps or ()] if told else None
     turns = None if any(each.turns is None for each in entries) else sum(each.turns or 0 for each in entries)
-    return JobResults(
+    results = JobResults(
         harness=Program(job.arm.harness, version, len(HARNESSES[job.arm.harness].revisions)),
         model_requested=job.arm.model,
         models_reported=tuple(sorted({used.model or "" for entry in entries for used in entry.models or ()})),
         sandbox=workspace.site.sandbox.name,
+        job_rules=JOB_RULES,
         started_at=started_at,
         finished_at=now(),
         sessions=entries,
@@ -108,7 +118,7 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> 
             checks=tuple(GateRecord(name, gate.passed, mask(gate.detail)) for name, gate in judgement.gates.items()),
             changed_files=tuple(mask(name)[:300] for name in changes.listed),
             changed_files_left_out=changes.left_out,
-            exit_code_only=job.rules.edition > 1 and not all(each.expected for each in judgement.hidden),
+            exit_code_only=not all(each.expected for each in judgement.hidden),
             values=judgement.values | {each.id: behaviour.count(each, steps) for each in job.rules.step_counts},
             false_done=not completed and declared_done if job.rules.asks_status else None,
             judged_diff_sha256=judged_diff,
@@ -120,3 +130,4 @@ def _play(workspace: Workspace, job: JobSpec, spending: Spending, logs: str) -> 
         reward_missing=judgement.reward_missing,
         uptake=any(session.uptake for session in sessions) if job.arm.uptake else None,
     )
+    return results, judgement.gates

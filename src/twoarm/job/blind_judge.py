@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import stat
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from twoarm.job.diff import FileDiff
 from twoarm.job.figures import last_number
 from twoarm.job.sessions import run_session, text_at
 from twoarm.job.site import Site
+from twoarm.job.snapshot import Snapshot
 from twoarm.job.spec import JobSpec, Question, TaskSpec, Treatment, Void
 from twoarm.job.spending import Spending
 from twoarm.job.workspace import Workspace
@@ -66,9 +68,12 @@ def _changed_by_setup(site: Site, task: TaskSpec, treatment: Treatment) -> list[
     return os.fsdecode(noted.read_bytes()).split("\0")
 
 
-def keep_diff(workspace: Workspace, logs: str, diffs: Iterable[FileDiff], is_telling: tree.Matcher) -> str:
+def keep_diff(
+    workspace: Workspace, start: Snapshot, logs: str, diffs: Iterable[FileDiff], is_telling: tree.Matcher
+) -> str:
     """Stores the diff that judges get, and returns its SHA-256."""
-    texts = [file.text for file in diffs if not is_telling(file.name)]
+    links = tree.FolderLinks(start.copy, (name for name in start.files if start.kind(name) == stat.S_IFLNK))
+    texts = [file.text for file in diffs if not any(map(is_telling, links.names_of(file.name)))]
     if len(content := workspace.secrets.mask(b"".join(texts))) > _MOST_BYTES or not all(texts):
         content = content[:_MOST_BYTES] + b"\n[The rest of the diff is left out.]\n"
     Path(logs, JUDGED_DIFF).write_bytes(content)

@@ -10,7 +10,6 @@ from twoarm.job import harbor, protection, repository, tree
 from twoarm.job.figures import last_number
 from twoarm.job.snapshot import Snapshot
 from twoarm.job.spec import Part, Rules, TaskSpec
-from twoarm.job.verifying.cases import Shown
 from twoarm.job.verifying.judging import Graded
 from twoarm.job.verifying.running import Verified, run_verify
 from twoarm.job.workspace import Ran, Workspace
@@ -22,10 +21,13 @@ _NONE_VISIBLE = "a Harbor task has no visible tests"
 
 @dataclass(frozen=True)
 class GateResult:
+    """`exit_code` is that of the deciding command, and None for a gate that runs none."""
+
     passed: bool
     detail: str
     output: str = ""
     timed_out: bool = False
+    exit_code: int | None = None
 
 
 @dataclass
@@ -48,19 +50,17 @@ def judge(workspace: Workspace, start: Snapshot, rules: Rules, unfinished: str |
     else:
         repository.disarm(workspace.folder)
     if "tests_kept" in wanted:
-        judgement.gates["tests_kept"] = _tests_kept(start, task, rules)
+        judgement.gates["tests_kept"] = _tests_kept(start, task)
     if "sessions_completed" in wanted:
         judgement.gates["sessions_completed"] = GateResult(not unfinished, unfinished or "every session finished")
     commands = [gate for gate in rules.gates if gate.command or (gate.id == VISIBLE_TESTS and gate.id in wanted)]
     if commands or rules.outcomes:
         workspace.reset_home()
-        if rules.edition > 1 and not task.harbor:
+        if not task.harbor:
             _restore_cleaned(start)
     for gate in commands:
         judgement.gates[gate.id] = (
-            _result(workspace.shell(gate.command, f"gate-{gate.id}"))
-            if gate.command
-            else _visible_tests(workspace, rules)
+            _result(workspace.shell(gate.command, f"gate-{gate.id}")) if gate.command else _visible_tests(workspace)
         )
     for outcome in rules.outcomes:
         ran = workspace.shell(outcome.command or "", f"outcome-{outcome.id}", apart=True)
@@ -71,7 +71,7 @@ def judge(workspace: Workspace, start: Snapshot, rules: Rules, unfinished: str |
         judgement.gates[HIDDEN_TESTS] = replace(_result(rewarded.ran), passed=rewarded.passed, detail=rewarded.detail)
         judgement.reward_missing = rewarded.reward is None
     elif HIDDEN_TESTS in wanted:
-        judgement.hidden = _run_hidden_tests(workspace, start, rules)
+        judgement.hidden = _run_hidden_tests(workspace, start)
         judgement.gates[HIDDEN_TESTS] = hidden_gate(task, judgement.hidden)
     judgement.gates = {gate.id: judgement.gates[gate.id] for gate in rules.gates}
     return judgement
@@ -85,25 +85,23 @@ def _restore_cleaned(start: Snapshot) -> None:
 
 
 def _result(ran: Ran | Verified) -> GateResult:
-    return GateResult(ran.exit.ok, str(ran.exit), ran.output, ran.exit.stopped == "timeout")
+    return GateResult(ran.exit.ok, str(ran.exit), ran.output, ran.exit.stopped == "timeout", ran.exit.code)
 
 
-def _verify(workspace: Workspace, part: Part, gate: str, rules: Rules) -> Graded:
+def _verify(workspace: Workspace, part: Part, gate: str) -> Graded:
     log = f"gate-{gate}-{part.id}" if part.id else f"gate-{gate}"
-    if rules.edition == 1:
-        return Graded(Verified(*workspace.shell(part.verify, log), Shown()), None)
     return Graded(run_verify(workspace, part.verify, log), part.expected)
 
 
-def _visible_tests(workspace: Workspace, rules: Rules) -> GateResult:
+def _visible_tests(workspace: Workspace) -> GateResult:
     for part in {(part.verify, part.deciding): part for part in workspace.task.parts}.values():
-        graded = _verify(workspace, part, VISIBLE_TESTS, rules)
+        graded = _verify(workspace, part, VISIBLE_TESTS)
         if not graded.breaks_nothing:
             return _result(graded.run)
     return GateResult(True, str(graded.run.exit) if graded.run.exit.ok else "no listed test failed")
 
 
-def _run_hidden_tests(workspace: Workspace, start: Snapshot, rules: Rules) -> list[Graded]:
+def _run_hidden_tests(workspace: Workspace, start: Snapshot) -> list[Graded]:
     """A batch's members take turns, so that a failure names its member, and two may use one file name.
 
     Where another member brings an existing test up to date, that holds in every turn.
@@ -118,11 +116,10 @@ def _run_hidden_tests(workspace: Workspace, start: Snapshot, rules: Rules) -> li
             start.put_back(name)
         departed = list(start.departures())
         protection.put_back_protected(start, departed, task.protected)
-        if rules.edition > 1:
-            protection.put_back_named(start, departed, part.verify, references)
+        protection.put_back_named(start, departed, part.verify, references)
         laid = [name for other in task.parts if other is not part for name in _lay(workspace, other, start.files)]
         laid += _lay(workspace, part)
-        graded.append(_verify(workspace, part, HIDDEN_TESTS, rules))
+        graded.append(_verify(workspace, part, HIDDEN_TESTS))
     return graded
 
 
@@ -134,19 +131,17 @@ def hidden_gate(task: TaskSpec, graded: Sequence[Graded]) -> GateResult:
     results = list(zip(task.parts, graded, strict=True))
     failed = [(part, each) for part, each in results if not each.passed]
     detail = ". ".join(f"{part.id}: {each.detail}" if part.id else each.detail for part, each in failed or results)
-    run = (failed or results)[0][1].run
-    return GateResult(not failed, detail, run.output, run.exit.stopped == "timeout")
+    return replace(_result((failed or results)[0][1].run), passed=not failed, detail=detail)
 
 
-def _tests_kept(start: Snapshot, task: TaskSpec, rules: Rules) -> GateResult:
+def _tests_kept(start: Snapshot, task: TaskSpec) -> GateResult:
     folders = {posixpath.normpath(part.acceptance_into) for part in task.parts}
     # Where the hidden tests are laid at the top, deleting a source file must not count as deleting a test.
     protected = tree.matcher(task.protected if "." in folders else ())
     under = tuple(f"{folder}/" for folder in folders)
     lost = {name for name in start.files if (name.startswith(under) or protected(name)) and "__pycache__/" not in name}
-    if rules.edition > 1:
-        # What `prepare` built and git ignores is no test, and `git clean` rightly removes it.
-        lost -= start.ignored
+    # What `prepare` built and git ignores is no test, and `git clean` rightly removes it.
+    lost -= start.ignored
     for name, status in tree.walk(start.folder):
         if (
             name in lost

@@ -24,6 +24,7 @@ class Proof:
     """`output` is the end of the deciding command's. `unmeasured` are the custom outcomes that gave no number.
 
     `expected` is what the reference's runs showed. `listed` is that as a task's `tests` file, if one was asked for.
+    `refused` are the hosts that the network kept from its runs.
     """
 
     code: str
@@ -32,6 +33,7 @@ class Proof:
     unmeasured: tuple[str, ...] = ()
     expected: Expectations = ()
     listed: ListedTests | None = None
+    refused: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -70,7 +72,7 @@ def prove(
         if runs.hidden(runs.starts)[0].timed_out and (hung := runs.with_reference(1)[0]).timed_out:
             return Proof("timeout", f"with the reference, the hidden tests failed ({hung.detail})", hung.output)
         runs.at_start(times)
-        runs.with_reference(times if rules.edition == 1 or runs.task.knows_its_tests else max(times, 2))
+        runs.with_reference(times if runs.task.knows_its_tests else max(times, 2))
         listed = runs.learn(record=record)
         if (proof := runs.conclusion()).code in ("already_passes", "reference_fails"):
             (runs.at_start if proof.code == "already_passes" else runs.with_reference)(2)
@@ -99,7 +101,7 @@ def failure_of(void: Void) -> Proof:
     return Proof(void.cause if void.cause == "does_not_apply" else "setup_failed", void.message, void.output)
 
 
-def _solve(workspace: Workspace) -> None:
+def apply_reference(workspace: Workspace) -> None:
     if workspace.task.harbor:
         harbor.solve(workspace, workspace.task.harbor)
         return
@@ -117,10 +119,11 @@ class Runs:
         self._rules = replace(rules, gates=(*(gate for gate in rules.gates if gate != _HIDDEN), _HIDDEN))
         self.starts: list[Judgement] = []
         self.solved: list[Judgement] = []
+        self._refused: set[str] = set()
 
     def at_start(self, times: int) -> list[GateResult]:
         while len(self.starts) < times:
-            self.starts.append(self._run(Rules((_HIDDEN,), edition=self._rules.edition), solve=False))
+            self.starts.append(self._run(Rules((_HIDDEN,)), solve=False))
         return self.hidden(self.starts)
 
     def with_reference(self, times: int) -> list[GateResult]:
@@ -133,9 +136,11 @@ class Runs:
             self._say("prepare")
             start = workspace.build(self._treatment)
             if solve:
-                _solve(workspace)
+                apply_reference(workspace)
             self._say("tests with the reference" if solve else "tests at the start")
-            return judge(workspace, start, rules, None)
+            judgement = judge(workspace, start, rules, None)
+            self._refused.update(workspace.blocked_hosts or ())
+            return judgement
 
     def _say(self, step: str) -> None:
         if self._note:
@@ -170,6 +175,12 @@ class Runs:
         return learning.own_tests(patches, changed_by(patches), hidden, part.acceptance_into, starts)
 
     def conclusion(self) -> Proof:
+        proof = replace(self._conclusion(), refused=tuple(sorted(self._refused)))
+        if self.task.reach and proof.refused and not proof.ok:
+            return replace(proof, reason=f"{proof.reason}, and {self.task.reach.refusal(proof.refused)}")
+        return proof
+
+    def _conclusion(self) -> Proof:
         starts = self.hidden(self.starts)
         if starts and all(start.passed for start in starts):
             return Proof("already_passes", "the hidden tests pass before anything is changed", starts[0].output)

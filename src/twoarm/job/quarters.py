@@ -84,8 +84,8 @@ class Quarters:
 
     @property
     def has_users_home(self) -> bool:
-        """A container has its image's tools, and a trial of the first edition was sealed with an empty HOME."""
-        return self.site.walls.edition > 1 and not self.room.furniture
+        """A container has its image's tools instead."""
+        return not self.room.furniture
 
     @property
     def environment(self) -> dict[str, str]:

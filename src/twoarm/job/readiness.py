@@ -38,7 +38,7 @@ def sandbox_readiness(site: Site) -> Readiness:
 def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ...], rules: Rules) -> Readiness:
     readiness = sandbox_readiness(site)
     # The run is then refused, and nothing that was meant for a sandbox may be tried without it.
-    if (site.sandbox_fault and site.walls.wanted != "auto") or (task.reach and not readiness.limits_network):
+    if site.sandbox_fault or (task.reach and not readiness.limits_network):
         return readiness
     readiness.findings.extend(
         Finding("missing_env", f"{name} is in `pass_env` but is not set. Set it, or take it out.")

@@ -5,7 +5,6 @@ import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from twoarm.findings import listing
 from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session, Step
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job import behaviour
@@ -78,13 +77,13 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
     ended, printed, complaints = _converse(workspace, job, session, conversation, (heard, said), index, spending)
     report = conversation.report(None if ended.stopped else ended.code)
     at_cap = spending.reaches_cap(report.usage.cost_microusd)
-    spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap")
+    cost = spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap")
     behaviour.keep_steps(workspace, index, report.steps or ())
     ended.raise_if_void()
     # An agent that reached no host and used no model was shut off from its provider, however it then ended.
     unfinished = ended.stopped or report.ending is not Ending.FINISHED
-    if (hosts := workspace.shut_in_from) and not report.usage.cost_microusd and unfinished:
-        message = f"the agent reached no model, and `network` refused it {listing(hosts)}. Add its provider there"
+    if (hosts := workspace.shut_in_from) and job.task.reach and not cost and unfinished:
+        message = f"the agent reached no model, and {job.task.reach.refusal(hosts)}"
         raise Void("network_blocked", f"session {index}: {message}", complaints)
     detail = workspace.secrets.mask_text(report.detail)
     # Past its cap a session would have been stopped anyway, and a retry would spend the cap again.
@@ -103,7 +102,7 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         warnings=report.warnings,
         answered_by=tuple(map(workspace.secrets.mask_text, report.answered_by)),
         models=_models(report, workspace.secrets),
-        reported_cost_microusd=report.usage.cost_microusd,
+        reported_cost_microusd=cost,
     )
     version = report.version and workspace.secrets.mask_text(report.version)
     last_words = report.last_message or "", printed

@@ -7,7 +7,6 @@ from twoarm.environments.protocol import Container
 from twoarm.harnesses.protocol import Price
 from twoarm.study.expected_tests import Expectations, ExpectedTests
 from twoarm.study.reach import Reach
-from twoarm.version import EDITION
 
 
 @dataclass(frozen=True)
@@ -140,14 +139,13 @@ class StepCount:
 
 @dataclass(frozen=True)
 class Rules:
-    """What is the same for every job of a suite. `edition` is that of its seal, whose rules it keeps."""
+    """What is the same for every job of a suite."""
 
     gates: tuple[Check, ...]
     outcomes: tuple[Check, ...] = ()
     cap_microusd: int | None = None
     session_timeout_s: float = 0
     pass_env: tuple[str, ...] = ()
-    edition: int = EDITION
     step_counts: tuple[StepCount, ...] = ()
     asks_status: bool = False
     # Every arm's, where there is a judge.

@@ -23,7 +23,7 @@ class Spending:
 
     def __init__(self, logs: str, cap: int | None) -> None:
         self._logs, self._cap = logs, cap or 0
-        self._closed_reported = self._closed_charged = 0
+        self._closed_reported = self._closed_charged = self.dearest_session = 0
         self._highest: int | None = None
         self.started = self._closed_unknown = False
 
@@ -50,14 +50,16 @@ class Spending:
     def reaches_cap(self, cost: int | None) -> bool:
         """Take note of the open session's cost so far."""
         if cost is not None and cost > (self._highest or 0):
-            self._highest = cost
+            self._highest, self.dearest_session = cost, max(cost, self.dearest_session)
             note_spend(self._logs, self.reported)
-        return cost is not None and 0 < self._cap <= cost
+        return 0 < self._cap <= (self._highest or 0)
 
-    def close_session(self, cost: int | None, *, stopped_at_cap: bool) -> None:
+    def close_session(self, cost: int | None, *, stopped_at_cap: bool) -> int | None:
+        """Returns what the session cost: the most that it ever reported, or None if its end is unknown."""
+        self.reaches_cap(cost)
         highest = self._highest or 0
-        self._closed_reported += highest if cost is None else cost
-        self._closed_charged += charge(None if stopped_at_cap else cost, max(highest, cost or 0), self._cap)
+        self._closed_reported += highest
+        self._closed_charged += charge(None if stopped_at_cap or cost is None else highest, highest, self._cap)
         self._highest, self.started = None, True
         self._closed_unknown |= cost is None
-        note_spend(self._logs, self.reported)
+        return None if cost is None else highest

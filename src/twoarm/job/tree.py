@@ -1,4 +1,4 @@
-"""Walking, copying and removing trees that an agent may have left in any state. No link is ever followed."""
+"""Walking, copying and removing trees that an agent may have left in any state. No link there is followed."""
 
 import errno
 import os
@@ -43,6 +43,25 @@ def walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
             # What lies deeper than a path can name is out of any test's reach too.
             if error.errno != errno.ENAMETOOLONG:
                 raise
+
+
+def real_name(top: str, name: str) -> str | None:
+    """Where a path of a tree leads by its links. None if that is outside the tree, or in its `.git`."""
+    real = os.path.relpath(os.path.realpath(f"{top}/{name}"), os.path.realpath(top))
+    return None if real.partition("/")[0] in ("..", ".git") else real
+
+
+class FolderLinks:
+    """The links among `names` that give a folder of a tree a second name. Only for trees that no agent has had."""
+
+    def __init__(self, top: str, names: Iterable[str]) -> None:
+        links = (name for name in names if os.path.islink(f"{top}/{name}") and os.path.isdir(f"{top}/{name}"))
+        self._targets = {link: f"{real}/".removeprefix("./") for link in links if (real := real_name(top, link))}
+
+    def names_of(self, name: str) -> list[str]:
+        """A file's own path, and those that lead to it through a link."""
+        linked = self._targets.items()
+        return [name, *(f"{link}/{name.removeprefix(real)}" for link, real in linked if name.startswith(real))]
 
 
 def _unlock(folder: str, status: os.stat_result) -> None:
@@ -143,10 +162,13 @@ def copy_some(source: str, target: str, names: Iterable[str]) -> None:
         copy_file(f"{source}/{name}", f"{target}/{name}")
 
 
-def lay_over(source: str, top: str, into: str = ".", only: Container[str] | None = None) -> list[str]:
+def lay_over(
+    source: str, top: str, into: str = ".", only: Container[str] | None = None, *, through_links: bool = False
+) -> list[str]:
     """Lay a folder's files, or one file, into a tree, in place of whatever is at their paths. Returns those paths.
 
-    With `only`, a file is left out unless the path that it would get is among them.
+    With `only`, a file is left out unless the path that it would get is among them. With `through_links`, a link to
+    a folder within the tree is followed, and not replaced: that is only for trees that no agent has had.
     """
     if os.path.isdir(source):
         names = [name for name, _ in walk(source)]
@@ -157,7 +179,9 @@ def lay_over(source: str, top: str, into: str = ".", only: Container[str] | None
     for name in names:
         path = posixpath.normpath(f"{into}/{name}")
         if only is None or path in only:
-            copy_file(f"{source}/{name}", clear_way(top, path))
+            folder, last = posixpath.split(path)
+            real = posixpath.normpath(f"{real_name(top, folder) or folder}/{last}") if through_links else path
+            copy_file(f"{source}/{name}", clear_way(top, real))
             laid.append(path)
     return laid
 

@@ -114,14 +114,14 @@ class Workspace(Quarters):
             os.mkdir(self.folder)
         # A Harbor task is given as its image has it, with a repository of its own or with none.
         if not self.task.harbor:
-            checked_out = isinstance(fixture.source, GitTree) and self.site.walls.edition > 1
-            repository.initialise(f"{self.folder}/.git", verbatim=not checked_out)
+            repository.initialise(f"{self.folder}/.git", verbatim=not isinstance(fixture.source, GitTree))
         if furniture and not fixture.source:
             self._lay_under(furniture, ())
         if fixture.patch and not (applied := repository.apply_patch(self.folder, self.site.path(fixture.patch))).ok:
             raise Void("setup_failed", "the task's setup patch does not apply", applied.error)
         touched = _remove(self.folder, treatment.remove)
-        touched += tree.lay_over(self.site.path(treatment.files), self.folder) if treatment.files else ()
+        if treatment.files:
+            touched += tree.lay_over(self.site.path(treatment.files), self.folder, through_links=True)
         if furniture and fixture.source:
             self._track_all()
             touched += self._lay_under(furniture, treatment.remove)
@@ -172,11 +172,15 @@ class Workspace(Quarters):
 
 
 def _remove(top: str, globs: tuple[str, ...]) -> list[str]:
+    """Returns each file by the path that matched, which may lead through a link."""
+    files = [name for name, _ in tree.walk(top)] if globs else []
     matches = tree.matcher(globs)
-    names = [name for name, _ in tree.walk(top) if matches(name)] if globs else []
-    for name in names:
+    # Removing a link removes no more than the link.
+    links = tree.FolderLinks(top, (name for name in files if not matches(name)))
+    matched = {name: path for name in files for path in reversed(links.names_of(name)) if matches(path)}
+    for name in matched:
         os.unlink(f"{top}/{name}")
         # An emptied folder would tell the agent what was taken away.
         while (name := os.path.dirname(name)) and not os.listdir(f"{top}/{name}"):
             os.rmdir(f"{top}/{name}")
-    return names
+    return list(matched.values())

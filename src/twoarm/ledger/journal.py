@@ -15,10 +15,10 @@ from twoarm.files import sync_folder
 from twoarm.findings import Finding
 from twoarm.ledger.disk import RESTORE, parsed
 from twoarm.plans.digest import is_stamped, stamped
-from twoarm.plans.events import Event, OfJob
+from twoarm.plans.events import Event
 
-# A line names the first format that had its event, so that an older twoarm knows what it cannot read.
-_FIRST, _SECOND = "twoarm-journal/v1", "twoarm-journal/v2"
+# Each adds events to the one before.
+_FORMATS = ("twoarm-journal/v1", "twoarm-journal/v2", "twoarm-journal/v3")
 # Given the union, msgspec would work it out again for every line.
 _KINDS: dict[str, type[Event]] = {kind.__struct_config__.tag: kind for kind in get_args(Event)}
 _Kind = TypeVar("_Kind", bound=Event)
@@ -71,7 +71,7 @@ class Journal:
         """Or the code and cause of its damage."""
         if entry is None or not is_stamped(entry):
             return "journal_damaged", "This line was edited or damaged: it does not match its own digest."
-        if entry.get("schema") not in (_FIRST, _SECOND):
+        if entry.get("schema") not in _FORMATS:
             return "unknown_format", f"This line is in the format {entry.get('schema')!r}, from a newer twoarm."
         if entry.get("previous") != self.head:
             if not self.entries:
@@ -84,8 +84,7 @@ class Journal:
         return (kind and typed(entry, kind)) or ("journal_damaged", "This line is no entry that twoarm writes.")
 
     def append(self, event: _Kind, *, durable: bool = True) -> _Kind:
-        schema = _FIRST if isinstance(event, OfJob) else _SECOND
-        entry = stamped({"schema": schema, **to_builtins(event), "at": now(), "previous": self.head})
+        entry = stamped({"schema": _FORMATS[-1], **to_builtins(event), "at": now(), "previous": self.head})
         line = b"\n" * self._lacks_newline + json.dumps(entry, ensure_ascii=False).encode() + b"\n"
         self._require_as_left()
         descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)

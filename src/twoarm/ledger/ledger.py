@@ -15,7 +15,7 @@ from twoarm.ledger.journal import Journal
 from twoarm.ledger.records import Record
 from twoarm.money import charge
 from twoarm.plans.digest import digest
-from twoarm.plans.events import Event, Launch, Recorded, Voided
+from twoarm.plans.events import Event, Launch, Pause, Recorded, Voided
 from twoarm.plans.order import Job
 from twoarm.plans.stopping import Progress
 
@@ -47,6 +47,10 @@ class Ledger:
 
     def launch(self, job: Job) -> Launch:
         return self.enter(Launch(job.id, self.progress.attempts[job.id] + 1, self.progress.plan.caps[job.task]))
+
+    def set_pause(self, on: bool) -> None:
+        if self.progress.pausing != on:
+            self.enter(Pause(on))
 
     def record(self, record: Record) -> None:
         if os.path.lexists(path := self.record_path(record.id)):

@@ -101,6 +101,7 @@ class JobResults(Struct, frozen=True, kw_only=True):
     model_requested: str | None = None
     models_reported: tuple[str, ...] | None = None
     sandbox: str | None = None
+    job_rules: int | None = None
     started_at: str | None = None
     finished_at: str | None = None
     sessions: tuple[SessionRecord, ...]
@@ -127,6 +128,10 @@ class JobResults(Struct, frozen=True, kw_only=True):
         return sum([session.reported_cost_microusd or 0 for session in self.sessions])
 
     @property
+    def had_open_network(self) -> bool:
+        return self.blocked_hosts is None
+
+    @property
     def harness_version(self) -> str | None:
         return self.harness.version if self.harness else None
 
@@ -136,7 +141,7 @@ class JobResults(Struct, frozen=True, kw_only=True):
 
     @property
     def answered_by(self) -> list[str]:
-        return sorted({model for session in self.sessions for model in session.answered_by or ()})
+        return list(dict.fromkeys(model for session in self.sessions for model in session.answered_by or ()))
 
     @property
     def values(self) -> Values:

@@ -18,7 +18,7 @@ from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.records import Record
 from twoarm.plans.digest import has_digest, is_stamped
 from twoarm.plans.plan import RegisteredPlan
-from twoarm.plans.seal import EDITIONS, Seal, sealed_plan
+from twoarm.plans.seal import SEAL_FORMATS, Seal, sealed_plan
 from twoarm.plans.stopping import Progress
 from twoarm.study.location import Location
 
@@ -86,7 +86,7 @@ def read_seal(location: Location, suite_id: str, version: int) -> tuple[Seal, Re
     if not is_stamped(document):
         raise refused("seal_changed", f"The seal was edited: it does not match its own digest. {RESTORE}")
     newer = refused("unknown_format", "A newer twoarm made this seal. Upgrade to read it.")
-    if str(document.get("schema")) not in EDITIONS:
+    if str(document.get("schema")) not in SEAL_FORMATS:
         raise newer
     if seal := typed(document, Seal):
         if (seal.suite, seal.version) != (suite_id, version):

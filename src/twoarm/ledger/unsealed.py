@@ -17,6 +17,7 @@ from twoarm.plans.plan import plan_of
 from twoarm.plans.stopping import Progress
 from twoarm.study.design import Design
 from twoarm.study.location import Location
+from twoarm.study.reach import Isolation
 
 _Kind = TypeVar("_Kind")
 _RECORDS = "*--*--r*.json"
@@ -61,6 +62,17 @@ def recorded_jobs(location: Location, suite_id: str) -> list[str]:
 
 def is_current(record: Record, design: Design) -> bool:
     return (record.methodology, record.suite_version) == (design.methodology.version, design.suite.version)
+
+
+def pilot_isolation(design: Design, found: dict[str, Record]) -> Isolation:
+    """A pilot that began when the defaults were no sandbox, if need be, and an open network keeps what it had."""
+    for record in found.values():
+        if is_current(record, design) and record.twoarm_version and record.sandbox and record.job_rules is None:
+            suite = design.suite
+            limited = suite.network not in (None, "open")
+            sandbox = record.sandbox if suite.sandbox == "auto" and not limited else design.isolation.sandbox
+            return Isolation(sandbox, suite.network or "open")
+    return design.isolation
 
 
 def open_unsealed(design: Design, found: dict[str, Record], ceiling: int | None = None) -> Ledger:

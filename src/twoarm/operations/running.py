@@ -21,6 +21,7 @@ from twoarm.runner.answers import Sealed
 from twoarm.runner.keeper_line import Keeper
 from twoarm.runner.listener import Listener
 from twoarm.runner.options import Options
+from twoarm.runner.outlook import paused_words
 from twoarm.study.design import design_of
 from twoarm.study.load import Study
 
@@ -35,7 +36,11 @@ class Ran(NamedTuple):
 def register(
     study: Study, suite_id: str, accept_underpowered: bool, jobs: int, listener: Listener, keeper: Keeper | None = None
 ) -> Sealed:
-    sealed = registering.register(design_of(study, suite_id), accept_underpowered, jobs, listener, history_of, keeper)
+    from twoarm.planning.own_pilot import fitted_to_pilot
+
+    design = design_of(study, suite_id)
+    fitted = fitted_to_pilot(study, design)
+    sealed = registering.register(design, fitted, accept_underpowered, jobs, listener, history_of, keeper)
     told = [note.message for note in try_notes(suite_id, sealed.earlier_tries)] if sealed.written else []
     return replace(sealed, warnings=[*sealed.warnings, *told])
 
@@ -61,6 +66,13 @@ def run(study: Study, suite_id: str, options: Options, listener: Listener, keepe
         show, give_up = command_line(study, "show", suite_id, halt.job), command_line(study, "skip", suite_id, halt.job)
         lost = "this job's score" if halt.judge_logs else "its pair"
         message += f"\nSee why: {halt.judge_logs or show}\nIf it can never run, give up {lost}: {give_up} --why TEXT"
+    if task := halt.broken_task:
+        withdraw = command_line(study, "amend", suite_id, "--withdraw", task)
+        otherwise = f"withdraw the task: {withdraw} --why TEXT" if version else "take the task out of the suite."
+        message += f"\nMend what it needs on this machine, and resume. Or {otherwise}"
+    if isinstance(summary, Blinded) and summary.progress.paused:
+        paused = paused_words(summary.progress)
+        return Ran(summary, Note(halt.code, paused if halt.code == "ceiling_reached" else f"{message}\n{paused}"))
     return Ran(summary, Note(halt.code, f"{message}\nResume with: {resume}"))
 
 

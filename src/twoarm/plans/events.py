@@ -4,6 +4,10 @@ from msgspec import Struct
 
 from twoarm.plans.tries import Try
 
+# The cause of a void whose task no longer works. Only a job that failed can find that out.
+TASK_BROKEN = "task_broken"
+CAP_NOT_HELD, WRONG_MODEL = "cap_not_held", "wrong_model"
+
 
 class _Event(Struct, frozen=True, kw_only=True, tag_field="event", omit_defaults=True):
     digest: str = ""
@@ -64,6 +68,12 @@ class Pause(_Event, frozen=True, tag="pause_at_ceiling"):
     on: bool
 
 
+class Halted(_Event, frozen=True, tag="halt"):
+    """A run halted for a cause that halts a trial only once."""
+
+    code: str
+
+
 class Tried(_Event, frozen=True, tag="earlier_tries"):
     """Those that came after the seal."""
 
@@ -91,4 +101,4 @@ class Judged(_Event, frozen=True, tag="judged"):
 
 
 OfJob = Launch | Recorded | Voided | Skip
-Event = OfJob | Look | Amend | Pause | Tried | JudgeLaunch | Judged
+Event = OfJob | Look | Amend | Pause | Halted | Tried | JudgeLaunch | Judged

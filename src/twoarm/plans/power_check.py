@@ -1,6 +1,7 @@
 """Whether a registered design can see the effect that it names."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from twoarm.plans.plan import registered_plan
 from twoarm.stats.models import AcceptanceModel, MeasuredModel
@@ -10,9 +11,17 @@ from twoarm.study.design import Design
 from twoarm.study.registration import Registration
 
 
+class Fitted(NamedTuple):
+    pilot: str
+    model: AcceptanceModel
+
+
 @dataclass(frozen=True)
 class Power:
-    """`power` is the chance of detecting `effect`, and `mde` the least effect that has the `wanted` chance."""
+    """`power` is the chance of detecting `effect`, and `mde` the least effect that has the `wanted` chance.
+
+    Its `assumptions` are the `defaults`, the `registration`'s own, or those fitted to the suite that `pilot` names.
+    """
 
     effect: float
     power: float
@@ -20,13 +29,15 @@ class Power:
     mde: float | None
     tasks_needed: int | None
     underpowered: bool
+    assumptions: str | None = None
+    pilot: str | None = None
 
     @property
     def shortfall(self) -> str:
         return f"{chance_text(self.power)}, not {self.wanted * 100:g}%"
 
 
-def registered_power(design: Design, registration: Registration) -> Power:
+def registered_power(design: Design, registration: Registration, fitted: Fitted | None = None) -> Power:
     plan = registered_plan(design, registration)
     mde, primary = registration.mde, plan.primary
     model = (
@@ -34,12 +45,20 @@ def registered_power(design: Design, registration: Registration) -> Power:
         if mde.sd is None or primary.binary
         else MeasuredModel(mde.sd, primary.scale == "ratio", primary.better == "lower")
     )
+    model = fitted.model if fitted else model
     curve = PowerCurve(plan.method, model, registration.stopping.repetitions, plan.boundary)
-    power = curve.power(len(design.tasks), mde.effect)
+    # A pilot may show that the control leaves no room for such a gain.
+    power = curve.power(len(design.tasks), mde.effect) if model.allows(mde.effect) else 0.0
     underpowered = power < mde.power
-    needed = curve.tasks_needed(mde.effect, mde.power) if underpowered else None
+    needed = curve.tasks_needed(mde.effect, mde.power) if underpowered and model.allows(mde.effect) else None
     least = curve.detectable_effect(len(design.tasks), mde.power)
-    return Power(mde.effect, power, mde.power, least, needed, underpowered)
+    source = "pilot" if fitted else "registration" if mde.model_fields_set - {"effect", "power"} else "defaults"
+    return Power(mde.effect, power, mde.power, least, needed, underpowered, source, fitted.pilot if fitted else None)
+
+
+def power_grounds(assumptions: str | None, pilot: str | None) -> str:
+    known = {"defaults": "by the default assumptions", "registration": "by the registration's assumptions"}
+    return f"going by the pilot '{pilot}'" if pilot else known.get(assumptions or "", "as sealed")
 
 
 def effect_size(effect: float, outcome_id: str, scale: str, unit: str) -> str:

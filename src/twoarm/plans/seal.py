@@ -19,10 +19,11 @@ from twoarm.stats.methods import method_for
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 from twoarm.study.design import Arm, Design, StudyFile
 from twoarm.study.outcomes import Outcome
+from twoarm.study.reach import NetworkSetting
 from twoarm.study.registration import Registration
-from twoarm.version import EDITION, __version__
+from twoarm.version import __version__
 
-EDITIONS = {f"twoarm-seal/v{edition}": edition for edition in range(1, EDITION + 1)}
+SEAL_FORMATS = ("twoarm-seal/v1", "twoarm-seal/v2", "twoarm-seal/v3")
 
 
 class SealedArm(Struct, frozen=True):
@@ -57,6 +58,7 @@ class Seal(Struct, frozen=True, kw_only=True):
     """`registration` is as written, and `in_force` the same with the defaults of its day.
 
     `replaced` are the digests of the seals that stood in its place, and under which nothing was launched.
+    `sandbox` is as declared, and the one that was used is in `preflight`. Formats before v3 have no `network`.
     """
 
     schema: str
@@ -75,6 +77,7 @@ class Seal(Struct, frozen=True, kw_only=True):
     identical_arms: bool
     session_timeout_s: float
     sandbox: str
+    network: NetworkSetting | None = None
     outcomes: tuple[SealedOutcome, ...]
     analysis: SealedAnalysis
     power: Power
@@ -89,8 +92,9 @@ class Seal(Struct, frozen=True, kw_only=True):
     digest: str = ""
 
     @property
-    def edition(self) -> int:
-        return EDITIONS[self.schema]
+    def is_first_format(self) -> bool:
+        """Such a seal names neither the tests that each task requires nor its fixtures' submodules."""
+        return self.schema == SEAL_FORMATS[0]
 
     @property
     def plan_digest(self) -> str:
@@ -138,7 +142,7 @@ def new_seal(
     control, *treatments = (sealed_arm(arm, inputs) for arm in design.arms)
     outcomes = ((design.outcome(each.id, each.scale), each.role) for each in plan.registration.outcomes)
     seal = Seal(
-        schema=f"twoarm-seal/v{EDITION}",
+        schema=SEAL_FORMATS[-1],
         suite=plan.suite,
         version=plan.version,
         sealed_at=now(),
@@ -154,6 +158,7 @@ def new_seal(
         identical_arms=design.suite.identical_arms,
         session_timeout_s=design.suite.session_timeout_s,
         sandbox=design.suite.sandbox,
+        network=design.isolation.network,
         outcomes=tuple(SealedOutcome(role=role, **asdict(each)) for each, role in outcomes),
         analysis=SealedAnalysis(plan.method.version, DEFAULT_SETTINGS),
         power=power,

@@ -5,8 +5,11 @@ from typing import Literal
 
 from twoarm.money import dollars, to_usd
 from twoarm.plans.events import (
+    CAP_NOT_HELD,
+    TASK_BROKEN,
     Amend,
     Event,
+    Halted,
     Judged,
     JudgeLaunch,
     Launch,
@@ -19,8 +22,8 @@ from twoarm.plans.events import (
     Voided,
 )
 from twoarm.plans.judging import Judgeable, Judging
-from twoarm.plans.order import Job, job_id
-from twoarm.plans.plan import Plan
+from twoarm.plans.order import Block, Job, job_id
+from twoarm.plans.plan import Plan, RegisteredPlan
 from twoarm.plans.tries import Try
 
 Status = Literal["not_sealed", "not_started", "running", "complete", "stopped_at_ceiling", "stopped_at_look"]
@@ -48,6 +51,8 @@ class Progress:
         self.amendments: list[Amend] = []
         self.later_tries: tuple[Try, ...] = ()
         self.pausing = False
+        self.halts: set[str] = set()
+        self.dearest = 0
         self.judging = Judging(plan.judges)
         self.barriers = plan.barriers
         # The look that the trial is heading for, from 1, and the one at which each treatment has stopped.
@@ -75,12 +80,14 @@ class Progress:
         elif isinstance(event, Amend):
             self.amendments.append(event)
             self.ceiling = event.ceiling_microusd or self.ceiling
-            for job in self.unbegun(event.withdraw):
+            for job in self._withdrawable(event.withdraw):
                 self._drop(job, "withdrawn")
         elif isinstance(event, Tried):
             self.later_tries += event.tries
         elif isinstance(event, Pause):
             self.pausing = event.on
+        elif isinstance(event, Halted):
+            self.halts.add(event.code)
         elif isinstance(event, JudgeLaunch | Judged):
             self.judging.apply(event)
             if isinstance(event, Judged):
@@ -88,6 +95,7 @@ class Progress:
                 self.reported += event.reported_microusd
         else:
             del self.in_flight[event.job]
+            self.dearest = max(self.dearest, event.charged_microusd)
             self.charged += event.charged_microusd
             self.reported += event.reported_microusd
             if isinstance(event, Recorded):
@@ -110,11 +118,27 @@ class Progress:
     def going_on(self) -> list[str]:
         return [arm for arm in self.plan.treatments if arm not in self.stopped_at]
 
-    def unbegun(self, task: str | None) -> list[Job]:
-        """The jobs still to run in those blocks of a task of which no job was ever launched."""
-        blocks = (block for block in self.plan.blocks if block[0].task == task) if task else ()
-        fresh = (block for block in blocks if not any(self.attempts[job.id] for job in block))
-        return [job for block in fresh for job in block if job.id not in self.dropped]
+    @property
+    def broken_blocks(self) -> set[Block]:
+        """Those with a job whose last attempt found its task broken."""
+        voids = (void for void in self.last_void.values() if void.cause == TASK_BROKEN and void.job in self.position)
+        return {self.job(void.job).block for void in voids}
+
+    @property
+    def is_blinded(self) -> bool:
+        return isinstance(self.plan, RegisteredPlan) and not self.finished
+
+    @property
+    def voids_by_job(self) -> list[Voided]:
+        """The voids whose job and arm may be told. One that found its task broken shows that its job had failed."""
+        return [void for void in self.voids if void.cause != TASK_BROKEN] if self.is_blinded else self.voids
+
+    def _withdrawable(self, task: str | None) -> list[Job]:
+        """The jobs still to run in those blocks of a task that never began, or that wait for it to be mended."""
+        blocks, broken = (block for block in self.plan.blocks if block[0].task == task), self.broken_blocks
+        chosen = (each for each in blocks if each[0].block in broken or not any(self.attempts[job.id] for job in each))
+        jobs = (job for block in (chosen if task else ()) for job in block)
+        return [job for job in jobs if job.id not in self.dropped and job.id not in self.recorded]
 
     @property
     def done_with(self) -> set[str]:
@@ -158,7 +182,7 @@ class Progress:
 
     @property
     def paused(self) -> bool:
-        """At the ceiling and still blinded: a plain `run` would end it."""
+        """At the ceiling and still blinded, until `amend` raises the ceiling or `run --finish` ends the trial."""
         return self.pausing and self.at_ceiling and not self.finished
 
     def has_room(self) -> bool:
@@ -166,7 +190,8 @@ class Progress:
         if self.ceiling is None:
             return True
         # A job with no cap could spend anything.
-        reserved = sum(launch.cap_microusd or self.ceiling for launch in self.in_flight.values())
+        least = self.dearest if CAP_NOT_HELD in self.halts else 0
+        reserved = sum(max(launch.cap_microusd or self.ceiling, least) for launch in self.in_flight.values())
         return self.charged + reserved + self.judging.reserved(len(self.in_flight), self.ceiling) < self.ceiling
 
     @property
@@ -201,7 +226,7 @@ class Progress:
             return None if in_turn else ("bad_look", f"Look {event.look} was taken out of its turn")
         if isinstance(event, Amend):
             return self._amend_breach(event)
-        if isinstance(event, Tried):
+        if isinstance(event, Tried | Halted):
             return None
         if isinstance(event, Pause):
             return ("bad_pause", "The trial had ended, and was set to pause") if self.finished else None
@@ -214,7 +239,9 @@ class Progress:
         return not (self.finished or self.stopped_at)
 
     def _amend_breach(self, event: Amend) -> Breach | None:
-        if not self.may_be_amended:
+        # A broken task is no matter of choice, and the other treatments could not go on without this.
+        is_broken = not self.finished and any(task == event.withdraw for task, _ in self.broken_blocks)
+        if not self.may_be_amended and not is_broken:
             cause = "has ended" if self.finished else "has decided on a treatment"
             return "unblinded", f"The trial {cause}, so it cannot be amended"
         if (event.ceiling_microusd is None) == (event.withdraw is None):
@@ -226,7 +253,7 @@ class Progress:
                 "invalid_ceiling",
                 f"{dollars(to_usd(self.charged))} is charged already, so the ceiling must be higher",
             )
-        if event.withdraw is not None and not self.unbegun(event.withdraw):
+        if event.withdraw is not None and not self._withdrawable(event.withdraw):
             return "cannot_withdraw", f"The task {event.withdraw} has no pair left that has not begun"
         return None
 

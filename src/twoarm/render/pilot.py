@@ -40,7 +40,7 @@ def pilot_text(pilot: Pilot) -> str:
     return blocks(
         paragraph(" ".join([_OPENING.format(pilot.plan.suite, pilot.plan.version), *freshness_sentences(pilot)])),
         paragraphs([*lines, *told.void_sentences(pilot.account), *told.uptake_sentences(pilot.uptake)]),
-        bullets("Also note", [each.message for each in pilot.caveats]),
+        bullets("Also note", [each.message for each in (*pilot.caveats, *pilot.deviations)]),
         _by_task(pilot),
         *(_contrast_text(pilot, each) for each in pilot.contrasts),
         bullets("Earlier versions", told.earlier_notes(pilot.earlier_versions)),

@@ -2,7 +2,7 @@
 
 from twoarm.findings import counted
 from twoarm.money import dollars
-from twoarm.plans.power_check import effect_size
+from twoarm.plans.power_check import effect_size, power_grounds
 from twoarm.render.text import blocks, paragraph, table
 from twoarm.runner.answers import Checked, Order, Sealed
 from twoarm.stats.rounding import chance_text
@@ -20,7 +20,8 @@ def seal_text(sealed: Sealed) -> str:
         size and effect_size(size, primary.outcome, primary.scale, primary.unit) for size in (sealed.effect, sealed.mde)
     )
     worst, ceiling = dollars(sealed.worst_case_usd), dollars(sealed.ceiling_usd)
-    power = f"{chance_text(sealed.power)} to detect {effect}" + (
+    grounds = power_grounds(sealed.power_assumptions, sealed.power_pilot)
+    power = f"{chance_text(sealed.power)} to detect {effect}, {grounds}" + (
         f"; the smallest detectable is {smallest}" if smallest else ""
     )
     rows = [

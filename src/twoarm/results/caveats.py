@@ -6,11 +6,14 @@ from twoarm.findings import counted, listing
 from twoarm.harnesses.protocol import Ending
 from twoarm.ledger.sealed import SealedTrial, sealed_versions
 from twoarm.ledger.unsealed import recorded_jobs
+from twoarm.plans.events import CAP_NOT_HELD, TASK_BROKEN
 from twoarm.plans.power_check import effect_size
+from twoarm.plans.stopping import Progress
 from twoarm.plans.tries import Try
 from twoarm.results.standing import Note
 from twoarm.results.tallies import ArmTally
 from twoarm.study.location import Location
+from twoarm.study.reach import Isolation
 
 _USUAL_SHARE_UNFINISHED = 0.2
 
@@ -59,14 +62,29 @@ def caveats(location: Location, trial: SealedTrial, tallies: Mapping[str, ArmTal
         if (t.suite, t.found_in) != (plan.suite, "runs") or t.version not in listed
     ]
     found += try_notes(plan.suite, tries, len(recorded_jobs(location, plan.suite)))
-    found += loose_gates(tallies)
-    if unwalled := sum(tally.sandboxes["none"] for tally in tallies.values()):
-        message = f"{counted(unwalled, 'job')} ran with no sandbox, where an agent could read the hidden tests."
-        found.append(Note("no_sandbox", message))
     return found
 
 
-def loose_gates(tallies: Mapping[str, ArmTally]) -> list[Note]:
+def run_caveats(progress: Progress, isolation: Isolation, tallies: Mapping[str, ArmTally]) -> list[Note]:
+    """The weak points of how a pilot's or a trial's jobs ran. None tells of an outcome."""
+    found, jobs = _loose_gates(tallies), sum(tally.sandboxes.total() for tally in tallies.values())
+    unwalled = sum(tally.sandboxes["none"] for tally in tallies.values())
+    if unwalled or (not jobs and isolation.sandbox == "none"):
+        ran = f"{counted(unwalled, 'job')} ran" if jobs else "Jobs will run"
+        found.append(Note("no_sandbox", f"{ran} with no sandbox, where an agent could read the hidden tests."))
+    unlimited = sum(tally.open_network for tally in tallies.values())
+    if unlimited or (not jobs and isolation.network == "open"):
+        ran = f"{counted(unlimited, 'job')} ran" if jobs else "Jobs will run"
+        found.append(Note("open_network", f"{ran} with an open network, where an agent could fetch a published fix."))
+    if broken := [void.job.partition("--")[0] for void in progress.voids if void.cause == TASK_BROKEN]:
+        message = f"A task stopped working during the run, which made {counted(len(broken), 'attempt')} void"
+        found.append(Note(TASK_BROKEN, f"{message}: {listing(sorted(set(broken)))}."))
+    if CAP_NOT_HELD in progress.halts:
+        found.append(Note(CAP_NOT_HELD, "A session cost over twice its cap, so the agent did not keep to it."))
+    return found
+
+
+def _loose_gates(tallies: Mapping[str, ArmTally]) -> list[Note]:
     if not (loose := sum(tally.exit_code_only for tally in tallies.values())):
         return []
     message = (

@@ -8,18 +8,20 @@ from twoarm.findings import Refused, counted, listing
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.ledger.sealed import SealedTrial
 from twoarm.money import dollars, to_usd
+from twoarm.plans.answering import Answering
+from twoarm.plans.events import WRONG_MODEL
 from twoarm.plans.inputs import changes, inputs_of
 from twoarm.plans.seal import Seal
 from twoarm.results.standing import Note
-from twoarm.results.tallies import ArmTally
+from twoarm.results.tallies import Tallies
 from twoarm.study.design import design_of
 from twoarm.study.load import Study
 
 _MOST_EDITS = 20
 
 
-def deviations(study: Study, trial: SealedTrial, tallies: Mapping[str, ArmTally]) -> list[Note]:
-    found, progress = [], trial.ledger.progress
+def deviations(study: Study, trial: SealedTrial, tallies: Tallies) -> list[Note]:
+    found, progress = job_deviations({arm.id: arm.model for arm in trial.seal.arms}, tallies), trial.ledger.progress
     for sealed in trial.seal.arms:
         arm, tally = sealed.id, tallies[sealed.id]
         if len({*tally.harness_versions, *filter(None, [sealed.harness_version])}) > 1:
@@ -52,6 +54,27 @@ def deviations(study: Study, trial: SealedTrial, tallies: Mapping[str, ArmTally]
         what = f"The task {amendment.withdraw} was withdrawn" if amendment.withdraw else raised
         found.append(Note("amended", f"{what}, while the trial was blinded: {amendment.why}"))
     return found + _edits(study, trial.seal)
+
+
+def job_deviations(asked: Mapping[str, str | None], tallies: Tallies) -> list[Note]:
+    """Those that a pilot can have too. `asked` has each arm's model."""
+    answering = Answering(asked)
+    for arm, models in tallies.answers:
+        answering.add(arm, models)
+    wrong = [
+        f"The arm {each.arm} asked for {each.asked}, but {each.answered} answered {counted(each.jobs, 'job')}."
+        for each in answering.mismatches()
+    ]
+    found = [Note(WRONG_MODEL, message) for message in wrong or filter(None, [answering.shared()])]
+    rules = sum((tally.job_rules for tally in tallies.values()), Counter[int | None]())
+    if len(rules) > 1:
+        earlier = rules.total() - rules[max(rules, key=lambda number: number or 0)]
+        message = (
+            f"{earlier:,} of {counted(rules.total(), 'job')} ran under an earlier release of twoarm, whose rules for "
+            "running and grading a job differ from those of the rest."
+        )
+        found.append(Note("rules_changed", message))
+    return found
 
 
 def _shares(jobs: Counter[str]) -> str:

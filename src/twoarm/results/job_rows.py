@@ -44,7 +44,14 @@ def _status(progress: Progress, job_id: str) -> JobStatus:
 def job_rows(summary: Blinded | Results | Pilot, jobs: Iterable[Job]) -> list[JobRow]:
     """By task, then repetition, then arm."""
     arms = summary.plan.arms
-    return [_row(summary, job) for job in sorted(jobs, key=lambda job: (job.block, arms.index(job.variant)))]
+    # Which job of such a block was void would tell that it had failed.
+    concealed = summary.progress.broken_blocks if isinstance(summary, Blinded) else ()
+    return [
+        JobRow(job.id, job.task, job.variant, job.repetition, "not_run")
+        if job.block in concealed
+        else _row(summary, job)
+        for job in sorted(jobs, key=lambda job: (job.block, arms.index(job.variant)))
+    ]
 
 
 def _row(summary: Blinded | Results | Pilot, job: Job) -> JobRow:

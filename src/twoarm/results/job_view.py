@@ -73,7 +73,8 @@ def view_of(location: Location, ledger: Ledger, job: JobRow) -> JobView:
     progress, plan = ledger.progress, ledger.progress.plan
     record = read_json(ledger.record_path(job.id)) if job.status == "recorded" else None
     folder = Path(LocalFiles(location, plan.suite, plan.version).attempt_folder(job.id, progress.attempts[job.id]))
-    files, voids = AttemptFiles(folder, recorded=bool(record)), (each for each in progress.voids if each.job == job.id)
+    files = AttemptFiles(folder, recorded=bool(record))
+    voids = (each for each in progress.voids_by_job if each.job == job.id)
     return JobView(
         suite=plan.suite,
         version=plan.version,

@@ -9,17 +9,19 @@ from statistics import median
 from twoarm.findings import counted
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.records import Record
-from twoarm.ledger.unsealed import is_current, open_unsealed, run_records
+from twoarm.ledger.unsealed import is_current, open_unsealed, pilot_isolation, run_records
 from twoarm.plans.freshness import by_input, configuration_digests, freshness_digest
 from twoarm.plans.inputs import file_digests
 from twoarm.plans.order import Block, Contrast, job_id
 from twoarm.plans.plan import Plan
-from twoarm.results.caveats import loose_gates, outcome_caveats
+from twoarm.results.caveats import outcome_caveats, run_caveats
+from twoarm.results.deviations import job_deviations
 from twoarm.results.observations import Observation, TaskJobs, by_task
 from twoarm.results.standing import Account, Note, account_of
-from twoarm.results.tallies import ArmTally, Surroundings, Uptake, surroundings_of, uptake_of
+from twoarm.results.tallies import Surroundings, Tallies, Uptake, surroundings_of, uptake_of
 from twoarm.results.trial import EarlierVersion, earlier_versions
 from twoarm.study.design import Arm, Design
+from twoarm.study.reach import Isolation
 
 STATUSES = (
     *("valid", "missing", "excluded", "incomparable"),
@@ -82,11 +84,13 @@ class Pilot:
         self.observations: Mapping[str, Observation] = {
             each.id: self._observation(each) for each in self._current if each.id not in self._excluded
         }
-        self._tallies = {arm: ArmTally() for arm in self.plan.arms}
+        self._tallies = Tallies().in_order(self.plan.arms)
         # Other tools digest a configuration, and name endings, in their own ways.
         self._own = [each for each in self._current if each.twoarm_version]
         for record in self._own:
-            self._tallies[record.variant].add(record)
+            self._tallies.add(record)
+        self.isolation: Isolation = pilot_isolation(design, self._found)
+        self.deviations: list[Note] = job_deviations({arm.id: arm.model for arm in design.arms}, self._tallies)
         self.uptake: dict[str, Uptake] = uptake_of(self._tallies)
         self.surroundings: Surroundings = surroundings_of(self._tallies)
 
@@ -113,15 +117,13 @@ class Pilot:
 
     @cached_property
     def caveats(self) -> list[Note]:
-        found = outcome_caveats(self._tallies) + loose_gates(self._tallies)
+        found = outcome_caveats(self._tallies) + run_caveats(self.ledger.progress, self.isolation, self._tallies)
         if outdated := sum(each.configuration_digest not in self._configurations for each in self._own):
             message = (
                 f"The arms or settings have changed since {counted(outdated, 'job')} ran. To measure them as they are "
                 f"now, set `version: {self.plan.version + 1}` in {self.design.suite_file} and run it again."
             )
             found.append(Note("arms_changed", message))
-        if unwalled := sum(each.sandbox == "none" for each in self._current):
-            found.append(Note("no_sandbox", f"{counted(unwalled, 'job')} ran with no sandbox."))
         return found
 
     @cached_property

@@ -68,7 +68,7 @@ def account_of(progress: Progress) -> Account:
         unbounded_attempts=sum(void.unbounded for void in progress.voids),
         judges_usd=to_usd(progress.judging.charged),
     )
-    by_arm = Counter(void.job.split("--")[1] for void in progress.voids)
+    by_arm = Counter(void.job.split("--")[1] for void in progress.voids_by_job)
     causes = Counter(void.cause for void in progress.voids)
     return Account(spend, {arm: by_arm[arm] for arm in progress.plan.arms}, dict(sorted(causes.items())))
 
@@ -78,8 +78,10 @@ def missing_pairs(plan: RegisteredPlan, progress: Progress) -> dict[str | None, 
     missing: dict[str | None, list[MissingPair]] = {stratum.id: [] for stratum in plan.registration.strata}
     unrun, contrasts = "ceiling" if progress.status == "stopped_at_ceiling" else "pending", plan.contrasts
     finished = progress.finished
+    concealed = set() if finished else progress.broken_blocks
     for block in plan.blocks:
-        lacking, first = {job.variant for job in block if job.id not in progress.recorded}, block[0]
+        first = block[0]
+        lacking = {job.variant for job in block if job.id not in progress.recorded or first.block in concealed}
         for contrast in contrasts if lacking else ():
             if lacks := [arm for arm in contrast if arm in lacking]:
                 reason = progress.dropped.get(job_id(first.task, contrast.treatment, first.repetition), unrun)

@@ -1,8 +1,10 @@
 """Counts of an arm's recorded jobs, so that the records themselves need not be kept."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Self
 
 from twoarm.ledger.records import Record
 
@@ -36,6 +38,8 @@ class ArmTally:
     prepare_ms: dict[str, int] = field(default_factory=dict)
     rewards_missing: int = 0
     exit_code_only: int = 0
+    open_network: int = 0
+    job_rules: Counter[int | None] = field(default_factory=Counter)
 
     def add(self, record: Record) -> None:
         if version := record.harness_version:
@@ -47,6 +51,8 @@ class ArmTally:
         for warning in record.warnings:
             self.warnings[warning] += 1
         self.sandboxes[record.sandbox] += 1
+        self.open_network += record.had_open_network
+        self.job_rules[record.job_rules] += 1
         if record.uptake is not None:
             self.uptake[record.uptake] += 1
         self.revisions[record.harness.revision if record.harness else 0] += 1
@@ -58,6 +64,26 @@ class ArmTally:
         self.exit_code_only += record.outcome.exit_code_only
         for session in record.sessions:
             self.endings[str(session.ended)] += 1
+
+
+class Tallies(dict[str, ArmTally]):
+    """By arm. `answers` has each job's arm and the models that answered it, in the order of the records."""
+
+    def __init__(self) -> None:
+        self.answers: list[tuple[str, list[str]]] = []
+
+    def __missing__(self, arm: str) -> ArmTally:
+        return self.setdefault(arm, ArmTally())
+
+    def add(self, record: Record) -> None:
+        self[record.variant].add(record)
+        if models := record.answered_by:
+            self.answers.append((record.variant, models))
+
+    def in_order(self, arms: Iterable[str]) -> Self:
+        for arm in arms:
+            self[arm] = self.pop(arm, ArmTally())
+        return self
 
 
 def surroundings_of(tallies: dict[str, ArmTally]) -> Surroundings:

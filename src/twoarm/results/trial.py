@@ -1,6 +1,5 @@
 """A registered trial, read. Until its stopping rule is met it is `Blinded`, which holds no outcome to show."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,16 +14,17 @@ from twoarm.plans.events import Look
 from twoarm.plans.plan import RegisteredPlan
 from twoarm.plans.seal import Seal
 from twoarm.plans.stopping import Progress, Status
-from twoarm.results.caveats import caveats, outcome_caveats
+from twoarm.results.caveats import caveats, outcome_caveats, run_caveats
 from twoarm.results.contrasts import ContrastResult, going_on, results_of
 from twoarm.results.deviations import deviations
 from twoarm.results.observations import Observation
 from twoarm.results.standing import Account, MissingPair, Note, Pairs, account_of, missing_pairs
-from twoarm.results.tallies import ArmTally, Surroundings, Uptake, surroundings_of, uptake_of
+from twoarm.results.tallies import Surroundings, Tallies, Uptake, surroundings_of, uptake_of
 from twoarm.results.verdict import Verdict
 from twoarm.study.design import Design
 from twoarm.study.load import Study
 from twoarm.study.location import Location
+from twoarm.study.reach import Isolation
 
 
 class EarlierVersion(Struct, frozen=True, omit_defaults=True):
@@ -54,6 +54,7 @@ class Trial:
     deviations: list[Note]
     caveats: list[Note]
     earlier_versions: list[EarlierVersion]
+    isolation: Isolation
 
     @property
     def status(self) -> Status:
@@ -104,21 +105,25 @@ def unsealed_trial(design: Design, plan: RegisteredPlan) -> Blinded:
         design.suite.title or design.methodology.title,
         earlier_versions(design.location, plan.suite, plan.version),
     )
-    return Blinded(plan, Progress(plan), None, None, title, design.methodology.question, [], [], earlier)
+    return Blinded(
+        plan, Progress(plan), None, None, title, design.methodology.question, [], [], earlier, design.isolation
+    )
 
 
 def sealed_trial(study: Study, suite_id: str, version: int) -> Blinded | Results:
     trial, observations, tallies = observed(study.location, suite_id, version)
     seal, ledger, progress = trial.seal, trial.ledger, trial.ledger.progress
     known = trial.plan, progress, seal, ledger, seal.title, seal.question, deviations(study, trial, tallies)
-    noted, earlier = caveats(study.location, trial, tallies), earlier_versions(study.location, suite_id, version)
+    isolation, earlier = _isolation(study, seal, tallies), earlier_versions(study.location, suite_id, version)
+    noted = caveats(study.location, trial, tallies) + run_caveats(progress, isolation, tallies)
     if not progress.finished:
-        return Blinded(*known, noted, earlier)
+        return Blinded(*known, noted, earlier, isolation)
     endings = {arm: dict(sorted(tally.endings.items())) for arm, tally in tallies.items()}
     return Results(
         *known,
         noted + outcome_caveats(tallies),
         earlier,
+        isolation,
         observations,
         uptake_of(tallies),
         endings,
@@ -126,23 +131,33 @@ def sealed_trial(study: Study, suite_id: str, version: int) -> Blinded | Results
     )
 
 
-def observed(
-    location: Location, suite_id: str, version: int
-) -> tuple[SealedTrial, dict[str, Observation], dict[str, ArmTally]]:
+def _isolation(study: Study, seal: Seal, tallies: Tallies) -> Isolation:
+    """Before v3, a seal did not bind the sandbox or name the network, so its records and its suite must tell."""
+    if seal.network is not None:
+        return Isolation(seal.preflight.sandbox, seal.network)
+    used = {name for tally in tallies.values() for name in tally.sandboxes if name}
+    sandbox = "none" if "none" in used else min(used, default=seal.preflight.sandbox)
+    if any(tally.open_network for tally in tallies.values()):
+        return Isolation(sandbox, "open")
+    suite = study.suite(seal.suite).value if seal.suite in study.suite_ids else None
+    return Isolation(sandbox, (suite and suite.network) or ("limited" if used else "open"))
+
+
+def observed(location: Location, suite_id: str, version: int) -> tuple[SealedTrial, dict[str, Observation], Tallies]:
     found: dict[str, Observation] = {}
-    tallies: dict[str, ArmTally] = defaultdict(ArmTally)
+    tallies = Tallies()
 
     def take(record: Record) -> None:
         job = record.task, record.variant, record.repetition, record.stratum
         found[record.id] = Observation(*job, record.values, record.reported_microusd)
-        tallies[record.variant].add(record)
+        tallies.add(record)
 
     trial = open_trial(location, suite_id, version, take)
     for name, judged in trial.ledger.progress.judging.values.items():
         if name in found:
             found[name] = replace(found[name], values={**found[name].values, **judged})
     in_order = {job.id: found[job.id] for job in trial.plan.order if job.id in found}
-    return trial, in_order, {arm: tallies[arm] for arm in trial.plan.arms}
+    return trial, in_order, tallies.in_order(trial.plan.arms)
 
 
 def due_look(location: Location, suite_id: str, version: int) -> Look:

@@ -14,7 +14,7 @@ from twoarm.plans.events import Amend, Skip
 from twoarm.plans.plan import RegisteredPlan
 from twoarm.runner.listener import Listener
 from twoarm.runner.options import check_ceiling
-from twoarm.runner.run import check_resumable, set_pause, settle_crash
+from twoarm.runner.run import check_resumable, settle_crash
 from twoarm.study.design import design_of
 from twoarm.study.load import Study
 from twoarm.study.location import Location
@@ -45,7 +45,7 @@ def skip(ledger: Ledger, location: Location, job_id: str, why: str, listener: Li
         local, pausing = LocalFiles(location, progress.plan.suite, progress.plan.version), progress.pausing
         settle_crash(ledger, local, listener, pause=isinstance(progress.plan, RegisteredPlan))
         if not progress.at_ceiling:
-            set_pause(ledger, pausing)
+            ledger.set_pause(pausing)
     if reason := progress.why_not_skip(job_id):
         raise Refused(Finding("cannot_skip", f"{job_id} cannot be skipped: {reason}."))
     ledger.enter(Skip(job_id, why))

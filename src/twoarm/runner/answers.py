@@ -53,6 +53,8 @@ class Sealed:
     effect: float
     mde: float | None
     underpowered: bool
+    power_assumptions: str | None
+    power_pilot: str | None
     tasks: int
     proved_tasks: int
     jobs: int

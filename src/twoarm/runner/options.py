@@ -26,12 +26,15 @@ class Options:
     max_wait_s: float = USUAL_WAIT_S
     cluster: str | None = None
     pause_at_ceiling: bool = False
+    finish: bool = False
 
     def __post_init__(self) -> None:
         check_jobs(self.jobs)
         if not self.max_wait_s >= 0:
             raise Refused(Finding("invalid_wait", f"--max-wait is {self.max_wait_s:g}. Give zero or more seconds."))
         check_ceiling(self.ceiling_usd)
+        if self.finish and self.pause_at_ceiling:
+            raise Refused(Finding("usage", "--finish ends a trial that --pause-at-ceiling would keep open. Give one."))
 
     def flags(self) -> list[str]:
         """For the command that resumes; without its --ceiling, that would spend past it."""

@@ -52,7 +52,8 @@ def ceiling_warning(progress: Progress, outlook: Outlook) -> str:
 def paused_words(progress: Progress) -> str:
     return (
         f"The ceiling of {dollars(to_usd(progress.ceiling or 0))} is reached, and the trial is still blinded. "
-        f"{_how_to_raise(progress)}\nTo end the trial here, run it without --pause-at-ceiling."
+        f"{_how_to_raise(progress)}\nTo end the trial here, for good, and see its result: "
+        f"twoarm run {progress.plan.suite} --finish"
     )
 
 

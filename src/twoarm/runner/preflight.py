@@ -40,20 +40,22 @@ class Preflight:
 
 def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: Listener) -> Preflight:
     specs, readiness = stage.specs, stage.slots.call(sandbox_readiness)
-    refuse_any(sandbox_findings(stage, readiness))
+    refuse_any([*_sandbox_findings(stage, readiness), *_price_findings(stage, specs.agents)])
     tasks, each = {name: specs.tasks[name] for name in task_ids}, EachTask(stage.slots, jobs, listener)
-    proofs = each.ask("tasks proved", tasks, prove, specs.arms[0].treatment, specs.rules, 1)
+    # Comparing workspaces runs no test, so what it can refuse comes before the proofs.
     contrasts = contrasts_of(specs, tasks, each)
+    refuse_any(fault for arm in specs.arms[1:] for fault in soundness.arm_findings(stage, arm, contrasts[arm.id]))
+    proofs = each.ask("tasks proved", tasks, prove, specs.arms[0].treatment, specs.rules, 1)
     fair = fair_to_all_arms(specs, _knowing(tasks, proofs), contrasts, each)
-    findings, warnings = _price_findings(stage, specs.agents), [*_sandbox_warning(readiness), *path_warnings(stage)]
-    warnings += soundness.proof_warnings(stage, proofs) + fair.warnings
+    findings: list[Finding] = []
+    warnings = [*path_warnings(stage), *soundness.proof_warnings(stage, proofs), *fair.warnings]
     for arm in specs.arms[1:]:
         differing = [name for name in sorted(fair.tasks) if contrasts[arm.id][name].differs]
         sample = {
             name: fair.tasks[name] for name in differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
         }
         treated = each.ask("tasks proved in the treatment", sample, prove, arm.treatment, specs.rules, 1)
-        findings += soundness.task_findings(stage, arm, proofs, contrasts[arm.id])
+        findings += soundness.task_findings(stage, proofs, contrasts[arm.id])
         findings += _treatment_findings(stage, arm, fair.tasks, treated | fair.faults[arm.id])
         warnings += soundness.contrast_warnings(stage, arm, contrasts[arm.id])
     differences = Counter(name for of_arm in contrasts.values() for name in tasks if of_arm[name].differs)
@@ -87,7 +89,7 @@ def _treatment_findings(
 
 
 def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs: int, listener: Listener) -> Specs:
-    """With no seal to say which tests must pass, each reference is run before its task's first job."""
+    """Where no seal says which tests must pass, each reference is run before its task's first job."""
     specs = stage.specs
     if all(gate.id != HIDDEN_TESTS for gate in specs.rules.gates):
         return specs
@@ -96,8 +98,9 @@ def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs
     proofs = each.ask("references run", tasks, learn_tests, specs.arms[0].treatment)
     if failed := [name for name, proof in proofs.items() if not proof.ok]:
         listener.note(
-            f"Warning: the reference of {counted(len(failed), 'task')} proves nothing, so the exit code alone will "
-            f"decide: {listing(failed)}. In {failed[0]}, {proofs[failed[0]].reason}. See `twoarm references`."
+            f"Warning: the reference of {counted(len(failed), 'task')} proves nothing, so a job that fails there "
+            f"may be void and halt the run: {listing(failed)}. "
+            f"In {failed[0]}, {proofs[failed[0]].reason}. See `twoarm references`."
         )
     learnt = {name: task for name, task in _knowing(tasks, proofs).items() if any(task.learnt_tests)}
     fair = fair_to_all_arms(specs, learnt, contrasts_of(specs, learnt, each), each)
@@ -123,32 +126,38 @@ def _compare_first_requests(stage: Stage, executor: Executor, task: TaskSpec, li
 
 
 def before_launching(
-    stage: Stage, executor: Executor, witness: str | None, listener: Listener
+    stage: Stage, executor: Executor, due: Sequence[str], witness: str | None, listener: Listener
 ) -> dict[str, str | None]:
     """Refuses, or returns each arm's harness version.
 
-    A sealed trial's `witness` task is proved again. With no seal the first task is, and a fault is only a warning.
+    One of the tasks that are `due` is proved again: a sealed trial's `witness`, or else the first. With no seal, a
+    fault is only a warning.
     """
     specs = stage.specs
     # Every task may be withdrawn, and a look still be due.
     if not specs.tasks:
         return {}
-    task = specs.tasks[name := witness if witness in specs.tasks else next(iter(specs.tasks))]
+    task = specs.tasks[name := witness if witness and witness in due else next(iter(due or specs.tasks))]
     nodes, findings = refuse_unready(stage, executor, task, specs.agents), []
+    versions = next(iter(nodes.values())).versions
+    if not due:
+        return versions
     proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)
     for arm in specs.arms[1:]:
         contrasts = executor.on_every_node(contrast, task, (specs.arms[0], arm))
         for node in nodes:
-            findings += _on(node, soundness.task_findings(stage, arm, {name: proofs[node]}, {name: contrasts[node]}))
+            compared = {name: contrasts[node]}
+            faults = soundness.task_findings(stage, {name: proofs[node]}, compared)
+            findings += _on(node, [*faults, *soundness.arm_findings(stage, arm, compared)])
     # The arms may rightly be alike on a task that stands in for a withdrawn witness.
     refuse_any(each for each in findings if witness and (name == witness or each.code != "identical_arms"))
-    warnings = [warning for each in nodes.values() for warning in _sandbox_warning(each)]
+    warnings = []
     if not witness:
         warnings += [*path_warnings(stage), *(f"Warning, from its first task: {each.message}" for each in findings)]
         warnings += [f"Warning: {each}" for each in _compare_first_requests(stage, executor, task, listener)]
     for warning in dict.fromkeys(warnings):
         listener.note(warning)
-    return next(iter(nodes.values())).versions
+    return versions
 
 
 def refuse_unready(stage: Stage, executor: Executor, task: TaskSpec, arms: tuple[ArmSpec, ...]) -> dict[str, Readiness]:
@@ -157,7 +166,7 @@ def refuse_unready(stage: Stage, executor: Executor, task: TaskSpec, arms: tuple
     findings = _price_findings(stage, arms)
     for node, readiness in nodes.items():
         found = [_of_task(stage, task, each) if each.code == "image_failed" else each for each in readiness.findings]
-        findings += _on(node, [*sandbox_findings(stage, readiness), *found])
+        findings += _on(node, [*_sandbox_findings(stage, readiness), *found])
     refuse_any(findings or _disagreements(nodes))
     return nodes
 
@@ -180,9 +189,10 @@ def _disagreements(nodes: Mapping[str, Readiness]) -> list[Finding]:
     return [Finding("harness_version_mismatch", f"The nodes' agents differ: {versions}. Install one version on all.")]
 
 
-def _sandbox_warning(readiness: Readiness) -> list[str]:
-    message = f"There is no sandbox: {readiness.sandbox_fault}. Agents can read the hidden tests and all your files."
-    return [message] if readiness.sandbox_fault else []
+def _sandbox_findings(stage: Stage, readiness: Readiness) -> list[Finding]:
+    limited = any(task.reach for task in stage.specs.tasks.values())
+    found = sandbox_findings(stage.walls.wanted, readiness, limits_network=limited, sealed=stage.sealed)
+    return [replace(each, file=stage.design.suite_file) for each in found]
 
 
 def _price_findings(stage: Stage, arms: Iterable[ArmSpec]) -> list[Finding]:

@@ -27,11 +27,11 @@ class PrivateCopy:
     """`digests` are those of the very bytes that were copied.
 
     `pinned` holds, by a name for people, the ids of what no declaration or file fixes: named images, and the submodules
-    that were present. A trial of the first `edition` has its fixtures' blobs as they are, and no submodules.
+    that were present.
     """
 
-    def __init__(self, location: Location, folder: str, edition: int = 2) -> None:
-        self._location, self.folder, self._edition = location, folder, edition
+    def __init__(self, location: Location, folder: str) -> None:
+        self._location, self.folder = location, folder
         self.pinned: dict[str, str] = {}
         self._submodules: defaultdict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
         self._built: dict[str, str] = {}
@@ -76,7 +76,7 @@ class PrivateCopy:
             self._trees[name, rev] = tree
         self._take(source, trees, refusal)
         self._tops[name] = Path(user_git(source, "rev-parse", "--show-toplevel").text or source).resolve()
-        for rev in revs if self._edition > 1 else ():
+        for rev in revs:
             for path, git_folder, tree in submodule_trees(self._tops[name], rev):
                 if tree not in self.pinned.values():
                     self._take(git_folder, [tree], refusal, stored_git)
@@ -92,7 +92,7 @@ class PrivateCopy:
     ) -> None:
         target = f"{self.folder}/{repository.FIXTURE_TREES}/{repository.object_format(trees[0])}"
         if not os.path.isdir(target):
-            repository.initialise(target, repository.object_format(trees[0]), verbatim=self._edition == 1)
+            repository.initialise(target, repository.object_format(trees[0]), verbatim=False)
         asked = "".join(f"{tree}\n" for tree in trees).encode()
         pack = git(source, "pack-objects", "--revs", "--stdout", "--window=0", "-q", stdin=asked)
         taken = plain_git(target, "--git-dir=.", "index-pack", "--stdin", stdin=pack.output) if pack.ok else pack
@@ -115,7 +115,7 @@ class PrivateCopy:
                 solution_env=tuple(sorted(declared.solution_env.items())),
             )
         fixture, timeout_s = replace(spec.fixture, container=container), placement.session_timeout_s
-        return replace(spec, fixture=fixture, reach=placement.reach, harbor=harbor, session_timeout_s=timeout_s)
+        return replace(spec, fixture=fixture, harbor=harbor, session_timeout_s=timeout_s)
 
     def _built_name(self, folder: str) -> str:
         if folder not in self._built:

@@ -6,27 +6,29 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from twoarm.environments.protocol import Walls
-from twoarm.findings import Finding, Refused
+from twoarm.findings import Refused, refuse_any
 from twoarm.job.proof import NO_REFERENCE, Proof, prove
 from twoarm.job.readiness import sandbox_readiness
 from twoarm.job.spec import Rules, Treatment, Void
 from twoarm.runner.executor import Lost
 from twoarm.runner.private_copy import PrivateCopy
+from twoarm.runner.sandbox_checks import sandbox_findings
 from twoarm.runner.slots import Slots
 from twoarm.runner.specs import task_spec
 from twoarm.runner.walls import hidden_places
 from twoarm.study.design import PlacedTask
 from twoarm.study.location import Location
+from twoarm.study.reach import Isolation, Reach
 
 __all__ = ["Proof", "Prover", "prover"]
 
 
 class Prover:
     def __init__(
-        self, location: Location, sandbox: str, expose: Sequence[str], image: str | None, stack: ExitStack
+        self, location: Location, isolation: Isolation, expose: Sequence[str], image: str | None, stack: ExitStack
     ) -> None:
         self._image = image
-        self._location, self._sandbox, self._expose, self._stack = location, sandbox, tuple(expose), stack
+        self._location, self._isolation, self._expose, self._stack = location, isolation, tuple(expose), stack
         self._turn = threading.Lock()
         self._by_repository: dict[tuple[str | None, str], tuple[Slots, PrivateCopy]] = {}
         self._closed = False
@@ -41,7 +43,8 @@ class Prover:
             with self._turn:
                 slots, copy = self._place_for(task)
                 copy.add(task.inputs, [task])
-            return slots.call(prove, task_spec(task, copy), Treatment(), Rules(()), times, record, note)
+            spec = task_spec(task, copy, self._isolation.network)
+            return slots.call(prove, spec, Treatment(), Rules(()), times, record, note)
         except Refused as refused:
             if refused.findings[0].code in ("sandbox_unavailable", "missing_image"):
                 raise
@@ -56,12 +59,12 @@ class Prover:
         if self._closed:
             raise Void("interrupted", "the proof was interrupted")
         repository = task.fixture if task.rev else None
-        sandbox = "docker" if task.placement.image or task.placement.build else self._sandbox
+        sandbox = "docker" if task.placement.image or task.placement.build else self._isolation.sandbox
         if (key := (repository, sandbox)) not in self._by_repository:
             hidden = hidden_places(self._location, (), filter(None, [repository]))
             slots = self._stack.enter_context(Slots(Walls(sandbox, hidden, self._expose)))
-            if sandbox == "docker" and (fault := slots.call(sandbox_readiness).sandbox_fault):
-                raise Refused(Finding("sandbox_unavailable", f"Containers cannot run: {fault}."))
+            limited = Reach.of(self._isolation.network, task.placement.network) is not None
+            refuse_any(sandbox_findings(sandbox, slots.call(sandbox_readiness), limits_network=limited))
             self._by_repository[key] = slots, PrivateCopy(self._location, slots.inputs)
         return self._by_repository[key]
 
@@ -73,10 +76,10 @@ class Prover:
 
 @contextmanager
 def prover(
-    location: Location, sandbox: str = "auto", expose: Sequence[str] = (), image: str | None = None
+    location: Location, isolation: Isolation, expose: Sequence[str] = (), image: str | None = None
 ) -> Iterator[Prover]:
     """A task with an image, its own or else `image`, is proved in a container."""
-    proving = Prover(location, sandbox, expose, image, ExitStack())
+    proving = Prover(location, isolation, expose, image, ExitStack())
     try:
         yield proving
     finally:

@@ -16,7 +16,7 @@ from twoarm.ledger.sealed import (
 from twoarm.money import to_usd
 from twoarm.plans.inputs import Inputs, changes, inputs_of
 from twoarm.plans.plan import RegisteredPlan, registered_plan
-from twoarm.plans.power_check import Power, effect_size, registered_power
+from twoarm.plans.power_check import Fitted, Power, effect_size, power_grounds, registered_power
 from twoarm.plans.seal import History, Seal, new_seal
 from twoarm.runner import cloning
 from twoarm.runner.answers import PrimaryOutcome, Sealed
@@ -31,6 +31,7 @@ from twoarm.study.registration import Registration
 
 def register(
     design: Design,
+    fitted: Fitted | None,
     accept_underpowered: bool,
     jobs: int,
     listener: Listener,
@@ -44,14 +45,13 @@ def register(
         raise Refused(Finding("no_registration", message, design.suite_file))
     if standing := _standing_seal(design):
         return _described(design, *standing, [], written=False)
+    power = registered_power(design, registration, fitted)
+    if power.underpowered and not accept_underpowered:
+        raise Refused(_underpowered(design, registration, power))
+    _refuse_running(design)
     with staged(design, keeper=keeper) as stage:
-        power = registered_power(design, registration)
-        weak = [_underpowered(design, registration, power)] if power.underpowered and not accept_underpowered else []
-        if weak and len(design.tasks) > 20:
-            # Proving many tasks can take an hour, and the answer is known already.
-            raise Refused(*weak)
         preflight = before_sealing(stage, list(design.tasks), jobs, listener)
-    refuse_any([*preflight.findings, *weak])
+    refuse_any(preflight.findings)
     plan = registered_plan(design, registration)
     seal = new_seal(design, plan, stage.inputs, power, preflight.sealed, history_of(design, stage.inputs))
     with sole_writer(location.runs / suite.id):
@@ -63,6 +63,13 @@ def register(
     warnings += ["Amendments to the seal that this one replaces are void."] * dropped
     warnings += cloning.clone_warnings(design, stage.inputs.files, _seal_file(design))
     return _described(design, seal, plan, warnings, written=True)
+
+
+def _refuse_running(design: Design) -> None:
+    """Now, and not only once the tasks are proved."""
+    if (folder := design.location.runs / design.suite.id).is_dir():
+        with sole_writer(folder):
+            pass
 
 
 def _scale_warning(registration: Registration) -> list[str]:
@@ -101,7 +108,8 @@ def _underpowered(design: Design, registration: Registration, power: Power) -> F
     needed = f"needs about {counted(power.tasks_needed, 'task')}" if power.tasks_needed else "is out of reach"
     message = (
         f"{counted(len(design.tasks), 'task')} x {counted(registration.stopping.repetitions, 'repetition')} would "
-        f"detect {wanted} with a chance of {power.shortfall}. At the wanted power it can "
+        f"detect {wanted} with a chance of {power.shortfall}, {power_grounds(power.assumptions, power.pilot)}. "
+        "At the wanted power it can "
         f"detect {seen or 'no effect at all'}, and {wanted} {needed}. Add tasks, raise mde.effect, or pass "
         "--accept-underpowered, which every result will then disclose."
     )
@@ -122,6 +130,8 @@ def _described(design: Design, seal: Seal, plan: RegisteredPlan, warnings: list[
         effect=seal.power.effect,
         mde=seal.power.mde,
         underpowered=seal.power.underpowered,
+        power_assumptions=seal.power.assumptions,
+        power_pilot=seal.power.pilot,
         tasks=len(plan.caps),
         proved_tasks=seal.preflight.proved_tasks,
         jobs=len(plan.order),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from twoarm.findings import Finding, Refused, counted, refuse_any
 from twoarm.job.spending import last_report
@@ -12,9 +12,10 @@ from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
 from twoarm.ledger.sealed import has_begun, open_trial, remedy_for_change, sealed_versions, version_folder
 from twoarm.money import to_micro
-from twoarm.plans.events import Look, Pause, Tried
+from twoarm.plans.events import Look, Tried
 from twoarm.plans.inputs import changes, moved
 from twoarm.plans.seal import Seal
+from twoarm.plans.stopping import Progress
 from twoarm.plans.tries import Try
 from twoarm.runner import scratch
 from twoarm.runner.executor import Executor
@@ -28,6 +29,7 @@ from twoarm.runner.scheduler import INTERRUPTED, Halt, Scheduler, Work, at_ceili
 from twoarm.runner.signals import as_interrupt, on_stop_signals
 from twoarm.runner.stage import Stage, staged
 from twoarm.study.design import Design
+from twoarm.study.reach import Isolation
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,18 @@ def run(design: Design, options: Options, listener: Listener, readings: Readings
     location, suite = design.location, design.suite
     local = LocalFiles(location, suite.id, suite.version)
     with sole_writer(location.runs / suite.id):
-        seal, ledger = _open(design, options.ceiling_usd)
+        design, seal, ledger = _open(design, options.ceiling_usd)
         if seal and not ledger.progress.finished:
             check_resumable(ledger, local)
         settle_crash(ledger, local, listener, pause=options.pause_at_ceiling)
+        options = _with_pause(options, ledger.progress)
         try:
             with on_stop_signals(as_interrupt), staged(design, seal, keeper, ledger.progress.done_with) as stage:
                 if seal:
                     _check_seal(seal, stage)
                 progress = ledger.progress
                 if progress.at_ceiling and not progress.finished and not (progress.look_is_due or progress.judge_due):
-                    set_pause(ledger, options.pause_at_ceiling)
+                    ledger.set_pause(options.pause_at_ceiling)
                     return None if progress.finished else at_ceiling(progress)
                 return None if progress.finished else _launch(stage, seal, ledger, local, options, listener, readings)
         except KeyboardInterrupt:
@@ -69,8 +72,11 @@ def _check_request(design: Design, options: Options) -> None:
     if ceiling is not None and suite.registration:
         message = "A registered suite has its ceiling in the seal, and no flag changes it. Leave out --ceiling."
         raise Refused(Finding("ceiling_is_sealed", message, design.suite_file))
-    if options.pause_at_ceiling and not suite.registration:
-        message = "--pause-at-ceiling keeps a registered trial blinded. This suite can always run on: raise --ceiling."
+    if not suite.registration and ceiling is None and design.cap_microusd is None:
+        message = "Nothing limits what this suite may spend. Set `max_budget_usd_per_session`, or give --ceiling USD."
+        raise Refused(Finding("no_limit", message, design.suite_file))
+    if (options.pause_at_ceiling or options.finish) and not suite.registration:
+        message = "Only a registered trial pauses at its ceiling. This suite can always run on: raise --ceiling."
         raise Refused(Finding("no_registration", message, design.suite_file))
     if suite.registration and not sealed:
         message = f"Version {suite.version} is not sealed. First: twoarm register {suite.id}"
@@ -80,12 +86,27 @@ def _check_request(design: Design, options: Options) -> None:
         raise Refused(Finding("seal_mismatch", message, design.suite_file))
 
 
-def _open(design: Design, ceiling_usd: float | None) -> tuple[Seal | None, Ledger]:
+def _open(design: Design, ceiling_usd: float | None) -> tuple[Design, Seal | None, Ledger]:
+    """The design comes back with the isolation that its trial was sealed or begun with."""
     if design.suite.registration:
         trial = open_trial(design.location, design.suite.id, design.suite.version)
-        return trial.seal, trial.ledger
-    ceiling = None if ceiling_usd is None else to_micro(ceiling_usd)
-    return None, unsealed.open_unsealed(design, unsealed.run_records(design), ceiling)
+        seal, ledger, sandbox = trial.seal, trial.ledger, trial.seal.preflight.sandbox
+        # Before v3, `auto` could be sealed on a machine with no sandbox, and run on one that has it.
+        if sandbox == "none" and (last := ledger.read(next(reversed(ledger.progress.recorded), ""))):
+            sandbox = last.sandbox or sandbox
+        network = next(each for each in (seal.network, design.suite.network, "open") if each is not None)
+        return replace(design, isolation=Isolation(sandbox, network)), seal, ledger
+    found, ceiling = unsealed.run_records(design), None if ceiling_usd is None else to_micro(ceiling_usd)
+    design = replace(design, isolation=unsealed.pilot_isolation(design, found))
+    return design, None, unsealed.open_unsealed(design, found, ceiling)
+
+
+def _with_pause(options: Options, progress: Progress) -> Options:
+    """Only --finish ends a trial that is paused at its ceiling, and it does nothing else."""
+    if options.finish and not (progress.paused or progress.finished):
+        message = "--finish ends a trial that is paused at its ceiling, and this one is not. Run it without that flag."
+        raise Refused(Finding("not_paused", message))
+    return replace(options, pause_at_ceiling=True) if progress.paused and not options.finish else options
 
 
 def check_resumable(ledger: Ledger, local: LocalFiles) -> None:
@@ -106,7 +127,7 @@ def check_resumable(ledger: Ledger, local: LocalFiles) -> None:
 def settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener, *, pause: bool) -> None:
     """What a crash left may reach the ceiling. That ends the trial, unless it is first set to `pause`."""
     if pause and (ledger.progress.in_flight or ledger.progress.judging.in_flight):
-        set_pause(ledger, True)
+        ledger.set_pause(True)
     scratch.clear_after(local.scratch_pointer)
     ledger.recover()
     for job_id, launch in list(ledger.progress.in_flight.items()):
@@ -121,7 +142,8 @@ def _check_seal(seal: Seal, stage: Stage) -> None:
     design = stage.design
     remedy = remedy_for_change(design.location, design.suite.id, design.suite.version)
     differences = [(file, how, file) for file, how in changes(seal.inputs, stage.inputs, design)]
-    differences += [(what, how, design.suite_file) for what, how in moved(seal.inputs, stage.inputs)]
+    if not seal.is_first_format:
+        differences += [(what, how, design.suite_file) for what, how in moved(seal.inputs, stage.inputs)]
     refuse_any(
         Finding("seal_mismatch", f"{what} does not match the seal: {how}. {remedy}", file)
         for what, how, file in differences
@@ -140,23 +162,19 @@ def _launch(
     design = stage.design
     local.begin_run(stage.slots.scratch)
     with _executor(stage, options.cluster) as executor:
-        versions = before_launching(stage, executor, seal.preflight.witness if seal else None, listener)
+        due = list(dict.fromkeys(job.task for job in ledger.progress.order if ledger.progress.is_open(job)))
+        versions = before_launching(stage, executor, due, seal.preflight.witness if seal else None, listener)
         if not seal and (moved := unsealed.set_aside_earlier(design, unsealed.run_records(design))):
             listener.note(f"Moved {counted(moved, 'record')} of earlier versions to runs/{design.suite.id}/earlier/.")
         first_here = not ledger.progress.attempts or not local.launch_note.exists()
         if seal and first_here and (tries := readings.tries_since(seal, ledger)):
             ledger.enter(Tried(tries))
             listener.note("These arms were tried on these tasks after this plan was sealed. Every result will say so.")
-        set_pause(ledger, options.pause_at_ceiling)
-        due = dict.fromkeys(job.task for job in ledger.progress.order if ledger.progress.is_open(job))
-        specs = stage.specs if seal else learnt_specs(stage, executor, due, options.jobs, listener)
+        ledger.set_pause(options.pause_at_ceiling)
+        knows_tests = seal and not seal.is_first_format
+        specs = stage.specs if knows_tests else learnt_specs(stage, executor, due, options.jobs, listener)
         work = Work(specs, Provenance(stage, versions), ledger, local, readings.take_look)
         return Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
-
-
-def set_pause(ledger: Ledger, on: bool) -> None:
-    if ledger.progress.pausing != on:
-        ledger.enter(Pause(on))
 
 
 @contextmanager

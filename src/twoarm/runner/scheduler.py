@@ -17,7 +17,10 @@ from twoarm.job.spec import Void
 from twoarm.job.spending import last_report
 from twoarm.ledger.ledger import Ledger
 from twoarm.ledger.local import LocalFiles
-from twoarm.plans.events import JudgeLaunch, Launch, Look, Voided
+from twoarm.ledger.records import Record
+from twoarm.money import dollars, to_usd
+from twoarm.plans.answering import Answering
+from twoarm.plans.events import CAP_NOT_HELD, TASK_BROKEN, WRONG_MODEL, Halted, JudgeLaunch, Launch, Look, Voided
 from twoarm.plans.order import Job
 from twoarm.plans.stopping import Progress
 from twoarm.runner.backoff import Backoff
@@ -45,6 +48,7 @@ class Halt:
     message: str
     job: str | None = None
     judge_logs: str | None = None
+    broken_task: str | None = None
 
 
 INTERRUPTED = Halt("interrupted", "The run was interrupted.")
@@ -81,15 +85,58 @@ class Scheduler:
         self._warned: set[str] = set()
         self._halt: Halt | None = None
         self._asked_to_stop = self._warned_of_ceiling = False
+        self._answering = Answering({arm.id: arm.model for arm in work.specs.arms})
 
     def run(self) -> Halt | None:
         with on_stop_signals(self._events.put), ThreadPoolExecutor(self._jobs) as threads:
             try:
+                self._review_earlier_runs()
                 self._loop(threads)
             except BaseException:
                 self._executor.interrupt()
                 raise
+        # An agent that broke its cap is news even where that took a pilot to its ceiling.
+        if self._halt and (self._halt.code, self._progress.status) == (CAP_NOT_HELD, "stopped_at_ceiling"):
+            return self._halt
         return None if self._progress.finished else self._halt or at_ceiling(self._progress)
+
+    def _review_earlier_runs(self) -> None:
+        """A crash can come between a fault and its halt."""
+        progress = self._progress
+        for void in progress.voids:
+            if void.job in progress.position:
+                self._watch_cap(void.reported_microusd, progress.plan.caps[progress.job(void.job).task])
+        if self._answering.unlike_arms and WRONG_MODEL not in progress.halts:
+            for record in filter(None, map(self._ledger.read, list(progress.recorded))):
+                self._watch_models(record)
+
+    def _watch_cap(self, cost: int, cap: int | None) -> None:
+        """Before the charge is entered, which could otherwise end the trial at its ceiling."""
+        if not cap or cost <= 2 * cap or CAP_NOT_HELD in self._progress.halts:
+            return
+        if self._progress.is_blinded:
+            self._write(None, lambda: self._ledger.set_pause(True))
+        message = (
+            f"A session cost {dollars(to_usd(cost))}, over twice its cap of {dollars(to_usd(cap))}, so the cap does "
+            "not hold this agent. Have it report its cost as it goes, and set a limit with your provider. If you run "
+            "on, each job in flight is reckoned at the dearest job so far."
+        )
+        self._halt_once(CAP_NOT_HELD, message)
+
+    def _watch_models(self, record: Record) -> None:
+        self._answering.add(record.variant, record.answered_by)
+        if WRONG_MODEL not in self._progress.halts and (shared := self._answering.shared()):
+            message = (
+                f"{shared} Check the models' names, and any proxy or setting that could replace one. If you run on, "
+                "every result will say so."
+            )
+            self._halt_once(WRONG_MODEL, message)
+
+    def _halt_once(self, code: str, message: str) -> None:
+        if self._halt:
+            self._listener.note(message)
+        self._stop(code, message)
+        self._write(None, lambda: self._ledger.enter(Halted(code)))
 
     def _loop(self, threads: ThreadPoolExecutor) -> None:
         while True:
@@ -148,12 +195,14 @@ class Scheduler:
         if lost := event.exception():
             spent = last_report(self._work.local.attempt_folder(job.id, launch.attempt))
             void = Void("worker_lost", str(lost))
+            self._watch_cap(spent, launch.cap_microusd)
             self._write(job, lambda: self._ledger.lose(job.id, void.cause, void.message, spent))
             self._after_void(job, void)
         else:
             self._enter(job, launch, event.result())
 
     def _enter(self, job: Job, launch: Launch, attempt: Attempt) -> None:
+        self._watch_cap(attempt.dearest_session, self._work.specs.rules.cap_microusd)
         if void := attempt.void:
             cost = attempt.reported, attempt.charged
             voided = Voided(job.id, launch.attempt, void.cause, void.message, attempt.started, *cost, attempt.unbounded)
@@ -164,6 +213,7 @@ class Scheduler:
         record = self._work.provenance.record(job, launch, attempt.results, attempt.charged)
         self._write(job, lambda: self._ledger.record(record))
         self._backoff.note_success()
+        self._watch_models(record)
         for warning in record.warnings:
             if warning not in self._warned:
                 self._warned.add(warning)
@@ -174,16 +224,20 @@ class Scheduler:
         if record.cost_microusd is None and not launch.cap_microusd:
             self._after_unbounded_cost()
         if is_broken(self._ledger, record):
+            reach = self._work.specs.tasks[job.task].reach
+            limit = f"\nThe network is limited: it reaches {reach}, and only through HTTPS_PROXY." if reach else ""
             message = (
                 f"The first {FIRST_JOBS} jobs of {job.variant} all ended in an error with no file changed, so it "
                 f"may be set up wrongly. They count as its failures. The last:"
-                f"{_indented(last_words(self._work.local, record))}\nIf that is as it should be, the next run goes on."
+                f"{_indented(last_words(self._work.local, record))}{limit}\n"
+                "If that is as it should be, the next run goes on."
             )
             self._stop("agent_fails", message)
 
     def _enter_judged(self, name: str, job: Job, launch: JudgeLaunch, ended: Future[Attempt]) -> None:
         lost = ended.exception()
         attempt = self._judges.lost(launch, Void("worker_lost", str(lost))) if lost else ended.result()
+        self._watch_cap(attempt.reported, launch.cap_microusd)
         self._write(job, lambda: self._judges.enter(launch, attempt))
         if attempt.unbounded:
             self._after_unbounded_cost()
@@ -218,7 +272,10 @@ class Scheduler:
         if self._halt:
             return
         name, said = judge or job.id, _indented(void.output.splitlines()[-10:])
-        if void.cause != "rate_limited":
+        if void.cause == TASK_BROKEN:
+            message = f"The task {job.task} no longer works: {void.message}. No job of it can be scored.{said}"
+            self._halt = Halt(TASK_BROKEN, message, broken_task=job.task)
+        elif void.cause != "rate_limited":
             self._voids[name] += 1
             if self._voids[name] == MOST_ATTEMPTS:
                 self._stop(

@@ -9,6 +9,7 @@ from twoarm.job.gates import HIDDEN_TESTS
 from twoarm.job.proof import Proof
 from twoarm.job.spec import ArmSpec
 from twoarm.runner.stage import Stage
+from twoarm.study.reach import Reach
 
 _MOST_OUTPUTS = 3
 
@@ -35,10 +36,7 @@ def _ending(output: str) -> str:
     return "".join(f"\n    {line[:300]}" for line in output.splitlines()[-15:])
 
 
-def task_findings(
-    stage: Stage, treatment: ArmSpec, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]
-) -> list[Finding]:
-    design = stage.design
+def task_findings(stage: Stage, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]) -> list[Finding]:
     findings: list[Finding] = []
     for name, proof in proofs.items():
         if proof.code in ("ok", "no_reference"):
@@ -46,8 +44,14 @@ def task_findings(
                 continue
             proof = Proof("setup_failed", failure.message, failure.output)
         findings.append(unsound(stage, name, proof if len(findings) < _MOST_OUTPUTS else replace(proof, output="")))
+    return findings
+
+
+def arm_findings(stage: Stage, treatment: ArmSpec, contrasts: Mapping[str, Contrast]) -> list[Finding]:
+    """Why this treatment would make no difference to its agent."""
+    design = stage.design
     unread = dict.fromkeys(why for each in contrasts.values() for why in each.unread)
-    findings += [Finding("treatment_unread", f"{why}.", design.methodology_file) for why in unread]
+    findings = [Finding("treatment_unread", f"{why}.", design.methodology_file) for why in unread]
     if len(_alike_on(stage, treatment, contrasts)) == len(contrasts) and not design.suite.identical_arms:
         message = (
             f"The arms {design.control.id} and {treatment.id} have the same workspace, prompt, environment and "
@@ -80,6 +84,10 @@ def proof_warnings(stage: Stage, proofs: Mapping[str, Proof]) -> list[str]:
         )
     if unmeasured := sorted({outcome for proof in proofs.values() for outcome in proof.unmeasured}):
         warnings.append(f"On a solved task, the last line of output was no number for: {listing(unmeasured)}.")
+    if refused := {name: proof.refused for name, proof in proofs.items() if proof.ok and proof.refused}:
+        reach = stage.specs.tasks[next(iter(refused))].reach or Reach()
+        hosts = {host for each in refused.values() for host in each}
+        warnings.append(f"The tests of {listing(refused)} pass, but {reach.refusal(hosts)}")
     known = {name: stage.specs.tasks[name].expecting(proof.expected) for name, proof in proofs.items() if proof.ok}
     silent = [name for name, task in known.items() if not task.knows_its_tests]
     if silent and any(gate.id == HIDDEN_TESTS for gate in stage.specs.rules.gates):

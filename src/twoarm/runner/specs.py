@@ -26,7 +26,7 @@ from twoarm.runner.private_copy import PrivateCopy, copied
 from twoarm.study.design import Arm, Design, PlacedTask, StudyFile
 from twoarm.study.expected_tests import Expectations
 from twoarm.study.listed_tests import ListedTests
-from twoarm.version import EDITION
+from twoarm.study.reach import NetworkSetting, Reach
 
 
 @dataclass(frozen=True)
@@ -77,13 +77,12 @@ def specs_of(design: Design, copy: PrivateCopy, seal: Seal | None) -> Specs:
         cap_microusd=design.cap_microusd,
         session_timeout_s=suite.session_timeout_s,
         pass_env=suite.pass_env,
-        edition=seal.edition if seal else EDITION,
         step_counts=tuple(StepCount(each.id, each.steps.kind, each.steps.matches) for each in own if each.steps),
         asks_status=design.asks_status,
         kept_from_judges=tuple(arm.treatment for arm in arms) if judges else (),
     )
     specs = Specs(
-        tasks={name: task_spec(task, copy) for name, task in design.tasks.items()},
+        tasks={name: task_spec(task, copy, design.isolation.network) for name, task in design.tasks.items()},
         arms=arms,
         rules=rules,
         seed=suite.registration.run_order.seed if suite.registration else 0,
@@ -92,7 +91,7 @@ def specs_of(design: Design, copy: PrivateCopy, seal: Seal | None) -> Specs:
     return specs.expecting(seal.preflight.tests) if seal else specs
 
 
-def task_spec(task: PlacedTask, copy: PrivateCopy) -> TaskSpec:
+def task_spec(task: PlacedTask, copy: PrivateCopy, network: NetworkSetting) -> TaskSpec:
     declared = [part.declared for part in task.parts]
     prepare = chain.from_iterable(dict.fromkeys(each.prepare for each in declared))
     spec = TaskSpec(
@@ -101,6 +100,7 @@ def task_spec(task: PlacedTask, copy: PrivateCopy) -> TaskSpec:
         parts=tuple(_part(part, task, copy) for part in task.parts),
         protected=tuple(dict.fromkeys(glob for each in declared for glob in each.protected)),
         timeout_s=max(each.verify_timeout_s for each in declared),
+        reach=Reach.of(network, task.placement.network),
     )
     return copy.place(task, spec)
 

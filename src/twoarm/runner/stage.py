@@ -18,7 +18,6 @@ from twoarm.runner.slots import Slots
 from twoarm.runner.specs import Specs, specs_of
 from twoarm.runner.walls import walls_of
 from twoarm.study.design import Design
-from twoarm.version import EDITION
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Stage:
     slots: Slots
     specs: Specs
     inputs: Inputs
+    sealed: bool
 
 
 @contextmanager
@@ -35,10 +35,10 @@ def staged(
     design: Design, seal: Seal | None = None, keeper: Keeper | None = None, done_with: Container[str] = ()
 ) -> Iterator[Stage]:
     """The images and commits of tasks that the trial is `done_with` may be gone, and are not looked for."""
-    walls = walls_of(design, seal.edition if seal else EDITION)
+    walls = walls_of(design)
     tasks = {name: task for name, task in design.tasks.items() if name not in done_with}
     with Slots(walls, keeper) as slots:
-        copy = PrivateCopy(design.location, slots.inputs, walls.edition)
+        copy = PrivateCopy(design.location, slots.inputs)
         copy.add(design.inputs, tasks.values())
         if seal and done_with:
             copy.keep_others(seal.inputs.pinned, tasks.values())
@@ -46,7 +46,9 @@ def staged(
         named = copy.names if design.suite.registration else {*copy.names, *design.freshness_inputs}
         inputs = structs.replace(inputs_of(design, copy.digests, named), pinned=dict(sorted(copy.pinned.items())))
         try:
-            yield Stage(design, walls, slots, specs_of(replace(design, tasks=tasks), copy, seal), inputs)
+            yield Stage(
+                design, walls, slots, specs_of(replace(design, tasks=tasks), copy, seal), inputs, seal is not None
+            )
         except (Lost, Void) as failure:
             why = failure.message if isinstance(failure, Void) else failure
             raise Refused(Finding("preflight_failed", f"The checks could not be finished: {why}. Try again.")) from None

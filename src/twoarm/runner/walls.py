@@ -15,7 +15,7 @@ from twoarm.study.design import Arm, Design, PlacedTask
 from twoarm.study.location import Location, declared_path
 
 
-def walls_of(design: Design, edition: int) -> Walls:
+def walls_of(design: Design) -> Walls:
     root = design.location.root
     expose = (
         path if path.startswith("~") else os.path.normpath(root / declared_path(path, design.suite_file))
@@ -26,13 +26,12 @@ def walls_of(design: Design, edition: int) -> Walls:
     agents = {_program(arm) for arm in runners if arm.harness != "command"}
     commands = {item for arm in runners for item in arm.command[:1] if isinstance(item, str)}
     return Walls(
-        wanted=design.suite.sandbox,
+        wanted=design.isolation.sandbox,
         hidden=hidden_places(design.location, design.tasks.values(), (arm.files for arm in design.arms if arm.files)),
         expose=tuple(expose),
         programs=tuple(sorted({item for item in named if os.path.isabs(item)})),
         agents=tuple(sorted(agents)),
         commands=tuple(sorted(commands - agents)),
-        edition=edition,
         harnesses=tuple(sorted({arm.harness for arm in runners})),
     )
 

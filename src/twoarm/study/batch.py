@@ -8,6 +8,7 @@ from twoarm.findings import listing, suggestion
 from twoarm.study.document import Document
 from twoarm.study.location import declared_path
 from twoarm.study.placement import placement_of
+from twoarm.study.reach import Reach
 from twoarm.study.task import GitFixture, Task
 
 if TYPE_CHECKING:
@@ -84,5 +85,5 @@ def _start(task: Task, file: str) -> dict[str, object]:
         "fixture": (folder and declared_path(folder, file), rev),
         "image": (placement.image, placement.build),
         "resources": task.resources,
-        "network": placement.reach,
+        "network": Reach.of(placement.network),
     }

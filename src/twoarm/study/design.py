@@ -11,6 +11,7 @@ from twoarm.study.methodology import CustomOutcome, Gate, Judge, Methodology, Va
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES, COST_PER_ACCEPTED, Outcome
 from twoarm.study.placement import Placement, placement_of
 from twoarm.study.placement_checks import placement_findings
+from twoarm.study.reach import Isolation
 from twoarm.study.suite import Suite
 from twoarm.study.task import GitFixture, Task
 
@@ -61,6 +62,7 @@ class Design:
     task_files: dict[str, str]
     gates: tuple[Gate, ...]
     custom_outcomes: tuple[CustomOutcome, ...]
+    isolation: Isolation
 
     @property
     def control(self) -> Arm:
@@ -131,7 +133,8 @@ def design_of(study: Study, suite_id: str) -> Design:
         task_ids = tuple(task for stratum in registration.strata for task in stratum.tasks)
     variants = {variant.id: variant for variant in methodology.variants}
     tasks = {name: placed(study.task(name), loaded) for name in task_ids}
-    refuse_any(placement_findings(suite.sandbox, {name: task.placement for name, task in tasks.items()}, loaded.file))
+    isolation = Isolation.of(suite.sandbox, suite.network)
+    refuse_any(placement_findings(isolation, {name: task.placement for name, task in tasks.items()}, loaded.file))
     return Design(
         location=study.location,
         methodology=methodology,
@@ -144,6 +147,7 @@ def design_of(study: Study, suite_id: str) -> Design:
         task_files={each.sound().id: each.file for task in map(study.task, task_ids) for each in (task, *task.members)},
         gates=gates,
         custom_outcomes=outcomes,
+        isolation=isolation,
     )
 
 

@@ -9,8 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from twoarm.study.fields import Declared, Filled, Number, Seconds, Text, VariableName, Whole
 from twoarm.study.location import declared_path
-from twoarm.study.reach import Address
-from twoarm.study.reach import Reach as Reach
+from twoarm.study.reach import NetworkSetting
 
 _HOST = re.compile(r"((\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*\.?|\[[0-9a-f:]+\])(:(?P<port>[1-9]\d{0,4}))?", re.ASCII)
 
@@ -86,11 +85,12 @@ class _Keys(Protocol):
     def image(self) -> str | ImageBuild | None: ...
     @property
     def resources(self) -> Resources | None: ...
-    @property
-    def network(self) -> Network: ...
 
 
 class _TaskKeys(_Keys, Protocol):
+    @property
+    def network(self) -> Network | None: ...
+
     @property
     def harbor(self) -> Harbor | None: ...
     @property
@@ -106,13 +106,13 @@ class _SuiteKeys(_Keys, Protocol):
 
 @dataclass(frozen=True)
 class Placement:
-    """`build` and `solution` are folders, from the root. With no `reach`, the network is open."""
+    """`build` and `solution` are folders, from the root. `network` is the task's own limit, if it has one."""
 
     image: str | None = None
     build: str | None = None
     cpus: float | None = None
     memory_mb: int | None = None
-    reach: Reach | None = None
+    network: NetworkSetting | None = None
     solution: str | None = None
     harbor: Harbor | None = None
     session_timeout_s: float | None = None
@@ -135,22 +135,8 @@ def placement_of(task: _TaskKeys, task_file: str, suite: _SuiteKeys | None = Non
         build=declared_path(image.build, file) if isinstance(image, ImageBuild) else None,
         cpus=next((each.cpus for each in resources if each.cpus), None),
         memory_mb=next((each.memory_mb for each in resources if each.memory_mb), None),
-        reach=_reach([each.network for each, _ in levels if each.network != "open"]),
+        network=task.network,
         solution=script and (posixpath.dirname(script) or "."),
         harbor=task.harbor,
         session_timeout_s=timeout_s,
     )
-
-
-def _reach(limits: list[Network]) -> Reach | None:
-    """Where both a task and its suite limit the network, a host must be in both."""
-    if not limits:
-        return None
-    lists = [{} if isinstance(limit, str) else {host: Address.of(host) for host in limit} for limit in limits]
-    hosts = {
-        host
-        for listed in lists
-        for host, address in listed.items()
-        if all(any(rule.covers(address) for rule in each.values()) for each in lists)
-    }
-    return Reach(tuple(sorted(hosts)), provider="none" not in limits)

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 from twoarm.findings import Finding, listing
 from twoarm.study.placement import Placement
+from twoarm.study.reach import Isolation, Reach
 
 
-def placement_findings(sandbox: str, placements: Mapping[str, Placement], suite_file: str) -> list[Finding]:
+def placement_findings(isolation: Isolation, placements: Mapping[str, Placement], suite_file: str) -> list[Finding]:
+    sandbox, network = isolation
     with_image = [name for name, each in placements.items() if each.image or each.build]
     contained = [name for name, each in placements.items() if each.cpus or each.memory_mb or each.harbor]
     findings = []
@@ -16,7 +18,7 @@ def placement_findings(sandbox: str, placements: Mapping[str, Placement], suite_
     if sandbox != "docker" and (asking := sorted({*with_image, *contained})):
         message = f"The `image` or `resources` of {listing(asking)} need a container. Set `sandbox: docker`."
         findings.append(Finding("unenforceable", message, suite_file))
-    if sandbox == "none" and any(each.reach for each in placements.values()):
+    if sandbox == "none" and Reach.of(network, *(each.network for each in placements.values())):
         message = "With `sandbox: none` the `network` cannot be limited. Choose a sandbox, or leave the network open."
         findings.append(Finding("unenforceable", message, suite_file))
     return findings

@@ -52,11 +52,13 @@ class Suite(Declared):
     max_budget_usd_per_session: Dollars | None = Field(None, description="A session's cap; a registration needs it.")
     session_timeout_s: Seconds = Field(1800, description="A session is stopped after this many seconds.")
     sandbox: Literal["auto", "bubblewrap", "docker", "none"] = Field(
-        "auto", description="auto: bubblewrap where it works."
+        "auto", description="auto is bubblewrap. With none, an agent can read the hidden tests."
     )
     image: Image | None = Field(None, description="With `sandbox: docker`, the image of tasks that name none.")
     resources: Resources | None = Field(None, description="With `sandbox: docker`, limits for tasks that set none.")
-    network: Network = Field("open", description="What sessions and gates may reach. A list adds to the provider.")
+    network: Network | None = Field(
+        None, description="What sessions and gates may reach; a list adds to the provider. In a sandbox: provider."
+    )
     expose: tuple[Filled, ...] = Field((), description="More paths that the sandbox shows, read-only.")
     pass_env: tuple[VariableName, ...] = Field((), description="More variables for sessions; values are never stored.")
     freshness_inputs: tuple[Filled, ...] = Field((), description="More paths whose content the results depend on.")

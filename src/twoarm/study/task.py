@@ -69,7 +69,7 @@ class Task(Declared):
     batch: tuple[Member, ...] = Field((), description="Tasks that share a fixture, to be done in one workspace.")
     image: Image | None = Field(None, description="With `sandbox: docker`: an image's name, or {build: ./folder}.")
     resources: Resources | None = Field(None, description="With `sandbox: docker`: the container's limits.")
-    network: Network = Field("open", description="As the suite's key. Where both limit it, a host must be in both.")
+    network: Network | None = Field(None, description="A further limit: a host must be here and in the suite's key.")
     harbor: Harbor | None = Field(None, description="Written by `import harbor`.")
     title: Text | None = Field(None, description="A name for readers.")
     category: Text | None = Field(None, description="The kind of work; `publication` thresholds count these.")

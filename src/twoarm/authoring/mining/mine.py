@@ -23,7 +23,7 @@ from twoarm.findings import Finding, Refused, counted
 from twoarm.plans.digest import digest
 from twoarm.study.design import placed
 from twoarm.study.load import Study
-from twoarm.version import EDITION
+from twoarm.version import JOB_RULES
 
 # Failed proofs, with none that held, after which their output is shown at once, and after which mining gives up.
 EARLY_WARNING, PATIENCE = 3, 25
@@ -42,7 +42,7 @@ def mine(folder: Path, request: Request, tell: Tell) -> Mined:
         tell(f"{request.repo} is only part of its repository. Tasks hold all of it, and --verify runs at its top.")
     splitter = Splitter(history, study.location, request)
     commits = history.commits(request.rev, request.first_parent)
-    settings = [request.verify, request.prepare, request.tests, request.timeout, os.get_exec_path(), EDITION]
+    settings = [request.verify, request.prepare, request.tests, request.timeout, os.get_exec_path(), JOB_RULES]
     halt: Halt | UnsetType = UNSET
     with memory_of(study.location, digest(ascii([*settings, conditions(study, request.image)]))) as memory:
         search = _Search(study, splitter, memory, commits, tell)

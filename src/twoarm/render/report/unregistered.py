@@ -45,7 +45,7 @@ def context_report(context: Context) -> Report:
 
 def pilot_report(pilot: Pilot) -> Report:
     methodology, unmet = pilot.design.methodology, [n for c in pilot.contrasts for n in words.unmet_notes(pilot, c)]
-    grounds = [*words.freshness_sentences(pilot), *(each.message for each in pilot.caveats)]
+    grounds = [*words.freshness_sentences(pilot), *(each.message for each in (*pilot.caveats, *pilot.deviations))]
     if unmet:
         grounds.append(f"It misses {len(unmet):,} of its study's thresholds for publishing, which are listed below.")
     limits = notes("Publication thresholds not met", unmet)
