@@ -5,7 +5,7 @@ from authoring.histories import PROGRAMS, write
 
 from twoarm.authoring.runners import likely_mine_flags
 
-JEST = 'npx jest --ci --coverage=false --json --outputFile="$TWOARM_RESULTS/jest.json"'
+JEST = 'npx jest --ci --coverage=false --json --outputFile="$TWOARM_RESULTS/jest.json" --runTestsByPath'
 UNITTEST = {"tests/test_a.py": "import unittest\n"}
 
 
@@ -18,7 +18,7 @@ UNITTEST = {"tests/test_a.py": "import unittest\n"}
         (UNITTEST | {"tests/test_b.py": "def test(): pass"}, ["python -m pytest {tests}"]),
         (
             {"pyproject.toml": "", "package.json": "", "src/a/b.py": ""},
-            ["PYTHONPATH=src:$PYTHONPATH python -m pytest {tests}"],
+            ["python -m pytest {tests}"],
         ),
         ({"package.json": "[", "package-lock.json": ""}, ["npm ci", "CI=1 npm test -- {tests}"]),
         ({"package.json": '{"devDependencies": {"jest": "29"}}'}, ["npm install", f"{JEST} {{tests}}"]),
@@ -58,6 +58,11 @@ def test_the_commands_fit_the_repository(tmp_path, monkeypatch, files, commands)
             {"test": "pnpm build && c8 node --import tsx --test 'test/*.ts'", "build": "rollup -c"},
             "npm run build && node --test --test-reporter=tap --import tsx",
         ),
+        ({"test": "jest -u -i"}, f"{JEST} -i"),
+        ({"test": "ava -u -c 2"}, "npx ava --tap"),
+        ({"test": "mocha -c -u tdd"}, "npx mocha --reporter tap -u tdd"),
+        ({"test": "c8 -r lcov node -r ./a.js --test"}, "node --test --test-reporter=tap -r ./a.js"),
+        ({"test": 'NODE_OPTIONS="$NODE_OPTIONS -a" jest'}, f'NODE_OPTIONS="$NODE_OPTIONS -a" {JEST}'),
         ({"test": "tsc --noEmit && ava"}, "npx ava --tap"),
         ({"test": "npm run again", "again": "npm test && echo '"}, "CI=1 npm test --"),
     ],

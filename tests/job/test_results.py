@@ -53,6 +53,54 @@ def test_printed_results_are_the_same_however_they_arrive(cuts):
     assert (shown.passed, shown.failed) == ((*go, *rust, "twice", "twice #2"), ("calc/one::TestAdd/big", "wrong"))
 
 
+NOISY = b"""\
+     Running tests/sums.rs (target/debug/deps/sums-0123456789abcdef)
+test warns ... [WARN] slow
+ok
+test prints ... hiok
+test misleads ... ok
+FAILED
+
+failures:
+
+---- misleads stdout ----
+test fake ... ok
+    warns
+
+failures:
+    misleads
+
+test result: FAILED. 2 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s
+     Running tests/left.rs (target/debug/deps/left-0123456789abcdef)
+test exits ... okay so far
+took 1 ms
+hiok 1 adds
+fetch ok 2 items
+not ok 2 mocha
+  Error: got
+
+  ok 1 fake
+ok 3 - node
+  ---
+  error: |-
+    ...
+    ok 2 fake
+  ...
+    ok 1 - inner
+hinot ok 4 last
+  ok 3 fake
+1..4
+stray ok 1 fake
+"""
+
+
+@given(st.lists(st.integers(0, len(NOISY)), max_size=5))
+def test_a_tests_own_output_neither_hides_a_result_nor_makes_one(cuts):
+    shown = printed(*(NOISY[start:end] for start, end in pairwise([0, *sorted(cuts), len(NOISY)])))
+    assert shown.passed == ("adds", "inner", "node", "sums::prints", "sums::warns")
+    assert shown.failed == ("last", "mocha", "sums::misleads")
+
+
 @pytest.mark.parametrize(
     "closing",
     [

@@ -28,6 +28,9 @@ _SUPPORT = GitIgnoreSpec.from_lines(
     ["__init__.py", "fixtures/", "__fixtures__/", "testdata/", "__snapshots__/", "__mocks__/"]
 )
 _PLACEHOLDER = re.compile(r"""(?<!\$)(["']?)\{(tests|test_dirs)\}\1""")
+_TAKES_PATTERNS = re.compile(
+    r"(?!.*--(?:runTestsByPath|findRelatedTests))(?:.*[\s/])?(?:jest(?:\.js)?|react-scripts test)\s"
+)
 
 
 class TestPaths:
@@ -73,15 +76,20 @@ def common_folder(paths: Sequence[str]) -> str:
 
 def verify_command(template: str, present: Sequence[str], deleted: Sequence[str]) -> str:
     """Hidden tests only add and replace files, so the command itself removes the tests that the commit deleted."""
-    command = _PLACEHOLDER.sub(lambda found: _arguments(found[2], present), template)
+    command = _PLACEHOLDER.sub(lambda found: _arguments(found[2], present, template[: found.start()]), template)
     return f"rm -f -- {shlex.join(deleted)}; {command}" if deleted else command
 
 
-def _arguments(placeholder: str, present: Sequence[str]) -> str:
+def _arguments(placeholder: str, present: Sequence[str], before: str) -> str:
+    """Jest takes its arguments as regular expressions, so `app/[id]` would not match itself."""
     sources = list(filter(is_test_code, present))
     files = list(_NAMED.match_files(sources)) or sources
     if not files:
         raise Dropped("no_test_to_run", f"It changes only test data or settings, so {{{placeholder}}} names nothing.")
     if placeholder == "test_dirs":
-        return shlex.join(sorted({f"./{posixpath.dirname(str(file))}".rstrip("/") for file in files}))
-    return shlex.join(f"./{file}" if str(file).startswith("-") else str(file) for file in files)
+        words = sorted({f"./{posixpath.dirname(str(file))}".rstrip("/") for file in files})
+    else:
+        words = [f"./{file}" if str(file).startswith("-") else str(file) for file in files]
+    if _TAKES_PATTERNS.match(re.split(r"[;&|\n]", before)[-1]):
+        words = [re.sub(r"[][(){}+*?^$|\\]", r"\\\g<0>", word) for word in words]
+    return shlex.join(words)

@@ -1,15 +1,22 @@
 """Whether a run of `verify` passed, given the tests that are expected of it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from twoarm.findings import counted, listing
-from twoarm.job.verifying.cases import spelling_free
+from twoarm.job.verifying.cases import spelling_free, without_lines
 from twoarm.job.verifying.running import Verified
 from twoarm.ledger.records import TestCounts
 from twoarm.study.expected_tests import ExpectedTests
 
 MOST_NAMED = 50
+
+
+def _kind(test_id: str) -> str:
+    """The same for tests whose names differ only in line numbers."""
+    return spelling_free(without_lines(test_id) or test_id)
 
 
 @dataclass(frozen=True)
@@ -19,23 +26,41 @@ class Graded:
     run: Verified
     expected: ExpectedTests | None
 
-    @property
+    @cached_property
     def missing(self) -> list[str]:
-        """Expected tests that failed, were skipped or did not run."""
-        passed = set(map(spelling_free, self.run.shown.passed))
+        """Expected tests that failed, were skipped or did not run.
+
+        One whose line has moved is matched with a pass of its kind that no other claims, if none of its kind failed.
+        """
+        shown, expected = self.run.shown, self.expected.ids if self.expected else ()
+        passed = set(map(spelling_free, (*shown.passed, *shown.reruns)))
         if self._decide_alone:
             # Two tests may share a name, and no exit code would tell that one of them failed.
-            passed -= set(map(spelling_free, self.run.shown.failed))
-        return [name for name in self.expected.ids if spelling_free(name) not in passed] if self.expected else []
+            passed -= set(map(spelling_free, shown.failed))
+        claimed = set(map(spelling_free, expected))
+        moved = Counter(_kind(name) for name in shown.passed if spelling_free(name) not in claimed)
+        missing = []
+        for name in (name for name in expected if spelling_free(name) not in passed):
+            if without_lines(name) and moved[kind := _kind(name)] and kind not in self._failed_kinds:
+                moved[kind] -= 1
+            else:
+                missing.append(name)
+        return missing
+
+    @cached_property
+    def _failed_kinds(self) -> set[str]:
+        return set(map(_kind, self.run.shown.failed))
 
     @property
     def unrun(self) -> list[str]:
-        failed = set(map(spelling_free, self.run.shown.failed))
-        return [name for name in self.missing if spelling_free(name) not in failed]
+        return [name for name in self.missing if _kind(name) not in self._failed_kinds]
 
     @property
     def shortfall(self) -> int:
-        return max(len(self.missing), self.expected.count - self.run.shown.count) if self.expected else 0
+        if not self.expected:
+            return 0
+        count = self.run.shown.count + len(set(self.run.shown.reruns).intersection(self.expected.ids))
+        return max(len(self.missing), self.expected.count - count)
 
     @property
     def _decide_alone(self) -> bool:
@@ -52,7 +77,7 @@ class Graded:
         shown = self.run.shown
         if self.run.exit.ok or not (self.expected and self.expected.decide_alone):
             return self.run.exit.ok
-        broken = set(map(spelling_free, shown.failed)).intersection(map(spelling_free, self.missing))
+        broken = self._failed_kinds.intersection(map(_kind, self.missing))
         # Where no test can even be loaded, none of the listed ones is seen to fail.
         loaded = bool(shown.passed) or not self.expected.some_pass_at_start
         return loaded and bool(shown.failed) and not broken and not self.run.exit.stopped

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable
+from operator import attrgetter
 
 import msgspec
 
+from twoarm.job.verifying.cargo import Cargo
 from twoarm.job.verifying.cases import MOST_TESTS, Cases, Status, Unreadable
+from twoarm.job.verifying.tap import Tap
 
 _LONGEST_LINE = 4096
 _COLOUR = re.compile(rb"\x1b[\[(][0-9;]*[mBK]|\r")
-_STATUS: dict[str, Status] = {"ok": "passed", "pass": "passed", "fail": "failed", "failed": "failed"}
+_STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed"}
 
 
 class _GoEvent(msgspec.Struct, rename="pascal"):
@@ -25,21 +28,18 @@ class Printed:
         self._cases = cases
         self._partial = b""
         self._go_tests: list[tuple[str, Status]] = []
-        self._cargo_target: str | None = None
+        self._cargo, self._tap = Cargo(cases), Tap(cases)
         self._unittest_ran = 0
         self._fault: Unreadable | None = None
         self.tallied = 0
 
     def write(self, chunk: bytes) -> None:
-        whole, _, rest = (self._partial + chunk).rpartition(b"\n")
+        whole, newline, rest = (self._partial + chunk).rpartition(b"\n")
         self._partial = rest[:_LONGEST_LINE]
         if self._fault:
             return
         try:
-            for found in _ANY_LINE.finditer(_COLOUR.sub(b"", whole).decode(errors="replace")):
-                pattern, take = _LINES[int(str(found.lastgroup)[1:])]
-                if parts := pattern.match(found[0]):
-                    take(self, *parts.groups(""))
+            self._read(_COLOUR.sub(b"", whole + newline).decode(errors="replace"))
         except Unreadable as fault:
             self._fault = fault
 
@@ -47,6 +47,23 @@ class Printed:
         self.write(b"\n")
         if self._fault:
             raise self._fault
+        self._cargo.close()
+        self._tap.close()
+
+    def _read(self, lines: str) -> None:
+        start = 0
+        while start < len(lines):
+            if self._tap.awaits_diagnostic and self._tap.is_diagnostic(
+                lines[start : (end := lines.index("\n", start))]
+            ):
+                start = end + 1
+                continue
+            if not (found := _ANY_LINE.search(lines, start)):
+                return
+            pattern, taker = _LINES[int(str(found.lastgroup)[1:])]
+            if parts := pattern.match(found[0]):
+                taker(self)(*parts.groups(""))
+            start = found.end() + 1
 
     def _go_test(self, status: str, name: str) -> None:
         if len(self._go_tests) <= MOST_TESTS:
@@ -64,19 +81,6 @@ class Printed:
             return
         self._cases.add(f"{event.package}::{event.test}", _STATUS[event.action])
 
-    def _cargo_running(self, target: str) -> None:
-        """Doc tests have no target. They are part of the solution, and are named by their line."""
-        self._cargo_target = target
-
-    def _cargo_test(self, name: str, status: str) -> None:
-        if self._cargo_target:
-            self._cases.add(f"{self._cargo_target}::{name}", _STATUS.get(status.lower(), "skipped"))
-
-    def _tap_test(self, negated: str, rest: str) -> None:
-        name, *directives = re.split(r"(?<!\\)# *", rest)
-        skipped = any(each.lower().startswith(("skip", "todo")) for each in directives)
-        self._cases.add(name, "skipped" if skipped else "failed" if negated else "passed")
-
     def _unittest_total(self, ran: str) -> None:
         self._unittest_ran = int(ran)
 
@@ -88,21 +92,29 @@ class Printed:
         self.tallied += int(passed)
 
 
-_TAKERS: dict[str, Callable[..., None]] = {
-    # A test's own output may have left the line open.
-    r".*--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)": Printed._go_test,
-    r"(?:ok  |FAIL)\t(\S+)\t.*": Printed._go_package,
-    r'(\{(?:"Time":"[^"\n]*",)?"Action":"(?:pass|fail)".*)': Printed._go_event,
-    r" +(?:Running \S.*[/\\]([^/\\\n]+)-[0-9a-f]{16}(?:\.exe)?\)|Doc-tests \S+)": Printed._cargo_running,
-    r"test (\S+)(?: - should panic)? \.\.\. (ok|FAILED|ignored).*": Printed._cargo_test,
-    r" *(not )?ok \d+ (?:- )?(.+)": Printed._tap_test,
-    r"Ran (\d{1,7}) tests? in [\d.]+s": Printed._unittest_total,
-    r"(?:OK|FAILED)( \(.*\))?": Printed._unittest_verdict,
-    r"(?:=+ )?(?:\d+ failed, )?(\d{1,7}) passed(?:, \d+ [a-z ]+)* in [\d.]+ ?s.*": Printed._tally,  # pytest
-    r" *Tests:? +(?:\d+ [a-z]+(?:,| \|) )*(\d{1,7}) passed.*": Printed._tally,  # Jest and Vitest
-    r"\u2139 pass (\d{1,7})": Printed._tally,  # node:test
-    r"  (\d{1,7}) passing \(\d+m?s?\)": Printed._tally,  # Mocha
+# Each kind of line, and the method of `Printed` that takes its groups. A test's own output may have left a line open.
+_TAKERS = {
+    r".*--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)": "_go_test",
+    r"(?:ok  |FAIL)\t(\S+)\t.*": "_go_package",
+    r'(\{(?:"Time":"[^"\n]*",)?"Action":"(?:pass|fail)".*)': "_go_event",
+    r"( *)(not )?ok (\d{1,9}) (?:- )?(.+)": "_tap.test",
+    r"1\.\.(\d{1,9})": "_tap.plan",
+    r" +(?:Running \S.*[/\\]([^/\\\n]+)-[0-9a-f]{16}(?:\.exe)?\)|Doc-tests \S+)": "_cargo.target",
+    r".*?test (\S+)(?: - should panic)? \.\.\. (.*)": "_cargo.test",
+    r"(?:failures|successes):": "_cargo.report",
+    r"    ([\w:#]+)": "_cargo.listed",
+    r"test result: \w+\. (\d{1,7}) passed; (\d{1,7}) failed;.*": "_cargo.result",
+    r"Ran (\d{1,7}) tests? in [\d.]+s": "_unittest_total",
+    r"(?:OK|FAILED)( \(.*\))?": "_unittest_verdict",
+    r"(?:=+ )?(?:\d+ failed, )?(\d{1,7}) passed(?:, \d+ [a-z ]+)* in [\d.]+ ?s.*": "_tally",  # pytest
+    r" *Tests:? +(?:\d+ [a-z]+(?:,| \|) )*(\d{1,7}) passed.*": "_tally",  # Jest and Vitest
+    r"\u2139 pass (\d{1,7})": "_tally",  # node:test
+    r"  (\d{1,7}) passing \(\d+m?s?\)": "_tally",  # Mocha
+    # Not in a comment, nor as in "took 2 ms".
+    r"(?! *#).+?(not )?ok(?<!\b[bchltBCHLT]ook) (\d{1,9}) (?:- )?(.+)": "_tap.after_output",
 }
-_LINES = [(re.compile(rf"{pattern}\Z"), take) for pattern, take in _TAKERS.items()]
+_LINES: list[tuple[re.Pattern[str], Callable[[Printed], Callable[..., None]]]] = [
+    (re.compile(rf"{pattern}\Z"), attrgetter(taker)) for pattern, taker in _TAKERS.items()
+]
 # One search of a whole chunk keeps a flood of output cheap.
 _ANY_LINE = re.compile(f"^(?:{'|'.join(f'(?P<_{n}>{each})' for n, each in enumerate(_TAKERS))})$", re.MULTILINE)

@@ -1,6 +1,7 @@
 """Runs as `sitecustomize` in each Python that `verify` starts. twoarm never imports it.
 
 unittest writes no results, so this notes them. And it names each pytest run's file, so that none overwrites another.
+It also lets unittest load the files that it is given.
 """
 
 # mypy: ignore-errors
@@ -52,6 +53,25 @@ class _OnImport:
         if name == "unittest.case" and not self.watching:
             self.watching = True
             _watch(sys.modules["unittest.result"].TestResult)
+        if self.watching and "pytest" not in sys.modules and _is_named_folder(name):
+            from importlib.machinery import ModuleSpec, PathFinder
+
+            # unittest imports `test/test_a.py` as `test.test_a`, and any real package named `test` would come first.
+            other, spec = PathFinder.find_spec(name), ModuleSpec(name, None, is_package=True)
+            spec.submodule_search_locations += [
+                os.path.abspath(name),
+                *((other and other.submodule_search_locations) or ()),
+            ]
+            return spec
+        return None
+
+
+def _is_named_folder(name):
+    """Whether this is a folder of tests, with no `__init__.py`, that the command line names."""
+    named = (os.path.normpath(word).startswith((name + "/", name + ".")) for word in sys.argv[1:])
+    return (
+        name in ("test", "tests") and os.path.isdir(name) and any(named) and not os.path.exists(name + "/__init__.py")
+    )
 
 
 if _folder and _outermost:

@@ -11,7 +11,7 @@ import msgspec
 
 from twoarm.harnesses.agent_files import read_small
 from twoarm.job import tree
-from twoarm.job.verifying.cases import Cases, Status, Unreadable
+from twoarm.job.verifying.cases import MOST_TESTS, Cases, Status, Unreadable
 
 MOST_BYTES = 32 << 20
 _MOST_FILES = 10_000
@@ -54,11 +54,15 @@ class _JUnit:
         self._open: list[str] = []
         self._name = ""
         self._status: Status = "passed"
+        self._by_pytest = False
+        self._passed: set[str] = set()
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if len(self._open) > _MOST_DEPTH:
             raise ValueError("it is nested too deeply")
-        if tag == "testcase":
+        if tag == "testsuite":
+            self._by_pytest = attributes.get("name") == "pytest"
+        elif tag == "testcase":
             self._name = _junit_name(attributes)
             self._status = "skipped" if attributes.get("status") in ("notrun", "disabled", "skipped") else "passed"
         elif tag in _JUNIT_STATUS and self._open[-1:] == ["testcase"] and self._status != "failed":
@@ -67,7 +71,22 @@ class _JUnit:
 
     def end(self, tag: str) -> None:
         self._open.pop()
-        if tag == "testcase":
+        if tag == "testcase" and self._by_pytest:
+            self._add_attempt()
+        elif tag == "testcase":
+            self._cases.add(self._name, self._status)
+        elif tag == "testsuite":
+            while self._passed:
+                self._cases.add(self._passed.pop(), "passed")
+
+    def _add_attempt(self) -> None:
+        """pytest's names are unique, and pytest-rerunfailures writes a failed attempt just as it does a pass."""
+        if self._name in self._passed:
+            self._passed.remove(self._name)
+            self._cases.add_rerun(self._name)
+        if self._status == "passed" and len(self._passed) <= MOST_TESTS:
+            self._passed.add(self._name)
+        else:
             self._cases.add(self._name, self._status)
 
 

@@ -15,7 +15,10 @@ from twoarm.job.workspace import Workspace
 
 _HOOK = os.path.realpath(Path(__file__).with_name("python_hook.py"))
 # pytest expands the variables itself. Of its formats, xunit1 names each test's file.
-_PYTEST = "--junitxml=$TWOARM_RESULTS/pytest-$TWOARM_RUN.xml -o junit_family=xunit1 --continue-on-collection-errors"
+_PYTEST = (
+    "--junitxml=$TWOARM_RESULTS/pytest-$TWOARM_RUN.xml -o junit_family=xunit1 -o junit_suite_name=pytest "
+    "--continue-on-collection-errors"
+)
 
 
 @dataclass(frozen=True)
