@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from support.frozen import assert_holds
-from support.studies import Study, codes
+from support.studies import Study, codes, commit_all, git
+
+from twoarm import digest
 
 SAMPLE = Path(__file__).parent.parent / "samples/first-release"
 PRINTED = SAMPLE / "printed"
@@ -57,3 +59,20 @@ def test_the_half_run_trial_resumes(study):
     lacking = [(pair["task"], arm) for pairs in then["missing"].values() for pair in pairs for arm in pair["lacks"]]
     assert sorted(study.launches()) == sorted(lacking)
     study.command("verify", "halted", "--head", then["journal_head"])
+
+
+def test_a_seal_that_names_no_submodule_resumes_with_its_fixtures_submodules(tmp_path):
+    study = Study.tiny(tmp_path, "spend 0.1; test -s data/rate && solve")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/rate").write_text("2\n")
+    commit_all(tmp_path / "data")
+    fixture = shutil.move(study.folder / "fixture", tmp_path / "shop")
+    commit_all(fixture)
+    git(fixture, "-c", "protocol.file.allow=always", "submodule", "add", "--quiet", tmp_path / "data", "data")
+    study.task["fixture"] = {"git": str(fixture), "rev": commit_all(fixture)}
+    seal = json.loads((study.seal().runs / "seal.json").read_text())
+    del seal["inputs"]["pinned"], seal["network"], seal["digest"], seal["preflight"]["tests"]
+    seal |= {"schema": "twoarm-seal/v1", "inputs_digest": digest(seal["inputs"])}
+    (study.runs / "seal.json").write_text(json.dumps(seal | {"digest": digest(seal)}))
+    done = study.run()
+    assert (done["status"], done["primary"]["control"]) == ("complete", 1)
