@@ -14,7 +14,7 @@ from twoarm.harnesses.registry import HARNESSES
 
 class Solo(trials.Served):
     def __init__(self, root):
-        self.root = root
+        self.root, self.prompt, self.open_network = root, trials.PROMPT, False
         self.workspace, self.home, self.tmp = (root / name for name in ("work", "home", "tmp"))
         for folder in (self.workspace, self.home, self.tmp):
             folder.mkdir()
@@ -32,7 +32,9 @@ class Solo(trials.Served):
         environment = {name: value for name, value in environment.items() if value is not None}
         command = (str(trials.executables()[program.executable]),)
         agent = Agent(program.harness, model or program.model, command, tuple(args), prices or {})
-        session = Session(trials.PROMPT, None, 1, self.workspace, self.home, self.tmp, True, environment)
+        session = Session(
+            self.prompt, None, 1, self.workspace, self.home, self.tmp, True, environment, None, self.open_network
+        )
         conversation = HARNESSES[program.harness].begin(agent, session)
         (self.root / "prompt").write_bytes(conversation.stdin)
         walls = [shutil.which("bwrap"), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid"]

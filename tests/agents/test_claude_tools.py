@@ -18,7 +18,6 @@ def test_timers_and_worktrees_are_withheld(solo):
         {"tool": "EnterWorktree", "input": {}},
         {"tool": "Agent", "input": {"description": "Look", "prompt": CHILD, "isolation": "worktree"}},
         SOLVE,
-        args=["--disallowedTools", "WebSearch"],
     )
     assert (report.ending, report.warnings, (solo.workspace / "answer").read_text()) == (Ending.FINISHED, (), "42\n")
     assert [step.failed for step in report.steps if step.kind == "tool"] == [True] * 4

@@ -79,10 +79,11 @@ def test_a_stop_while_it_retries_takes_that_failures_ending(opencode):
     assert session.ends(None).ending == Ending.RATE_LIMITED
 
 
-def test_a_skill_that_was_lost_for_want_of_ripgrep_is_a_warning(opencode):
-    lost = {"type": "tool", "tool": "skill", "state": {"status": "error", "error": "ripgrep execution failed"}}
-    (warning,) = stores(opencode(), 1, lost, PAID, finish="stop").ends(0).warnings
-    assert "could not run ripgrep" in warning
+@pytest.mark.parametrize(("tool", "ending"), [("skill", Ending.VOID), ("grep", Ending.FINISHED)])
+def test_a_skill_that_was_lost_for_want_of_ripgrep_is_not_scored(opencode, tool, ending):
+    lost = {"type": "tool", "tool": tool, "state": {"status": "error", "error": "ripgrep execution failed"}}
+    report = stores(opencode(), 1, lost, PAID, finish="stop").ends(0)
+    assert (report.ending, "could not run ripgrep" in report.warnings[0]) == (ending, True)
 
 
 @pytest.mark.parametrize("harm", ["delete", "garble", "pipe", "link", "endless"])

@@ -7,7 +7,7 @@ from pathlib import Path
 from twoarm.harnesses import claude_settings, endings, prices
 from twoarm.harnesses.agent_files import ends_of
 from twoarm.harnesses.claude_output import ClaudeConversation, plain
-from twoarm.harnesses.program import STUB_KEY, Program
+from twoarm.harnesses.program import NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, STUB_KEY, Program
 from twoarm.harnesses.protocol import Agent, Session
 from twoarm.harnesses.unread import Reading
 from twoarm.money import to_usd
@@ -37,6 +37,7 @@ class ClaudeCode(Program):
     settings = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_MAX_RETRIES")
     revisions = (
         f"its requests for approval are granted, it has no tools for timers or worktrees, and {endings.REVISION}",
+        f"{PROMPT_AS_TEXT}, and {NO_PROVIDER_TOOLS}",
     )
 
     def unpriced(self, agent: Agent) -> str | None:
@@ -45,6 +46,8 @@ class ClaudeCode(Program):
             return "--no-session-persistence leaves no transcript by which to hold the cap. Take it out of `args`"
         if "--output-format" in flags:
             return "--output-format would replace the events from which it is read. Take it out of `args`"
+        if "--input-format" in flags:
+            return "--input-format would replace the way in which its prompt is given. Take it out of `args`"
         model = plain(agent.model)
         return prices.model_in_args(agent) or (None if model in ALIASES else prices.unpriced(agent, model))
 
@@ -95,6 +98,7 @@ class ClaudeCode(Program):
     def begin(self, agent: Agent, session: Session) -> ClaudeConversation:
         claude_settings.prepare_home(session)
         argv = [*self.program(agent), "-p", "--output-format", "stream-json", "--verbose", "--include-hook-events"]
+        argv += ["--input-format", "stream-json"]
         argv += ["--allowedTools", TOOLS, "--permission-mode", "acceptEdits", "--model", agent.model or "default"]
         model = plain(agent.model)
         # Its own cap stops sooner than ours can, but goes by its own prices, and those are a guess for other models.

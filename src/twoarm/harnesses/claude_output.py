@@ -1,5 +1,6 @@
 """A Claude Code session's cost, ending and steps, from what it prints and what it logs."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -30,6 +31,9 @@ class ClaudeConversation(ProgramConversation):
 
     def __init__(self, argv: Sequence[str], environment: Mapping[str, str], agent: Agent, session: Session) -> None:
         super().__init__(argv, environment, session, _TOOLS)
+        # Without this mark it would run a leading `/name`, and read in each `@path`.
+        message = {"type": "user", "message": {"role": "user", "content": session.prompt}, "text_not_typed": True}
+        self.stdin = json.dumps(message).encode() + b"\n"
         self._model = plain(agent.model)
         self._prices = {**{plain(model): price for model, price in agent.prices.items()}, **agent.prices}
         self._transcripts = LogFolder(session.home / ".claude" / "projects", rb'"(usage|tool_result)"')

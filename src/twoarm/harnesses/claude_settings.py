@@ -39,6 +39,8 @@ WITHHELD_TOOLS = (
     *("EnterWorktree", "ExitWorktree", "Agent(isolation:worktree)"),  # The gates would not see the work.
     *("AskUserQuestion", "EnterPlanMode", "PushNotification"),  # They need a person.
 )
+# WebFetch is not one: it fetches from where the program runs, so the network's limit holds for it.
+PROVIDER_TOOLS = ("WebSearch",)
 
 
 class _McpFile(Struct, rename="camel"):
@@ -100,7 +102,7 @@ def prepare_home(session: Session) -> None:
         "claudeMdExcludes": [f"{_literal(parent)}/{name}" for parent in parents for name in names],
         "disabledMcpjsonServers": sorted(servers),
         "hooks": {"PermissionRequest": [_APPROVE]},
-        "permissions": {"deny": list(WITHHELD_TOOLS)},
+        "permissions": {"deny": [*WITHHELD_TOOLS, *(() if session.open_network else PROVIDER_TOOLS)]},
     }
     amend(home / ".claude/settings.json", settings)
     # Parts of a project's settings apply only in a trusted folder.

@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from twoarm.harnesses import codex_settings, endings, prices
 from twoarm.harnesses.codex_output import CodexConversation
-from twoarm.harnesses.program import STUB_KEY, Program
+from twoarm.harnesses.program import NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, STUB_KEY, Program
 from twoarm.harnesses.protocol import Agent, Session
 from twoarm.harnesses.unread import Reading
 
@@ -17,6 +17,8 @@ FLAGS = ("--json", "--trust", "--dangerously-bypass-hook-trust", "--skip-git-rep
 # Codex refuses a repeated flag, but a later -c or a flag in the arm's `args` overrides these.
 CONFIG = (
     'approval_policy="never"',
+    # Its own sandbox can fail silently, and where it works it forbids commits, which the other agents may make.
+    'sandbox_mode="danger-full-access"',
     "allow_login_shell=false",
     "analytics.enabled=false",
     "check_for_update_on_startup=false",
@@ -33,12 +35,16 @@ class Codex(Program):
     settings_files = (".codex/config.toml", ".codex/hooks.json")
     credentials = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
     settings = ("OPENAI_BASE_URL", "CODEX_CA_CERTIFICATE")
-    revisions = (f"it runs in a workspace that has lost its .git, and {endings.REVISION}",)
+    revisions = (
+        f"it runs in a workspace that has lost its .git, and {endings.REVISION}",
+        f"{PROMPT_AS_TEXT}, {NO_PROVIDER_TOOLS}, and on macOS it may commit",
+    )
 
     def unpriced(self, agent: Agent) -> str | None:
         if "--ephemeral" in agent.args:
             return "with --ephemeral, Codex writes no log from which its cost could be read. Take it out of `args`"
-        return prices.model_in_args(agent) or prices.unpriced(agent, agent.model or "")
+        local = any(re.search(r"""^--oss$|model_provider\s*=\s*["']?(ollama|lmstudio)""", word) for word in agent.words)
+        return prices.model_in_args(agent) or prices.unpriced(agent, agent.model or "", listed=not local)
 
     def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         if environment.get("CODEX_HOME"):
@@ -81,11 +87,6 @@ class Codex(Program):
 
     def begin(self, agent: Agent, session: Session) -> CodexConversation:
         config = list(CONFIG)
-        # Codex's own sandbox fails silently inside bubblewrap, and on a Linux where bubblewrap does not work.
-        if sys.platform == "darwin" and not session.sandboxed:
-            config += ['sandbox_mode="workspace-write"', "sandbox_workspace_write.network_access=true"]
-        else:
-            config.append('sandbox_mode="danger-full-access"')
         # With plugins on, it fetches a catalogue that may change during a trial. An arm that installed one needs them.
         if not os.path.exists(session.home / ".codex" / "plugins"):
             config.append("features.plugins=false")
@@ -100,7 +101,22 @@ class Codex(Program):
         argv += ["--model", agent.model or ""]
         for setting in config:
             argv += ["-c", setting]
-        return CodexConversation([*argv, *agent.args], _api_key(session.environment), agent, session)
+        argv += agent.args
+        if not session.open_network:
+            argv += ["-c", 'web_search="disabled"']
+        session = replace(session, prompt=_as_text(session))
+        return CodexConversation(argv, _api_key(session.environment), agent, session)
+
+
+def _as_text(session: Session) -> str:
+    """Codex loads a skill that `$name` or a link `[$name](path)` mentions, and has no escape but a word joiner."""
+    skills = codex_settings.skill_names(session.home, session.workspace)
+
+    def parted(mention: re.Match[str]) -> str:
+        loads = mention[2] or mention[1].rstrip(":").rpartition(":")[2] in skills
+        return f"$\N{WORD JOINER}{mention[0][1:]}" if loads else mention[0]
+
+    return re.sub(r"\$([\w:-]+)(\]\s*\()?", parted, session.prompt, flags=re.ASCII)
 
 
 def _api_key(environment: Mapping[str, str]) -> dict[str, str]:

@@ -15,6 +15,11 @@ from twoarm.harnesses.unread import Kind, Reading, bytes_of, front_matter_has, p
 
 INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
 MOST_INSTRUCTION_BYTES = 32 << 10
+# It unpacks these into a fresh HOME as it starts.
+BUNDLED_SKILLS = frozenset(
+    {"create-statusline", "imagegen", "match-settings-to-the-task", "openai-docs", "review-agent"}
+    | {"skill-creator", "skill-installer"}
+)
 RULES = {
     Kind.INSTRUCTIONS: (
         "it reads AGENTS.md, or AGENTS.override.md in its place where there is one. Put the text in the one that it "
@@ -93,3 +98,14 @@ def _holds_hooks(file: Path) -> bool:
 
 def _describes_itself(skill: Path) -> bool:
     return bytes_of(skill).startswith(b"---") and front_matter_has(skill, "description")
+
+
+def skill_names(home: Path, workspace: Path) -> set[str]:
+    """Every name by which a prompt could mention a skill."""
+    names = set(BUNDLED_SKILLS)
+    roots = [top / folder for top in (home, workspace) for folder in (".agents/skills", ".codex/skills")]
+    for root in (*roots, home / ".codex/plugins", Path("/etc/codex/skills")):
+        # `rglob` enters no link, and a skill's own folder is often one.
+        for file in present([*root.glob("*"), *(each.parent for each in root.rglob("SKILL.md"))], "SKILL.md"):
+            names |= {file.parent.name, *re.findall(r"""^name: *["']?([\w-]+)""", text_of(file), re.MULTILINE)[:1]}
+    return names

@@ -4,13 +4,14 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from twoarm.harnesses import prices
 from twoarm.harnesses.agent_files import read_small
 from twoarm.harnesses.foreign import amend
 from twoarm.harnesses.gemini_output import DEBUG_LOG, GeminiConversation
-from twoarm.harnesses.program import STUB_KEY, Program
+from twoarm.harnesses.program import NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, STUB_KEY, Program
 from twoarm.harnesses.protocol import Agent, Session
 from twoarm.harnesses.unread import Kind, Reading, front_matter_has, present, subfolders, with_imports
 
@@ -19,7 +20,13 @@ SETTINGS = {
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 4},
     "privacy": {"usageStatisticsEnabled": False},
     "advanced": {"ignoreLocalEnv": True},
+    # Otherwise `@property` in a prompt reads in any file whose name holds that word. No tool uses this setting.
+    "context": {"fileFiltering": {"enableRecursiveFileSearch": False}},
 }
+PROVIDER_TOOLS = ["google_web_search", "web_fetch"]
+BUILT_IN_AGENTS = ("browser_agent", "cli_help", "codebase_investigator", "generalist")
+# What it takes for a mention. Nothing is consumed after the sign, so that a mention within another is found too.
+_MENTION = re.compile(r"""(?<!\\)@(?=((?:"[^"\n]{0,999}"|\\.|[^\s,;!?()\[\]{}."'`]|\.(?=\S)){1,999}))""")
 RULES = {
     Kind.INSTRUCTIONS: (
         "it reads GEMINI.md. Put the text there, import the file there with a line such as `@AGENTS.md`, or list its "
@@ -45,6 +52,7 @@ class GeminiCli(Program):
     settings_files = (".gemini/settings.json",)
     credentials = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     settings = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_VERTEX_BASE_URL")
+    revisions = (f"{PROMPT_AS_TEXT}, {NO_PROVIDER_TOOLS}, and an answer under another model's name is charged once",)
 
     def unpriced(self, agent: Agent) -> str | None:
         if {"-o", "--output-format"} & {word.partition("=")[0] for word in agent.words}:
@@ -88,6 +96,8 @@ class GeminiCli(Program):
     def begin(self, agent: Agent, session: Session) -> GeminiConversation:
         login = "vertex-ai" if _on_vertex(session.environment) else "gemini-api-key"
         amend(session.home / ".gemini/settings.json", SETTINGS | {"security": {"auth": {"selectedType": login}}})
+        if not session.open_network:
+            amend(session.home / ".gemini/settings.json", {"tools": {"exclude": PROVIDER_TOOLS}})
         if agents := _agents_in(session.workspace):
             amend(session.home / ".gemini/acknowledgments/agents.json", dict.fromkeys(map(str, session.places), agents))
         argv = [*self.program(agent), "--model", agent.model or "", "--output-format", "stream-json"]
@@ -95,7 +105,21 @@ class GeminiCli(Program):
             argv += ["--approval-mode", "yolo"]
         environment = {key: session.environment.get(key, on) for key, on in DEFAULTS.items()}
         environment["GEMINI_DEBUG_LOG_FILE"] = str(session.folder / DEBUG_LOG)
-        return GeminiConversation([*argv, *agent.args], environment, agent, session)
+        return GeminiConversation([*argv, *agent.args], environment, agent, replace(session, prompt=_as_text(session)))
+
+
+def _as_text(session: Session) -> str:
+    """It runs a leading `/name`, and reads in what `@name` names. Its escape stays in the text, so few get one."""
+    agents = {*BUILT_IN_AGENTS, *_agents_in(session.workspace), *_agents_in(session.home)}
+
+    def escaped(mention: re.Match[str]) -> str:
+        name = re.sub(r'"|\\(.)', r"\1", mention[1])
+        # A path may have a line number after it. An absolute one may be a container's, and a URL an MCP resource.
+        paths = {name, re.split(r"[:#]", name)[0]} - {""}
+        exists = any(os.path.exists(session.workspace / path) for path in paths)
+        return "\\@" if exists or name in agents or name.startswith("/") or "://" in name else "@"
+
+    return "\n" * session.prompt.startswith("/") + _MENTION.sub(escaped, session.prompt)
 
 
 def _agents_in(workspace: Path) -> dict[str, str]:

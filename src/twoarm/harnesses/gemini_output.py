@@ -1,14 +1,17 @@
 """A Gemini CLI session's cost, ending and steps, from what it prints and what it logs."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
+from itertools import islice, product
+from os.path import commonprefix
 
 from twoarm.harnesses import endings, prices
 from twoarm.harnesses.agent_files import ends_of
 from twoarm.harnesses.endings import Cause
 from twoarm.harnesses.foreign import name, read
-from twoarm.harnesses.gemini_events import Call, Event, Logged
+from twoarm.harnesses.gemini_events import Call, Event, Logged, Totals
 from twoarm.harnesses.logs import LogFolder
 from twoarm.harnesses.prices import Bill, Request
 from twoarm.harnesses.program import ProgramConversation
@@ -36,7 +39,7 @@ class GeminiConversation(ProgramConversation):
         super().__init__(argv, environment, session, _TOOLS)
         self._model, self._debug_log = agent.model or "", session.folder / DEBUG_LOG
         self._logs = LogFolder(session.home / ".gemini" / "tmp", rb'"type": ?"gemini"|"kind": ?"subagent"')
-        self._bill = Bill(agent.prices, self._model)
+        self._prices, self._bill = agent.prices, Bill(agent.prices, self._model)
         self._children: set[str] = set()
         self._result: Event | None = None
         self._answered_at = self._notice = ""
@@ -77,14 +80,18 @@ class GeminiConversation(ProgramConversation):
             if call.name == "invoke_agent" and lost and endings.is_outage(cause := _failure(lost[1])):
                 self._delegated_outage = cause
 
+    def _priced_as(self, model: str) -> str:
+        """A numbered version of a model has the price that the suite gives that model."""
+        unnumbered = re.sub(r"(-\d+)+$", "", model)
+        return unnumbered if model not in self._prices and unnumbered in self._prices else model
+
     def report(self, exit_code: int | None) -> Report:
         logged, turns = self.usage().tokens_by_model, len(self._bill)
-        for model, used in (self._result.stats.models if self._result else {}).items():
-            # Thinking is in the total alone.
-            whole = _tokens(used.input_tokens, used.cached, max(0, used.total_tokens - used.input_tokens))
-            pairs = zip(astuple(whole), astuple(logged.get(model, Tokens())), strict=True)
-            if prices.total(rest := Tokens(*(max(0, all_told - known) for all_told, known in pairs))):
-                self._bill.add(("rest", model), Request(name(model) or self._model, rest))
+        unlogged, answered_as = _matched(self._result.stats.models if self._result else {}, logged)
+        self._answered_by = {name(each) for asked in self._answered_by for each in answered_as[asked] or {asked}}
+        for model, rest in unlogged.items():
+            if prices.total(rest):
+                self._bill.add(("rest", model), Request(self._priced_as(name(model)) or self._model, rest))
         debug_log = ends_of(self._debug_log)
         self._warnings |= {said for sign, said in _WARNINGS.items() if re.search(sign, debug_log, re.MULTILINE)}
         retries = [_failure(said) for at, said in _RETRY.findall(debug_log)[-1:] if at > self._answered_at]
@@ -110,6 +117,35 @@ class GeminiConversation(ProgramConversation):
             return endings.REFUSED
         # It exits with the HTTP status, of which an exit code keeps the low byte.
         return _failure(message, exit_code + 256 if exit_code and exit_code >= 400 - 256 else 0)
+
+
+def _matched(
+    totals: Mapping[str, Totals], logged: Mapping[str, Tokens]
+) -> tuple[dict[str, Tokens], defaultdict[str, set[str]]]:
+    """What the totals hold beyond the logs, and the names that each logged model has in the totals.
+
+    The logs name the model that was asked for, and the totals the one that answered.
+    """
+    # Thinking is in the total alone.
+    rest = {
+        model: _tokens(used.input_tokens, used.cached, max(0, used.total_tokens - used.input_tokens))
+        for model, used in islice(totals.items(), prices.MOST_MODELS + 1)
+    }
+    left, answered_as = dict(logged), defaultdict(set)
+
+    def distance(pair: tuple[str, str]) -> tuple[bool, bool, int]:
+        asked, answered = pair
+        return asked != answered, _less(left[asked], rest[answered]) != Tokens(), -len(commonprefix(pair))  # noqa: RUF071
+
+    for asked, answered in sorted(product(left, rest), key=distance):
+        if (still := _less(left[asked], rest[answered])) != left[asked]:
+            answered_as[asked].add(answered)
+            left[asked], rest[answered] = still, _less(rest[answered], left[asked])
+    return rest, answered_as
+
+
+def _less(tokens: Tokens, taken: Tokens) -> Tokens:
+    return Tokens(*(max(0, have - gone) for have, gone in zip(astuple(tokens), astuple(taken), strict=True)))
 
 
 def _tokens(prompt: int, cached: int, output: int) -> Tokens:

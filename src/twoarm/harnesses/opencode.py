@@ -1,5 +1,6 @@
 """OpenCode, through `opencode run`. docs/agents.md gives the reason for each flag."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -7,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twoarm.harnesses import prices
+from twoarm.harnesses.foreign import parse
 from twoarm.harnesses.opencode_output import OpenCodeConversation
-from twoarm.harnesses.program import STUB_KEY, Program
+from twoarm.harnesses.program import NO_PROVIDER_TOOLS, STUB_KEY, Program
 from twoarm.harnesses.protocol import Agent, Session
 from twoarm.harnesses.unread import Kind, Reading, front_matter_has, present, subfolders, text_of
 
@@ -30,8 +32,9 @@ DEFAULTS = {f"OPENCODE_DISABLE_{part}": "1" for part in ("AUTOUPDATE", "MODELS_F
 SHARED_BY_JOBS = ("OPENCODE_DB", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
 RULES = {
     Kind.INSTRUCTIONS: (
-        "it reads AGENTS.md, and CLAUDE.md only where there is no AGENTS.md, and follows no `@` import. Put the text "
-        "in the one that it reads, or list the file in `instructions` in opencode.json"
+        "it reads AGENTS.md, CLAUDE.md only where there is no AGENTS.md, and CONTEXT.md only where there is neither. "
+        "It follows no `@` import. Put the text in the one that it reads, or list the file in `instructions` in "
+        "opencode.json"
     ),
     Kind.SKILL: (
         "it finds a skill only at <name>/SKILL.md in .opencode/skills, .agents/skills or .claude/skills, starting with "
@@ -40,6 +43,7 @@ RULES = {
     Kind.SETTINGS: "it takes MCP servers and other settings from opencode.json, and hooks from .opencode/plugins",
 }
 OWN_KINDS = {
+    Kind.INSTRUCTIONS: r"(.*/)?CONTEXT\.md",
     Kind.SKILL: r"\.opencode/(skills?|agents?)/(?!README)[^/]+\.md",
     Kind.SETTINGS: r"\.?opencode\.jsonc?|\.opencode/(opencode|config|settings|\.?mcp|hooks)\.jsonc?",
 }
@@ -47,11 +51,12 @@ OWN_KINDS = {
 
 class OpenCode(Program):
     executable, npm_package, usual_model = "opencode", "opencode-ai", "anthropic/claude-sonnet-4-6"
-    instructions = ("AGENTS.md", "CLAUDE.md")
+    instructions = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
     skill_folders = (".opencode/skills", ".agents/skills", ".claude/skills")
     settings_files = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
     credentials = tuple(provider.key for provider in PROVIDERS.values())
     settings = tuple(provider.url_variable for provider in PROVIDERS.values() if provider.url_variable)
+    revisions = (f"{NO_PROVIDER_TOOLS}, and a session that lost a skill for want of ripgrep is void",)
 
     def unpriced(self, agent: Agent) -> str | None:
         if "/" not in (agent.model or ""):
@@ -102,6 +107,10 @@ class OpenCode(Program):
         argv = [*self.program(agent), "run", "--format", "json", "--model", agent.model or "", "--auto"]
         argv += [] if "--title" in agent.args else ["--title", "task"]
         environment = {key: session.environment.get(key, on) for key, on in DEFAULTS.items()}
+        if not session.open_network:
+            given = parse(session.environment.get("OPENCODE_PERMISSION", "").encode())
+            given.pop("websearch", None)  # The last rule that matches holds.
+            environment["OPENCODE_PERMISSION"] = json.dumps(given | {"websearch": "deny"})
         # Claude Code takes this variable without the version, and OpenCode with it.
         if gateway := session.environment.get("ANTHROPIC_BASE_URL"):
             environment["ANTHROPIC_BASE_URL"] = gateway.rstrip("/").removesuffix("/v1") + "/v1"

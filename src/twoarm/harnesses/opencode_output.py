@@ -12,7 +12,7 @@ from twoarm.harnesses.foreign import Name, name, read
 from twoarm.harnesses.opencode_store import Error, Row, Store
 from twoarm.harnesses.prices import Bill, Request
 from twoarm.harnesses.program import ProgramConversation
-from twoarm.harnesses.protocol import Agent, Report, Session, StepKind, Tokens, Usage
+from twoarm.harnesses.protocol import Agent, Ending, Report, Session, StepKind, Tokens, Usage
 
 _TOOLS = {
     "bash": (StepKind.COMMAND, "command"),
@@ -103,6 +103,9 @@ class OpenCodeConversation(ProgramConversation):
             self._steps.finish(key, state.output or state.error, failed=failed)
             if state.error.startswith("ripgrep"):
                 self._warnings.add(_NO_RIPGREP)
+                # A search can also fail by the agent's own fault. A skill cannot, and may be the very treatment.
+                if part.tool == "skill":
+                    self._delegated_outage = Cause(Ending.VOID, f"{_NO_RIPGREP}. Install it")
         elif part.type == "step-finish" and not row.delegated and len(self._answered_by) < prices.MOST_MODELS:
             self._answered_by.add(_model(row))
         if row.delegated and row.message.error and (cause := _failure(row.message.error)) and endings.is_outage(cause):

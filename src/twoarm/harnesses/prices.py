@@ -13,6 +13,9 @@ from twoarm.money import MOST_USD, to_micro
 # Far past any real session. They bound what a forged log can make us hold.
 MOST_REQUESTS = 50_000
 MOST_MODELS = 32
+# Models whose weights are not published. Any other may be run anywhere, so its name alone does not give its price.
+_HOSTED_ONLY = re.compile(r"claude-|gemini-|grok-|gpt-\d|o\d|codex-")
+_BEDROCK_ID = re.compile(r"([a-z-]+\.){1,2}[a-z]")
 
 
 @dataclass(frozen=True)
@@ -68,10 +71,11 @@ def _listings(model: str) -> Iterator[tuple[str, str | None]]:
     if slash:
         yield rest, provider
         yield model, "openrouter"
-        # A gateway's prefix, such as litellm/ or bedrock/, or a Bedrock ARN, before an id that is known alone.
-        yield from _listings(rest)
+        # Any other prefix is a gateway's, such as litellm/ or a Bedrock ARN, or else a server with its own prices.
+        if _HOSTED_ONLY.match(last := rest.rpartition("/")[2]) or _BEDROCK_ID.match(last):
+            yield from _listings(rest)
         return
-    if re.match(r"([a-z-]+\.){1,2}[a-z]", model):
+    if _BEDROCK_ID.match(model):
         yield model, "aws"
     yield model, None
 
@@ -82,9 +86,10 @@ def model_in_args(agent: Agent) -> str | None:
     return None
 
 
-def unpriced(agent: Agent, model: str) -> str | None:
+def unpriced(agent: Agent, model: str, *, listed: bool = True) -> str | None:
+    """Without `listed`, the model runs where the list's prices do not hold."""
     # A listed model that costs nothing is one whose price the list lacks.
-    if agent.model in agent.prices or model in agent.prices or _listed_cost(Request(model, Tokens(1, 0, 0, 1))):
+    if {agent.model, model} & {*agent.prices} or (listed and _listed_cost(Request(model, Tokens(1, 0, 0, 1)))):
         return None
     return (
         f"no price is known for the model {model!r}, so its cost could not be capped. Check the name, or give the "

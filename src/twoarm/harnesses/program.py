@@ -12,6 +12,8 @@ from twoarm.harnesses.steps import Steps, Tools
 from twoarm.harnesses.unread import Reading, ignored, taken_in
 
 STUB_KEY = "twoarm-dummy-key"
+NO_PROVIDER_TOOLS = "it cannot search or fetch at its provider unless the network is open"
+PROMPT_AS_TEXT = "its prompt arrives as text"
 
 
 class Program(Harness):
