@@ -101,3 +101,22 @@ def test_damaged_and_copied_trials_are_named(tmp_path):
 def test_a_folder_with_no_trials_is_refused(tmp_path):
     with pytest.raises(Refused, match="no_trials"):
         read_rows([tmp_path])
+
+
+def test_one_name_in_two_datasets_is_two_tasks(tmp_path):
+    trial(tmp_path / "old", "vat__1", source="easy")
+    trial(tmp_path / "old", "vat__2", source="hard")
+    trial(tmp_path / "new", "sums__1", source="hard")
+    trial(tmp_path / "new", "vat__1", source="hard")
+    assert [row.task for row in read_rows([tmp_path])] == ["sums", "hard/vat", "easy/vat", "hard/vat"]
+
+
+def test_each_arm_may_have_its_own_copy_of_a_dataset(tmp_path):
+    trial(tmp_path / "old", source="set")
+    trial(tmp_path / "new", source="set-with-skill")
+    first, second = read_sources([tmp_path])
+    assert (first.rows[0].task, second.rows[0].task, "matched by their names" in first.notes[-1]) == (
+        "vat",
+        "vat",
+        True,
+    )

@@ -56,11 +56,30 @@ def test_one_of_several_scorers_must_be_chosen(analyse):
         *(({"scores": {"s": {"value": value}}}, 0) for value in ("I", "N", "P", False, 0.9, "no")),
         ({"scores": {"s": {"value": float("nan")}}}, None),
         ({"scores": {}}, None),
-        ({"scores": {"s": {"value": "I"}}, "error": {"message": "lost"}}, None),
+        ({"scores": {"s": {"value": "I"}}, "error": {"message": "lost"}}, 0),
+        ({"scores": None, "error": {"message": "lost"}}, None),
     ],
 )
 def test_a_score_is_read_as_inspect_reads_it(analyse, sample, accepted):
     assert read_rows([log("a.json", [sample])])[0].values["acceptance"] == accepted
+
+
+def test_samples_that_were_scored_despite_an_error_count_as_in_inspects_mean(analyse):
+    crashed = {"scores": {"s": {"value": "I"}}, "error": {"message": "lost"}}
+    found = analyse(f"{log('a.json', [{}, crashed] * 4)} {log('b.json', [{}] * 8, model='n')}", "m", "n")
+    assert means(found) == {"acceptance": (0.5, 1)}
+    assert "4 samples ended in an error but had a score" in found["notes"]
+
+
+def test_an_invalidated_sample_is_unknown_in_both_formats(analyse):
+    document = json.loads(Path(log("a.json", [{}, {"invalidation": {"author": "me"}}], invalidated=True)).read_text())
+    with zipfile.ZipFile("a.eval", "w") as archive:
+        for sample in (samples := document.pop("samples")):
+            archive.writestr(f"samples/{sample['id']}_epoch_1.json", json.dumps(sample))
+            sample.pop("invalidation", None)
+        archive.writestr("summaries.json", json.dumps(samples))
+        archive.writestr("header.json", json.dumps(document))
+    assert [[row.values["acceptance"] for row in read_rows([name])] for name in ("a.json", "a.eval")] == [[1, None]] * 2
 
 
 @pytest.mark.parametrize("value", ["excellent", [1, 0]])
@@ -126,16 +145,57 @@ def test_promptfoos_json_lines_are_the_same(analyse):
     assert sorted(map(repr, read_rows(["lines.jsonl"]))) == sorted(map(repr, read_rows(["promptfoo.json"])))
 
 
-def promptfoo_rows(*results):
+def promptfoo_rows(*results, **more):
     usual = {"provider": {"id": "echo"}, "prompt": {"label": "p"}, "promptIdx": 0, "success": True, "testCase": {}}
     document = {"results": {"results": [usual | {"testIdx": at} | each for at, each in enumerate(results)]}}
-    Path("made.json").write_text(json.dumps(document))
+    Path("made.json").write_text(json.dumps(document | more))
     return read_rows(["made.json"])
 
 
 def test_promptfoos_tests_differ_by_variables_or_else_by_assertions(analyse):
     tests = [{"vars": {"w": "Hi"}}, {"vars": {"w": "hi"}}, {"vars": {"w": "hi"}, "assert": [1]}, {"vars": {"w": "hi"}}]
     assert [row.repetition for row in promptfoo_rows(*({"testCase": each} for each in tests))] == [1, 1, 1, 2]
+
+
+def test_promptfoos_tests_may_differ_in_their_options_alone(analyse):
+    tests = [{"vars": {"w": "hi"}, "options": {"prefix": prefix}} for prefix in "aba"]
+    assert [row.repetition for row in promptfoo_rows(*({"testCase": each} for each in tests))] == [1, 1, 2]
+
+
+def redacted_rows(prompts, repeat):
+    test = {"vars": {"signature": "[REDACTED]"}}
+    results = ({"testCase": test, "prompt": {"label": "p", "raw": raw}} for raw in prompts)
+    return promptfoo_rows(*results, runtimeOptions=repeat and {"repeat": repeat})
+
+
+@pytest.mark.parametrize(
+    ("prompts", "repeat", "repetitions"),
+    [("aaa", 1, "111"), ("abc", None, "111"), ("aaa", 3, "123"), ("aabb", 2, "1212"), ("abab", 2, "1122")],
+)
+def test_tests_that_promptfoo_redacted_are_kept_apart(analyse, prompts, repeat, repetitions):
+    assert "".join(str(row.repetition) for row in redacted_rows(prompts, repeat)) == repetitions
+
+
+@pytest.mark.parametrize("repeat", [2, None])
+def test_redacted_tests_that_cannot_be_told_from_repeats_are_refused(analyse, repeat):
+    with pytest.raises(Refused, match="ambiguous_task"):
+        redacted_rows("aaaa", repeat)
+
+
+@pytest.mark.parametrize(
+    ("grade", "accepted"),
+    [
+        ({"metadata": {"graderError": True}}, None),
+        ({"componentResults": [{"metadata": {"graderError": True}}]}, None),
+        ({"assertion": {"type": "factuality"}, "reason": "API error: 500 Internal Server Error"}, None),
+        ({"assertion": {"type": "factuality"}, "reason": "The answer disagrees"}, 0),
+        ({"assertion": {"type": "javascript"}, "reason": "No output"}, 0),
+    ],
+)
+def test_a_graders_own_error_is_no_failure_of_the_agent(analyse, grade, accepted):
+    grading = {"pass": False, "componentResults": [{"pass": False} | grade]}
+    (row,) = promptfoo_rows({"success": False, "failureReason": 1, "gradingResult": grading, "response": {"cost": 2}})
+    assert (row.values["acceptance"], row.values["spend"]) == (accepted, 2)
 
 
 @pytest.mark.parametrize(

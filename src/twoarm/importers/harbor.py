@@ -63,6 +63,7 @@ class _Agent(BaseModel):
 class _Trial(_Step):
     id: str | None = None
     task_name: str = Field(min_length=1)
+    source: str | None = None
     agent_info: _Agent | None = None
     verifier_result: _Verdict | None = None
     reward_valid: bool | None = None
@@ -114,6 +115,7 @@ def read_job(folder: Path, layout: Layout, faults: Faults, seen: dict[str, Path]
         tally["had a null or invalid reward, left out of acceptance"] += reward is None
         tally["ended in an error but had a reward, which counts"] += reward is not None and bool(trial.exception_info)
         source.rows.append(Observation(read_name(trial.task_name), arm, None, None, graded(reward) | _usage(trial)))
+        source.datasets.append(read_name(trial.source or "adhoc"))
     source.notes += [f"{counted(number, 'trial')} {what}." for what, number in sorted(tally.items()) if number]
     if len(agents) > 1:
         source.notes.append(f"This job mixes agents, which count as one arm: {listing(sorted(agents))}.")

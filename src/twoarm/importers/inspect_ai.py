@@ -5,6 +5,7 @@ import math
 import re
 import sys
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -40,10 +41,6 @@ class _Sample(Struct):
     total_time: Amount | None = None
     error: object = None
     invalidation: object = None
-
-    @property
-    def errored(self) -> bool:
-        return self.error is not None or self.invalidation is not None
 
     def named_scores(self) -> Iterator[tuple[str, object]]:
         for name, score in (self.scores or {}).items():
@@ -94,7 +91,13 @@ def archived_log(path: Path, source: Source) -> object | None:
             parts = [_SUMMARIES] if _SUMMARIES in names else _journalled(names)
             check_text_size(sum(archive.getinfo(name).file_size for name in (head, *parts)), source.file)
             samples = [sample for name in parts for sample in json.loads(archive.read(name))]
-            return {**json.loads(archive.read(head)), "samples": samples}
+            header = json.loads(archive.read(head))
+            # Only a whole sample says that it was invalidated.
+            for sample in samples if header.get("invalidated") else ():
+                if (name := f"samples/{sample['id']}_epoch_{sample['epoch']}.json") in names:
+                    check_text_size(archive.getinfo(name).file_size, source.file)
+                    sample["invalidation"] = json.loads(archive.read(name)).get("invalidation")
+            return {**header, "samples": samples}
     except Refused:
         raise
     # A damaged part raises whatever its zip, zstd or JSON parser does.
@@ -116,21 +119,29 @@ def read_inspect(document: object, source: Source, layout: Layout) -> None:
     source.exact_tasks, source.task_set = True, log.eval.task
     scorer = _scorer(samples, layout.headings.get("accepted"), source)
     scores = [
-        None if each.errored else _number(dict(each.named_scores()).get(scorer), each, source) for each in samples
+        _number(dict(each.named_scores()).get(scorer), each, source) if each.invalidation is None else None
+        for each in samples
     ]
     for sample, score in zip(samples, scores, strict=True):
         source.rows.append(
             Observation(str(sample.id), read_name(log.eval.model), sample.epoch, None, _values(sample, score))
         )
-    errors = sum(sample.errored for sample in samples)
-    tally = {"ended in an error": errors, "had no score": scores.count(None) - errors}
-    source.notes += [f"{counted(n, 'sample')} {what}, and counted as unknown." for what, n in tally.items() if n]
+    tally = Counter(map(_remark, samples, scores))
+    source.notes += [f"{counted(number, 'sample')} {what}." for what, number in sorted(tally.items()) if what]
     if not samples:
         source.notes.append("This log has no samples.")
     elif log.status != "success":
         source.notes.append(f"The run did not finish (its status is {quoted(log.status)}), so samples may be missing.")
     if (reducers := log.eval.config and log.eval.config.epochs_reducer) and "mean" not in reducers:
         source.notes.append(f"Epochs are averaged here, where Inspect's own figure uses {listing(reducers)}.")
+
+
+def _remark(sample: _Sample, score: float | None) -> str:
+    if sample.invalidation is not None:
+        return "had been invalidated, and counted as unknown"
+    if score is not None:
+        return "" if sample.error is None else "ended in an error but had a score, which counts"
+    return ("had no score" if sample.error is None else "ended in an error") + ", and counted as unknown"
 
 
 def _scorer(samples: Sequence[_Sample], chosen: str | None, source: Source) -> str:
@@ -159,7 +170,7 @@ def _number(value: object, sample: _Sample, source: Source) -> float | None:
 
 
 def _values(sample: _Sample, score: float | None) -> Mapping[str, float | None]:
-    if sample.errored:
+    if score is None and (sample.error is not None or sample.invalidation is not None):
         return {"acceptance": None}
     return {
         **graded(score),

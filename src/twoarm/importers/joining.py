@@ -1,6 +1,6 @@
 """What holds across all sources: one spelling for each name, one row for each job, one stratum for each task."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -19,6 +19,7 @@ def join(sources: Sequence[Source], faults: Faults) -> None:
     for kind in ("task", "arm", "stratum"):
         _unify_spelling(sources, kind)
     _tell_task_sets_apart(sources)
+    _tell_datasets_apart(sources)
     _find_duplicates(sources, faults)
     _find_repeated_logs(sources, faults)
     _share_strata(sources, faults)
@@ -51,6 +52,24 @@ def _tell_task_sets_apart(sources: Sequence[Source]) -> None:
             source.rows = [replace(row, task=f"{source.task_set}/{row.task}") for row in source.rows]
     elif len(names := sorted({quoted(name) for _, name in sets})) > 1:
         logs[0].notes.append(f"Samples are matched by their ids, though the logs are of the tasks {listing(names)}.")
+
+
+def _tell_datasets_apart(sources: Sequence[Source]) -> None:
+    """Two of Harbor's datasets may have a task of one name. But with one for each arm, they may be copies."""
+    jobs = [source for source in sources if source.datasets]
+    of_task, of_arm = defaultdict(set), defaultdict(set)
+    for source in jobs:
+        for row, dataset in zip(source.rows, source.datasets, strict=True):
+            of_task[row.task].add(dataset)
+            of_arm[row.arm].add(dataset)
+    shared = {task for task, datasets in of_task.items() if len(datasets) > 1}
+    if any(len(datasets) > 1 for datasets in of_arm.values()):
+        for source in jobs:
+            named = zip(source.rows, source.datasets, strict=True)
+            source.rows = [replace(row, task=f"{at}/{row.task}") if row.task in shared else row for row, at in named]
+    elif shared:
+        names = listing(sorted({quoted(dataset) for task in shared for dataset in of_task[task]}))
+        jobs[0].notes.append(f"Tasks are matched by their names, though the jobs are of the datasets {names}.")
 
 
 def _find_duplicates(sources: Sequence[Source], faults: Faults) -> None:

@@ -24,6 +24,8 @@ class Source:
     exact_tasks: bool = False
     # What the tasks' ids are unique within.
     task_set: str | None = None
+    # Each row's dataset, where one source can hold several.
+    datasets: list[str] = field(default_factory=list)
     # The tool that wrote it, if that tool's own mean counts an unknown result as 0.
     zeroed_by: str | None = None
 
