@@ -6,6 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 from cluster.machines import command_of
+from environments.servers import OTHER
 from environments.studies import Enclosed
 from support.engine import BASE
 from support.studies import codes, wait_until
@@ -131,3 +132,26 @@ def test_what_is_missing_is_refused_with_the_remedy(tmp_path, engine):
 
     study.suite["sandbox"] = "auto"
     assert codes(study.save().refusal("run", "main")) == ["unenforceable"]
+
+
+@pytest.mark.parametrize("shell", ["busybox", "dash", "bash"])
+def test_a_killed_daemon_is_gone_and_the_container_outlives_any_kill(tmp_path, engine, shell):
+    agent = """spend 0.25; (sleep 600 & echo $! > /tmp/daemon); kill -9 -1; n=0
+    while [ -e /proc/$(cat /tmp/daemon) ] && [ $((n += 1)) -lt 100 ]; do sleep 0.1; done
+    [ -e /proc/$(cat /tmp/daemon) ] || solve"""
+    study = Enclosed(tmp_path, agent, engine, image={"build": "image"})
+    study.write("image/Dockerfile", f"FROM {BASE}\nRUN ln -sf {shell} /bin/sh\n")
+
+    study.piloted("--jobs", "2")
+
+    assert (completed(study), study.events("void")) == ({"baseline": True, "guided": True}, [])
+
+
+def test_a_proxy_on_this_machines_loopback_is_reached_from_a_container(tmp_path, engine):
+    study = Enclosed(tmp_path, "spend 0.25; wget -Y on -qO- http://example.test/agent", engine, network="open")
+    study.task["prepare"] = ["wget -Y on -qO- http://example.test/prepare"]
+    study.environment["http_proxy"] = f"http://127.0.0.2:{OTHER}"
+
+    study.piloted("--jobs", "2")
+
+    assert study.requests() == {f"{OTHER} http://example.test/{asker}" for asker in ("agent", "prepare")}

@@ -1,7 +1,7 @@
 """A running container, whose first process is a shell that reads twoarm's orders.
 
 That shell ends when its input does, and the container with it. So no container outlives the process that started it,
-however that dies.
+however that dies. It is also the container's init: no process there can kill it, and it reaps those that are orphaned.
 """
 
 import os
@@ -17,6 +17,8 @@ from twoarm.environments.protocol import Unavailable
 
 _PATIENCE_S = 300
 _PARTING_S = 60
+# A shell reaps while it waits for a child, and not while it reads. So a child awaits the empty line before each order.
+_IDLE = b"until (read -r _; :); do :; done 2>/dev/null"
 
 
 class Running:
@@ -35,7 +37,9 @@ class Running:
         assert self._client.stdin and self._client.stdout
         mark, said, deadline = uuid4().hex.encode(), b"", time.monotonic() + _PATIENCE_S
         with suppress(BrokenPipeError):
-            self._client.stdin.write(b'{\n%s\n} </dev/null 2>&1; echo "%s$?."\n' % (os.fsencode(script), mark))
+            self._client.stdin.write(
+                b'\n{\n%s\n} </dev/null 2>&1; echo "%s$?."; %s\n' % (os.fsencode(script), mark, _IDLE)
+            )
         while not said.partition(mark)[2].endswith(b".\n"):
             ready = select.select([self._client.stdout], [], [], max(0, deadline - time.monotonic()))[0]
             if not (chunk := os.read(self._client.stdout.fileno(), 1 << 16) if ready else b""):

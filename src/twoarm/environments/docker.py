@@ -5,13 +5,19 @@ import os
 import pickle
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from twoarm.environments import engine, images
 from twoarm.environments.docker_room import DockerRoom
 from twoarm.environments.lent import HOST, Lent, lend
 from twoarm.environments.once import turn_at
 from twoarm.environments.protocol import CERTIFICATES, INPUTS, Container, Room, Supervise, Unavailable, Walls
+from twoarm.environments.upstream import is_loopback, port_of
+from twoarm.study.reach import Address
+
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 
 
 class Docker:
@@ -35,6 +41,7 @@ class Docker:
         image = self._image(container, supervise)
         # The image has its own programs and locales.
         kept = {name: value for name, value in variables.items() if name == "TZ" or name.lower().endswith("_proxy")}
+        kept, proxies = _with_host_proxies(kept, forwarded=self.limits_network)
         certificates = {name: path for name in CERTIFICATES if os.path.exists(path := variables.get(name, ""))}
         places = {f"{image.home}{path[1:]}" if path.startswith("~/") else path: path for path in self._walls.expose}
         shown = {place: real for place, path in places.items() if os.path.exists(real := os.path.expanduser(path))}
@@ -45,7 +52,8 @@ class Docker:
             for word in engine.mount(os.path.realpath(path), os.path.expanduser(place))
         ]
         kept |= {name: f"{HOST}/{name}" for name in certificates} | dict(container.variables)
-        return DockerRoom(self._scratch, top, image, [*self._limits(container), *mounts], kept, whole=container.whole)
+        options = [*self._limits(container), *mounts]
+        return DockerRoom(self._scratch, top, image, options, kept, proxies, whole=container.whole)
 
     def _image(self, container: Container, supervise: Supervise) -> images.Image:
         key = hashlib.sha256(repr((container.image, container.workdir, container.user)).encode()).hexdigest()[:32]
@@ -68,3 +76,20 @@ class Docker:
 
     def close(self) -> None:
         engine.remove_leftovers(self._scratch)
+
+
+def _with_host_proxies(variables: Mapping[str, str], *, forwarded: bool) -> tuple[dict[str, str], list[Address]]:
+    """A container's loopback is its own, so a proxy on this machine's is forwarded there, or else gets another name.
+
+    Returns the variables as the container needs them, and the proxies to forward.
+    """
+    seen, proxies = dict(variables), []
+    for name, value in variables.items():
+        with suppress(ValueError):
+            url = urlsplit(value if "://" in value else f"http://{value}")
+            if name.lower() in _PROXY_VARIABLES and is_loopback(host := url.hostname or ""):
+                port, login = port_of(url.scheme, url.port), "".join(url.netloc.rpartition("@")[:2])
+                inside = (host if host == "localhost" else "127.0.0.1") if forwarded else "host.docker.internal"
+                seen[name] = url._replace(netloc=f"{login}{inside}:{port}").geturl()
+                proxies.append(Address(host, port))
+    return seen, proxies if forwarded else []

@@ -26,6 +26,8 @@ from twoarm.environments.protocol import (
     Unavailable,
     as_seen,
 )
+from twoarm.environments.proxy import Proxy
+from twoarm.study.reach import Address
 
 _PID, _DOOR, _MEETINGS = "/.twoarm/pid", "/.twoarm/door", "/.twoarm/meetings"
 # Variables travel in one of the client's own, so that no argv and no `docker inspect` shows them.
@@ -43,8 +45,18 @@ _HARBOR_FOLDERS = "/logs/agent /logs/verifier /logs/artifacts"
 
 
 class DockerRoom:
+    """`host_proxies` are the user's, on this machine's loopback. An open network has them at the same ports."""
+
     def __init__(
-        self, scratch: str, top: str, image: Image, options: Sequence[str], variables: Mapping[str, str], *, whole: bool
+        self,
+        scratch: str,
+        top: str,
+        image: Image,
+        options: Sequence[str],
+        variables: Mapping[str, str],
+        host_proxies: Sequence[Address],
+        *,
+        whole: bool,
     ) -> None:
         self.work, self.home = image.work, image.home
         self.furniture: str | None = image.furniture
@@ -52,6 +64,8 @@ class DockerRoom:
         self._scratch, self._top, self._image, self._options, self._whole = scratch, top, image, options, whole
         self._start_from, self._closed_network, self._entered = image.id, False, False
         self._task_variables = variables
+        self._host_proxies = host_proxies
+        self._forwarder: Proxy | None = None
         self._running: Running | None = None
         self._released: list[Running] = []
         self._writable = {WORK: self.work, HOME: self.home, SHARED: f"{top}/{SHARED}"}
@@ -67,9 +81,7 @@ class DockerRoom:
         asked = self._image.own_user if command.user == IMAGE_USER else command.user
         user, given = asked or self._image.user, command.variables
         if command.proxy:
-            command.proxy.receive_at(f"{self._top}/meetings/{(meeting := uuid4().hex)}")
-            opening = shlex.join(door.argv(_DOOR, f"{_MEETINGS}/{meeting}", command.proxy.ports))
-            running.order(opening, "this engine cannot limit the network to a list of hosts")
+            self._open_ports(running, command.proxy, "this engine cannot limit the network to a list of hosts")
             given = {**given, **command.proxy.variables}
         after = self._hand_over(running, None if user == self._image.user else user)
         if self._whole and self._image.entrypoint and not (self._entered or command.preparing):
@@ -79,6 +91,10 @@ class DockerRoom:
         argv = ["docker", "exec", "--interactive", "--user", user, "--workdir", self.work, "--env", _CARRIER]
         argv += [running.name, "/bin/sh", "-c", _WRAPPER, "sh", *(as_seen(word, places) for word in command.argv)]
         return _Launch(argv, exports, running, f"{self._top}/pid", after, self._whole)
+
+    def _open_ports(self, running: Running, proxy: Proxy, failure: str) -> None:
+        proxy.receive_at(f"{self._top}/meetings/{(meeting := uuid4().hex)}")
+        running.order(shlex.join(door.argv(_DOOR, f"{_MEETINGS}/{meeting}", proxy.ports)), failure)
 
     def _start(self, *, closed_network: bool) -> Running:
         top, self._closed_network, self._entered = self._top, closed_network, False
@@ -90,7 +106,9 @@ class DockerRoom:
         for name, seen in (self._writable | {"pid": _PID}).items():
             options += engine.mount(f"{top}/{name}", seen, writable=True)
         if closed_network:
-            options += ["--network", "none", *engine.mount(door.folder_in(self._scratch), _DOOR)]
+            options += ["--network", "none"]
+        if closed_network or self._host_proxies:
+            options += engine.mount(door.folder_in(self._scratch), _DOOR)
             options += engine.mount(f"{top}/meetings", _MEETINGS)
         running = Running(self._scratch, options, self._start_from)
         self._released.append(running)
@@ -99,6 +117,9 @@ class DockerRoom:
         if self._whole:
             opening += f"; mkdir -p {_HARBOR_FOLDERS}; chmod 777 {_HARBOR_FOLDERS}"
         running.order(f"{opening}; volumes={self._in_volumes}", "the container could not be started")
+        if self._host_proxies and not closed_network:
+            self._forwarder = Proxy((), self._host_proxies)
+            self._open_ports(running, self._forwarder, "this engine cannot reach the proxy on this machine's loopback")
         return running
 
     def _enter(self, running: Running) -> None:
@@ -162,6 +183,9 @@ class DockerRoom:
 
     def _stop(self) -> None:
         """The engine takes a while to remove a container, and the job need not wait for that."""
+        if forwarder := self._forwarder:
+            self._forwarder = None
+            forwarder.close()
         if running := self._running:
             self._running = None
             with suppress(Unavailable):

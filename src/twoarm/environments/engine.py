@@ -87,6 +87,8 @@ def _owner() -> str:
 def run_argv(scratch: str, *options: str) -> list[str]:
     """A container of this run, as root, whose first process is a shell. The engine removes it when that ends."""
     own = ["--rm", "--pull", "never", "--label", f"{_LABEL}={_owner()}{scratch}", "--log-driver", "none"]
+    # SELinux would deny it every mount. Relabelling them instead would change the user's own files for good.
+    own += ["--security-opt", "label=disable"]
     return ["run", *own, "--no-healthcheck", "--user", "0:0", "--entrypoint", "/bin/sh", *options]
 
 

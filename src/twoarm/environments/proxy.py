@@ -4,14 +4,21 @@ import base64
 import ipaddress
 import os
 import re
+import select
 import socket
+import ssl
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from urllib.parse import SplitResult, unquote, urlsplit
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
+from twoarm.environments import upstream
 from twoarm.study.reach import Address
+
+if TYPE_CHECKING:
+    import httpx2
 
 PORT = 28128
 # These name the sandbox's own loopback, where tests start their servers.
@@ -19,23 +26,37 @@ _LOOPBACK = ("localhost", "127.0.0.1")
 _HOST = re.compile(r"[a-z0-9_.:-]{1,253}")
 _MOST_HOSTS = 50
 _MOST_HEAD_BYTES = 1 << 16
-_CONNECT_S = 30
 _HOP_HEADERS = (b"connection:", b"proxy-connection:", b"proxy-authorization:", b"keep-alive:")
 
 
 class Proxy:
-    """Serves one command. `refused` counts its connections by host, and `passed` those that were allowed."""
+    """Serves one command. `refused` counts its connections by host, and `passed` those that were allowed.
 
-    def __init__(self, allowed: Iterable[str]) -> None:
-        self._allowed = [Address.of(each) for each in allowed]
+    Each of `forwarded` stands at its own port of the sandbox's loopback.
+    """
+
+    def __init__(self, allowed: Iterable[str], forwarded: Iterable[Address] = ()) -> None:
+        self._allowed = [*map(Address.of, allowed), *(forwarded := list(forwarded))]
+        self._check_upstream()
         # A server on this machine's loopback stands at the same port inside, since clients use no proxy for it.
-        self._local = {each.port: each for each in self._allowed if each.host in _LOOPBACK and each.port}
+        local = [*(each for each in self._allowed if each.host in _LOOPBACK), *forwarded]
+        self._local = {each.port: each for each in local if each.port}
         self.ports = [PORT, *self._local]
         self.refused: Counter[str] = Counter()
         self.passed = 0
         self.has_door = False
         self._turn = threading.Lock()
         self._open: set[socket.socket] | None = set()
+
+    def _check_upstream(self) -> None:
+        """Before the command starts, and so before anything is spent."""
+        from twoarm.environments.protocol import Unavailable  # That module imports this one.
+
+        try:
+            for each in self._allowed:
+                _outer_proxy("http" if each.port == 80 else "https", each._replace(host=each.host.replace("*", "any")))
+        except upstream.UnusableProxy as fault:
+            raise Unavailable(str(fault)) from None
 
     @property
     def variables(self) -> dict[str, str]:
@@ -58,8 +79,7 @@ class Proxy:
     def close(self) -> None:
         with self._turn:
             for each in self._open or ():
-                with suppress(OSError):
-                    each.shutdown(socket.SHUT_RDWR)
+                _shut(each, socket.SHUT_RDWR)
             self._open = None
 
     def _in_thread(self, work: Callable[[socket.socket], None], line: socket.socket) -> None:
@@ -88,7 +108,6 @@ class Proxy:
         local = self._local.get(listener.getsockname()[1])
         while True:
             client = listener.accept()[0]
-            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._in_thread((lambda line: self._join(line, local, None, b"")) if local else self._answer, client)
 
     def _answer(self, client: socket.socket) -> None:
@@ -107,7 +126,9 @@ class Proxy:
             kept = [header for header in headers if not header.lower().startswith(_HOP_HEADERS)]
             path = urlsplit(target)._replace(scheme="", netloc="").geturl() or "/"
             outer = _outer_proxy("http", wanted)
-            first = [f"{method} {target if outer else path} {version}".encode(), *_authorisation(outer)]
+            first = [f"{method} {path} {version}".encode()]
+            if outer and upstream.speaks_http(outer):
+                first = [f"{method} {target} {version}".encode(), *_authorisation(outer)]
             self._join(client, wanted, "http", b"\r\n".join([*first, *kept, b"Connection: close", b"", rest]))
 
     def _refuse(self, client: socket.socket, wanted: Address) -> None:
@@ -119,42 +140,33 @@ class Proxy:
     def _join(self, client: socket.socket, wanted: Address, scheme: str | None, first: bytes) -> None:
         outer = _outer_proxy(scheme, wanted) if scheme else None
         try:
-            server = self._connect(Address.of(outer.geturl()) if outer else wanted, listed=bool(outer))
+            server = upstream.connect(outer, wanted) if outer else self._connect(wanted)
         except OSError:
             self.passed += 1
-            client.sendall(_reply("502 Bad Gateway", f"{wanted.host} could not be reached.") if scheme else b"")
+            way = " through this machine's proxy" if outer else ""
+            client.sendall(_reply("502 Bad Gateway", f"{wanted.host} could not be reached{way}.") if scheme else b"")
             return
         if server is None:
             self._refuse(client, wanted)
             return
         self.passed += 1
-        if scheme == "https" and outer:
-            place = f"[{wanted.host}]:{wanted.port}" if ":" in wanted.host else f"{wanted.host}:{wanted.port}"
+        answer = b""
+        if scheme == "https" and outer and upstream.speaks_http(outer):
+            place = _place(wanted)
             opening = [f"CONNECT {place} HTTP/1.1".encode(), f"Host: {place}".encode(), *_authorisation(outer)]
             first = b"\r\n".join([*opening, b"", first])
+        elif scheme == "https":
+            answer = b"HTTP/1.1 200 Connection established\r\n\r\n"
+        self._use(lambda server: _relay({client: answer, server: first}), server)
 
-        def relay(server: socket.socket) -> None:
-            if scheme == "https" and not outer:
-                client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            server.sendall(first)
-            sending = threading.Thread(target=_pump, args=(client, server), daemon=True)
-            sending.start()
-            _pump(server, client)
-            sending.join()
-
-        self._use(relay, server)
-
-    def _connect(self, wanted: Address, listed: bool) -> socket.socket | None:
+    def _connect(self, wanted: Address) -> socket.socket | None:
         """The name is resolved once. Under a wildcard anyone may own it, so it may not lead back to this machine."""
         found = [str(each[4][0]) for each in socket.getaddrinfo(wanted.host, wanted.port, type=socket.SOCK_STREAM)]
-        if not listed and all(each.host != wanted.host for each in self._allowed) and any(map(_is_near, found)):
+        if all(each.host != wanted.host for each in self._allowed) and any(map(_is_near, found)):
             return None
         for address in found:
             with suppress(OSError):
-                server = socket.create_connection((address, wanted.port or 0), _CONNECT_S)
-                server.settimeout(None)
-                server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                return server
+                return socket.create_connection((address, wanted.port or 0), upstream.CONNECT_TIMEOUT_S)
         raise ConnectionError
 
 
@@ -164,22 +176,17 @@ def _is_near(text: str) -> bool:
     return address.is_loopback or address.is_link_local or address.is_unspecified
 
 
-def _outer_proxy(scheme: str, wanted: Address) -> SplitResult | None:
-    """The proxy that this machine itself must use."""
-    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
-
-    url = os.environ.get(f"{scheme}_proxy") or os.environ.get(f"{scheme.upper()}_PROXY")
-    if not url or wanted.host in _LOOPBACK or proxy_bypass_environment(f"{wanted.host}:{wanted.port}"):
-        return None
-    return urlsplit(url if "://" in url else f"http://{url}")
+def _place(address: Address) -> str:
+    host = f"[{address.host}]" if ":" in address.host else address.host
+    return f"{host}:{address.port}" if address.port else host
 
 
-def _authorisation(outer: SplitResult | None) -> list[bytes]:
-    if not outer or outer.username is None:
-        return []
-    return [
-        b"Proxy-Authorization: Basic " + base64.b64encode(unquote(f"{outer.username}:{outer.password or ''}").encode())
-    ]
+def _outer_proxy(scheme: str, wanted: Address) -> "httpx2.Proxy | None":
+    return upstream.proxy_for(f"{scheme}://{_place(wanted)}")
+
+
+def _authorisation(outer: "httpx2.Proxy") -> list[bytes]:
+    return [b"Proxy-Authorization: Basic " + base64.b64encode(b":".join(outer.raw_auth))] if outer.raw_auth else []
 
 
 def _head(client: socket.socket) -> tuple[bytes, bytes]:
@@ -196,9 +203,34 @@ def _reply(status: str, text: str) -> bytes:
     return f"HTTP/1.1 {status}\r\nContent-Length: {len(text) + 1}\r\nConnection: close\r\n\r\n{text}\n".encode()
 
 
-def _pump(source: socket.socket, target: socket.socket) -> None:
+def _relay(unsent: dict[socket.socket, bytes]) -> None:
+    """Carry bytes both ways between two sockets, each being sent its own first. A TLS socket allows only one thread."""
+    one, other = unsent
+    sources = {one: other, other: one}
+    for each in unsent:
+        each.setblocking(False)
+        each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    while sources:
+        awaited = Counter[socket.socket]()
+        for target, source in list(sources.items()):
+            try:
+                if not (chunk := unsent[target] or source.recv(1 << 16)):
+                    raise ConnectionError
+                unsent[target] = chunk
+                unsent[target] = chunk[target.send(chunk) :]
+            except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+                awaited[target if unsent[target] else source] |= select.POLLOUT if unsent[target] else select.POLLIN
+            except OSError:
+                del sources[target]
+                _shut(target, socket.SHUT_WR)
+        if awaited and sum(events.bit_count() for events in awaited.values()) == len(sources):
+            poll = select.poll()
+            for each, events in awaited.items():
+                poll.register(each, events)
+            poll.poll()
+
+
+def _shut(line: socket.socket, how: int) -> None:
+    # A TLS socket's own `shutdown` would go on in clear.
     with suppress(OSError):
-        while chunk := source.recv(1 << 16):
-            target.sendall(chunk)
-    with suppress(OSError):
-        target.shutdown(socket.SHUT_WR)
+        socket.socket.shutdown(line, how)
