@@ -98,3 +98,14 @@ def test_what_is_not_supported_is_named_and_leaves_nothing_behind(study, tmp_pat
 def test_a_path_with_no_task_is_refused(study, tmp_path):
     assert codes(study.refusal("import", "harbor", tmp_path / "absent")) == ["missing_file"]
     assert codes(study.refusal("import", "harbor", study.probe)) == ["no_tasks"]
+
+
+def test_what_a_harborignore_names_is_left_out(study, tmp_path):
+    rules = {"tests/.harborignore": "*.log\n/cache/\n", "tests/data/.harborignore": "!kept.log\n", ".harborignore": "*"}
+    names = "tests/a.log", "tests/cache/a", "tests/data/kept.log", "tests/data/b.log", "tests/data/cache/a"
+    task = folder(tmp_path / "set/some", rules | dict.fromkeys((*names, "solution/a.log"), ""))
+    study.json("import", "harbor", task)
+    copy = study.folder / "tasks/some"
+    assert {path.relative_to(copy).as_posix() for path in copy.glob("[st]*/**/*") if path.is_file()} == {
+        *("tests/test.sh", "tests/data/kept.log", "tests/data/cache/a", "solution/solve.sh", "solution/a.log")
+    }

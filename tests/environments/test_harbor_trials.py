@@ -108,3 +108,19 @@ def test_the_whole_container_is_the_task(tmp_path, engine):
         "hello",
         "entered",
     ]
+
+
+def test_tests_are_added_to_the_images_and_a_solution_is_asked_no_questions(tmp_path, engine):
+    study = Enclosed(tmp_path, "spend 0.25; echo ${DEBIAN_FRONTEND:-unset} > answer", engine)
+    del study.suite["image"]
+    dockerfile = "RUN mkdir /tests && echo noninteractive > /tests/expected && echo exit > /tests/test.sh"
+    test = REWARDS.format("cmp -s answer /tests/expected")
+    harbor_task(tmp_path / "own", test=test, solve="echo $DEBIAN_FRONTEND > answer", dockerfile=dockerfile)
+    study.json("import", "harbor", tmp_path / "own")
+    study.unregistered().write("suites/main.yaml", yaml.safe_dump(study.suite | {"tasks": ["own"]}))
+
+    assert "not sound" not in study.command("run", "main", "--jobs", "2").stderr
+
+    assert [(each["outcome"]["completed"], each["reward_missing"]) for each in study.records().values()] == [
+        (False, False)
+    ] * 2

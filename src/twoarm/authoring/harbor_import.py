@@ -6,11 +6,12 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import yaml
 
-from twoarm.authoring.harbor_tasks import Rejected, keys_of, prompt_of
+from twoarm.authoring.harbor_tasks import Rejected, ignored, keys_of, prompt_of
 from twoarm.findings import Finding, Refused, counted, listing
 from twoarm.plans.inputs import file_digests
 from twoarm.study.load import Study
@@ -90,9 +91,13 @@ def _write(source: Path, name: str, draft: Path) -> None:
     parts = ["tests", *["solution"] * ("reference" in keys), *["environment"] * (not isinstance(keys["image"], str))]
     for part in parts:
         # Task sets share files by links, which would lead nowhere from the copy.
-        shutil.copytree(source / part, draft / part, symlinks=part == "environment")
+        built = part == "environment"
+        shutil.copytree(source / part, draft / part, symlinks=built, ignore=None if built else partial(ignored, source))
         if repository := next((draft / part).rglob(".git"), None):
             raise Rejected(f"{repository.relative_to(draft)} is a git repository, which a seal does not cover")
+    for part, script in (("tests", "test.sh"), ("solution", "solve.sh")):
+        if part in parts and not (draft / part / script).exists():
+            raise Rejected(f"a .harborignore leaves out its {part}/{script}")
     declaration = {"schema": "economics-task/v1", "id": name, "source": "Harbor"} | keys
     (draft / "task.yaml").write_text(yaml.safe_dump(declaration, sort_keys=False, allow_unicode=True), encoding="utf-8")
 

@@ -2,14 +2,16 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
+from pathspec import GitIgnoreSpec
 
 from twoarm.files import text_of
 
 _MOST_BYTES = 16 << 20
+_IGNORE_FILE = ".harborignore"
 _CANARY = re.compile(r"\A(?:[^\S\n]*(?:<!--.*canary.*-->|#.*canary.*)[^\S\n]*(?:\n|\Z))*(?:[^\S\n]*\n)*", re.IGNORECASE)
 _FROM_HOST = re.compile(r"\$\{(\w+)(?::-(.*))?\}", re.DOTALL)
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *([KMG])I?B?")
@@ -111,6 +113,23 @@ def keys_of(folder: Path) -> dict[str, object]:
         "reference": "./solution/solve.sh" if (folder / "solution/solve.sh").is_file() else None,
     }
     return _given(keys) | {"harbor": _given(harbor)}
+
+
+def ignored(task: Path, folder: str, names: Iterable[str]) -> set[str]:
+    """Those names, in a folder of the task's tests or solution, that Harbor leaves out. The nearest rule holds."""
+    within, left_out = Path(folder).relative_to(task), {_IGNORE_FILE}
+    for level in reversed([within, *within.parents[:-1]]):
+        if not (task / level / _IGNORE_FILE).exists():
+            continue
+        try:
+            rules = GitIgnoreSpec.from_lines(_text(task, f"{level}/{_IGNORE_FILE}").splitlines())
+        except ValueError:
+            raise Rejected(f"its {level}/{_IGNORE_FILE} has a pattern that cannot be read") from None
+        for name in set(names) - {_IGNORE_FILE}:
+            path = f"{within.relative_to(level) / name}" + "/" * Path(folder, name).is_dir()
+            if (matched := rules.check_file(path).include) is not None:
+                (left_out.add if matched else left_out.discard)(name)
+    return left_out
 
 
 def _unsupported(folder: Path, config: _Config) -> Iterator[str]:

@@ -50,7 +50,8 @@ def solve(workspace: Workspace, harbor: HarborSpec) -> None:
     if not (placed := _place(workspace, harbor.solution, "/solution", ":")).exit.ok:
         raise Void("setup_failed", "the solution could not be put in the container", placed.output)
     script, timeout_s = shlex.quote(f"/solution/{harbor.script}"), workspace.task.session_timeout_s
-    workspace.shell(_by_bash(script), "solution", harbor.solution_env, timeout_s=timeout_s)
+    variables = (("DEBIAN_FRONTEND", "noninteractive"), *harbor.solution_env)
+    workspace.shell(_by_bash(script), "solution", variables, timeout_s=timeout_s)
 
 
 def _by_bash(command: str) -> str:
@@ -59,9 +60,11 @@ def _by_bash(command: str) -> str:
 
 
 def _place(workspace: Workspace, folder: Input, target: str, then: str) -> Ran:
+    """As in Harbor, the files are added to what the container has there."""
     copy = workspace.exchange()
     tree.lay_over(workspace.site.path(folder), copy)
-    script = f"rm -rf {target} && cp -R {shlex.quote(copy)} {target} && chmod -R a+rwx {target} && {then}"
+    source = shlex.quote(copy)
+    script = f"chmod -R a+rwx {source} && mkdir -p {target} && cp -Rpf {source}/. {target} && {then}"
     return workspace.shell(script, "placing", walls=workspace.walls(user="0"))
 
 
