@@ -72,7 +72,7 @@ def _keep(scratch: str, site_with: _SiteMaker, control: socket.socket, signals: 
                 if listening:
                     processes.kill_children(spared=slots)
         if control.fileno() in ready:
-            descriptors = socket.recv_fds(control, 1, 1)[1]
+            descriptors = _received(control)
             if not descriptors:
                 listening = []
             elif slot := os.fork():
@@ -81,6 +81,15 @@ def _keep(scratch: str, site_with: _SiteMaker, control: socket.socket, signals: 
             else:
                 control.close()
                 _be_slot(scratch, site_with, Connection(descriptors[0]))
+
+
+def _received(control: socket.socket) -> list[int]:
+    """A slot's line, of which the runner is told. Empty if the runner has gone."""
+    descriptors: list[int] = []
+    with suppress(ConnectionError):
+        if descriptors := socket.recv_fds(control, 1, 1)[1]:
+            control.send(b"+")
+    return descriptors
 
 
 def _be_slot(scratch: str, site_with: _SiteMaker, runner: Connection) -> None:

@@ -54,7 +54,9 @@ class Keeper:
                 pickle.dump(walls, stdin)
 
     def fork_slot(self, line: socket.socket) -> None:
+        """Returns once the keeper has the line: macOS can lose a descriptor that is closed while it is on its way."""
         socket.send_fds(self._control, [b"+"], [line.fileno()])
+        self._control.recv(1)
 
     def close(self) -> None:
         self._control.close()
