@@ -9,10 +9,16 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import calibration_decisions
+import calibration_exact
 import calibration_intervals
 import calibration_sign_flip
 
-PARTS = {"decisions": calibration_decisions, "intervals": calibration_intervals, "sign_flip": calibration_sign_flip}
+PARTS = {
+    "decisions": calibration_decisions,
+    "exact": calibration_exact,
+    "intervals": calibration_intervals,
+    "sign_flip": calibration_sign_flip,
+}
 
 
 def main():

@@ -2,27 +2,28 @@
 
 import sys
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from calibration_trial import ALPHA, MARGIN, SAVING, Trial
-from calibration_world import FewCostMuch, FewLoseMuch, World
+from calibration_trial import MARGIN, SAVING, Trial
+from calibration_world import ALIKE, DEFAULT, FewCostMuch, FewLoseMuch, FewRunAway, World
 from scipy import stats
 
 from twoarm.stats.decision import UNDECIDED
 
 SIMILAR, THESE = "similar_tasks", "these_tasks"
-COLUMNS = [Trial(about, tasks, 3, 3 if about else 1) for tasks in (40, 100) for about in (None, SIMILAR, THESE)]
-# For each column, the percent of right endings and the mean jobs, by a prototype written apart from twoarm.
+TRUTHS = [("no effect", 0), ("no effect, 25% cheaper", 0, -0.25), ("+5 points", 0.05), ("+10 points", 0.1)]
+# For each truth, the percent of right endings by a prototype written apart from twoarm.
 EXPECTED = {
-    World("no effect", 0): [(0, 240), (15, 233), (42, 225), (0, 600), (64, 494), (90, 438)],
-    World("no effect, 25% cheaper", 0, -0.25): [(0, 240), (23, 230), (58, 216), (0, 600), (66, 475), (96, 403)],
-    World("+5 points", 0.05): [(9, 240), (15, 233), (38, 227), (23, 600), (42, 543), (96, 490)],
-    World("+10 points", 0.1): [(32, 240), (32, 220), (77, 199), (71, 600), (70, 449), (98, 391)],
-    World("+20 points", 0.2): [(88, 240), (86, 156), (100, 148), (100, 600), (100, 223), (100, 213)],
-    World("-10 points, 25% cheaper", -0.1, -0.25): [(30, 240), (31, 221), (75, 201), (73, 600), (72, 445), (99, 394)],
+    Trial(SIMILAR, 100, 3, looks=3): (47, 59, 34, 67),
+    Trial(SIMILAR, 150, 2, looks=2): (68, 77, 49, 82),
+    Trial(SIMILAR, 300, 1, looks=5): (85, 90, 71, 92),
+    Trial(THESE, 100, 3, looks=3): (96, 97, 98, 98),
+    Trial(THESE, 30, 10, looks=5): (95, 97, 96, 98),
 }
-POINTS, JOBS = 4, 0.05
+# How far the prototype's own figures may be off.
+POINTS = 2
+MOST_WRONG_ADOPTS = 0.06
 # This many trials are drawn for each that is run.
 THINNING = 8
 
@@ -39,10 +40,21 @@ SHAPES = [
     Trial(THESE, 20, 3, looks=3, treatments=2),
     Trial(THESE, 20, 2, looks=2, treatments=4),
 ]
-LIMITS = [
-    (FewCostMuch("a few cost much, the same bill", 0), Trial(THESE, 20, 6, looks=3)),
-    (FewLoseMuch("a few lose much, at the margin, half the bill", -MARGIN, -0.5), Trial(SIMILAR, 40, 3, looks=3)),
+# The bill is unchanged, and so is acceptance. Each is tried with both models, of which arms alike is the harder.
+SKEWED = [
+    FewCostMuch("1 task in 10, x4", 0),
+    FewCostMuch("1 task in 20, x6", 0, share=0.05, factor=6),
+    FewRunAway("3% of jobs at 10 mean jobs", 0),
 ]
+SKEWED_SHAPES = [
+    Trial(SIMILAR, 40, 3, looks=3),
+    Trial(SIMILAR, 60, 1),
+    Trial(SIMILAR, 100, 1),
+    Trial(SIMILAR, 300, 1, looks=5),
+    Trial(THESE, 20, 2),
+    Trial(THESE, 20, 6, looks=3),
+]
+FEW_LOSE = FewLoseMuch("a few lose much, at the margin, half the bill", -MARGIN, -0.5), Trial(SIMILAR, 40, 3, looks=3)
 
 
 @dataclass(frozen=True)
@@ -93,38 +105,50 @@ def measure(world, trial, count):
     right = np.array(rows)[:, 0]
     error = np.sqrt(((np.diff(right) ** 2).mean() / 2 * (1 - 1 / THINNING) + right.var() / THINNING) / count)
     found = Measured(float(error), *np.mean(rows, axis=0).tolist())
-    print(f"{world.name}; {trial.label}: {found}", file=sys.stderr)
+    print(f"{world.name}; {world.model}; {trial.label}: {found}", file=sys.stderr)
     return found
 
 
 def calibrate(trials, spread, each):
-    """Half as many trials, since they are spread evenly, and a quarter for the rare wrong `adopt`."""
+    """A quarter as many trials, since they are spread evenly, and half for the skewed costs."""
     more, fewer = max(trials // 2, 2), max(trials // 4, 2)
 
     def measured(cases, count):
         return dict(zip(cases, spread(measure, *zip(*cases, strict=True), [count] * len(cases)), strict=True))
 
-    table = measured([(world, trial) for world in EXPECTED for trial in COLUMNS], more)
-    print(f"| truth | {' | '.join(trial.label for trial in COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
-    for world, expected in EXPECTED.items():
-        cells = [table[world, trial] for trial in COLUMNS]
-        print(f"| {world.name} | {' | '.join(f'{cell.right * 100:.0f} ({cell.jobs:.0f})' for cell in cells)} |")
-        for trial, cell, (percent, jobs) in zip(COLUMNS, cells, expected, strict=True):
-            if abs(cell.right * 100 - percent) > POINTS or abs(cell.jobs / jobs - 1) > JOBS:
-                yield f"{world.name}; {trial.label}: {cell.right:.1%} in {cell.jobs:.0f} jobs, not {percent}% in {jobs}"
+    worlds = [World(*truth) for truth in TRUTHS]
+    table = measured([(world, trial) for trial in EXPECTED for world in worlds], fewer)
+    print_table(
+        "right (jobs)", worlds, EXPECTED, lambda *case: f"{table[case].right * 100:.0f} ({table[case].jobs:.0f})"
+    )
+    for trial, expected in EXPECTED.items():
+        for world, percent in zip(worlds, expected, strict=True):
+            if (cell := table[world, trial]).right < (percent - POINTS) / 100 - 3 * cell.error:
+                yield f"{world.name}; {trial.label}: {cell.right:.1%} right, not {percent}%"
     wrong, error = np.max([(cell.wrong, cell.error) for cell in table.values()], axis=0)
-    print(f"\nAt worst, {wrong:.1%} of a cell's endings are wrong, and its standard error is {error:.1%}.\n")
+    print(f"At worst, {wrong:.1%} of a cell's endings are wrong, and its standard error is {error:.1%}.\n")
 
-    hardest = measured([(world, trial) for trial in SHAPES for world in HARDEST], fewer)
-    print(f"| wrong adopt | {' | '.join(world.name for world in HARDEST)} |\n|---|{'--:|' * len(HARDEST)}")
-    for trial in SHAPES:
-        print(f"| {trial.label} | {' | '.join(f'{hardest[world, trial].wrong_adopt:.1%}' for world in HARDEST)} |")
-    print()
-    for (world, trial), cell in measured(LIMITS, fewer).items():
-        print(f"Limit: {world.name}; {trial.label}: wrong adopt {cell.wrong_adopt:.1%}")
-    print()
-    for (world, trial), cell in (judged := table | hardest).items():
-        count = more if (world, trial) in table else fewer
+    hardest = measured([*((world, trial) for trial in SHAPES for world in HARDEST), FEW_LOSE], fewer)
+    print_table("wrong adopt", HARDEST, SHAPES, lambda *case: f"{hardest[case].wrong_adopt:.1%}")
+    print(f"{FEW_LOSE[0].name}; {FEW_LOSE[1].label}: wrong adopt {hardest[FEW_LOSE].wrong_adopt:.1%}\n")
+
+    models = ALIKE, DEFAULT
+    cases = [(replace(world, model=model), trial) for model in models for trial in SKEWED_SHAPES for world in SKEWED]
+    skewed = measured(cases, more)
+
+    def worse(world, trial):
+        return f"{max(skewed[replace(world, model=model), trial].wrong_adopt for model in models):.1%}"
+
+    print_table("wrong adopt", SKEWED, SKEWED_SHAPES, worse)
+    for (world, trial), cell in (judged := table | hardest | skewed).items():
+        count = more if (world, trial) in skewed else fewer
         # More than chance explains, at 1% over all the designs together.
-        if cell.wrong_adopt > stats.binom.ppf(1 - 0.01 / len(judged), count, ALPHA) / count:
+        if cell.wrong_adopt > stats.binom.ppf(1 - 0.01 / len(judged), count, MOST_WRONG_ADOPTS) / count:
             yield f"{world.name}; {trial.label}: wrong adopt {cell.wrong_adopt:.1%}"
+
+
+def print_table(title, worlds, trials, cell):
+    print(f"| {title} | {' | '.join(world.name for world in worlds)} |\n|---|{'--:|' * len(worlds)}")
+    for trial in trials:
+        print(f"| {trial.label} | {' | '.join(cell(world, trial) for world in worlds)} |")
+    print()

@@ -146,10 +146,8 @@ def cost_designs() -> Iterator[Design]:
         design = partial(Design, draw=draw, binary=False, exchangeable=factor == 1)
         for size in [(7, 3), (20, 1), (20, 5), (100, 3), (500, 1)]:
             yield design("Skewed cost, ratio", detail, *size, truth=factor - 1, ratio=True)
-            family = (
-                "Skewed cost, dollars, no effect" if factor == 1 else f"Limit: 30% saved, in dollars, {size[0]} tasks"
-            )
-            yield design(family, detail, *size, truth=(factor - 1) * mean_cost, known_limit=factor != 1)
+            family = "Skewed cost, dollars, " + ("no effect" if factor == 1 else "30% saved")
+            yield design(family, detail, *size, truth=(factor - 1) * mean_cost)
         draw = partial(costs_until_ceiling, factor=factor)
         for size in [(7, 5), (20, 3), (50, 1)]:
             yield design(
@@ -163,8 +161,8 @@ def unchanged_bill_designs() -> Iterator[Design]:
     for size in [(7, 5), (20, 3), (50, 1)]:
         yield design("Skewed cost, dollars, no effect", "cut by the ceiling", *size, draw, exchangeable=True)
     for tasks in (20, 100):
-        family = f"Limit: a few cost much, in dollars, {tasks} x 3"
-        yield design(family, "no net change", tasks, 3, few_cost_much, known_limit=True)
+        family = f"A few cost much, in dollars, {tasks} x 3"
+        yield design(family, "no net change", tasks, 3, few_cost_much)
 
 
 def unequal_designs() -> Iterator[Design]:
@@ -172,8 +170,11 @@ def unequal_designs() -> Iterator[Design]:
         ("acceptance", partial(accepted, task_rates=partial(logistic_rates, rates=(0.9, 0.9))), False),
         ("cost ratio", partial(costs, factor=1), True),
     ]:
-        family, uneven = f"Limit: 1 run against 5, {name}, 50 tasks", partial(one_control_run, draw=draw)
-        yield Design(family, "no effect", 50, 5, uneven, 0, binary=not ratio, ratio=ratio, known_limit=True)
+        family, uneven = (
+            f"{'' if ratio else 'Limit: '}1 run against 5, {name}, 50 tasks",
+            partial(one_control_run, draw=draw),
+        )
+        yield Design(family, "no effect", 50, 5, uneven, 0, binary=not ratio, ratio=ratio, known_limit=not ratio)
 
 
 def designs() -> list[Design]:

@@ -23,8 +23,8 @@ def designs():
     for tasks in (7, 20, 40, 100):
         bill = Design("The bill, skewed costs", "x 0.7", tasks, 3, partial(costs, factor=0.7), -0.3, binary=False)
         yield bill
-        family = f"Limit: a few cost much, the bill, {tasks} x 3"
-        yield replace(bill, family=family, detail="no net change", draw=few_cost_much, truth=0, known_limit=True)
+        family = f"A few cost much, the bill, {tasks} x 3"
+        yield replace(bill, family=family, detail="no net change", draw=few_cost_much, truth=0)
 
 
 def measure(design, trials):

@@ -33,8 +33,10 @@ class Measured:
 def twoarm_interval(design, values):
     # compare() leaves out the NaNs.
     tasks = list(zip(*values.tolist(), strict=True))
-    result = compare(tasks, binary=design.binary, ratio=design.ratio, alpha=ALPHA, settings=SETTINGS)
-    assert (result.p_value <= ALPHA) != (result.interval[0] <= 0 <= result.interval[1])
+    skewed = not (design.binary or design.ratio)
+    result = compare(tasks, binary=design.binary, ratio=design.ratio, alpha=ALPHA, skewed=skewed, settings=SETTINGS)
+    holds_zero = result.interval[0] <= 0 <= result.interval[1]
+    assert (result.p_value <= ALPHA) != holds_zero or (skewed and holds_zero)
     return result.interval
 
 

@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 from scipy import special
 
-CONTROL_RATE, REPEATABILITY, ARM_CORRELATION = 0.5, 0.7, 0.8
+# The control's rate, the repeatability and the arms' correlation.
+DEFAULT, ALIKE = (0.5, 0.7, 0.8), (0.55, 0.85, 0.98)
 TASK_SD, ARM_SD, RUN_SD = 0.55, 0.25, 0.40
 # For these_tasks, how near the drawn tasks' own effect must be to the stated one.
 OWN_EFFECT = 0.002
@@ -20,63 +21,81 @@ class World:
     name: str
     effect: float
     bill: float = 0.0
+    model: tuple[float, float, float] = DEFAULT
 
     def draw(self, generator, arms, tasks, repetitions, own_effect):
-        """Acceptance and costs, each by arm, task and repetition."""
+        """Acceptance and costs, each by arm, task and repetition. With `own_effect`, these tasks have the truth."""
         shape = arms, tasks, repetitions
         accepted = generator.random(shape) < self.rates(generator, arms, tasks, own_effect)[:, :, None]
-        return accepted.astype(float), self.costs(generator, shape)
+        usual = self.usual_costs(generator, arms, tasks)
+        if own_effect:
+            usual /= usual.mean(axis=1, keepdims=True)
+        usual[1:] *= 1 + self.bill
+        return accepted.astype(float), usual * self.luck(generator, shape)
 
     def rates(self, generator, arms, tasks, own_effect):
         if not own_effect:
             scores = generator.standard_normal(tasks)
-            return np.vstack([rates_at(scores, CONTROL_RATE), self.treated(generator, np.tile(scores, (arms - 1, 1)))])
+            return np.vstack([self.rates_at(scores), self.treated(generator, np.tile(scores, (arms - 1, 1)))])
         while True:
             scores = generator.standard_normal((16, tasks))
-            control, first = rates_at(scores, CONTROL_RATE), self.treated(generator, scores)
+            control, first = self.rates_at(scores), self.treated(generator, scores)
             for near in self.near(first, control)[:1]:
                 others = self.treated(generator, np.tile(scores[near], (64 * (arms - 2), 1)))
                 if len(kept := self.near(others, control[near])[: arms - 2]) == arms - 2:
                     return np.vstack([control[near], first[near], others[kept]])
 
     def treated(self, generator, scores):
-        own = np.sqrt(1 - ARM_CORRELATION**2) * generator.standard_normal(scores.shape)
-        return rates_at(ARM_CORRELATION * scores + own, CONTROL_RATE + self.effect)
+        correlation = self.model[2]
+        own = np.sqrt(1 - correlation**2) * generator.standard_normal(scores.shape)
+        return self.rates_at(correlation * scores + own, self.effect)
+
+    def rates_at(self, scores, effect=0):
+        return np.interp(scores, SCORES, beta_quantiles(self.model[0] + effect, self.model[1]))
 
     def near(self, treated, control):
         return np.flatnonzero(abs((treated - control).mean(axis=1) - self.effect) <= OWN_EFFECT)
 
-    def costs(self, generator, shape):
-        arms, tasks, _ = shape
-        parts = [(TASK_SD, (1, tasks, 1)), (ARM_SD, (arms, tasks, 1)), (RUN_SD, shape)]
-        costs = np.exp(sum(generator.normal(0, sd, size) for sd, size in parts))
-        costs[1:] *= 1 + self.bill
-        return costs
+    def usual_costs(self, generator, arms, tasks):
+        return generator.lognormal(0, TASK_SD, (1, tasks, 1)) * generator.lognormal(0, ARM_SD, (arms, tasks, 1))
+
+    def luck(self, generator, shape):
+        return generator.lognormal(-(RUN_SD**2) / 2, RUN_SD, shape)
 
 
+@dataclass(frozen=True)
 class FewCostMuch(World):
-    """One task in ten costs four times as much, and the rest a third less."""
+    """In a treatment, a `share` of the tasks cost `factor` times as much, and the rest less: the bill is the same."""
 
-    def costs(self, generator, shape):
-        costs = super().costs(generator, shape)
-        costs[1:] *= np.where(generator.random((shape[0] - 1, shape[1], 1)) < 0.1, 4, 2 / 3)
-        return costs
+    share: float = 0.1
+    factor: float = 4
+
+    def usual_costs(self, generator, arms, tasks):
+        usual, rest = super().usual_costs(generator, arms, tasks), (1 - self.share * self.factor) / (1 - self.share)
+        usual[1:] *= np.where(generator.random((arms - 1, tasks, 1)) < self.share, self.factor, rest)
+        return usual
+
+
+class FewRunAway(World):
+    """In a treatment, 3% of the jobs cost ten mean jobs, and the rest less: the bill is the same."""
+
+    def draw(self, generator, arms, tasks, repetitions, own_effect):
+        accepted, costs = super().draw(generator, arms, tasks, repetitions, own_effect)
+        mean = (1 + self.bill) * (1 if own_effect else np.exp((TASK_SD**2 + ARM_SD**2) / 2))
+        costs[1:] = np.where(generator.random(costs[1:].shape) < 0.03, 10 * mean, costs[1:] * 0.7 / 0.97)
+        return accepted, costs
 
 
 class FewLoseMuch(World):
     """The whole loss comes from tasks that go from always passing to never. The rest do not change."""
 
     def rates(self, generator, arms, tasks, own_effect):
-        control = rates_at(generator.standard_normal(tasks), CONTROL_RATE)
+        control = self.rates_at(generator.standard_normal(tasks))
         loses = generator.random(tasks) < -self.effect
         return np.array([np.where(loses, 1, control), *[np.where(loses, 0, control)] * (arms - 1)])
 
 
-def rates_at(scores, mean):
-    return np.interp(scores, SCORES, beta_quantiles(mean))
-
-
 @cache
-def beta_quantiles(mean):
-    concentration = 1 / REPEATABILITY - 1
+def beta_quantiles(mean, repeatability):
+    concentration = 1 / repeatability - 1
     return special.betaincinv(mean * concentration, (1 - mean) * concentration, special.ndtr(SCORES))

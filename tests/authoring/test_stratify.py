@@ -216,3 +216,34 @@ def test_a_half_written_registration_does_not_stop_it(twelve, suite, block):
     write(twelve, {f"suites/{suite}.yaml": f"{head}registration: {block}\n"})
     twoarm(twelve, "stratify", "--into", "main")
     assert len(strata_in(twelve)) == 3
+
+
+def left_open(study, tasks, repetitions="3 # `stratify` chooses this while it is 3"):
+    for number in range(tasks):
+        add_task(study, f"t{number:03}", lines=1 + number % 9)
+    path = study / "suites/main.yaml"
+    path.write_text(re.sub(r"repetitions: .*", f"repetitions: {repetitions}", path.read_text()))
+    return path
+
+
+def chosen(study):
+    twoarm(study, "stratify", "--into", "main")
+    stopping = declared(study / "suites/main.yaml")["registration"]["stopping"]
+    return stopping["repetitions"], stopping["interim_analysis"]
+
+
+def test_many_tasks_run_once_with_looks_and_are_chosen_for_again_when_the_plan_changes(study):
+    path = left_open(study, 300)
+    assert chosen(study) == chosen(study) == (1, {"looks": 5})
+    path.write_text(path.read_text().replace("repetitions: 1", "repetitions: 2"))
+    assert chosen(study) == (2, {"looks": 2})
+    path.write_text(path.read_text().replace("interim_analysis: {looks: 2}", "interim_analysis: none"))
+    assert chosen(study) == (2, "none")
+
+
+@pytest.mark.parametrize(
+    ("tasks", "settings", "size"), [(40, {}, (3, "none")), (300, {"repetitions": 3}, (3, {"looks": 3}))]
+)
+def test_few_tasks_are_repeated_and_repetitions_that_were_given_stay(study, tasks, settings, size):
+    left_open(study, tasks, **settings)
+    assert chosen(study) == size

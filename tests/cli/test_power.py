@@ -76,10 +76,10 @@ def test_the_printed_block_can_be_registered_and_has_the_wanted_power(arguments)
     plan, text = planned(arguments), run(arguments).stdout
     block = DetectableEffect(**yaml.safe_load(text[text.index("  mde:") : text.index("Next:")])["mde"])
     model = AcceptanceModel(block.control_rate, block.repeatability, block.arm_correlation)
-    model = MeasuredModel(block.sd, plan["scale"] == "ratio") if block.sd else model
+    model = MeasuredModel(block.sd, plan["scale"] == "ratio", skewed=plan["scale"] != "ratio") if block.sd else model
     curve = PowerCurve(SignFlip(), model, plan["repetitions"], Boundary(plan["alpha"]))
     assert block.power <= curve.power(plan["tasks"], block.effect) < block.power + 0.03
-    assert text.endswith("Next: twoarm register SUITE\n")
+    assert text.endswith("Next: twoarm register SUITE\n") == (plan["advice"]["action"] == "go_on")
 
 
 @pytest.mark.parametrize("arguments", ["--tasks 5", "--effect 0.0001", "--tasks 20 --control-rate 0.95"])

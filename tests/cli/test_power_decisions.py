@@ -30,7 +30,7 @@ def test_a_design_has_its_endings_jobs_and_dollars_under_three_truths(planned, t
     assert [(each["effect"], each["bill"]) for each in plan["prospects"]] == [(0, 0), (0, -0.25), (0.2, 0)]
     assert [sum(each["chances"].values()) for each in plan["prospects"]] == pytest.approx([1, 1, 1])
     assert nothing["right"] == nothing["chances"]["not_worth_it"]
-    assert cheaper["right"] == cheaper["chances"]["cheaper_and_no_worse"] == pytest.approx(0.66, abs=0.04)
+    assert cheaper["right"] == cheaper["chances"]["cheaper_and_no_worse"] == pytest.approx(0.59, abs=0.04)
     assert (better["jobs"], better["cost_usd"]) == pytest.approx((223, 446), rel=0.05)
     assert (cheaper["cost_usd"], plan["cost_usd"]) == (pytest.approx(cheaper["jobs"] * 1.75, abs=0.1), 1200)
     text = run(arguments, tmp_path).stdout
@@ -62,12 +62,12 @@ def test_a_budget_is_spent_on_the_studys_own_tasks_and_says_what_more_would_buy(
 
 def test_of_designs_that_are_as_good_a_budget_takes_the_cheapest_which_has_looks(planned):
     plan = planned("--budget 100000 --job-cost 1 --tasks 2000 --test score")
-    assert (plan["tasks"], plan["repetitions"], plan["looks"], plan["with_more_tasks"]) == (2000, 1, 3, None)
+    assert (plan["tasks"], plan["repetitions"], plan["looks"], plan["with_more_tasks"]) == (2000, 1, 5, None)
 
 
 def test_where_the_budget_is_the_limit_more_tasks_are_priced(tmp_path):
-    text = run("--budget 120 --job-cost 1 --looks 2 --repetitions 2", tmp_path).stdout
-    assert "larger budget: 60 tasks x 2 repetitions with 2 looks would cost up to $240.00" in " ".join(text.split())
+    text = run("--budget 800 --job-cost 1 --looks 2 --repetitions 2", tmp_path).stdout
+    assert "larger budget: 400 tasks x 2 repetitions with 2 looks would cost up to $1,600.00" in " ".join(text.split())
 
 
 def test_looks_choose_repetitions_that_fit_them(planned):
@@ -87,7 +87,10 @@ def test_looks_choose_repetitions_that_fit_them(planned):
         ("--tasks 20 --treatments 9", "invalid_value", "1 to 8"),
         ("--tasks 20 --test sign_flip --looks 3", "invalid_value", "--looks needs the score test"),
         ("--tasks 20 --outcome spend --sd 1 --margin 0.1", "invalid_value", "--margin is for acceptance"),
-        ("--budget 7 --job-cost 1 --test score", "cannot_reject", "4 tasks would cost $8.00"),
+        ("--budget 7 --job-cost 1 --test score", "cannot_reject", "6 tasks would cost $12.00"),
+        ("--tasks 20 --loss 0.05", "missing_option", "--cheaper"),
+        ("--tasks 20 --cheaper 60", "invalid_value", "60% lower"),
+        ("--tasks 20 --cheaper 0.5 --loss 0.6", "invalid_value", "5 points"),
     ],
 )
 def test_a_bad_question_is_refused_with_its_remedy(arguments, code, words, tmp_path):
@@ -148,3 +151,59 @@ def test_a_studys_terms_give_way_to_flags(planned, tmp_path):
 def test_a_design_that_would_mislead_comes_with_a_caution(arguments, cautions, tmp_path):
     text = " ".join(run(arguments, tmp_path).stdout.split())
     assert {each for each in ("lower the power", "Few changes gain", "it is the weaker") if each in text} == cautions
+
+
+@pytest.mark.parametrize(
+    ("arguments", "opening"),
+    [
+        ("--tasks 300 --repetitions 1 --looks 5", "Go on: "),
+        ("--tasks 100 --looks 3", "Change this: "),
+        ("--tasks 40 --test score", "Do not run this: "),
+        ("--effect 0.3", "Do not run this: "),
+        ("--tasks 20 --about these_tasks", "Do not run this: "),
+        ("--tasks 60 --outcome spend --scale ratio --sd 0.4 --effect 0.2", "Go on: "),
+        ("--tasks 20 --outcome spend --scale ratio --sd 0.4 --effect 0.2", "Change this: "),
+    ],
+)
+def test_the_advice_comes_first_and_the_design_that_it_names_is_one_to_go_on_with(arguments, opening, tmp_path):
+    text = run(arguments, tmp_path).stdout
+    assert text.startswith(opening)
+    step = text.splitlines()[-1]
+    assert (step == "Next: twoarm register SUITE") == (opening == "Go on: ")
+    if opening != "Go on: ":
+        assert run(f"{arguments} {step.partition(' with ')[2][:-1]}", tmp_path).stdout.startswith("Go on: ")
+
+
+def test_a_budget_for_300_tasks_decides_85_percent_of_trials_of_no_effect_in_450_jobs(planned):
+    plan = planned("--budget 600 --job-cost 1 --tasks 300 --test score")
+    assert (plan["tasks"], plan["repetitions"], plan["looks"]) == (300, 1, 5)
+    assert plan["prospects"][0]["right"] >= 0.85
+    assert plan["prospects"][0]["jobs"] <= 450
+
+
+def test_designs_that_detect_nothing_are_not_ranked(planned):
+    plan = planned("--budget 14 --job-cost 1 --test score")
+    assert (plan["designs"], plan["advice"]["action"]) == ([], "do_not_run")
+    assert plan["advice"]["instead"]["cost_usd"] == 2 * plan["advice"]["instead"]["tasks"]
+
+
+def test_a_control_that_solves_too_little_for_the_margin_is_named(tmp_path):
+    assert "choose easier tasks" in " ".join(
+        run("--tasks 200 --test score --control-rate 0.1", tmp_path).stdout.split()
+    )
+
+
+def test_a_study_with_no_tasks_yet_gives_its_analysis(planned, tmp_path):
+    study = with_decision(tmp_path)
+    study.registration["strata"] = []
+    folder = study.save().folder
+    for plan in (planned("--tasks 30", folder), planned("main", folder)):
+        assert (plan["test"], plan["about"], plan["alpha"], plan["faulty_suites"]) == ("score", "these_tasks", 0.1, [])
+    assert plan["tasks"] == plan["tasks_needed"]
+
+
+def test_a_cheaper_model_can_be_asked_about_with_no_effect_or_a_loss(planned):
+    (same,), (worse,) = (planned(f"--tasks 300 --cheaper 0.6 {loss}")["prospects"] for loss in ("", "--loss 0.15"))
+    assert [(each["effect"], each["bill"]) for each in (same, worse)] == [(0, -0.6), (-0.15, -0.6)]
+    assert same["right"] == same["chances"]["cheaper_and_no_worse"] > 0.9
+    assert worse["right"] == worse["chances"]["worse"] > 0.9

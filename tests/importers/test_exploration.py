@@ -1,5 +1,6 @@
 import itertools
 import statistics
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from twoarm.findings import Refused
 from twoarm.importers.exploration import explore
 from twoarm.render.exploration import exploration_text
 from twoarm.results.observations import Observation
+from twoarm.stats.methods import method_for
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "data"
 public = pytest.mark.skipif(not PUBLIC.is_dir(), reason="../shared/data is not beside this checkout")
@@ -82,8 +84,8 @@ def test_pairs_only_drops_a_job_without_its_partner_and_a_value_without_its_part
     text = text_of(rows, scale="ratio", pairs_only=True)
     assert "1 row with no partner" in text
     assert "Left out of spend: 1 pair with an unknown value." in text
-    assert "too high" in text_of(rows, scale="ratio")
-    assert "too high" not in text
+    assert "unequal numbers" in text_of(rows, scale="ratio")
+    assert "unequal numbers" not in text
 
 
 @pytest.mark.parametrize(("numbers", "message"), [((1, None), "some have none"), ((1, 2), "Number the two arms alike")])
@@ -161,3 +163,26 @@ def test_public_duplicates_are_refused():
     with pytest.raises(Refused) as refused:
         read_rows([PUBLIC / "context-files-with-duplicates.csv"])
     assert [finding.line for finding in refused.value.findings] == [24, 44, 132]
+
+
+def test_a_column_that_is_only_0_or_1_gets_the_score_tests_interval():
+    rows = [Observation(str(task), arm, 1, None, {"spend": task % 2}) for task in range(40) for arm in ("old", "new")]
+    (found,) = explored(rows, "old", "new")["outcomes"]
+    assert (found["method"], found["interval"]) == ("score", pytest.approx([-0.08762, 0.08762], abs=1e-5))
+
+
+def test_the_bill_of_these_tasks_pairs_rows_by_their_repetition_and_not_by_their_order():
+    tasks = [([1, 2, 3], [1, 1, 2]), ([2, 2, 5], [2, 1, 2])] * 10
+    rows = [
+        Observation(f"t{number}", arm, run + 1, None, {"spend": costs[run]})
+        for number, task in enumerate(tasks)
+        for arm, costs, runs in zip(("old", "new"), task, ([0, 1, 2], [2, 0, 1]), strict=True)
+        for run in runs
+    ]
+
+    def interval(rows, about):
+        found = explored(rows, "old", "new", scale="total_ratio", method=method_for("score", about=about))
+        return found["outcomes"][0]["interval"]
+
+    assert interval(rows, "these_tasks") == pytest.approx([-0.505, -0.2701], abs=1e-4)
+    assert interval([replace(row, repetition=None) for row in rows], "these_tasks") == interval(rows, "similar_tasks")

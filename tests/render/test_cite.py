@@ -61,7 +61,7 @@ def test_a_figure_is_written_as_the_summary_writes_it(study):
         "primary.p_value": "0.25",
         "primary.level": "75%",
         "secondary.spend.difference": "-$0.25",
-        "secondary.spend.interval": "-$0.25 to -$0.25",
+        "secondary.spend.interval": "-$0.73 to +$0.23",
         "secondary.spend.totals.control": "$2.00",
         "strata.a.difference": "+50.0 points",
         "spend.ceiling_usd": "$100.00",
@@ -75,7 +75,7 @@ def test_a_figure_is_written_as_the_summary_writes_it(study):
 
 
 def test_several_treatments_are_cited_by_their_contrasts(tmp_path, page):
-    study = Study(tmp_path, AGENT, strata=(3,), alpha=0.4, treatments=["guided", "guided.2"])
+    study = Study(tmp_path, AGENT, strata=(5,), alpha=0.4, treatments=["guided", "guided.2"])
     del study.suite["treatment"]
     study.methodology["variants"].append({"id": "guided.2", "env": {"ARM": "other"}})
     study.registration |= {"analysis": {"test": "score", "alpha": 0.4}, "decision": {"margin": 0.1, "saving": 0.2}}

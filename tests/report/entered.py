@@ -5,6 +5,7 @@ from support.studies import Study
 from twoarm.ledger.records import JobOutcome, Record, SessionRecord
 from twoarm.ledger.sealed import open_trial
 from twoarm.money import charge
+from twoarm.plans.events import Voided
 from twoarm.results.trial import due_look
 from twoarm.study.location import locate
 
@@ -16,8 +17,12 @@ def planned(top, **settings):
     return study
 
 
-def enter(study, result_of, jobs=None):
-    """`result_of(job)` gives whether it was accepted and its cost in dollars, or None for a cost that is unknown."""
+def enter(study, result_of, jobs=None, voids=None):
+    """`result_of(job)` gives whether it was accepted and its cost in dollars, or None for a cost that is unknown.
+
+    `voids` has the dollars that some jobs spend on a void attempt first.
+    """
+    voids = dict(voids or {})
     ledger = open_trial(locate(study.folder), "main", study.suite["version"]).ledger
     while not ledger.progress.finished and len(ledger.progress.recorded) != jobs:
         if ledger.progress.look_is_due:
@@ -25,6 +30,9 @@ def enter(study, result_of, jobs=None):
             continue
         job = ledger.progress.next_job()
         launch, (accepted, usd) = ledger.launch(job), result_of(job)
+        if spent := round(voids.pop(job.id, 0) * 1e6):
+            ledger.enter(Voided(job.id, launch.attempt, "agent_void", "It gave up.", True, spent, spent))
+            continue
         cost = None if usd is None else round(usd * 1e6)
         ledger.record(record_of(job, accepted, cost, charge(cost, 0, launch.cap_microusd), study.suite["version"]))
     return study

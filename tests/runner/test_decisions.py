@@ -25,15 +25,15 @@ def decision_of(summary):
         (("reject", "worse"), "Reject guided: on tasks like these it solves fewer, by about 25 points."),
         (
             ("adopt", "cheaper_and_no_worse"),
-            "Adopt guided: on tasks like these it is 25% cheaper, and at most 9 points worse.",
+            "Adopt guided: on tasks like these it is 25% cheaper, and at most 4 points worse.",
         ),
         (
             ("reject", "not_worth_it"),
-            "Reject guided: on tasks like these it is at most 9 points better, and no cheaper.",
+            "Reject guided: on tasks like these it is at most 4 points better, and at most 3% cheaper.",
         ),
         (
             ("undecided", None),
-            "Undecided on guided: on tasks like these it could be anything from 15 points worse to 20 points better.",
+            "Undecided on guided: on tasks like these it could be anything from 9 points worse to 15 points better.",
         ),
     ],
     ids=ENDINGS,
@@ -52,9 +52,9 @@ def test_an_undecided_result_says_what_is_ruled_out_and_what_would_settle_it(tmp
     study = ended(tmp_path, "undecided")
     more, text = study.summary()["decision"]["to_settle"], " ".join(study.command("summary", "main").stdout.split())
     assert more["usd"] == pytest.approx(more["tasks"] * (0.4 + 0.44), rel=0.02)
-    assert more["trial_usd"] == pytest.approx(more["usd"] + 33.6)
-    assert "Ruled out on tasks like these: a loss of more than 15 points; a gain of more than 20 points" in text
-    assert f"about {more['tasks']} more tasks and ${more['usd']:,.2f} more than these two arms had here" in text
+    assert more["trial_usd"] == pytest.approx(more["usd"] + 84)
+    assert "Ruled out on tasks like these: a loss of more than 9 points; a gain of more than 15 points" in text
+    assert f"a new trial of {100 + more['tasks']} tasks x 1 repetition" in text
 
 
 def test_the_bill_is_the_ratio_of_totals_where_a_typical_task_says_otherwise(tmp_path):
@@ -72,32 +72,37 @@ def test_the_bill_is_the_ratio_of_totals_where_a_typical_task_says_otherwise(tmp
 
 
 @pytest.mark.parametrize(
-    ("arm", "unknown", "reason"), [("guided", 1, "cheaper_and_no_worse"), ("guided", 20, None), ("baseline", 12, None)]
+    ("arm", "unknown", "reason"), [("guided", 1, "cheaper_and_no_worse"), ("guided", 50, None), ("baseline", 30, None)]
 )
 def test_a_saving_must_hold_with_unknown_costs_set_against_it(tmp_path, arm, unknown, reason):
     def result(job):
         lost = job.variant == arm and int(job.task[1:]) < unknown
         return True, None if lost else 0.3 if job.variant == "guided" else 0.4
 
-    decision = enter(deciding(planned(tmp_path, strata=(40,), cap=0.5)).seal(), result).summary()["decision"]
-    assert decision["bill"]["interval"] == [-0.25, -0.25]
+    decision = enter(deciding(planned(tmp_path, strata=(100,), cap=0.5)).seal(), result).summary()["decision"]
+    assert decision["bill"]["difference"] == -0.25
     assert (decision["reason"], decision["unknown_costs"]) == (reason, unknown)
 
 
-@pytest.mark.parametrize(("unknown", "reason"), [(1, "not_worth_it"), (20, None)])
+@pytest.mark.parametrize(("unknown", "reason"), [(1, "not_worth_it"), (50, None)])
 def test_a_rejection_must_hold_with_unknown_costs_set_against_it(tmp_path, unknown, reason):
     def result(job):
         return True, None if job.variant == "guided" and int(job.task[1:]) < unknown else 0.4
 
-    decision = enter(deciding(planned(tmp_path, strata=(40,), cap=0.5)).seal(), result).summary()["decision"]
-    assert (decision["bill"]["interval"], decision["reason"]) == ([0, 0], reason)
+    decision = enter(deciding(planned(tmp_path, strata=(100,), cap=0.5)).seal(), result).summary()["decision"]
+    assert (decision["bill"]["difference"], decision["reason"]) == (0, reason)
     if reason:
-        assert decision["bill_at_worst"]["totals"] == pytest.approx({"control": 16, "treatment": 15.6})
+        assert decision["bill_at_worst"]["totals"] == pytest.approx({"control": 40, "treatment": 39.6})
+
+
+def after_a_void(top, job, cost):
+    """100 tasks that both arms solve. One job first had a void attempt, which spent $9."""
+    study = deciding(planned(top, strata=(100,), cap=10, ceiling=500)).seal()
+    return enter(study, lambda each: (True, cost if each.variant == "guided" else 0.2), voids={job: 9})
 
 
 def test_a_rejection_is_held_against_the_controls_void_attempts(tmp_path):
-    agent = "[ $task$ARM = a0baseline ] && once void && spend 0.95 && exit 75\nsolve; spend 0.2"
-    decision = deciding(planned(tmp_path, agent=agent, strata=(8,)), margin=0.6).seal().run()["decision"]
+    decision = after_a_void(tmp_path, "a0--baseline--r1", 0.2).summary()["decision"]
     assert decision["reason"] == "not_worth_it"
     assert decision["sensitivity"] == {"jobs": 1, "action": "undecided", "reason": None, "survives": False}
 
@@ -117,10 +122,8 @@ def test_a_result_about_these_tasks_says_so_in_every_sentence(tmp_path):
 
 
 def test_a_decision_is_held_against_void_attempts_and_their_spend(tmp_path):
-    agent = """[ $task$ARM = a0guided ] && once void && spend 0.95 && exit 75
-solve; [ $ARM = guided ] && spend 0.2 || spend 0.3"""
-    study = deciding(planned(tmp_path, agent=agent, strata=(8,)), margin=0.6)
-    decision = study.seal().run()["decision"]
+    study = after_a_void(tmp_path, "a0--guided--r1", 0.14)
+    decision = study.summary()["decision"]
     assert decision["reason"] == "cheaper_and_no_worse"
     assert decision["sensitivity"] == {"jobs": 1, "action": "undecided", "reason": None, "survives": False}
     assert "The decision does NOT survive" in study.command("summary", "main").stdout
@@ -277,7 +280,7 @@ def test_a_pilot_takes_several_treatments(tmp_path):
         (lambda s: s.registration["analysis"].update(alpha=0.01), "cannot_reject"),
         (lambda s: several(s, "a", "b", "c", "d"), "cannot_reject"),
         (lambda s: s.suite.update(treatments=["guided"]), "invalid_value"),
-        (lambda s: several(s, "guided", "baseline"), "same_variant"),
+        (lambda s: several(s, "guided", "baseline"), ["cannot_reject", "same_variant"]),
     ],
 )
 def test_a_design_that_does_not_fit_is_refused_on_load(tmp_path, change, code):
@@ -298,3 +301,46 @@ def test_the_plan_digest_covers_every_input_and_no_time_or_place(tmp_path):
     third = other.json("register", "main", "--accept-underpowered")
     assert third["registration_digest"] == first["registration_digest"]
     assert third["plan_digest"] != first["plan_digest"]
+
+
+@pytest.mark.parametrize(
+    ("tasks", "solved", "cost", "unmet", "words"),
+    [
+        (99, 50, 0.2, [("pairs", "cheaper_and_no_worse", 100, 99)], "needs 100 pairs, not 99"),
+        (100, 19, 0.2, [("control_rate", "cheaper_and_no_worse", 0.2, 0.19)], "the control solved 19%"),
+        (100, 0, 0.4, [("control_rate", "not_worth_it", 0.2, 0)], "counts only from 20%"),
+        (100, 20, 0.2, [], "Adopt guided"),
+    ],
+)
+def test_an_undecided_result_names_the_condition_that_stopped_it(tmp_path, tasks, solved, cost, unmet, words):
+    study = deciding(planned(tmp_path, strata=(tasks,))).seal()
+    enter(study, lambda job: (int(job.task[1:]) < solved, cost if job.variant == "guided" else 0.4))
+    decision = study.summary()["decision"]
+    assert [tuple(each.values()) for each in decision["unmet_conditions"]] == unmet
+    assert (decision["action"] == "undecided") == bool(unmet)
+    assert (decision["to_settle"] or {}).get("tasks") == (1 if tasks == 99 else None)
+    assert words in study.command("summary", "main").stdout.splitlines()[0]
+
+
+def test_a_trial_stopped_at_its_ceiling_gives_the_whole_cost_of_a_new_one(tmp_path):
+    study = deciding(planned(tmp_path, strata=(40,), repetitions=2, ceiling=20)).seal()
+    summary = enter(study, lambda job: (int(job.task[1:]) % 2 == 0, 0.4)).summary()
+    more, text = summary["decision"]["to_settle"], " ".join(study.command("summary", "main").stdout.split())
+    assert summary["status"] == "stopped_at_ceiling"
+    assert more["trial_usd"] == pytest.approx((summary["primary"]["tasks"] + more["tasks"]) * more["repetitions"] * 0.8)
+    assert f"about ${more['trial_usd']:,.2f} in all" in text
+    assert f"${more['usd']:,.2f}" not in text
+
+
+def test_a_trial_sealed_under_the_first_version_keeps_its_methods_and_its_few_tasks(tmp_path):
+    study = deciding(planned(tmp_path, strata=(5,), alpha=0.05))
+    assert codes(findings_of(study.save().folder)) == ["cannot_reject"]
+    (study.folder / "runs/main/v1").mkdir(parents=True)
+    study.write("runs/main/v1/seal.json", "{}")
+    seal = json.loads((study.seal().folder / "runs/main/v1/seal.json").read_text())
+    assert seal["analysis"]["version"] == 2
+    seal["analysis"]["version"] = 1
+    del seal["digest"]
+    study.write("runs/main/v1/seal.json", json.dumps(stamped(seal)))
+    summary = enter(study, lambda job: (job.variant == "guided", 0.25)).summary()
+    assert (decision_of(summary), summary["decision"]["bill"]["interval"]) == (("adopt", "better"), [0, 0])

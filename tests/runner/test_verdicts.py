@@ -80,11 +80,14 @@ def test_no_complete_pair_gives_no_estimate(tmp_path):
 def test_a_saving_that_rests_on_unknown_costs_says_so(tmp_path):
     agent = 'solve; [ "$ARM" = baseline ] && spend 0.2 || { once "$task" || spend 0.1; }'
     study = Study(tmp_path, agent, repetitions=2)
-    study.registration["outcomes"] = [{"id": "spend", "role": "primary"}, {"id": "acceptance", "role": "secondary"}]
+    study.registration["outcomes"] = [
+        {"id": "spend", "role": "primary", "scale": "ratio"},
+        {"id": "acceptance", "role": "secondary"},
+    ]
     study.registration["mde"] = {"effect": 0.1, "sd": 0.01}
     primary = study.seal().run()["primary"]
     assert (primary["verdict"], primary["sensitivity"]["verdict"]) == ("favourable", "unfavourable")
-    assert primary["sensitivity"]["difference"] == pytest.approx((1 + 0.1) / 2 - 0.2)
+    assert primary["sensitivity"]["difference"] == pytest.approx((1 + 0.1) / 2 / 0.2 - 1)
     opening = " ".join(study.command("summary", "main").stdout.split("\n\n")[0].split())
     assert "without 6 pairs in which a job has no value" in opening
     assert "does NOT survive counting 6 jobs of unknown cost at the cap" in opening

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,8 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from twoarm.stats.bill import cost_per_accepted, total_ratio
+from twoarm.stats import bill
 
+# The first version's intervals, on which those of the second are built.
+cost_per_accepted = partial(bill.cost_per_accepted, ends="jackknife")
+total_ratio = partial(bill.total_ratio, ends="jackknife")
 pytestmark = pytest.mark.filterwarnings("error")
 
 
@@ -31,11 +35,11 @@ def by_leaving_out(costs, counts, alpha):
 @pytest.mark.parametrize(("tasks", "alpha"), [(3, 0.05), (20, 0.05), (200, 0.003)])
 def test_intervals_match_leaving_out_each_task_in_turn(tasks, alpha):
     costs, accepted = drawn(tasks)
-    bill, each = total_ratio(costs.tolist(), alpha), cost_per_accepted(costs.tolist(), accepted.tolist(), alpha)
-    assert bill.interval == pytest.approx(by_leaving_out(costs, np.ones_like(costs), alpha), abs=1e-5)
+    whole, each = total_ratio(costs.tolist(), alpha), cost_per_accepted(costs.tolist(), accepted.tolist(), alpha)
+    assert whole.interval == pytest.approx(by_leaving_out(costs, np.ones_like(costs), alpha), abs=1e-5)
     assert each.interval == pytest.approx(by_leaving_out(costs, accepted, alpha), abs=1e-5)
-    assert bill.difference == pytest.approx(costs[:, 1].sum() / costs[:, 0].sum() - 1)
-    assert (bill.control, bill.treatment_total) == pytest.approx((costs[:, 0].mean(), costs[:, 1].sum()))
+    assert whole.difference == pytest.approx(costs[:, 1].sum() / costs[:, 0].sum() - 1)
+    assert (whole.control, whole.treatment_total) == pytest.approx((costs[:, 0].mean(), costs[:, 1].sum()))
     assert each.treatment == pytest.approx(costs[:, 1].sum() / accepted[:, 1].sum())
 
 

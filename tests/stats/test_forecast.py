@@ -17,24 +17,28 @@ from twoarm.stats.power import PowerCurve
 SCOPES = ["similar_tasks", "these_tasks"]
 
 
+ALIKE = AcceptanceModel(0.55, 0.85, 0.98)
+
+
 @pytest.mark.parametrize(
-    ("effect", "bill", "cells"),
+    ("about", "size", "looks", "default", "alike"),
     [
-        (0, 0, [(15, 233), (42, 225), (64, 494), (90, 438)]),
-        (0, -0.25, [(23, 230), (58, 216), (66, 475), (96, 403)]),
-        (0.05, 0, [(15, 233), (38, 227), (42, 543), (96, 490)]),
-        (0.1, 0, [(32, 220), (77, 199), (70, 449), (98, 391)]),
-        (0.2, 0, [(86, 156), (100, 148), (100, 223), (100, 213)]),
-        (-0.1, -0.25, [(31, 221), (75, 201), (72, 445), (99, 394)]),
+        ("similar_tasks", Size(100, 3), 3, (47, 59, 34, 67, 515), (69, 89, 77, 98, 426)),
+        ("similar_tasks", Size(150, 2), 2, (68, 77, 49, 82, 501), (86, 95, 95, 99, 412)),
+        ("similar_tasks", Size(300, 1), 5, (85, 90, 71, 92, 446), (93, 98, 99, 100, 356)),
+        ("these_tasks", Size(100, 3), 3, (96, 97, 98, 98, 428), (96, 98, 100, 100, 368)),
+        ("these_tasks", Size(30, 10), 5, (95, 97, 96, 98, 363), (97, 99, 99, 100, 297)),
     ],
 )
-def test_right_decisions_and_jobs_match_a_separate_prototype(effect, bill, cells):
-    designs = [(Size(tasks, 3), about) for tasks in (40, 100) for about in SCOPES]
-    for design, (percent, jobs) in zip(designs, cells, strict=True):
-        found = forecast(Truth(AcceptanceModel(), effect, bill=bill), *design, Boundary(0.05, 3), USUAL_RULE)
-        right = sum(chance for each, chance in found.chances.items() if USUAL_RULE.is_right(each, effect, bill))
-        assert right == pytest.approx(percent / 100, abs=0.045)
-        assert found.control_jobs + found.treatment_jobs == pytest.approx(jobs, rel=0.05)
+def test_right_decisions_and_jobs_match_a_separate_prototype(about, size, looks, default, alike):
+    for model, (*percents, jobs) in ((AcceptanceModel(), default), (ALIKE, alike)):
+        rights, ran = [], []
+        for effect, bill in [(0, 0), (0, -0.25), (0.05, 0), (0.1, 0)]:
+            found = forecast(Truth(model, effect, bill=bill), size, about, Boundary(0.05, looks), USUAL_RULE)
+            rights.append(sum(n for each, n in found.chances.items() if USUAL_RULE.is_right(each, effect, bill)) * 100)
+            ran.append(found.control_jobs + found.treatment_jobs)
+        assert rights == pytest.approx(percents, abs=4.5)
+        assert np.mean(ran) == pytest.approx(jobs, rel=0.05)
 
 
 def drawn_costs(generator, model, tasks, repetitions):
@@ -52,8 +56,9 @@ def analysed_trial(generator, truth, size, boundary):
     for look, (tasks, runs) in enumerate(look_sizes(*size, boundary.looks, "similar_tasks"), 1):
         level = {"scale": "total_ratio", "alpha": boundary.alpha_at(look)}
         bill = method.estimate(costs[:tasks, :, :runs].tolist(), binary=False, **level).interval
-        acceptance = method.estimate(passed[:tasks, :, :runs].tolist(), binary=True, **level).interval
-        if (decision := USUAL_RULE.decide(acceptance, bill, bill)) != UNDECIDED:
+        accepted = method.estimate(passed[:tasks, :, :runs].tolist(), binary=True, **level)
+        basis = method.basis(accepted.control, tasks * runs)
+        if (decision := USUAL_RULE.decide(accepted.interval, bill, bill, basis)) != UNDECIDED:
             break
     return decision, tasks * runs
 
@@ -62,6 +67,7 @@ def analysed_trial(generator, truth, size, boundary):
     ("truth", "size", "boundary"),
     [
         (Truth(AcceptanceModel(), 0.2, bill=-0.3), Size(24, 1), Boundary(0.1, 2)),
+        (Truth(AcceptanceModel(0.22, 0.85, 0.98), 0, bill=-0.4), Size(120, 1), Boundary(0.05, 2)),
         (Truth(AcceptanceModel(0.55, 0.85, 0.98), 0.02, bill=-0.1), Size(160, 2), Boundary(0.05, 2, 3)),
     ],
 )
@@ -77,7 +83,8 @@ def test_a_forecast_is_how_analysed_trials_end(truth, size, boundary):
 @pytest.mark.parametrize(("tasks", "effect"), [(12, 0.4), (60, 0.2), (150, 0.1), (151, 0.1), (1_500, 0.04)])
 def test_independent_coins_match_the_exact_power_of_mcnemars_test(tasks, effect):
     differing = np.arange(tasks + 1)
-    most_losses = np.ceil((differing - stats.norm.isf(0.025) * np.sqrt(differing)) / 2) - 1
+    bar = stats.norm.isf(0.025) + np.sqrt(differing) / tasks
+    most_losses = np.ceil((differing - bar * np.sqrt(differing)) / 2) - 1
     exact = stats.binom.pmf(differing, tasks, 0.5) @ stats.binom.cdf(most_losses, differing, 0.5 - effect)
     curve = PowerCurve(method_for("score"), AcceptanceModel(0.5, 0, 0), 1, Boundary(0.05))
     assert curve.power(tasks, effect) == pytest.approx(exact, abs=0.02)
@@ -114,7 +121,7 @@ def test_a_large_pilot_recovers_the_spread_of_its_costs_and_a_small_one_leans_on
     assert vars(fit_costs([([1], [1])] * 2)) == pytest.approx(vars(DEFAULT_COSTS), rel=0.1)
 
 
-@pytest.mark.parametrize(("repetitions", "power"), [(1, 0.59), (2, 0.43), (3, 0.35)])
+@pytest.mark.parametrize(("repetitions", "power"), [(1, 0.57), (2, 0.41), (3, 0.32)])
 def test_240_jobs_see_ten_points_more_often_as_tasks_than_as_repetitions(repetitions, power):
     curve = PowerCurve(method_for("score"), AcceptanceModel(), repetitions, Boundary(0.05))
     assert curve.power(120 // repetitions, 0.1) == pytest.approx(power, abs=0.02)

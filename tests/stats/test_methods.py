@@ -16,8 +16,8 @@ def test_the_first_entry_is_the_released_analysis_with_the_sealed_settings():
 
 
 def test_no_version_means_the_newest_and_an_unknown_method_is_none():
-    assert method_for("sign_flip").version == 1
-    assert method_for("sign_flip", 2) is method_for("t") is method_for("sign_flip", about="these_tasks") is None
+    assert method_for("sign_flip").version == 2
+    assert method_for("sign_flip", 3) is method_for("t") is method_for("sign_flip", about="these_tasks") is None
 
 
 @pytest.mark.parametrize(

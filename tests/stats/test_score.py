@@ -17,8 +17,8 @@ TASKS = st.lists(
 )
 
 
-def estimate(tasks, about="similar_tasks", alpha=0.05):
-    return method_for("score", 1, about=about).estimate(tasks, binary=True, scale="difference", alpha=alpha)
+def estimate(tasks, about="similar_tasks", alpha=0.05, version=1):
+    return method_for("score", version, about=about).estimate(tasks, binary=True, scale="difference", alpha=alpha)
 
 
 def with_gains(counts, runs):
@@ -93,13 +93,13 @@ def test_these_tasks_count_only_the_variance_between_runs(tasks):
     assert found.p_value == pytest.approx(2 * stats.norm.sf(abs(found.difference) / error))
 
 
-@given(TASKS, st.sampled_from(SCOPES), st.floats(1e-6, 0.5))
-def test_the_interval_agrees_with_the_test_and_mirrors_when_the_arms_swap(tasks, about, alpha):
-    found = estimate(tasks, about, alpha)
+@given(TASKS, st.sampled_from(SCOPES), st.floats(1e-6, 0.5), st.sampled_from([1, 2]))
+def test_the_interval_agrees_with_the_test_and_mirrors_when_the_arms_swap(tasks, about, alpha, version):
+    found = estimate(tasks, about, alpha, version)
     low, high = found.interval
     assert -1 <= low <= found.difference <= high <= 1
     assert (found.p_value < alpha) == (low > 0 or high < 0)
-    swapped = estimate([task[::-1] for task in reversed(tasks)], about, alpha)
+    swapped = estimate([task[::-1] for task in reversed(tasks)], about, alpha, version)
     assert (swapped.interval, swapped.p_value) == ((-high, -low), found.p_value)
 
 
@@ -114,7 +114,7 @@ def test_all_but_the_inference_is_the_released_estimate():
 @pytest.mark.parametrize("scale", ["difference", "ratio", "total_ratio"])
 def test_other_outcomes_are_estimated_as_before(scale):
     tasks = [([1 + task, 2.5], [2 * task, 0.5]) for task in range(9)]
-    score, released = method_for("score", about="these_tasks"), method_for("sign_flip")
+    score, released = method_for("score", 1, about="these_tasks"), method_for("sign_flip", 1)
     asked = {"binary": False, "scale": scale, "alpha": 0.05}
     assert score.estimate(tasks, **asked) == released.estimate(tasks, **asked)
 
@@ -122,7 +122,10 @@ def test_other_outcomes_are_estimated_as_before(scale):
 @pytest.mark.parametrize("about", SCOPES)
 @pytest.mark.parametrize("runs", [1, 2, 6])
 @pytest.mark.parametrize("boundary", [Boundary(0.05), Boundary(0.05, 2, 8), Boundary(1e-6, 1, 2)])
-def test_a_design_can_reject_exactly_when_winning_every_pair_gives_a_verdict(about, runs, boundary):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_design_can_reject_exactly_when_winning_every_pair_gives_a_verdict(about, runs, boundary, version):
     for tasks in range(1, 32):
-        best = estimate(with_gains({runs: tasks}, runs), about, boundary.last_alpha)
-        assert method_for("score", about=about).can_reject(Size(tasks, runs), boundary) == (best.interval[0] > 0)
+        best = estimate(with_gains({runs: tasks}, runs), about, boundary.last_alpha, version)
+        assert method_for("score", version, about=about).can_reject(Size(tasks, runs), boundary) == (
+            best.interval[0] > 0
+        )

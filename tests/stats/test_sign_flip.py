@@ -56,6 +56,7 @@ def test_sums_that_tie_in_cents_tie_in_floating_point(tasks, base):
 
 @given(tasks_of(st.integers(1, 6), most=7))
 def test_ratios_agree_with_brute_force(tasks):
+    tasks = [(control * len(treatment), treatment * len(control)) for control, treatment in tasks]
     ratios = [mean(treatment) / mean(control) for control, treatment in tasks]
     products = [math.prod(each) for each in itertools.product(*[(ratio, 1 / ratio) for ratio in ratios])]
     extreme = sum(max(each, 1 / each) >= max(products[0], 1 / products[0]) for each in products)
@@ -64,7 +65,7 @@ def test_ratios_agree_with_brute_force(tasks):
 
 @pytest.mark.parametrize("ratio", [False, True])
 def test_rounding_error_is_not_evidence(ratio):
-    result = analysed([([0.15], [0.1, 0.2])] * 30, ratio=ratio)
+    result = analysed([([0.15, 0.15], [0.1, 0.2])] * 30, ratio=ratio)
     assert (result.difference, result.p_value) == (0, 1)
 
 

@@ -26,8 +26,8 @@ def several(study, *treatments):
 
 
 def ended(top, ending):
-    """40 tasks, once each, with results that give this one of the `ENDINGS`."""
-    wins, losses = {"better": (10, 0), "worse": (0, 10), "undecided": (6, 5)}.get(ending, (0, 0))
+    """100 tasks, once each, with results that give this one of the `ENDINGS`."""
+    wins, losses = {"better": (25, 0), "worse": (0, 25), "undecided": (18, 15)}.get(ending, (0, 0))
     cost = 0.3 if ending == "cheaper_and_no_worse" else 0.44
 
     def result(job):
@@ -35,4 +35,4 @@ def ended(top, ending):
         passed = treated if number < wins else not treated if number < wins + losses else number % 3 > 0
         return passed, cost + 0.08 * (number % 5 - 2) if treated else 0.4
 
-    return enter(deciding(planned(top, strata=(40,))).seal(), result)
+    return enter(deciding(planned(top, strata=(100,))).seal(), result)

@@ -9,6 +9,7 @@ from twoarm.authoring import strata
 from twoarm.authoring.drafts import Draft, has_begun_trial, live_drafts, texts_in
 from twoarm.authoring.flags import awaits_review
 from twoarm.authoring.suite_editing import Replacement, replace_lists
+from twoarm.authoring.trial_size import choose_size
 from twoarm.documents import typed
 from twoarm.files import text_of
 from twoarm.findings import Finding, Refused, listing, refuse_any
@@ -46,6 +47,7 @@ class Filled:
     worst_case_usd: float | UnsetType | None = UNSET
     ceiling_usd: float | UnsetType | None = UNSET
     power: Power | UnsetType | None = UNSET
+    looks: int | UnsetType = UNSET
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ def stratify(folder: Path, request: Request) -> Stratified:
         file = study.suite(name).file
         if replacements:
             replace_lists(study.location.root / file, file, replacements)
+        if name in trials and not has_begun_trial(study, name, named[name]):
+            choose_size(folder, name)
     edited = Study(folder)
     suites = [_described(edited, name) for name in edits]
     origin = "flag" if given else "suite" if recorded else "thirds"
@@ -175,7 +179,8 @@ def _described(study: Study, name: str) -> Filled:
     worst = cap and round(cap * sessions, 6)
     ceiling = registration.stopping.budget_ceiling_usd if registration else None
     power = registered_power(design, registration) if registration and registration.primary.id == "acceptance" else None
-    return Filled(name, design.suite_file, [], len(design.tasks), jobs, repetitions, worst, ceiling, power)
+    looks = registration.stopping.looks if registration else 1
+    return Filled(name, design.suite_file, [], len(design.tasks), jobs, repetitions, worst, ceiling, power, looks)
 
 
 def _next_step(study: Study, edited: list[Filled]) -> str:

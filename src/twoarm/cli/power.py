@@ -39,12 +39,14 @@ from twoarm.cli.table_options import table_layout, table_options
 @click.option("--treatments", type=int, metavar="N", help="Treatments against the one control. Default: 1.")
 @click.option("--margin", type=float, metavar="M", help="The change in acceptance too small to matter. Default: 0.1.")
 @click.option("--saving", type=float, metavar="S", help="The share of the bill that is worth a change. Default: 0.2.")
+@click.option("--cheaper", type=float, metavar="S", help="Suppose a treatment whose bill is lower by this share.")
+@click.option("--loss", type=float, metavar="L", help="With --cheaper: and whose acceptance is lower. Default: 0.")
 @click.option("--budget", type=float, metavar="USD", help="List the designs that this buys, best first.")
 @click.option("--job-cost", type=float, metavar="USD", help="The mean cost of one job, where no pilot gives it.")
 @answers
 @click.pass_obj
 def power(folder: Path, /, columns: Sequence[str], sheets: Sequence[str], decimal: str | None, **asked: Any) -> Answer:
-    """Say what a trial can detect, how it is likely to end, and what a budget buys.
+    """Say whether a trial is worth running, and what a budget buys.
 
     With SUITE, its registration gives all that the options leave open.
 
@@ -53,6 +55,7 @@ def power(folder: Path, /, columns: Sequence[str], sheets: Sequence[str], decima
     twoarm power --tasks 20 --repetitions 3
     twoarm power --effect 0.1
     twoarm power --from pilot --budget 500
+    twoarm power main --cheaper 0.6 --loss 0.05
     """
     from twoarm.planning.planner import plan
     from twoarm.planning.question import Question

@@ -14,7 +14,7 @@ from twoarm.plans.order import Contrast
 from twoarm.results.comparison import Comparer, Stratum, Tested
 from twoarm.results.observations import Observation, TaskJobs, by_task
 from twoarm.results.task_results import TaskResults, task_results
-from twoarm.stats.methods import Method, Score, SignFlip
+from twoarm.stats.methods import Method, Score, SignFlip, only_0_or_1
 from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, COST_PER_ACCEPTED, Outcome
 
 __all__ = ["Exploration", "arms_named", "explore", "explored_results"]
@@ -94,11 +94,11 @@ def explore(
         raise Refused(_nothing_shared(tasks, *contrast))
     compare, wanted = Comparer(method, alpha), _outcomes(scale)
     wanted[1:1] = [_SCORE] * partial
-    measured = [each for each in wanted if any(any(task.values(each.id)) for task in paired)]
+    measured = [_by_its_values(each, paired) for each in wanted if any(any(task.values(each.id)) for task in paired)]
     outcomes = [compare.tested(outcome, paired) for outcome in measured]
     if scale == "total_ratio":
         outcomes += [each for each in [_cost_per_accepted(paired, compare)] if each.tasks]
-    if (lead := next((each.of for each in outcomes if each.tasks), None)) is None:
+    if (lead := next((each for each, found in zip(measured, outcomes, strict=False) if found.tasks), None)) is None:
         raise Refused(_nothing_measured(scale))
     strata = compare.strata(sorted({task.stratum for task in paired if task.stratum is not None}), lead, paired)
     others = Counter(row.arm for row in rows if row.arm not in contrast)
@@ -134,6 +134,10 @@ def explore(
 def _outcomes(scale: str) -> list[Outcome]:
     amounts = (BUILT_IN_OUTCOMES[name] for name in OUTCOME_COLUMNS if name != ACCEPTANCE.id)
     return [ACCEPTANCE, *(replace(outcome, scale=scale) for outcome in amounts)]
+
+
+def _by_its_values(outcome: Outcome, tasks: Sequence[TaskJobs]) -> Outcome:
+    return replace(outcome, kind="binary") if only_0_or_1([task.values(outcome.id) for task in tasks]) else outcome
 
 
 def _with_scores(rows: Sequence[Observation]) -> list[Observation]:

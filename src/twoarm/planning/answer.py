@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal
 
 from twoarm.stats.decision import Rule
 from twoarm.stats.models import CostModel
@@ -43,6 +44,17 @@ class Sized:
 
 
 @dataclass(frozen=True)
+class Recommendation:
+    """Whether to run a design. `chance` is that of a right decision or, with none to make, of a verdict at `effect`."""
+
+    action: Literal["go_on", "change_this", "do_not_run"]
+    reason: Literal["chance", "power", "ceiling", "min_repetitions", "pilot"]
+    chance: float
+    effect: float | None
+    instead: Sized | None
+
+
+@dataclass(frozen=True)
 class PilotFacts:
     control: str
     treatment: str
@@ -63,6 +75,7 @@ class Registered:
 @dataclass(frozen=True, kw_only=True)
 class Advice(Sized):
     schema: str = "twoarm-power/v1"
+    advice: Recommendation
     outcome: str
     unit: str
     scale: str

@@ -17,7 +17,7 @@ from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, Outcome
 def outcome_of(question: Question, study: Study | None) -> Outcome:
     name, known = question.outcome or ACCEPTANCE.id, dict(BUILT_IN_OUTCOMES)
     if name not in known and study and (methodology := study.methodology.value):
-        known |= {each.id: Outcome(each.id, each.unit or each.id, each.better) for each in methodology.outcomes}
+        known |= {each.id: each.outcome for each in methodology.outcomes}
     if name not in known:
         raise Refused(Finding("undeclared_outcome", f"There is no outcome '{name}'. {suggestion(name, known)}"))
     return replace(known[name], scale=question.scale or "difference")
@@ -35,6 +35,9 @@ def assumed_of(question: Question, outcome: Outcome, pilot: Pilot | None) -> Acc
                 f"Give a fraction up to {1 - model.control_rate:g} (0.1 is 10 points), or a lower --control-rate."
             )
             raise Refused(Finding("invalid_value", message))
+        if (question.loss or 0) > model.control_rate:
+            message = f"A --loss of {question.loss:g} is more than the control rate of {model.control_rate:g}."
+            raise Refused(Finding("invalid_value", f"{message} Give a fraction: 0.05 is 5 points."))
         return model
     if question.sd is not None or pilot is None:
         return Spread((question.sd or 0) ** 2)

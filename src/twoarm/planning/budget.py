@@ -1,7 +1,7 @@
 """What a budget buys. Every design here can be paid for even if it runs to its end."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from twoarm.findings import Finding, Refused, counted
@@ -10,9 +10,7 @@ from twoarm.planning.answer import Sized
 from twoarm.planning.sizing import Sizing
 from twoarm.study.fields import MOST_JOBS, MOST_TASKS
 
-_REPETITIONS = {"sign_flip": (1, 2, 3, 5, 10), "score": (1, 2, 3, 4, 6, 10)}
-# The first of these that a design can take is set against having none.
-_LOOKS = (3, 2, 5)
+_REPETITIONS = {"sign_flip": (1, 2, 3, 5, 10), "score": (1, 2, 3, 4, 5, 6, 10)}
 # Designs whose chances of a right decision are this close are told apart by their expected cost.
 _AS_GOOD = 0.02
 
@@ -24,39 +22,32 @@ class Budget:
     least_repetitions: int
 
     def designs(self, most_tasks: int | None) -> list[Sized]:
-        """The most tasks that it buys at each number of repetitions, best first."""
-        sizing = self.sizing
-        if not (options := self._options(most_tasks)):
+        """The most tasks that it buys at each number of repetitions, best first, each with what it can detect."""
+        if not (options := list(self._options(most_tasks))):
             raise Refused(self._too_little(most_tasks))
-        if sizing.terms.test == "score":
-            ranked = _ranked([_ranked(alike)[0] for alike in options])
-            return [sizing.with_power(design) for design in ranked]
-        designs = [sizing.with_power(design) for (design,) in options]
+        designs = [self.sizing.with_power(design) for design in options]
+        if self.sizing.terms.test == "score":
+            return ranked(designs)
         return sorted(designs, key=lambda each: (-(each.power or 0), each.mde or math.inf, each.cost_usd))
 
     def with_more_tasks(self, best: Sized) -> Sized | None:
         """The best that it would buy from any number of tasks; or, if that is no gain, `best` with twice as many."""
         if self.sizing.terms.test != "score" or best.tasks is None or best.right > 1 - _AS_GOOD:
             return None
-        fewest_repetitions = _ranked(self._options(None, shapes=1)[0])[0]
+        fewest_repetitions = next(self._options(None))
         if (fewest_repetitions.tasks or 0) > best.tasks and fewest_repetitions.right > best.right + _AS_GOOD:
             return self.sizing.with_power(fewest_repetitions)
         if 2 * best.tasks > MOST_TASKS:
             return None
         return self.sizing.with_power(self.sizing.sized(2 * best.tasks, best.repetitions, best.looks))
 
-    def _options(self, most_tasks: int | None, shapes: int | None = None) -> list[list[Sized]]:
-        """For each number of repetitions that could give a verdict, the design with and without looks."""
-        sizing = self.sizing
-        usable = [
-            (tasks, repetitions, looks)
-            for repetitions in self._repetitions()
-            if (tasks := self._tasks(repetitions, most_tasks)) and (looks := self._looks(tasks, repetitions))
-        ]
-        return [
-            [sizing.sized(tasks, repetitions, count) for count in looks]
-            for tasks, repetitions, looks in usable[:shapes]
-        ]
+    def _options(self, most_tasks: int | None) -> Iterator[Sized]:
+        """A design for each number of repetitions that could give a verdict, the fewest first."""
+        for repetitions in self._repetitions():
+            if (tasks := self._tasks(repetitions, most_tasks)) and (
+                design := self.sizing.with_best_looks(tasks, repetitions)
+            ):
+                yield design
 
     def _repetitions(self) -> list[int]:
         question, least = self.sizing.question, self.least_repetitions
@@ -74,15 +65,6 @@ class Budget:
         blocks = min(to_micro(self.usd) // job_cost, MOST_JOBS) // (1 + self.sizing.terms.treatments)
         return min(blocks // repetitions, most_tasks or MOST_TASKS)
 
-    def _looks(self, tasks: int, repetitions: int) -> list[int]:
-        sizing = self.sizing
-        asked = sizing.question.looks or (None if sizing.terms.test == "score" else 1)
-        return [
-            looks
-            for looks in ([asked] if asked else [1, *_LOOKS])
-            if sizing.can_look(tasks, repetitions, looks) and tasks >= sizing.fewest_tasks(repetitions, looks)
-        ][:2]
-
     def _too_little(self, most_tasks: int | None) -> Finding:
         sizing, repetitions, looks = self.sizing, self._repetitions()[0], self.sizing.question.looks or 1
         fewest = max(sizing.fewest_tasks(repetitions, looks), looks if repetitions == 1 else 1)
@@ -96,6 +78,7 @@ class Budget:
         return Finding("cannot_reject", message)
 
 
-def _ranked(designs: Sequence[Sized]) -> list[Sized]:
+def ranked(designs: Sequence[Sized]) -> list[Sized]:
+    """The likeliest to decide rightly comes first. Of those nearly as likely, it is the one with fewest jobs."""
     good = max(design.right for design in designs) - _AS_GOOD
     return sorted(designs, key=lambda design: (-min(design.right, good), design.jobs))

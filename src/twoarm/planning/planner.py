@@ -5,19 +5,18 @@ from pathlib import Path
 
 from twoarm.findings import Finding, Refused, counted, refuse_any
 from twoarm.importers import Layout
+from twoarm.planning.advice import recommendation
 from twoarm.planning.answer import Advice, Registered, Sized
 from twoarm.planning.assumptions import assumed_of, costs_of, facts_of, outcome_of
 from twoarm.planning.budget import Budget
 from twoarm.planning.pilot import Pilot, Results, pilot_of, read_results, study_at
-from twoarm.planning.question import Question, outcome_findings, value_findings
+from twoarm.planning.question import USUAL_REPETITIONS, Question, outcome_findings, value_findings
 from twoarm.planning.sizing import Sizing
 from twoarm.planning.terms import Candidate, candidates, completed, named, terms_of
 from twoarm.stats.fitting import Spread
 from twoarm.stats.models import AcceptanceModel
 from twoarm.study.load import Study
 from twoarm.study.outcomes import Outcome
-
-USUAL_REPETITIONS = 3
 
 
 def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advice:
@@ -32,7 +31,9 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advi
     assumed = assumed_of(question, outcome, pilot)
     if suite and question.effect is None:
         question = replace(question, effect=_registered_effect(suite, outcome, assumed))
-    terms = terms_of(question, outcome, [suite] if suite else candidates(study))
+    registered = [suite] if suite else candidates(study)
+    terms = terms_of(question, outcome, registered)
+    decides = bool(terms.rule) and (terms.test == "score" or not registered)
     job_cost = question.job_cost or (pilot.job_cost if pilot else None)
     sizing = Sizing(question, outcome, terms, assumed, costs_of(results, pilot), job_cost)
     _check_looks(sizing)
@@ -46,16 +47,20 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advi
         available = question.tasks or (len(study.task_ids) if study and terms.test == "score" else 0) or None
         budget = Budget(sizing, question.budget, least)
         designs = budget.designs(available)
-        design, more = designs[0], budget.with_more_tasks(designs[0])
+        best, designs = designs[0], [each for each in designs if each.mde is not None]
+        design = designs[0] if designs else best
+        more = budget.with_more_tasks(design)
         needed = _needed(sizing, design.repetitions, design.looks)
     enough = question.effect is not None and (design.power or 0) >= question.power
     effect = question.effect if enough else design.mde
     assumptions = sizing.assumptions(design.repetitions)
     facts = facts_of(pilot, outcome, results.notes) if pilot and results else None
-    if facts and facts.roughness is None and question.sd is None:
+    if rough := bool(facts and facts.roughness is None and question.sd is None):
         effect = None
+    ceiling = suite.registration.stopping.budget_ceiling_usd if suite else None
     return Advice(
         **vars(design),
+        advice=recommendation(sizing, design, least, ceiling, rough, decides),
         outcome=outcome.id,
         unit=outcome.unit,
         scale=outcome.scale,
@@ -80,7 +85,7 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advi
         pilot=facts,
         suite=suite.id if suite else None,
         registered=_registered(suite) if suite else None,
-        faulty_suites=[name for name in study.suite_ids if study.suite(name).findings] if study and not suite else [],
+        faulty_suites=_faulty(study) if study and not suite else [],
         mde_block=None if effect is None else {"effect": effect, "power": question.power, **assumptions},
     )
 
@@ -96,6 +101,11 @@ def _planned_suite(question: Question, study: Study | None, results: Results | N
         message = "Say what to plan: a SUITE, --tasks N, --effect E, --budget USD or --from PILOT, as in --tasks 50."
         raise Refused(Finding("missing_option", message))
     return None
+
+
+def _faulty(study: Study) -> list[str]:
+    read = {each.id for each in candidates(study)}
+    return [name for name in study.suite_ids if study.suite(name).findings and name not in read]
 
 
 def _registered_effect(suite: Candidate, outcome: Outcome, assumed: AcceptanceModel | Spread) -> float | None:

@@ -10,6 +10,7 @@ from twoarm.study.fields import MOST_REPETITIONS, MOST_TASKS, MOST_TREATMENTS
 from twoarm.study.outcomes import Outcome
 
 ACCEPTANCE_KEYS = ("control_rate", "repeatability", "arm_correlation")
+USUAL_REPETITIONS = 3
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Question:
     treatments: int | None = None
     margin: float | None = None
     saving: float | None = None
+    cheaper: float | None = None
+    loss: float | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -54,6 +57,7 @@ class Question:
             "--looks": (self.looks or 1) > 1,
             "--margin": self.margin is not None,
             "--saving": self.saving is not None,
+            "--cheaper": self.cheaper is not None,
         }
         return [flag for flag, is_given in given.items() if is_given]
 
@@ -75,6 +79,8 @@ _RANGES = {
     "treatments": (1, MOST_TREATMENTS, f"1 to {MOST_TREATMENTS}"),
     "margin": (1e-15, 1 - 1e-15, "a fraction between 0 and 1: 0.1 is 10 points"),
     "saving": (1e-15, 1 - 1e-15, "a fraction between 0 and 1: 0.2 is 20% of the bill"),
+    "cheaper": (1e-15, 1 - 1e-15, "a fraction between 0 and 1: 0.6 is a bill that is 60% lower"),
+    "loss": (0, 1 - 1e-15, "a fraction from 0 up to 1: 0.05 is 5 points fewer"),
 }
 
 
@@ -88,6 +94,8 @@ def value_findings(question: Question) -> Iterator[Finding]:
             yield Finding("invalid_value", f"{_flag(name)} is {value}. Give {right}.")
     if question.test == "sign_flip" and question.score_flags:
         yield Finding("invalid_value", f"{question.score_flags[0]} needs the score test. Remove --test sign_flip.")
+    if question.loss is not None and question.cheaper is None:
+        yield Finding("missing_option", "--loss is that of a cheaper treatment. Add its saving, as in --cheaper 0.6.")
     if not question.pilot and (question.control is not None or question.treatment is not None):
         yield Finding("missing_option", "--control and --treatment name a pilot's arms. Add --from, or remove them.")
 

@@ -38,12 +38,22 @@ class Candidate:
 
 
 def candidates(study: Study | None) -> list[Candidate]:
-    suites = {name: study.suite(name).value for name in study.suite_ids} if study else {}
+    suites = {name: _suite(study, name) for name in study.suite_ids} if study else {}
     return [
         Candidate(name, suite.registration, _registered_terms(suite, suite.registration))
         for name, suite in suites.items()
         if suite and suite.registration
     ]
+
+
+def _suite(study: Study, name: str) -> Suite | None:
+    """One that only lacks tasks still says how it is to be analysed."""
+    loaded = study.suite(name)
+    if loaded.value or any(each.code not in ("invalid_strata", "cannot_reject") for each in loaded.findings):
+        return loaded.value
+    suite = Suite.model_validate(loaded.written)
+    has_strata = suite.registration and suite.registration.strata
+    return None if has_strata and any(each.code == "invalid_strata" for each in loaded.findings) else suite
 
 
 def _registered_terms(suite: Suite, registration: Registration) -> Terms:
@@ -55,9 +65,9 @@ def _registered_terms(suite: Suite, registration: Registration) -> Terms:
 
 
 def named(study: Study, suite_id: str) -> Candidate:
-    refuse_any(study.suite(suite_id).findings)
     if found := [each for each in candidates(study) if each.id == suite_id]:
         return found[0]
+    refuse_any(study.suite(suite_id).findings)
     message = f"The suite {suite_id} has no registration to plan. To plan from its results, give --from {suite_id}."
     raise Refused(Finding("not_registered", message))
 
@@ -69,7 +79,7 @@ def terms_of(question: Question, outcome: Outcome, registered: Sequence[Candidat
     terms = replace(terms, alpha=question.alpha or terms.alpha, treatments=question.treatments or terms.treatments)
     if question.test == "sign_flip" or not outcome.binary:
         return Terms(alpha=terms.alpha, treatments=terms.treatments, rule=None)
-    if question.margin or question.saving:
+    if question.margin or question.saving or question.cheaper:
         usual = terms.rule or USUAL_RULE
         terms = replace(terms, rule=Rule(question.margin or usual.margin, question.saving or usual.saving))
     test = "score" if question.score_flags else terms.test
@@ -83,7 +93,7 @@ def completed(question: Question, suite: Candidate) -> Question:
         question = replace(question, outcome=primary.id, scale=question.scale or primary.scale)
     if question.budget is None:
         repetitions = question.repetitions or suite.registration.stopping.repetitions
-        question = replace(question, tasks=question.tasks or suite.tasks, repetitions=repetitions)
+        question = replace(question, tasks=question.tasks or suite.tasks or None, repetitions=repetitions)
     if question.pilot or (question.outcome, question.scale) != (primary.id, primary.scale):
         return question
     keys = ACCEPTANCE_KEYS if primary.id == ACCEPTANCE.id else ("sd",)

@@ -8,6 +8,7 @@ from twoarm.stats.models import AcceptanceModel, MeasuredModel
 from twoarm.stats.power import PowerCurve
 from twoarm.stats.rounding import chance_text
 from twoarm.study.design import Design
+from twoarm.study.outcomes import Outcome
 from twoarm.study.registration import Registration
 
 
@@ -37,13 +38,18 @@ class Power:
         return f"{chance_text(self.power)}, not {self.wanted * 100:g}%"
 
 
+def measured_model(outcome: Outcome, sd: float) -> MeasuredModel:
+    ratio = outcome.scale == "ratio"
+    return MeasuredModel(sd, ratio, outcome.better == "lower", skewed=outcome.kind == "amount" and not ratio)
+
+
 def registered_power(design: Design, registration: Registration, fitted: Fitted | None = None) -> Power:
     plan = registered_plan(design, registration)
     mde, primary = registration.mde, plan.primary
     model = (
         AcceptanceModel(mde.control_rate, mde.repeatability, mde.arm_correlation)
         if mde.sd is None or primary.binary
-        else MeasuredModel(mde.sd, primary.scale == "ratio", primary.better == "lower")
+        else measured_model(primary, mde.sd)
     )
     model = fitted.model if fitted else model
     curve = PowerCurve(plan.method, model, registration.stopping.repetitions, plan.boundary)

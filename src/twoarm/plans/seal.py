@@ -15,7 +15,7 @@ from twoarm.plans.plan import RegisteredPlan
 from twoarm.plans.power_check import Power
 from twoarm.plans.proved import Proved
 from twoarm.plans.tries import Try
-from twoarm.stats.methods import method_for
+from twoarm.stats.methods import Kind, method_for
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 from twoarm.study.design import Arm, Design, StudyFile
 from twoarm.study.outcomes import Outcome
@@ -45,6 +45,7 @@ class SealedOutcome(Struct, frozen=True):
     scale: str
     role: Literal["primary", "secondary"]
     per_accepted: bool = False
+    kind: Kind = "number"
 
 
 class SealedAnalysis(Struct, frozen=True):
@@ -131,7 +132,9 @@ def sealed_plan(seal: Seal) -> RegisteredPlan | None:
         registration=registration,
         written=seal.registration,
         registration_digest=seal.registration_digest,
-        outcomes=tuple(Outcome(each.id, each.unit, each.better, each.scale, each.per_accepted) for each in listed),
+        outcomes=tuple(
+            Outcome(each.id, each.unit, each.better, each.scale, each.per_accepted, each.kind) for each in listed
+        ),
         method=method,
     )
 

@@ -6,7 +6,7 @@ from twoarm.findings import counted
 from twoarm.money import dollars
 from twoarm.render import comparison as figures
 from twoarm.results.comparison import Comparison
-from twoarm.results.decision import Decided
+from twoarm.results.decision import Decided, UnmetCondition
 from twoarm.results.verdict import Primary
 
 _REASONS = {"better": "it solves more", "worse": "it solves fewer"}
@@ -34,8 +34,18 @@ def headline(treatment: str, decision: Decided, primary: Primary) -> str:
         cheaper = bill.interval and bill.interval[1] < 0 and not decision.unknown_costs
         saving = f"is {_percent(bill.difference or 0)} cheaper, but " if cheaper else ""
         span = f"anything from {worst} worse to {best} better"
+        if unmet := decision.unmet_conditions:
+            return f"Undecided on {treatment}: {scope(primary)} {' and '.join(map(_shortfall, unmet))}."
         return f"Undecided on {treatment}: {scope(primary)} it {saving}could be {span}."
     return f"{decision.action.capitalize()} {treatment}: {scope(primary)} {finding}."
+
+
+def _shortfall(unmet: UnmetCondition) -> str:
+    if unmet.condition == "pairs":
+        return f"it looks cheaper, but adopting for that needs {unmet.required:,.0f} pairs, not {unmet.found:,.0f}"
+    # Rounded down, so that it never seems to reach what is required.
+    found = math.floor(unmet.found * 1000 + 1e-9) / 10
+    return f"the control solved {found:g}%, and the margin counts only from {unmet.required * 100:g}%, twice its size"
 
 
 def _size(share: float, outwards: bool) -> str:
@@ -94,9 +104,12 @@ def open_questions(decision: Decided, primary: Primary) -> list[str]:
     if more := decision.to_settle:
         settling = (
             f"If these estimates hold, a new trial of {primary.tasks + more.tasks:,} tasks x "
-            f"{counted(more.repetitions, 'repetition')}, for about {dollars(more.trial_usd)}, has an even chance to "
-            f"settle it. That is about {counted(more.tasks, 'more task')} and {dollars(more.usd)} more than these "
-            "two arms had here."
+            f"{counted(more.repetitions, 'repetition')} has an even chance to settle it. Its two arms would cost "
+            f"about {dollars(more.trial_usd)} in all, since no job of this trial counts again."
+        )
+    elif any(each.condition == "control_rate" for each in decision.unmet_conditions):
+        settling = (
+            "More tasks like these are unlikely to settle it. A new trial needs easier ones, or a smaller margin."
         )
     return [*([f"Ruled out {scope(primary)}: {'; '.join(ruled_out)}."] if ruled_out else []), settling]
 

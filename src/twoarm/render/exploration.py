@@ -64,7 +64,11 @@ def figure_notes(analysis: Exploration) -> list[str]:
     if any(each.scale == "ratio" for each in measured):
         notes.append("On the ratio scale, each arm's figure is a geometric mean over tasks.")
         if uneven:
-            notes.append("A ratio tends to be too high for the arm with more values of a task: see --pairs-only.")
+            notes.append("Where a task's arms have unequal numbers of values, each arm's is their geometric mean.")
+    if scored := [each.outcome for each in measured if each.method == "score"]:
+        notes.append(f"Every value of {listing(scored)} is 0 or 1, so the score test compares them.")
+    if any(each.scale == "difference" and each.method != "score" for each in measured):
+        notes.append("An amount's interval allows for a dear task that the table lacks, so it can hold 0 at a small p.")
     if billed:
         notes.append("Each arm's amount is that of one job. The difference is that of the totals, with no p-value.")
     if simulated := [each.outcome for each in analysis.outcomes if each.method == "monte_carlo"]:

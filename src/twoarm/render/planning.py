@@ -5,17 +5,18 @@ from decimal import Decimal
 
 from twoarm.findings import counted, listing
 from twoarm.money import dollars
+from twoarm.planning.advice import RARE_EFFECT
 from twoarm.planning.answer import Advice, Sized
 from twoarm.render.prospects import cautions, endings, expected_cost, more_tasks, shape
 from twoarm.render.text import blocks, paragraph, table
 from twoarm.stats.rounding import chance_text
 
-# An offered gain in acceptance that is larger than this comes with a warning.
-_RARE_EFFECT = 0.2
+_OPENINGS = {"go_on": "Go on", "change_this": "Change this", "do_not_run": "Do not run this"}
 
 
 def planning_text(plan: Advice) -> str:
     return blocks(
+        paragraph(f"{_OPENINGS[plan.advice.action]}: {_why(plan)} {_remedy(plan)}".rstrip()),
         paragraph(_answer(plan)),
         paragraph(_passed_over(plan)),
         paragraph(_cost(plan)),
@@ -43,6 +44,43 @@ def _size(plan: Advice, effect: float) -> str:
 
 def _change(plan: Advice, effect: float) -> str:
     return f"a {'rise' if plan.better == 'higher' else 'fall'} of {_size(plan, effect)}"
+
+
+def _why(plan: Advice) -> str:
+    advice, chance = plan.advice, chance_text(plan.advice.chance)
+    match advice.reason:
+        case "pilot":
+            return "the pilot cannot show how much tasks vary."
+        case "min_repetitions":
+            return f"this study needs {counted(plan.min_repetitions, 'repetition')} or more."
+        case "ceiling":
+            return f"raise the ceiling, since {shape(plan)} can cost {dollars(plan.cost_usd or 0)}."
+        case "power":
+            power = chance_text(plan.power or 0)
+            return f"{shape(plan)} would detect {_change(plan, plan.effect or 0)} in only {power} of trials."
+    if advice.effect is None:
+        return f"{shape(plan)} would decide rightly {chance} of the time."
+    if plan.tasks is None or not advice.effect:
+        return "no verdict is within reach."
+    rare = " Few changes gain more." * (advice.effect < (plan.effect or 0))
+    return f"{shape(plan)} would detect {_change(plan, advice.effect)} in {chance} of trials.{rare}"
+
+
+def _remedy(plan: Advice) -> str:
+    advice, rule, sentences = plan.advice, plan.decision, []
+    if advice.action == "go_on" or advice.reason not in ("chance", "power"):
+        return ""
+    if advice.effect is None and rule and (rate := plan.assumptions["control_rate"]) <= rule.least.control_rate:
+        sentences.append(
+            f"The control solves {rate:.0%}, and the margin counts only from {rule.least.control_rate:.0%}: choose "
+            "easier tasks or a smaller --margin."
+        )
+    if instead := advice.instead:
+        cost = f", for up to {dollars(instead.cost_usd)} in all" if instead.cost_usd else ""
+        decides = advice.effect is None and advice.reason == "chance"
+        chance = chance_text(instead.right) if decides else f"{plan.wanted_power * 100:g}%"
+        sentences.append(f"{shape(instead)} would reach {chance}{cost}.")
+    return " ".join(sentences)
 
 
 def _answer(plan: Advice) -> str:
@@ -83,7 +121,7 @@ def _cost(plan: Advice) -> str:
 
 
 def _designs(plan: Advice) -> str:
-    if plan.budget_usd is None:
+    if plan.budget_usd is None or not plan.designs:
         return ""
     rows = [_columns(plan, design) for design in plan.designs]
     lead = f"What {dollars(plan.budget_usd)} buys"
@@ -162,18 +200,26 @@ def _plain(number: float) -> str:
 
 
 def _next_step(plan: Advice) -> str:
-    suite, registered = plan.suite, plan.registered
+    suite, registered, instead = plan.suite, plan.registered, plan.advice.instead
     if plan.mde_block is None and plan.pilot and plan.pilot.roughness is None:
-        return f"Next: a better pilot or, to keep the usual assumptions, twoarm register {suite or 'SUITE'}"
+        return "Next: a better pilot or, to keep the usual assumptions, `twoarm power` without --from."
+    again = "Next: change that, and run `twoarm power` again."
+    if instead:
+        looks = f" --looks {instead.looks}" if plan.test == "score" or plan.advice.effect is None else ""
+        looks += " --test score" * (plan.test != "score" and plan.advice.effect is None)
+        again = (
+            f"Next: run `twoarm power` again with --tasks {instead.tasks} --repetitions {instead.repetitions}{looks}"
+        )
+        again += ", and no --budget." if plan.budget_usd else "."
+    elif plan.advice.reason == "chance" and plan.advice.effect is not None:
+        again = f"Next: run `twoarm power` again with {'a larger --effect' if plan.tasks is None else 'more --tasks'}."
     if plan.mde_block is None:
-        remedy = "a larger --effect" if plan.tasks is None else "more --tasks"
-        remedy += "" if plan.effect else ", or an --effect to learn how many it needs"
-        anyway = f"To go ahead as it is: twoarm register {suite} --accept-underpowered" if suite else ""
-        return blocks(f"Next: run `twoarm power` again with {remedy}.", anyway)
+        return again
     place = f"the registration of the suite {suite}" if suite else "the suite's registration"
     ratio = " (scale: ratio)" if plan.scale == "ratio" else ""
-    lead = f"For {shape(plan)}, with {plan.outcome}{ratio} as primary outcome, put this in {place}:"
-    if plan.outcome == "acceptance" and (offered := plan.mde_block["effect"]) > max(plan.effect or 0, _RARE_EFFECT):
+    purpose = "For" if plan.advice.action == "go_on" else "If you still choose"
+    lead = f"{purpose} {shape(plan)}, with {plan.outcome}{ratio} as primary outcome, put this in {place}:"
+    if plan.outcome == "acceptance" and (offered := plan.mde_block["effect"]) > max(plan.effect or 0, RARE_EFFECT):
         lead = (
             f"Few changes gain anything like {_size(plan, offered)}. Registering that satisfies `register`, but the "
             f"trial will probably still show nothing, so add tasks if you can. {lead}"
@@ -182,7 +228,12 @@ def _next_step(plan: Advice) -> str:
         lead = f"Add tasks, or register the larger effect that these can detect. {lead}"
     step = f"Next: twoarm register {suite or 'SUITE'}"
     if registered and (registered.tasks, registered.repetitions) != (plan.tasks, plan.repetitions):
-        step = f"Next: give the suite {suite} that size, as it has {shape(registered)}. Then: twoarm register {suite}"
+        has = shape(registered) if registered.tasks else "no tasks yet"
+        step = f"Next: give the suite {suite} that size, as it has {has}. Then: twoarm register {suite}"
+    if plan.advice.reason == "ceiling":
+        step = step.replace("Next:", "Next, with a higher budget_ceiling_usd:")
+    elif plan.advice.action != "go_on":
+        step = again
     block = [f"    {key}: {_plain(value)}" for key, value in plan.mde_block.items()]
     return blocks(
         paragraph(lead),

@@ -50,10 +50,13 @@ def expected_cost(design: Sized) -> str:
 def more_tasks(plan: Advice) -> str:
     if (more := plan.with_more_tasks) is None or more.cost_usd is None:
         return ""
+    if plan.advice.instead and more.cost_usd > (plan.budget_usd or 0):
+        # The advice has priced a larger design already.
+        return ""
     if more.cost_usd <= (plan.budget_usd or 0):
         lead = f"More tasks would buy more: the same budget pays for {shape(more)}, which"
     else:
-        lead = f"More tasks need a larger budget: {shape(more)} would cost up to {dollars(more.cost_usd)}, and"
+        lead = f"More tasks need a larger budget: {shape(more)} would cost up to {dollars(more.cost_usd)} in all, and"
     return f"{lead} would decide rightly {chance_text(more.right)} of the time, against {chance_text(plan.right)}."
 
 
@@ -67,7 +70,7 @@ def cautions(plan: Advice) -> str:
         )
         return alone if plan.repetitions == 1 else ""
     gain = plan.prospects[-1].effect
-    if plan.tasks * gain >= plan.fewest_tasks:
+    if gain <= 0 or plan.tasks * gain >= plan.fewest_tasks:
         return ""
     return (
         f"A verdict on similar tasks needs a net gain of about {counted(plan.fewest_tasks, 'whole task')}, and "
@@ -78,7 +81,7 @@ def cautions(plan: Advice) -> str:
 
 def _truth(prospect: Prospect) -> str:
     if prospect.bill:
-        return f"{_percent(-prospect.bill)} cheaper"
+        return f"{_percent(-prospect.bill)} cheaper" + (f", {_points(prospect.effect)}" if prospect.effect else "")
     return f"+{_points(prospect.effect)}" if prospect.effect else "no effect"
 
 

@@ -9,6 +9,7 @@ from twoarm.results.comparison import Comparison
 from twoarm.results.contrasts import ContrastResult
 from twoarm.results.trial import Results, Trial
 from twoarm.results.verdict import Primary
+from twoarm.stats.methods import Score
 
 _NO_RESULT = {
     "not_sealed": "No result: the plan is not sealed yet.",
@@ -62,13 +63,16 @@ def _range(trial: Trial, primary: Primary, here: str) -> list[str]:
     if primary.interval is None:
         return ["Fewer than two tasks could be compared, so any effect is still possible."]
     exactness = {"exact": "exact ", "monte_carlo": "Monte Carlo "}.get(primary.method or "", "")
+    test = Score.label if primary.method == Score.name else trial.plan.method.label
     basis = (
         f"({figures.level(primary)} interval; p = {figures.p_value(primary.p_value, trial.plan.alpha)}, "
-        f"{exactness}{trial.plan.method.label}, {counted(primary.tasks, 'task')})"
+        f"{exactness}{test}, {counted(primary.tasks, 'task')})"
     )
     span = _span(primary, primary.interval)
     if primary.verdict == "inconclusive":
         sentences = [f"Effects {span} are still possible{here} {basis}."]
+        if primary.p_value is not None and primary.p_value < trial.plan.alpha:
+            sentences.append("The test alone is not enough: the interval allows for a dear task that the trial lacks.")
     else:
         sentences = [f"The true effect{here} is likely to be {span} {basis}."]
     if wider := primary.similar_tasks_interval:

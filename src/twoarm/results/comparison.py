@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec import Struct, structs
 
 from twoarm.results.observations import TaskJobs
-from twoarm.stats.bill import cost_per_accepted
 from twoarm.stats.methods import Method
 from twoarm.study.outcomes import BILL, Outcome
 
@@ -55,10 +54,15 @@ class Comparer:
 
     def tested(self, outcome: Outcome, tasks: Sequence[TaskJobs]) -> Tested:
         values = [task.values(BILL.id if outcome.per_accepted else outcome.id) for task in tasks]
+        method, alpha = self.method, self.alpha
         if outcome.per_accepted:
-            found = cost_per_accepted(values, [task.values("acceptance", beside=BILL.id) for task in tasks], self.alpha)
+            found = method.cost_per_accepted(
+                values, [task.values("acceptance", beside=BILL.id) for task in tasks], alpha
+            )
         else:
-            found = self.method.estimate(values, binary=outcome.binary, scale=outcome.scale, alpha=self.alpha)
+            if outcome.scale == "total_ratio" and not all(task.in_pairs(outcome.id) for task in tasks):
+                method = replace(method, about="similar_tasks")
+            found = method.estimate(values, binary=outcome.binary, scale=outcome.scale, alpha=alpha, kind=outcome.kind)
         pairs = zip(tasks, values, strict=True)
         return Tested(
             outcome=outcome.id,

@@ -1,14 +1,23 @@
 """Whether to adopt or reject a treatment, by its acceptance and its bill."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from twoarm.results.comparison import Comparison
 from twoarm.results.evidence import ByJob, Evidence
-from twoarm.results.observations import TaskJobs
 from twoarm.results.verdict import verdict_of
-from twoarm.stats.decision import CHEAPER, NOT_WORTH_IT, UNDECIDED, Action, Decision, Reason, Rule, more_tasks_needed
+from twoarm.stats.decision import (
+    AMPLE,
+    CHEAPER,
+    NOT_WORTH_IT,
+    UNDECIDED,
+    Action,
+    Condition,
+    Decision,
+    Reason,
+    Rule,
+    more_tasks_needed,
+)
 from twoarm.study.outcomes import ACCEPTANCE, BILL
 
 
@@ -22,12 +31,22 @@ class DecisionSensitivity:
 
 @dataclass(frozen=True)
 class ToSettle:
-    """More `tasks`, and their cost in the two arms. An ended trial cannot grow, so `trial_usd` is for all of them."""
+    """A new trial of the two arms, which costs `trial_usd` in all. `tasks` are those added, and `usd` their share."""
 
     tasks: int
     usd: float
     repetitions: int
     trial_usd: float
+
+
+@dataclass(frozen=True)
+class UnmetCondition:
+    """What kept an undecided trial from the row whose intervals fit."""
+
+    condition: Condition
+    row: Reason | None
+    required: float
+    found: float
 
 
 @dataclass(frozen=True)
@@ -39,11 +58,13 @@ class Decided:
     reason: Reason | None
     about: str
     look: int
+    pairs: int
     bill: Comparison
     unknown_costs: int
     bill_at_worst: Comparison | None
     sensitivity: DecisionSensitivity | None
     to_settle: ToSettle | None
+    unmet_conditions: list[UnmetCondition]
 
 
 class _Reading:
@@ -59,7 +80,10 @@ class _Reading:
             self.tasks_at_worst = [evidence.paired(evidence.costs_against((arm,), observations)) for arm in arms]
             self.bills_at_worst = [compare.described(BILL, each) for each in self.tasks_at_worst]
         to_adopt, to_reject = (each.interval for each in self.bills_at_worst)
-        self.decision: Decision = rule.decide(compare.described(ACCEPTANCE, tasks).interval, to_adopt, to_reject)
+        accepted = compare.described(ACCEPTANCE, tasks)
+        self.basis = compare.method.basis(accepted.control or 0, sum(len(task.control) for task in tasks))
+        self.decision: Decision = rule.decide(accepted.interval, to_adopt, to_reject, self.basis)
+        self.by_intervals_alone = rule.decide(accepted.interval, to_adopt, to_reject, AMPLE)
 
 
 def decision_of(evidence: Evidence, rule: Rule) -> Decision:
@@ -82,12 +106,22 @@ def decided(evidence: Evidence, rule: Rule) -> Decided:
         reason=decision.reason,
         about=evidence.plan.method.about,
         look=evidence.look,
+        pairs=sum(len(task.control) for task in evidence.tasks),
         bill=reading.bill,
         unknown_costs=unknown,
         bill_at_worst=at_worst.get(decision) if unknown else None,
         sensitivity=_sensitivity(evidence, rule, decision),
-        to_settle=_to_settle(evidence, rule, reading.tasks_at_worst) if decision == UNDECIDED else None,
+        to_settle=_to_settle(evidence, rule, reading) if decision == UNDECIDED else None,
+        unmet_conditions=_unmet(rule, reading) if decision == UNDECIDED else [],
     )
+
+
+def _unmet(rule: Rule, reading: _Reading) -> list[UnmetCondition]:
+    row, basis = reading.by_intervals_alone, reading.basis
+    return [
+        UnmetCondition(each, row.reason, getattr(rule.least, each), getattr(basis, each))
+        for each in rule.unmet(row, basis)
+    ]
 
 
 def _sensitivity(evidence: Evidence, rule: Rule, decision: Decision) -> DecisionSensitivity | None:
@@ -97,14 +131,18 @@ def _sensitivity(evidence: Evidence, rule: Rule, decision: Decision) -> Decision
     return DecisionSensitivity(len(evidence.doubtful), then.action, then.reason, then.action == decision.action)
 
 
-def _to_settle(evidence: Evidence, rule: Rule, tasks_at_worst: Sequence[list[TaskJobs]]) -> ToSettle | None:
-    plan, alpha, tasks = evidence.plan, evidence.compare.alpha, evidence.tasks
+def _to_settle(evidence: Evidence, rule: Rule, reading: _Reading) -> ToSettle | None:
+    method, alpha, tasks, basis = evidence.plan.method, evidence.compare.alpha, evidence.tasks, reading.basis
+    accepted = method.acceptance_with([task.values(ACCEPTANCE.id) for task in tasks], alpha)
     to_adopt, to_reject = (
-        plan.method.estimate([task.values(BILL.id) for task in each], binary=False, scale=BILL.scale, alpha=alpha)
-        for each in tasks_at_worst
+        method.bill_with([task.values(BILL.id) for task in each], alpha) for each in reading.tasks_at_worst
     )
-    accepted = [task.values(ACCEPTANCE.id) for task in tasks]
-    if not (more := more_tasks_needed(rule, accepted, to_adopt, to_reject, plan.method.about, alpha)):
+
+    def decision_with(copies: float) -> Decision:
+        larger = basis._replace(pairs=basis.pairs * copies)
+        return rule.decide(accepted(copies), to_adopt(copies), to_reject(copies), larger)
+
+    if not tasks or not (more := more_tasks_needed(len(tasks), decision_with)):
         return None
     charged = evidence.paired(evidence.costs_against(evidence.contrast, evidence.observations))
     spent = math.fsum(cost for task in charged for arm in task.values(BILL.id) for cost in arm)

@@ -43,6 +43,16 @@ class TaskJobs:
             control, treatment = [pair[0] for pair in known], [pair[1] for pair in known]
         return [each for each in control if each is not None], [each for each in treatment if each is not None]
 
+    def in_pairs(self, outcome: str) -> bool:
+        """Whether its known values are pairs, place by place. In a table, only the repetitions' numbers show that."""
+        if self.matched:
+            return True
+        control, treatment = (
+            [each.repetition for each in arm if each.values.get(outcome) is not None]
+            for arm in (self.control, self.treatment)
+        )
+        return control == treatment and None not in control
+
 
 def by_task(observations: Iterable[Observation], contrast: Contrast, *, matched: bool = True) -> list[TaskJobs]:
     """In the order of their ids. With `matched`, as in a trial, a job counts only beside its repetition's other."""
@@ -51,6 +61,8 @@ def by_task(observations: Iterable[Observation], contrast: Contrast, *, matched:
         treated = {(each.task, each.repetition): each for each in jobs if each.arm == contrast.treatment}
         pairs = ((each, treated.get((each.task, each.repetition))) for each in jobs if each.arm == contrast.control)
         jobs = [each for control, treatment in pairs if treatment for each in (control, treatment)]
+    else:
+        jobs.sort(key=lambda each: each.repetition or 0)
     tasks: dict[str, TaskJobs] = {}
     for job in jobs:
         if (task := tasks.get(job.task)) is None:

@@ -31,7 +31,7 @@ class Primary(Tested, frozen=True):
 
 
 def verdict_of(found: Comparison) -> Verdict:
-    """Every method's interval leaves out zero exactly when its test rejects."""
+    """Every method's interval leaves out zero only when its test rejects."""
     if found.interval is None or found.interval[0] <= 0 <= found.interval[1]:
         return "inconclusive"
     return "favourable" if (found.interval[0] > 0) == (found.better == "higher") else "unfavourable"

@@ -1,37 +1,52 @@
-"""Ratios of totals, as an invoice would show them, with a jackknife over tasks (docs/method.md)."""
+"""Ratios of totals, as an invoice would show them, with their intervals (docs/method.md)."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from twoarm.stats.compare import Estimate, Task, bounded, in_safe_units, paired_tasks
-from twoarm.stats.interval import Interval, t_quantile
+from twoarm.stats.interval import Interval
 
 # Sums of prices are off in their last digits: $0.08 against $0.10 must be a saving of 20%, and not a hair less.
 _DIGITS = 12
-_NO_SPREAD = 1e-14
 
 # One total's parts, a task each.
 _Parts = Sequence[float]
 
 
-def total_ratio(tasks: Sequence[Task], alpha: float) -> Estimate:
-    """`control` and `treatment` are the means of a job, and `difference` is Σ treatment / Σ control - 1."""
+# The plain jackknife is that of the methods' first version. The others suppose a dear task, or pair, at each end.
+Ends = Literal["jackknife", "similar_tasks", "these_tasks"]
+
+
+def total_ratio(tasks: Sequence[Task], alpha: float, ends: Ends, copies: float = 1) -> Estimate:
+    """`control` and `treatment` are the means of a job, and `difference` is Σ treatment / Σ control - 1.
+
+    For `these_tasks`, a task's values are pairs, place by place. The interval supposes `copies` of each task.
+    """
     paired, unit = in_safe_units(paired_tasks(tasks))
     if not paired:
         return Estimate(tasks=0, left_out=len(tasks))
-    jobs = [float(min(len(control), len(treatment))) for control, treatment in paired]
-    estimate = _per_unit(_sums(paired), (jobs, jobs), unit, alpha)
-    return replace(estimate, left_out=len(tasks) - len(paired))
+    jobs, amounts = [float(min(len(control), len(treatment))) for control, treatment in paired], _sums(paired)
+    estimate = replace(_per_unit(amounts, (jobs, jobs), unit), left_out=len(tasks) - len(paired))
+    if not _has_ratio(estimate):
+        return estimate
+    if ends == "these_tasks" and all(len(control) == len(treatment) > 1 for control, treatment in paired):
+        return replace(estimate, interval=_between_runs(paired, alpha, copies))
+    return replace(estimate, interval=_between_tasks(amounts, (jobs, jobs), alpha, ends, copies))
 
 
-def cost_per_accepted(spend: Sequence[Task], accepted: Sequence[Task], alpha: float) -> Estimate:
+def cost_per_accepted(spend: Sequence[Task], accepted: Sequence[Task], alpha: float, ends: Ends) -> Estimate:
     """Each arm's spend over its accepted jobs. The two lists hold the same jobs, task by task, all of known cost."""
     kept = [(costs, passes) for costs, passes in zip(spend, accepted, strict=True) if all(costs)]
     if not kept:
         return Estimate(tasks=0, left_out=len(spend))
-    estimate = _per_unit(_sums([costs for costs, _ in kept]), _sums([passes for _, passes in kept]), 1.0, alpha)
-    return replace(estimate, left_out=len(spend) - len(kept))
+    amounts, counts = _sums([costs for costs, _ in kept]), _sums([passes for _, passes in kept])
+    estimate = replace(_per_unit(amounts, counts, 1.0), left_out=len(spend) - len(kept))
+    return (
+        replace(estimate, interval=_between_tasks(amounts, counts, alpha, ends)) if _has_ratio(estimate) else estimate
+    )
 
 
 def _sums(tasks: Sequence[Task]) -> tuple[_Parts, _Parts]:
@@ -42,7 +57,8 @@ def _sums(tasks: Sequence[Task]) -> tuple[_Parts, _Parts]:
     )
 
 
-def _per_unit(amounts: tuple[_Parts, _Parts], counts: tuple[_Parts, _Parts], unit: float, alpha: float) -> Estimate:
+def _per_unit(amounts: tuple[_Parts, _Parts], counts: tuple[_Parts, _Parts], unit: float) -> Estimate:
+    """With no interval, unless the treatment is free."""
     totals, sizes = [math.fsum(arm) for arm in amounts], [math.fsum(arm) for arm in counts]
     control, treatment = (total / size if size else None for total, size in zip(totals, sizes, strict=True))
     estimate = Estimate(
@@ -58,28 +74,44 @@ def _per_unit(amounts: tuple[_Parts, _Parts], counts: tuple[_Parts, _Parts], uni
     if treatment == 0:
         free = not any(amounts[1]) and sum(part > 0 for part in amounts[0]) > 1
         return replace(estimate, difference=-1.0, interval=(-1.0, -1.0) if free else None)
-    log_ratio = math.log(treatment) - math.log(control)
-    interval = _jackknife(log_ratio, [amounts[1], counts[0]], [amounts[0], counts[1]], alpha)
-    return replace(estimate, difference=change_of(log_ratio), interval=interval)
+    return replace(estimate, difference=change_of(math.log(treatment) - math.log(control)))
 
 
-def _jackknife(log_ratio: float, above: Sequence[_Parts], below: Sequence[_Parts], alpha: float) -> Interval | None:
+def _has_ratio(estimate: Estimate) -> bool:
+    return estimate.difference is not None and bool(estimate.treatment)
+
+
+def _between_tasks(
+    amounts: tuple[_Parts, _Parts], counts: tuple[_Parts, _Parts], alpha: float, ends: Ends, copies: float = 1
+) -> Interval | None:
     """None where one task holds all of some total, so that nothing shows how tasks vary."""
     import numpy as np
 
-    parts = np.array([*above, *below])
-    shares = parts / np.array([[math.fsum(row)] for row in (*above, *below)])
-    if shares.max() >= 1:
+    from twoarm.stats.cost_intervals import jackknife_ends, similar_tasks_ends
+
+    if any(max(parts) >= math.fsum(parts) for parts in (*amounts, *counts)):
         return None
-    logs = np.log1p(-shares)
-    left_out = (logs[0] - logs[2]) + (logs[1] - logs[3])
-    errors, tasks = left_out - left_out.mean(), len(left_out)
-    margin = 0.0
-    if np.abs(errors).max() > _NO_SPREAD:
-        squares = float((errors**2).sum())
-        freedom = min(tasks - 1, 2 * squares**2 / float((errors**4).sum()))
-        margin = t_quantile(freedom, alpha) * math.sqrt((tasks - 1) / tasks * squares)
-    return change_of(log_ratio - margin), change_of(log_ratio + margin)
+    spent, counted = ((np.array(old)[:, None], np.array(new)[:, None]) for old, new in (amounts, counts))
+    low, high = (jackknife_ends if ends == "jackknife" else similar_tasks_ends)(spent, counted, alpha, copies)
+    return change_of(low.item()), change_of(high.item())
+
+
+def _between_runs(tasks: Sequence[Task], alpha: float, copies: float) -> Interval:
+    import numpy as np
+
+    from twoarm.stats.cost_intervals import Runs, runs_of, these_tasks_ends
+
+    # In units of each arm's dearest job, so that no square overflows or vanishes.
+    units = [max(abs(value) for task in tasks for value in task[arm]) for arm in (0, 1)]
+    alike: defaultdict[int, list[Task]] = defaultdict(list)
+    for task in tasks:
+        alike[len(task[0])].append(task)
+    groups = (runs_of(*np.moveaxis(np.array(group), 0, 2) / np.array(units)[:, None, None]) for group in alike.values())
+    x, y, most_x, most_y, xx, yy, xy = np.hstack([np.vstack(group) for group in groups])[:, :, None]
+    runs, pairs = Runs((x, y), (most_x, most_y), (xx, yy), xy), sum(len(control) for control, _ in tasks)
+    shift = math.log(units[1]) - math.log(units[0])
+    low, high = these_tasks_ends(runs, pairs, alpha, copies)
+    return change_of(low.item() + shift), change_of(high.item() + shift)
 
 
 def change_of(log_ratio: float) -> float:

@@ -14,9 +14,7 @@ from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 if TYPE_CHECKING:
     from twoarm.stats.sign_flip import SignFlip
 
-__all__ = ["ANALYSIS_VERSION", "Estimate", "Settings", "Task", "compare"]
-
-ANALYSIS_VERSION = 1
+__all__ = ["Estimate", "Settings", "Task", "compare"]
 
 Task = tuple[Sequence[float], Sequence[float]]
 
@@ -48,20 +46,29 @@ class Estimate:
 
 
 def compare(
-    tasks: Sequence[Task], *, binary: bool, ratio: bool, alpha: float, settings: Settings = DEFAULT_SETTINGS
+    tasks: Sequence[Task],
+    *,
+    binary: bool,
+    ratio: bool,
+    alpha: float,
+    skewed: bool = False,
+    settings: Settings = DEFAULT_SETTINGS,
 ) -> Estimate:
-    """Each task is its (control values, treatment values). `binary` values are 0 or 1, and have no ratio scale."""
+    """Each task is its (control values, treatment values). `binary` values are 0 or 1, and have no ratio scale.
+
+    The interval of a `skewed` difference supposes a task far out at each end, so it may hold 0 where the test rejects.
+    """
     ratio = ratio and not binary
     paired, unit = in_safe_units(paired_tasks(tasks))
     if not paired:
         return Estimate(tasks=0, left_out=len(tasks))
-    usable = [task for task in paired if not ratio or min(map(_mean, task)) > 0]
+    usable = [task for task in paired if not ratio or _has_logs(task)]
     totals = [bounded(math.fsum(value for task in paired for value in task[arm]) * unit) for arm in (0, 1)]
     result = Estimate(len(usable), len(tasks) - len(usable), control_total=totals[0], treatment_total=totals[1])
     if not usable:
         return result
 
-    levels = [[math.log(_mean(task[arm])) if ratio else _mean(task[arm]) for task in usable] for arm in (0, 1)]
+    levels = zip(*(_levels(task, ratio) for task in usable), strict=True)
     control, treatment = (bounded((math.exp(_mean(arm)) if ratio else _mean(arm)) * unit) for arm in levels)
     whole = not ratio and all(value % 1 == 0 for task in usable for arm in task for value in arm)
     differences = _exact_differences(usable) if whole else _rounded_differences(usable, ratio)
@@ -73,7 +80,13 @@ def compare(
     if len(usable) < 2:
         return result
     test = _tested(differences, settings.grid_points if binary else settings.count_grid_points, settings)
-    low, high = agreeing(_interval(usable, differences, binary, alpha), differences.mean, test.p_value <= alpha)
+    rejected = test.p_value <= alpha
+    if skewed and not ratio:
+        low, high = _skewed_interval(differences.values, alpha)
+        rejected = rejected and not low <= 0 <= high
+    else:
+        low, high = _interval(usable, differences, binary, alpha)
+    low, high = agreeing((low, high), differences.mean, rejected)
     return replace(result, interval=(reported(low), reported(high)), p_value=test.p_value, method=test.method)
 
 
@@ -115,7 +128,7 @@ def _difference_of_means(control_sum: int, control_count: int, treatment_sum: in
 def _rounded_differences(tasks: Sequence[Task], ratio: bool) -> _Differences:
     values, errors = [], []
     for task in tasks:
-        control, treatment = (math.log(_mean(arm)) if ratio else _mean(arm) for arm in task)
+        control, treatment = _levels(task, ratio)
         size = 1 + max(abs(control), abs(treatment)) if ratio else max(abs(value) for arm in task for value in arm)
         # The mean of 0.1 and 0.2 is not the float 0.15, and such a difference must not count as evidence.
         differs = abs(treatment - control) > size * _ROUNDING
@@ -123,6 +136,17 @@ def _rounded_differences(tasks: Sequence[Task], ratio: bool) -> _Differences:
         errors.append(size * _ROUNDING if differs else 0.0)
     rounding = math.fsum(errors)
     return _Differences(values, _mean(values) if abs(math.fsum(values)) > rounding else 0.0, rounding=rounding)
+
+
+def _has_logs(task: Task) -> bool:
+    return all((_mean(arm) if len(task[0]) == len(task[1]) else min(arm)) > 0 for arm in task)
+
+
+def _levels(task: Task, ratio: bool) -> list[float]:
+    """The log of a mean grows with the number of runs, so arms with unequal numbers take the mean of their logs."""
+    if ratio and len(task[0]) != len(task[1]):
+        return [_mean([math.log(value) for value in arm]) for arm in task]
+    return [math.log(_mean(arm)) if ratio else _mean(arm) for arm in task]
 
 
 def _tested(differences: _Differences, grid_points: int, settings: Settings) -> "SignFlip":
@@ -139,6 +163,16 @@ def _interval(tasks: Sequence[Task], differences: _Differences, binary: bool, al
         return t_interval(differences.values, alpha)
     repetitions = 1 / _mean([1 / len(arm) for task in tasks for arm in task])
     return acceptance_interval(differences.values, differences.mean, repetitions, alpha)
+
+
+def _skewed_interval(differences: Sequence[float], alpha: float) -> Interval:
+    import numpy as np
+
+    from twoarm.stats.cost_intervals import difference_ends
+
+    unit = max(map(abs, differences)) or 1.0
+    low, high = difference_ends(np.array(differences)[:, None] / unit, alpha)
+    return low.item() * unit, high.item() * unit
 
 
 def _finite(values: Sequence[float]) -> list[float]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twoarm.stats.decision import Decision, Rule, table
+from twoarm.stats.decision import Basis, Decision, Rule, table
 from twoarm.stats.looks import Boundary, Size, look_sizes
 from twoarm.stats.models import DEFAULT_COSTS, AcceptanceModel, CostModel
-from twoarm.stats.simulated_acceptance import acceptance_looks
+from twoarm.stats.simulated_acceptance import acceptance_looks, control_rates
 from twoarm.stats.simulated_bill import bill_looks
 from twoarm.stats.simulation import TRIALS
 
@@ -42,15 +42,16 @@ def forecast(truth: Truth, size: Size, about: str, boundary: Boundary, rule: Rul
     alphas = tuple(boundary.alpha_at(look + 1) for look in range(boundary.looks))
     acceptance = list(acceptance_looks(truth.model, truth.effect, about, sizes, alphas))
     # With no rule, no row reads the bill.
-    bills = bill_looks(truth.costs, truth.bill, sizes, alphas) if rule else acceptance
+    bills = bill_looks(truth.costs, truth.bill, about, sizes, alphas) if rule else acceptance
     going, ended = np.ones(TRIALS, dtype=np.bool_), Counter[Decision]()
     treatment_jobs, control_jobs, done = 0.0, 0.0, 0
-    for (tasks, repetitions), accepted, bill in zip(sizes, acceptance, bills, strict=True):
+    rates = control_rates(truth.model, sizes)
+    for (tasks, repetitions), accepted, bill, rate in zip(sizes, acceptance, bills, rates, strict=True):
         share, added = float(going.mean()), tasks * repetitions - done
         treatment_jobs += share * added
         control_jobs += (1 - (1 - share) ** boundary.treatments) * added
         done += added
-        for decision, fits in table(rule, accepted, bill, bill):
+        for decision, fits in table(rule, accepted, bill, bill, Basis(rate, done)):
             ended[decision] += int(np.count_nonzero(going & fits))
             going &= ~fits
     return Forecast({decision: count / TRIALS for decision, count in ended.items()}, treatment_jobs, control_jobs)

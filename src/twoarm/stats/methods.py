@@ -2,40 +2,83 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from twoarm.stats import score
-from twoarm.stats.bill import total_ratio
-from twoarm.stats.compare import Estimate, Task, compare
-from twoarm.stats.decision import BETTER
+from twoarm.stats.bill import Ends, change_of, cost_per_accepted, total_ratio
+from twoarm.stats.compare import Estimate, Task, compare, paired_tasks
+from twoarm.stats.decision import AMPLE, BETTER, Basis
+from twoarm.stats.interval import Interval
 from twoarm.stats.looks import Boundary, Size, look_sizes
 from twoarm.stats.models import AcceptanceModel, Model
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 
-__all__ = ["METHODS", "Estimate", "Method", "Task", "method_for"]
+__all__ = ["METHODS", "Estimate", "Kind", "Method", "Task", "method_for"]
+
+# Version 2 corrects the score test, supposes a dear task at each end of a cost's interval, gives every outcome that is
+# 0 or 1 the score test, and puts conditions on the decision.
+VERSIONS = (1, 2)
+# Of an outcome other than acceptance. An `amount` is a built-in one: dollars, tokens, time or a count.
+Kind = Literal["number", "amount", "binary"]
 
 
 @dataclass(frozen=True)
 class Method(ABC):
-    """A test with its interval and its power. `about` is what its results speak of, one of its `scopes`."""
+    """A test with its interval and its power. `about` is what its results speak of, one of its `scopes`.
+
+    Only a trial that is not yet sealed is planned, so power is that of the newest version.
+    """
 
     about: str = "similar_tasks"
     settings: Settings = DEFAULT_SETTINGS
+    version: int = VERSIONS[-1]
 
     name: ClassVar[str]
-    version: ClassVar[int]
     label: ClassVar[str]
     scopes: ClassVar[tuple[str, ...]] = ("similar_tasks",)
 
-    def estimate(self, tasks: Sequence[Task], *, binary: bool, scale: str, alpha: float) -> Estimate:
-        """Each task is its (control values, treatment values). Methods differ only on `binary` outcomes."""
+    def estimate(
+        self, tasks: Sequence[Task], *, binary: bool, scale: str, alpha: float, kind: Kind = "number"
+    ) -> Estimate:
+        """Each task is its (control values, treatment values). Tests differ only on acceptance, the `binary` one."""
         if binary:
             return self._of_acceptance(tasks, alpha)
         if scale == "total_ratio":
-            return total_ratio(tasks, alpha)
-        return compare(tasks, binary=False, ratio=scale == "ratio", alpha=alpha, settings=self.settings)
+            return total_ratio(tasks, alpha, self._ends)
+        kind = kind if self.version > 1 and scale == "difference" else "number"
+        if kind == "binary" and only_0_or_1(tasks):
+            return score.score_estimate(tasks, "similar_tasks", alpha)
+        ratio, skewed = scale == "ratio", kind == "amount"
+        return compare(tasks, binary=False, ratio=ratio, alpha=alpha, skewed=skewed, settings=self.settings)
+
+    def cost_per_accepted(self, spend: Sequence[Task], accepted: Sequence[Task], alpha: float) -> Estimate:
+        return cost_per_accepted(spend, accepted, alpha, self._ends)
+
+    def basis(self, control_rate: float, pairs: float) -> Basis:
+        """What the decision's conditions are to see."""
+        return Basis(control_rate, pairs) if self.version > 1 else AMPLE
+
+    def acceptance_with(self, tasks: Sequence[Task], alpha: float) -> Callable[[float], Interval | None]:
+        """The score test's interval, given some copies of each task."""
+        evidence = score.evidence_of(tasks, self.about, self.version > 1)
+        return lambda copies: evidence.interval(alpha, copies) if evidence else None
+
+    def bill_with(self, tasks: Sequence[Task], alpha: float) -> Callable[[float], Interval | None]:
+        """The bill's interval, given some copies of each task."""
+        if self.version > 1:
+            return lambda copies: total_ratio(tasks, alpha, self._ends, copies).interval
+        bill = total_ratio(tasks, alpha, self._ends)
+        if bill.interval is None or bill.difference is None or bill.difference <= -1:
+            return lambda copies: bill.interval
+        centre = math.log1p(bill.difference)
+        margin = math.log1p(bill.interval[1]) - centre
+        return lambda copies: (change_of(centre - margin / copies**0.5), change_of(centre + margin / copies**0.5))
+
+    @property
+    def _ends(self) -> Ends:
+        return "jackknife" if self.version == 1 else "these_tasks" if self.about == "these_tasks" else "similar_tasks"
 
     @abstractmethod
     def _of_acceptance(self, tasks: Sequence[Task], alpha: float) -> Estimate: ...
@@ -54,7 +97,7 @@ class Method(ABC):
 
 
 class SignFlip(Method):
-    name, version, label = "sign_flip", 1, "sign-flip test"
+    name, label = "sign_flip", "sign-flip test"
 
     def _of_acceptance(self, tasks: Sequence[Task], alpha: float) -> Estimate:
         return compare(tasks, binary=True, ratio=False, alpha=alpha, settings=self.settings)
@@ -74,18 +117,18 @@ class SignFlip(Method):
         if size.tasks > self.settings.enumerated_tasks and alpha < 1 / (self.settings.draws_for(size.tasks) + 1):
             return 0.0
         # Rounded, so that searches that differ only in `sd`, as a budget's do, share their simulations.
-        return normal_power(round(model.shift(effect), 10), size.tasks, alpha)
+        return normal_power(round(model.shift(effect), 10), size.tasks, alpha, model.skewed)
 
 
 class Score(Method):
-    name, version, label = "score", 1, "score test"
+    name, label = "score", "score test"
     scopes = ("similar_tasks", "these_tasks")
 
     def _of_acceptance(self, tasks: Sequence[Task], alpha: float) -> Estimate:
-        return score.score_estimate(tasks, self.about, alpha)
+        return score.score_estimate(tasks, self.about, alpha, corrected=self.version > 1)
 
     def fewest_tasks(self, alpha: float, repetitions: int) -> int:
-        return score.fewest_tasks(self.about, alpha, repetitions)
+        return score.fewest_tasks(self.about, alpha, repetitions, corrected=self.version > 1)
 
     def power(self, model: Model, size: Size, effect: float, boundary: Boundary) -> float:
         if not isinstance(model, AcceptanceModel):
@@ -100,9 +143,14 @@ class Score(Method):
 METHODS: tuple[type[Method], ...] = (SignFlip, Score)
 
 
+def only_0_or_1(tasks: Sequence[Task]) -> bool:
+    return all(value in (0, 1) for task in paired_tasks(tasks) for arm in task for value in arm)
+
+
 def method_for(
     name: str, version: int | None = None, *, about: str = "similar_tasks", settings: Settings = DEFAULT_SETTINGS
 ) -> Method | None:
     """The newest version unless one is named; None for a name, version or scope that this release lacks."""
-    known = [each for each in METHODS if each.name == name and version in (None, each.version) and about in each.scopes]
-    return max(known, key=lambda each: each.version)(about, settings) if known else None
+    version = VERSIONS[-1] if version is None else version
+    known = [each for each in METHODS if each.name == name and about in each.scopes]
+    return known[0](about, settings, version) if known and version in VERSIONS else None

@@ -23,11 +23,15 @@ class AcceptanceModel:
 
 @dataclass(frozen=True)
 class MeasuredModel:
-    """A task's difference is normal. `sd` is on logs for a ratio, and already reflects the repetitions."""
+    """A task's difference is normal. `sd` is on logs for a ratio, and already reflects the repetitions.
+
+    A `skewed` outcome is a difference in a built-in amount, whose verdict needs its wider interval too.
+    """
 
     sd: float
     ratio: bool = False
     lower_is_better: bool = True
+    skewed: bool = False
 
     def allows(self, effect: float) -> bool:
         return effect < 1 or not (self.ratio and self.lower_is_better)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import TypeVar
 
 from twoarm.stats.compare import Estimate, Task, paired_tasks
 from twoarm.stats.interval import Interval
@@ -14,6 +15,14 @@ from twoarm.stats.search import least_share
 
 # A task's accepted jobs and all its jobs in the control, then the same in the treatment.
 _Counts = tuple[int, int, int, int]
+
+
+_Squares = TypeVar("_Squares")
+
+
+def continuity(squares: _Squares, tasks: float) -> _Squares:
+    """What Z must pass z by, about similar tasks. `squares` is Σd², or an array with one for each simulated trial."""
+    return squares**0.5 / tasks  # type: ignore[operator, no-any-return]
 
 
 @dataclass(frozen=True)
@@ -31,9 +40,20 @@ class Evidence(ABC):
     def reach(self, side: int, z: float, times: float) -> float:
         """How far the interval goes from the mean: down for a `side` of -1, and up for 1."""
 
+    def correction(self, times: float = 1) -> float:
+        return 0.0
+
+    @property
+    def p_value(self) -> float:
+        return p_of(max(self.against_zero() - self.correction(), 0))
+
+    def reaches(self, alpha: float, times: float = 1) -> tuple[float, float]:
+        """Down and up. `times` supposes that many copies of each task."""
+        z = z_of(alpha) + self.correction(times)
+        return self.reach(-1, z, times), self.reach(1, z, times)
+
     def interval(self, alpha: float, times: float = 1) -> Interval:
-        """`times` supposes that many copies of each task."""
-        down, up = (self.reach(side, z_of(alpha), times) for side in (-1, 1))
+        down, up = self.reaches(alpha, times)
         return max(self.mean - down, -1.0), min(self.mean + up, 1.0)
 
 
@@ -42,6 +62,11 @@ class SimilarTasks(Evidence):
     """Tango's test, widened to repetitions. `differences` holds each value with its number of tasks."""
 
     differences: Sequence[tuple[float, float]]
+    corrected: bool = True
+
+    def correction(self, times: float = 1) -> float:
+        squares = math.fsum(count * value**2 for value, count in self.differences)
+        return continuity(times * squares, times * self.tasks) if self.corrected else 0.0
 
     def against_zero(self) -> float:
         signed = [(value if self.mean > 0 else -value, count) for value, count in self.differences]
@@ -77,11 +102,11 @@ class TheseTasks(Evidence):
         return z * math.sqrt(times * self.noise + 2 / self.repetitions**2) / (times * self.tasks)
 
 
-def score_estimate(tasks: Sequence[Task], about: str, alpha: float) -> Estimate:
+def score_estimate(tasks: Sequence[Task], about: str, alpha: float, corrected: bool = True) -> Estimate:
     tally = _tally(tasks)
     if not tally:
         return Estimate(tasks=0, left_out=len(tasks))
-    evidence = _evidence(tally, about)
+    evidence = _evidence(tally, about, corrected)
     return Estimate(
         tasks=evidence.tasks,
         left_out=len(tasks) - evidence.tasks,
@@ -91,21 +116,22 @@ def score_estimate(tasks: Sequence[Task], about: str, alpha: float) -> Estimate:
         interval=evidence.interval(alpha),
         control_total=float(sum(counts[0] * count for counts, count in tally.items())),
         treatment_total=float(sum(counts[2] * count for counts, count in tally.items())),
-        p_value=p_of(evidence.against_zero()),
+        p_value=evidence.p_value,
         method="score",
     )
 
 
-def evidence_of(tasks: Sequence[Task], about: str) -> Evidence | None:
+def evidence_of(tasks: Sequence[Task], about: str, corrected: bool) -> Evidence | None:
     tally = _tally(tasks)
-    return _evidence(tally, about) if tally else None
+    return _evidence(tally, about, corrected) if tally else None
 
 
-def fewest_tasks(about: str, alpha: float, repetitions: int) -> int:
+def fewest_tasks(about: str, alpha: float, repetitions: int, corrected: bool) -> int:
     """The strongest result is that the treatment wins every pair."""
     z = z_of(alpha)
     if about == "similar_tasks":
-        return math.floor(z * z) + 1
+        # Z(0) is then √T, and the correction 1 / √T.
+        return math.floor((z + math.sqrt(z * z + 4)) ** 2 / 4 if corrected else z * z) + 1
     return math.floor((z * z + math.sqrt(z**4 + 8 * z * z)) / 2 if repetitions == 1 else z * 2**0.5 / repetitions) + 1
 
 
@@ -117,7 +143,7 @@ def _mean_rate(tally: Counter[_Counts], at: int) -> Fraction:
     return Fraction(sum(Fraction(counts[at] * count, counts[at + 1]) for counts, count in tally.items()), tally.total())
 
 
-def _evidence(tally: Counter[_Counts], about: str) -> Evidence:
+def _evidence(tally: Counter[_Counts], about: str, corrected: bool) -> Evidence:
     tasks, mean = tally.total(), float(_mean_rate(tally, 2) - _mean_rate(tally, 0))
     if about == "these_tasks":
         noise = math.fsum(_noise(counts) * count for counts, count in tally.items())
@@ -125,7 +151,7 @@ def _evidence(tally: Counter[_Counts], about: str) -> Evidence:
     differences: Counter[float] = Counter()
     for counts, count in tally.items():
         differences[_difference(counts)] += count
-    return SimilarTasks(tasks, mean, list(differences.items()))
+    return SimilarTasks(tasks, mean, list(differences.items()), corrected)
 
 
 def _difference(counts: _Counts) -> float:

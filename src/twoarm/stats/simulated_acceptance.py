@@ -13,7 +13,7 @@ from twoarm.stats.decision import Beyond
 from twoarm.stats.looks import MOST_LOOKS, Size
 from twoarm.stats.models import AcceptanceModel
 from twoarm.stats.normal import z_of
-from twoarm.stats.score import Evidence, SimilarTasks, TheseTasks
+from twoarm.stats.score import Evidence, SimilarTasks, TheseTasks, continuity
 from twoarm.stats.simulation import SIMULATED_TASKS, TRIALS, shuffle
 
 Flags = NDArray[np.bool_]
@@ -37,7 +37,17 @@ def acceptance_looks(
         return
     pools = _gains(model, effect, tuple(size.repetitions for size in sizes))
     for size, alpha, pool in zip(sizes, alphas, pools, strict=True):
-        yield partial(_score_beyond, *_tallied(pool, size), size.tasks, z_of(alpha))
+        differences, counts = _tallied(pool, size)
+        z = z_of(alpha) + continuity((counts * differences**2).sum(axis=0), size.tasks)
+        yield partial(_score_beyond, differences, counts, z)
+
+
+def control_rates(model: AcceptanceModel, sizes: Sequence[Size]) -> Floats:
+    """The control's rate at each look. It is taken to be normal, and independent of the difference."""
+    variance, share = model.control_rate * (1 - model.control_rate), model.repeatability
+    tasks = _running_means([size.tasks for size in sizes], 2)
+    runs = _running_means([size.tasks * size.repetitions for size in sizes], 3)
+    return model.control_rate + math.sqrt(variance * share) * tasks + math.sqrt(variance * (1 - share)) * runs
 
 
 @cache
@@ -62,7 +72,7 @@ def _tallied(pool: Whole, size: Size) -> tuple[Floats, Floats]:
     return np.linspace(-1, 1, 2 * runs + 1)[:, None], counts.reshape(-1, TRIALS)
 
 
-def _score_beyond(differences: Floats, counts: Floats, tasks: int, z: float, side: int, value: float) -> Flags:
+def _score_beyond(differences: Floats, counts: Floats, z: Floats, side: int, value: float) -> Flags:
     """Z passes z when the root λ passes z² / (T |m - δ|), and the sum at that one λ tells whether it does."""
     x = side * (differences - value)
     weighted = counts * x
@@ -120,7 +130,7 @@ def _in_the_limit(
             values = effect + (np.linspace(-1, 1, 2 * shaped + 1) - effect) * narrowing
             counts = tasks * difference_chances(model, shaped, effect)
             expected = SimilarTasks(tasks, effect, list(zip(values.tolist(), counts.tolist(), strict=True)))
-        down, up = (expected.reach(side, z_of(alpha), 1) for side in (-1, 1))
+        down, up = expected.reaches(alpha)
         yield between(mean - down, mean + up)
 
 
@@ -133,6 +143,7 @@ def _running_means(counts: Sequence[int], stream: int) -> Floats:
 
 @cache
 def _normals(stream: int) -> Floats:
-
-    normals: Floats = ndtri((np.stack([shuffle(2 * look + stream) for look in range(MOST_LOOKS)]) + 0.5) / TRIALS)
+    # The shuffles below `SIMULATED_TASKS` pick the tasks, whose costs must not follow these.
+    first = SIMULATED_TASKS + stream * MOST_LOOKS
+    normals: Floats = ndtri((np.stack([shuffle(first + look) for look in range(MOST_LOOKS)]) + 0.5) / TRIALS)
     return normals

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, betainc, betaincinv, ndtr, ndtri
 
 from twoarm.stats.copula import Floats, difference_chances
+from twoarm.stats.cost_intervals import difference_ends
 from twoarm.stats.models import AcceptanceModel
 
 TRIALS = 4_000
@@ -39,12 +40,19 @@ def acceptance_power(model: AcceptanceModel, tasks: int, repetitions: int, effec
 
 
 @lru_cache(maxsize=256)
-def normal_power(shift: float, tasks: int, alpha: float) -> float:
+def normal_power(shift: float, tasks: int, alpha: float, skewed: bool = False) -> float:
     """Differences are normal, with a mean of `shift` standard deviations in the better direction."""
     if tasks > SIMULATED_TASKS:
         moments = [shift, shift**2 + 1, shift**3 + 3 * shift, shift**4 + 6 * shift**2 + 3]
-        return _limiting_power(moments, tasks, alpha, whole=False)
-    return _share_favourable(_drawn(shift + ndtri(_QUANTILES), tasks), alpha, whole=False)
+        power = _limiting_power(moments, tasks, alpha, whole=False)
+        if not skewed:
+            return power
+        expected = shift + ndtri((np.arange(tasks) + 0.5) / tasks)
+        return min(power, float(ndtr(difference_ends(expected[:, None], alpha)[0].item() * math.sqrt(tasks))))
+    trials = _drawn(shift + ndtri(_QUANTILES), tasks)
+    if skewed:
+        trials = trials[difference_ends(trials.T, alpha)[0] > 0]
+    return _share_favourable(trials, alpha, whole=False)
 
 
 def _drawn(table: Floats, tasks: int) -> Floats:

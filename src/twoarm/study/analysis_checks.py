@@ -12,7 +12,7 @@ _TEST, _ABOUT = (BLOCK, "analysis", "test"), (BLOCK, "analysis", "about")
 _LOOKS = (BLOCK, "stopping", "interim_analysis", "looks")
 
 
-def check_analysis(document: Document, tasks: int) -> None:
+def check_analysis(document: Document, tasks: int, sealed: bool) -> None:
     test = document.text(*_TEST)
     if test == Score.name:
         _check_primary(document)
@@ -22,7 +22,7 @@ def check_analysis(document: Document, tasks: int) -> None:
                 document.fault("invalid_value", place, f"`{place[-1]}` needs `test: score`. Use that, or remove this.")
     repetitions, looks = document.number(*REPETITIONS), document.number(*_LOOKS) or 1
     if tasks and repetitions in range(1, MOST_REPETITIONS + 1) and looks in range(1, MOST_LOOKS + 1):
-        _check_size(document, Size(tasks, int(repetitions)), int(looks))
+        _check_size(document, Size(tasks, int(repetitions)), int(looks), sealed)
 
 
 def _check_primary(document: Document) -> None:
@@ -32,9 +32,11 @@ def _check_primary(document: Document) -> None:
             document.fault("invalid_value", _TEST, message)
 
 
-def _check_size(document: Document, size: Size, looks: int) -> None:
+def _check_size(document: Document, size: Size, looks: int, sealed: bool) -> None:
+    """A sealed trial may have named the first version of its test, which needs the fewest tasks."""
     about, alpha = document.text(*_ABOUT) or "similar_tasks", document.number(BLOCK, "analysis", "alpha")
-    if (method := method_for(document.text(*_TEST) or "", about=about)) is None or not 0 < (alpha or 0) <= 0.5:
+    method = method_for(document.text(*_TEST) or "", 1 if sealed else None, about=about)
+    if method is None or not 0 < (alpha or 0) <= 0.5:
         return
     if look_sizes(*size, looks, about) is None:
         message = (

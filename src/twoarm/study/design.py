@@ -113,7 +113,7 @@ class Design:
         return sorted({*self.configuration_inputs, *(name for task in self.tasks.values() for name in task.inputs)})
 
     def outcome(self, outcome_id: str, scale: str = "difference") -> Outcome:
-        custom = {each.id: Outcome(each.id, each.unit or each.id, each.better) for each in self.custom_outcomes}
+        custom = {each.id: each.outcome for each in self.custom_outcomes}
         if outcome_id == COST_PER_ACCEPTED.id and outcome_id not in custom:
             return COST_PER_ACCEPTED
         return replace((BUILT_IN_OUTCOMES | custom)[outcome_id], scale=scale)

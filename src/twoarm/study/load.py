@@ -131,7 +131,8 @@ class Study:
         if checks.check_task_list(document, named, repetitions, declared, code):
             self._suite_tasks[suite_id] = list(dict.fromkeys(name for _, name in named if name in declared))
         if registered:
-            check_registration(document, methodology, {name for _, name in named})
+            seal = self.location.runs / suite_id / f"v{document.number('version')}" / "seal.json"
+            check_registration(document, methodology, {name for _, name in named}, os.path.exists(seal))
             check_cuts(document, lambda name: self.patches_of(name) if name in declared else [])
 
     def patches_of(self, task_id: str) -> list[Path]:

@@ -19,6 +19,7 @@ from twoarm.study.fields import (
     Whole,
     WorkspacePath,
 )
+from twoarm.study.outcomes import Outcome
 
 
 class Variant(Declared):
@@ -76,6 +77,11 @@ class CustomOutcome(Declared):
     judge: Judge | None = Field(None, description="The number is the last line of a model's answer.")
     better: Literal["lower", "higher"] = Field(description="Which direction is an improvement.")
     unit: Text = Field("", description="What the number counts.")
+    binary: Flag = Field(False, description="The number is only ever 0 or 1, so it gets the score test's interval.")
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(self.id, self.unit or self.id, self.better, kind="binary" if self.binary else "number")
 
 
 class Publication(Declared):

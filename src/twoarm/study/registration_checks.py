@@ -10,11 +10,11 @@ def stratified_tasks(document: Document) -> list[tuple[Place, str]]:
     return [named for stratum in document.entries(BLOCK, "strata") for named in document.texts(*stratum, "tasks")]
 
 
-def check_registration(document: Document, methodology: Document | None, tasks: set[str]) -> None:
+def check_registration(document: Document, methodology: Document | None, tasks: set[str], sealed: bool) -> None:
     _check_strata(document, tasks)
     _check_outcomes(document)
     _check_repetitions(document)
-    check_analysis(document, len(tasks))
+    check_analysis(document, len(tasks), sealed)
     document.once_each("duplicate_id", document.texts(BLOCK, "acceptance", "gates"), "gate")
     if methodology:
         _check_against_methodology(document, methodology)

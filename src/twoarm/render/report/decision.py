@@ -10,6 +10,7 @@ from twoarm.results.decision import Decided, decided
 from twoarm.results.evidence import Evidence
 from twoarm.results.trial import Results
 from twoarm.results.verdict import Primary, primary_of
+from twoarm.stats.decision import CHEAPER, NOT_WORTH_IT
 
 _STYLES = {"favourable": "adopt", "unfavourable": "reject", "inconclusive": "undecided"}
 _Line = tuple[str, Primary, Decided | None]
@@ -39,10 +40,20 @@ def decision_blocks(plan: RegisteredPlan, result: ContrastResult) -> list[Block]
         "not_worth_it": ["Reject", f"wholly below +{margin}", f"wholly above -{saving}"],
         None: ["Undecided", "otherwise", ""],
     }
+    conditions, basis = "", plan.method.basis(primary.control or 0, decision.pairs)
+    if plan.method.version > 1:
+        least = rule.least
+        conditions = (
+            f" The two with the margin need the control to solve {least.control_rate * 100:g}% or more, and adopting "
+            f"for the bill needs {least.pairs:,} pairs."
+        )
+    blocked = [row for row in (CHEAPER, NOT_WORTH_IT) if rule.unmet(row, basis)]
+    if blocked:
+        caption += " Where this trial lacks what a row needs, the shading leaves that row out."
     rows = [[*row, "← this trial" * (reason == decision.reason)] for reason, row in rules.items()]
     return [
-        Figure("decision", plane_drawing(rule, primary, bill, result.treatment), caption),
-        Paragraph("The plan takes the first of these rows that fits."),
+        Figure("decision", plane_drawing(rule, primary, bill, result.treatment, blocked), caption),
+        Paragraph(f"The plan takes the first of these rows that fits.{conditions}"),
         Table([["decision", "acceptance interval", "bill interval", ""], *rows], left=4),
     ]
 

@@ -9,7 +9,7 @@ from twoarm.render.report.figures.drawing import Area, Drawing, Label, Line, Sha
 from twoarm.render.report.figures.frames import FULL, Span, columns, levels
 from twoarm.render.report.figures.intervals import interval_shapes, marks_of
 from twoarm.results.comparison import Comparison
-from twoarm.stats.decision import Rule
+from twoarm.stats.decision import CHEAPER, NOT_WORTH_IT, Decision, Rule
 from twoarm.study.outcomes import ACCEPTANCE
 
 _ACROSS: Span = 14, 97
@@ -26,8 +26,13 @@ class Row(NamedTuple):
     found: Comparison
 
 
-def plane_drawing(rule: Rule, acceptance: Comparison, bill: Comparison, treatment: str) -> Drawing:
-    """The shading is which decisions an estimate there could get; the lines are those that its bars must clear."""
+def plane_drawing(
+    rule: Rule, acceptance: Comparison, bill: Comparison, treatment: str, blocked: Sequence[Decision]
+) -> Drawing:
+    """The shading is which decisions an estimate there could get; the lines are those that its bars must clear.
+
+    The `blocked` rows are those whose conditions the trial does not meet.
+    """
     reach = 1.6 * rule.margin
     across = change_axis(ACCEPTANCE, [*marks_of(acceptance), -reach, reach])
     costs = marks_of(bill) if bill.difference is not None else []
@@ -38,8 +43,8 @@ def plane_drawing(rule: Rule, acceptance: Comparison, bill: Comparison, treatmen
     shapes: list[Shape] = [
         Area(left, _TOP, loss - left, _BOTTOM - _TOP, "reject-area"),
         Area(loss, _TOP, zero - loss, level - _TOP, "reject-area"),
-        Area(zero, _TOP, gain - zero, saving - _TOP, "either-area"),
-        Area(loss, level, zero - loss, _BOTTOM - level, "either-area"),
+        Area(zero, _TOP, gain - zero, saving - _TOP, "adopt-area" if NOT_WORTH_IT in blocked else "either-area"),
+        Area(loss, level, zero - loss, _BOTTOM - level, "reject-area" if CHEAPER in blocked else "either-area"),
         Area(zero, saving, gain - zero, _BOTTOM - saving, "adopt-area"),
         Area(gain, _TOP, right - gain, _BOTTOM - _TOP, "adopt-area"),
         *columns(across, _ACROSS, _TOP, _BOTTOM),
