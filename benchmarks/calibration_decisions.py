@@ -9,7 +9,7 @@ from calibration_trial import MARGIN, SAVING, Trial
 from calibration_world import ALIKE, DEFAULT, FewCostMuch, FewLoseMuch, FewRunAway, World
 from scipy import stats
 
-from twoarm.stats.decision import UNDECIDED
+from twoarm.stats.decision_table import UNDECIDED
 
 SIMILAR, THESE = "similar_tasks", "these_tasks"
 TRUTHS = [("no effect", 0), ("no effect, 25% cheaper", 0, -0.25), ("+5 points", 0.05), ("+10 points", 0.1)]

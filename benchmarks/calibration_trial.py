@@ -3,19 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from twoarm.money import to_micro
-from twoarm.plans.events import Launch, Look, Recorded
-from twoarm.plans.plan import RegisteredPlan, registered_order
-from twoarm.plans.stopping import Progress
-from twoarm.results.contrasts import going_on
-from twoarm.results.decision import decision_of
-from twoarm.results.evidence import Evidence
-from twoarm.results.observations import Observation
-from twoarm.results.verdict import primary_of
-from twoarm.stats.decision import BETTER, UNDECIDED, WORSE
+from twoarm.analysis.decision import decision_of, going_on
+from twoarm.analysis.observations import Observation
+from twoarm.analysis.verdict import Evidence, primary_of
+from twoarm.core.money import to_micro
+from twoarm.stats.decision_table import BETTER, UNDECIDED, WORSE
 from twoarm.stats.methods import method_for
 from twoarm.study.outcomes import ACCEPTANCE
-from twoarm.study.registration import Registration
+from twoarm.study.suite import Registration
+from twoarm.trial.events import Launch, Look, Recorded
+from twoarm.trial.plan import RegisteredPlan, registered_order
+from twoarm.trial.stopping import Progress
 
 ALPHA, MARGIN, SAVING = 0.05, 0.1, 0.2
 CEILING_USD = 1_000_000

@@ -11,11 +11,11 @@ from pathlib import Path
 from msgspec.structs import replace
 from synthetic import SUITE
 
-from twoarm.ledger.sealed import open_trial
-from twoarm.runner.provenance import Provenance
-from twoarm.runner.stage import staged
-from twoarm.study.design import design_of
+from twoarm.runner.prepared import staged
+from twoarm.runner.recording import Provenance
 from twoarm.study.load import Study
+from twoarm.study.resolved import design_of
+from twoarm.trial.sealed import open_trial
 
 
 def drawn(real, job):

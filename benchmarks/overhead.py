@@ -18,8 +18,8 @@ from typing import NamedTuple
 import synthetic
 from measuring import TWOARM, measure, median, print_table, require, tell
 
-from twoarm.environments.bubblewrap import Bubblewrap
-from twoarm.environments.protocol import Walls
+from twoarm.sandbox.base import Walls
+from twoarm.sandbox.bubblewrap import Bubblewrap
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import netns

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.files import decoded, replace_whole
+from twoarm.core.files import decoded, replace_whole
 
 OPENINGS = st.sampled_from(["", "#", "$", "*", "\x1b", "🐛", "é", "# coding: latin-1\n"])
 

@@ -1,6 +1,6 @@
 import pytest
 
-from twoarm.money import dollars, finest
+from twoarm.core.money import dollars, finest
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@
 # Every command imports this before it can answer Ctrl-C, so it imports nothing, not even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twoarm.api import digest, load, plan, register, run, summarise
-    from twoarm.findings import Refused
-    from twoarm.version import __version__
+    from twoarm.api.functions import digest, load, plan, register, run, summarise
+    from twoarm.core.errors import Refused
+    from twoarm.core.version import __version__
 
 __all__ = ["Refused", "__version__", "digest", "load", "plan", "register", "run", "summarise"]
 
@@ -15,7 +15,8 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'twoarm' has no attribute '{name}'")
     from importlib import import_module
 
-    return getattr(import_module({"Refused": ".findings", "__version__": ".version"}.get(name, ".api"), __name__), name)
+    module = {"Refused": ".core.errors", "__version__": ".core.version"}.get(name, ".api.functions")
+    return getattr(import_module(module, __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -7,8 +7,8 @@ import pytest
 from agents.model_server import DONE
 from agents.trials import CLAUDE, CODEX, DELEGATE, GEMINI, HELPERS, OPENCODE, SOLVE
 
-from twoarm.harnesses.codex_settings import BUNDLED_SKILLS
-from twoarm.harnesses.foreign import strings_in
+from twoarm.harnesses.codex import BUNDLED_SKILLS
+from twoarm.harnesses.lenient_json import strings_in
 from twoarm.harnesses.prices import total
 from twoarm.harnesses.protocol import Agent, Ending, Price
 from twoarm.harnesses.registry import HARNESSES

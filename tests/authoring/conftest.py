@@ -2,7 +2,7 @@ import pytest
 from authoring.histories import Repository
 from click.testing import CliRunner
 
-from twoarm.cli.authoring import init
+from twoarm.cli.setup import init
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from authoring.histories import SHELL_TESTS, Repository, document
 
-from twoarm.runner.submodules import submodule_trees
+from twoarm.runner.private_copy import submodule_trees
 
 
 def test_line_ends_and_submodules_are_as_in_a_checkout(study, shop, tmp_path):

@@ -14,7 +14,7 @@ from support.studies import needs_sandbox
 
 from twoarm.authoring.arms import arms_of, removed_by_all
 from twoarm.authoring.declarations import as_yaml
-from twoarm.authoring.proofs import conditions
+from twoarm.authoring.tasks.references import conditions
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.study.load import Study
 from twoarm.study.yaml_file import read_yaml

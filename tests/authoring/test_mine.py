@@ -22,8 +22,8 @@ from authoring.histories import (
 )
 from click.testing import CliRunner
 
+from twoarm.authoring.mining import candidate
 from twoarm.authoring.mining import mine as mining
-from twoarm.authoring.mining import paths
 from twoarm.authoring.mining.request import Dropped
 from twoarm.cli.main import main
 
@@ -320,7 +320,7 @@ def test_refusals(study, shop, arguments, code):
     ],
 )
 def test_which_paths_are_tests(globs, tests, code):
-    assert list(filter(paths.TestPaths(globs).holds, tests + code)) == tests
+    assert list(filter(candidate.TestPaths(globs).holds, tests + code)) == tests
 
 
 @pytest.mark.parametrize(
@@ -334,9 +334,9 @@ def test_which_paths_are_tests(globs, tests, code):
     ],
 )
 def test_the_verify_command(template, touched, command):
-    assert paths.verify_command(template, touched, []) == command
+    assert candidate.verify_command(template, touched, []) == command
     with pytest.raises(Dropped):
-        paths.verify_command("pytest {tests}", ["tests/__init__.py"], [])
+        candidate.verify_command("pytest {tests}", ["tests/__init__.py"], [])
 
 
 @pytest.mark.parametrize("typo", ["{test}", "{TESTS}", "{test-dirs}", "{test_files}"])

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.authoring.mining.dependencies import added_by
+from twoarm.authoring.mining.history import added_by
 from twoarm.authoring.mining.prompts import MOST_NEEDS, NOTE_HEADING, message_of, prompt_of
-from twoarm.authoring.mining.source import Edit
+from twoarm.authoring.mining.source_code import Edit
 
 PLAIN = "Round the tax on each invoice line half up"
 

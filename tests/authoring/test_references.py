@@ -1,7 +1,7 @@
 from authoring.histories import add_task, contents, declared, document, refusal, twoarm, without_sandbox, write
 
-from twoarm.authoring import proofs
-from twoarm.authoring.references import Request, prove_references
+from twoarm.authoring.tasks import references as proofs
+from twoarm.authoring.tasks.references import Request, prove_references
 
 
 def test_each_fault_is_told_apart_with_its_output(study, tmp_path):

@@ -3,7 +3,7 @@ import json
 import pytest
 from authoring.histories import PROGRAMS, write
 
-from twoarm.authoring.runners import likely_mine_flags
+from twoarm.authoring.test_commands import likely_mine_flags
 
 JEST = 'npx jest --ci --coverage=false --json --outputFile="$TWOARM_RESULTS/jest.json" --runTestsByPath'
 UNITTEST = {"tests/test_a.py": "import unittest\n"}

@@ -7,9 +7,9 @@ from authoring.histories import add_task, contents, declared, document, refusal,
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twoarm.authoring.strata import Stratum, sample_of, strata_of, thirds
-from twoarm.authoring.suite_editing import Replacement, replace_lists
-from twoarm.findings import Refused
+from twoarm.authoring.declarations import Replacement, replace_lists
+from twoarm.authoring.tasks.strata import Stratum, sample_of, strata_of, thirds
+from twoarm.core.errors import Refused
 from twoarm.study.patches import size_of
 
 STRATA = [{"id": "small", "tasks": ["a", "007", "no"]}, {"id": "large", "tasks": ["b"]}]

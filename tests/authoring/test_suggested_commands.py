@@ -7,7 +7,7 @@ import pytest
 from authoring.histories import Repository, document, twoarm
 from job.runners import CARGO, GO, GO_TEST, MODULE, NODE_PROGRAMS, PYTHON, RUST, SCRIPT, cargo
 
-from twoarm.authoring.runners import likely_mine_flags
+from twoarm.authoring.test_commands import likely_mine_flags
 
 PAGE = "test/[id]/(a)/page.test"
 CHECK = "require('assert').equal(require('../../../calc').add(2, 3), 5)"

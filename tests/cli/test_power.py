@@ -7,12 +7,12 @@ import yaml
 from click.testing import CliRunner
 from support.studies import Study
 
-from twoarm.cli.power import power as command
+from twoarm.cli.tables import power as command
 from twoarm.stats.looks import Boundary
 from twoarm.stats.methods import SignFlip
 from twoarm.stats.models import AcceptanceModel, MeasuredModel
 from twoarm.stats.power import PowerCurve
-from twoarm.study.registration import DetectableEffect
+from twoarm.study.suite import DetectableEffect
 
 PUBLIC_DATA = Path(__file__).parents[3] / "shared" / "data"
 

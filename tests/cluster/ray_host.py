@@ -14,7 +14,7 @@ import time
 
 from ray.cluster_utils import Cluster
 
-from twoarm.environments import processes
+from twoarm.sandbox import host
 
 # A dead node refuses connections, and so is missed within a second; a slow one still has Ray's usual time to answer.
 QUICK_TO_NOTICE = {
@@ -42,13 +42,13 @@ def serve(answers):
 
 def main(hidden):
     subprocess.run(["mount", "-t", "tmpfs", "nothing", hidden], check=True)
-    processes.adopt_orphans()
+    host.adopt_orphans()
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     try:
         serve(answers)
     finally:
-        processes.kill_children()
+        host.kill_children()
 
 
 if __name__ == "__main__":

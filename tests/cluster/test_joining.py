@@ -10,8 +10,8 @@ from support import netns
 from support.studies import TWOARM, Study
 
 from twoarm.job.spec import Void
-from twoarm.runner.cluster import Cluster
-from twoarm.runner.node import Bundle
+from twoarm.runner.cluster.driver import Cluster
+from twoarm.runner.cluster.node_actor import Bundle
 
 WITHOUT_RAY = "import sys; sys.modules['ray'] = None; from twoarm.cli.main import main; main()"
 

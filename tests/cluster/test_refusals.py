@@ -47,8 +47,7 @@ def test_workers_whose_agents_differ_are_refused(study):
 
 
 def test_workers_with_another_twoarm_or_none_are_refused(study, cluster):
-    cluster.install("north", "twoarm/__init__.py", "")
-    cluster.install("north", "twoarm/version.py", '__version__ = "0.0.1"\n')
+    cluster.install("north", "twoarm/__init__.py", '__version__ = "0.0.1"\n')
     cluster.install("south", "twoarm.py", "raise ModuleNotFoundError\n")
 
     found = refusals(study.seal())

@@ -9,12 +9,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from twoarm.environments.protocol import Unavailable
-from twoarm.environments.proxy import Proxy
-from twoarm.environments.refusals import why_refused
-from twoarm.environments.upstream import proxy_for
+from twoarm.core.network import Address
+from twoarm.sandbox.base import Unavailable
+from twoarm.sandbox.bubblewrap import why_refused
+from twoarm.sandbox.network import Proxy
+from twoarm.sandbox.network.upstream import proxy_for
 from twoarm.study.placement import placement_of
-from twoarm.study.reach import Address
 
 
 @pytest.mark.parametrize(

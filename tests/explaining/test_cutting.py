@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.render.viewer.cutting import Entry, fair_share, fitted, shortened, size_of
+from twoarm.render.viewer.panels import Entry, fair_share, fitted, shortened, size_of
 
 texts = st.builds(lambda text, times: text * times, st.text("ab\n", max_size=40), st.integers(0, 60))
 

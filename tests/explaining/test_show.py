@@ -4,9 +4,9 @@ import pytest
 from explaining.trials import ARMS, FAILING_TEST, INERT, STEPS
 from support.studies import Study, codes, in_process
 
-from twoarm.findings import Refused
-from twoarm.plans.order import declared_order
-from twoarm.results.job_names import jobs_named
+from twoarm.analysis.jobs import jobs_named
+from twoarm.core.errors import Refused
+from twoarm.trial.order import declared_order
 
 ORDER = declared_order(["vat", "vat-rates", "Sum"], 10, ["old", "old-2", "new"])
 

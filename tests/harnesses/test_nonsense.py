@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from twoarm.core.money import MOST_USD
 from twoarm.harnesses import logs
-from twoarm.harnesses.foreign import Text
+from twoarm.harnesses.lenient_json import Text
 from twoarm.harnesses.protocol import Ending
-from twoarm.money import MOST_USD
 
 AGENTS = [("claude-code", "claude-sonnet-4-5"), ("codex", "gpt-5.5"), ("gemini-cli", "gemini-3.5-flash")]
 PROSE = "the agent's own words"

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from twoarm.harnesses import opencode_store
+from twoarm.harnesses.opencode import output as opencode_store
 from twoarm.harnesses.protocol import Ending, Step, StepKind
 
 MODEL = "openai/gpt-5.5"  # $5 in, $0.50 read and $30 out, a million tokens

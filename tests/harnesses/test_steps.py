@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.harnesses import steps
+from twoarm.harnesses import logs
 from twoarm.harnesses.protocol import Agent, Session, Step, StepKind
 from twoarm.harnesses.registry import HARNESSES
 
@@ -48,7 +48,7 @@ def test_a_command_agent_appends_its_steps(tmp_path):
         (RAN * 2 + RAN[:20], 2, False),
         (RAN + '{"kind": "shell", "text": "ls"}', None, True),
         ('{"kind": "command"}\n' + RAN, None, True),
-        (RAN * (steps.MOST_STEPS + 1), None, False),
+        (RAN * (logs.MOST_STEPS + 1), None, False),
     ],
     ids=["no file", "empty", "cut short", "wrong kind", "no text", "too many"],
 )
@@ -59,9 +59,9 @@ def test_steps_are_all_counted_or_unknown(tmp_path, written, count, warned):
 
 @given(st.integers(0, 1200), st.integers(0, 1200))
 def test_a_cut_keeps_the_last_line_and_leaves_no_part_of_a_secret(tmp_path_factory, before, after):
-    gathered = steps.Steps(session_in(tmp_path_factory.getbasetemp()), {})
+    gathered = logs.Steps(session_in(tmp_path_factory.getbasetemp()), {})
     gathered.add(1, StepKind.COMMAND, "env")
     gathered.finish(1, f"{' ' * before}x {'. ' * before}KEY=SECRET {'. ' * after}\nlast \ud800", failed=False)
     result = gathered.in_order()[0].result
-    assert len(result) <= steps.LONGEST_RESULT + 5 and result.endswith("\nlast ?")
+    assert len(result) <= logs.LONGEST_RESULT + 5 and result.endswith("\nlast ?")
     assert not set(result.replace("KEY=SECRET", "")) & set("KEY=SECRT")

@@ -1,4 +1,4 @@
-from twoarm.importers import read_sources
+from twoarm.analysis.importers import read_sources
 
 
 def read_rows(paths, layout=None):

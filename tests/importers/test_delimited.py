@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from importers.all_rows import read_rows
 
-from twoarm.findings import Refused
-from twoarm.importers import Layout, limits, read_sources
-from twoarm.results.observations import Observation
+from twoarm.analysis.importers import Layout, read_sources
+from twoarm.analysis.importers import source as limits
+from twoarm.analysis.observations import Observation
+from twoarm.core.errors import Refused
 
 CLEAN = """task,arm,repetition,stratum,accepted,cost_usd,wall_seconds,total_tokens
 café,old,1,small,1,0.25,1234.5,120345

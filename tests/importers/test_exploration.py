@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from importers.all_rows import read_rows
 
-from twoarm.documents import as_json
-from twoarm.findings import Refused
-from twoarm.importers.exploration import explore
-from twoarm.render.exploration import exploration_text
-from twoarm.results.observations import Observation
+from twoarm.analysis.exploration import explore
+from twoarm.analysis.observations import Observation
+from twoarm.core.documents import as_json
+from twoarm.core.errors import Refused
+from twoarm.render.exploration_text import exploration_text
 from twoarm.stats.methods import method_for
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "data"

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from importers.all_rows import read_rows
 
-from twoarm.findings import Refused
-from twoarm.importers import Layout, read_sources
-from twoarm.results.observations import Observation
+from twoarm.analysis.importers import Layout, read_sources
+from twoarm.analysis.observations import Observation
+from twoarm.core.errors import Refused
 
 USAGE = {"cost_usd": 0.5, "n_input_tokens": 900, "n_cache_tokens": 800, "n_output_tokens": 80}
 TIMING = {"started_at": "2026-01-18T14:00:00", "finished_at": "2026-01-18T14:01:30.5"}

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from importers.all_rows import read_rows
 
-from twoarm.findings import Refused
-from twoarm.importers import Layout
-from twoarm.results.observations import Observation
+from twoarm.analysis.importers import Layout
+from twoarm.analysis.observations import Observation
+from twoarm.core.errors import Refused
 
 JOBS = [
     {"task": "é", "arm": "old", "repetition": 1, "accepted": True, "cost_usd": 1.234},

@@ -8,8 +8,8 @@ import pytest
 from importers.all_rows import read_rows
 from pytest import approx
 
-from twoarm.findings import Refused
-from twoarm.importers import read_sources
+from twoarm.analysis.importers import read_sources
+from twoarm.core.errors import Refused
 
 MODELS = "mockllm/old", "mockllm/new"
 MATCH = "--column", "accepted=match"

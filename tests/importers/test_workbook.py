@@ -6,9 +6,9 @@ import openpyxl
 import pytest
 from importers.all_rows import read_rows
 
-from twoarm.findings import Refused
-from twoarm.importers import Layout, read_sources
-from twoarm.results.observations import Observation
+from twoarm.analysis.importers import Layout, read_sources
+from twoarm.analysis.observations import Observation
+from twoarm.core.errors import Refused
 
 HEADER = ["Task", "Arm", "Repetition", "Accepted", "Cost (USD)"]
 OLD, NEW = [17, "old", 1, True, 1.234], ["17", "new", 1, "fail", None]

@@ -7,8 +7,8 @@ from datetime import date
 import pytest
 from job.runners import PYTEST, RUNNERS, patch
 
-from twoarm.job.verifying.cases import Shown, without_lines
-from twoarm.job.verifying.learning import expected_from, listed_from
+from twoarm.job.gates.cases import Shown, without_lines
+from twoarm.job.gates.verify import expected_from, listed_from
 
 EXAMPLES = """import calc, pytest
 lines = enumerate(open("calc.py"), 1)

@@ -13,7 +13,7 @@ from support.studies import Study, both_sandboxes, commit_all, git, needs_sandbo
 
 from twoarm.job.python_project import python_project
 from twoarm.job.spec import Input
-from twoarm.runner.walls import hidden_places
+from twoarm.runner.prepared import hidden_places
 from twoarm.study.load import Study as Loaded
 
 MENDED = PYTHON.replace("a - b", "a + b")

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.studies import SOLVES, TWOARM, Study, both_sandboxes, codes, commit_all, git, needs_sandbox
 
-from twoarm.job.environment import Secrets
-from twoarm.job.transcript import Transcript
+from twoarm.job.supervisor import Transcript
+from twoarm.job.variables import Secrets
 
 SECRET = "dummy-key/with+symbols"
 

@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.studies import SOLVES, Study, codes, findings_of
 
-from twoarm.job.verifying.cases import Cases, Shown, Unreadable, spelling_free
-from twoarm.job.verifying.learning import listed_from, own_tests
-from twoarm.job.verifying.printed import Printed
-from twoarm.job.verifying.result_files import MOST_BYTES, read_results
+from twoarm.job.gates.cases import MOST_BYTES, Cases, Shown, Unreadable, read_results, spelling_free
+from twoarm.job.gates.printed import Printed
+from twoarm.job.gates.verify import listed_from, own_tests
 
 LAUGHS = '<!DOCTYPE a [<!ENTITY a "aaaaaaaaaa"><!ENTITY b "&a;&a;&a;&a;&a;&a;">]><a>&b;</a>'
 PRINTED = b"""\

@@ -6,7 +6,7 @@ import pytest
 from support.studies import Study, codes, commit_all, git
 
 import twoarm
-from twoarm.plans.digest import stamped
+from twoarm.core.digests import stamped
 
 JOURNAL, SEAL = "runs/main/v1/journal.jsonl", "runs/main/v1/seal.json"
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.studies import Study
 
 import twoarm
-from twoarm.plans.digest import has_digest
+from twoarm.core.digests import has_digest
 
 
 def of_text(canonical):

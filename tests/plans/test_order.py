@@ -5,7 +5,7 @@ from fractions import Fraction
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.plans.order import block_seed, seeded_order
+from twoarm.trial.order import block_seed, seeded_order
 
 ARMS = ("control", "treatment")
 SEEDS = st.integers(0, 2**53 - 1)

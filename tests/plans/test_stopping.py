@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from report.entered import record_of
 
-from twoarm.ledger.journal import Journal
-from twoarm.ledger.ledger import Ledger
-from twoarm.plans.events import Launch, Recorded, Skip, Voided
-from twoarm.plans.order import seeded_order
-from twoarm.plans.plan import Plan
-from twoarm.plans.stopping import Progress
+from twoarm.trial.events import Launch, Recorded, Skip, Voided
+from twoarm.trial.ledger import Journal, Ledger
+from twoarm.trial.order import seeded_order
+from twoarm.trial.plan import Plan
+from twoarm.trial.stopping import Progress
 
 CAP = 10
 

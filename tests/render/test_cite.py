@@ -7,11 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.studies import Study
 
-from twoarm.cli.cite import cite
-from twoarm.findings import Refused
-from twoarm.render.cited import Citable
-from twoarm.render.marks import Page
-from twoarm.results.suites import read_suite
+from twoarm.analysis.suites import read_suite
+from twoarm.cli.results import cite
+from twoarm.core.errors import Refused
+from twoarm.render.cite import Citable, Page
 from twoarm.study import load
 
 AGENT = '[ "$ARM" = baseline ] && spend 0.5 || spend 0.25; [ "$ARM" = guided -o "$task" = a0 ] && solve; exit 0'

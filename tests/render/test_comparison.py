@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from twoarm.render.comparison import change, interval, p_value
+from twoarm.render.numbers import change, interval, p_value
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
 ACCEPTANCE, SPEND = BUILT_IN_OUTCOMES["acceptance"], BUILT_IN_OUTCOMES["spend"]

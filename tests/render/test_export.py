@@ -6,9 +6,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from importers.all_rows import read_rows
 
-from twoarm.importers.layout import OUTCOME_COLUMNS
+from twoarm.analysis.importers.layout import OUTCOME_COLUMNS
+from twoarm.analysis.observations import Observation
 from twoarm.render.export import export_text
-from twoarm.results.observations import Observation
 
 
 def test_custom_outcomes_follow_and_negative_numbers_stay_numbers():

@@ -2,12 +2,12 @@
 
 from support.studies import Study
 
-from twoarm.ledger.records import JobOutcome, Record, SessionRecord
-from twoarm.ledger.sealed import open_trial
-from twoarm.money import charge
-from twoarm.plans.events import Voided
-from twoarm.results.trial import due_look
+from twoarm.analysis.registered import due_look
+from twoarm.core.money import charge
 from twoarm.study.location import locate
+from twoarm.trial.events import Voided
+from twoarm.trial.records import JobOutcome, Record, SessionRecord
+from twoarm.trial.sealed import open_trial
 
 
 def planned(top, **settings):

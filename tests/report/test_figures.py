@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from report.pages import report
 
-from twoarm.render.report.figures.axis import amount_axis, change_axis
-from twoarm.render.report.figures.drawing import Trace, clipped, width
-from twoarm.render.report.figures.tasks import profile_drawing
+from twoarm.render.report.charts import profile_drawing
+from twoarm.render.report.drawing import Trace, amount_axis, change_axis, clipped, width
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
 ACCEPTANCE, SPEND = BUILT_IN_OUTCOMES["acceptance"], BUILT_IN_OUTCOMES["spend"]

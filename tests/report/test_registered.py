@@ -9,8 +9,8 @@ from report.entered import enter, planned
 from report.pages import Page, invoke, report
 
 import twoarm
-from twoarm.render.verdict import answers
-from twoarm.results.suites import read_suite
+from twoarm.analysis.suites import read_suite
+from twoarm.render.result import answers
 from twoarm.study.load import Study
 
 SECTIONS = [

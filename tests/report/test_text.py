@@ -14,7 +14,7 @@ from report.pages import HOSTILE, Page, invoke, rendered, report
 from support import netns
 
 from twoarm.render.report import markup
-from twoarm.render.report.figures.drawing import Drawing, Label
+from twoarm.render.report.drawing import Drawing, Label
 from twoarm.render.report.outline import Facts, Figure, Notes, Paragraph, Report, Section, Table
 from twoarm.render.text import inert
 

@@ -9,9 +9,9 @@ from report.entered import enter, planned
 from support.decisions import deciding
 from support.studies import Study, codes, commit_all
 
-from twoarm.ledger.sealed import open_trial
-from twoarm.plans.events import Pause
 from twoarm.study.location import locate
+from twoarm.trial.events import Pause
+from twoarm.trial.sealed import open_trial
 
 
 def test_a_paused_trial_stays_blinded_until_its_ceiling_is_raised_or_accepted(tmp_path):
@@ -104,7 +104,7 @@ def test_a_run_warns_early_that_the_ceiling_will_cut_it(tmp_path):
 
 def test_progress_has_the_projection_the_jobs_in_flight_and_the_time_of_those_that_will_run(tmp_path, monkeypatch):
     told = []
-    monkeypatch.setattr("twoarm.cli.progress.Display.progress", lambda _, *shown: told.append(shown))
+    monkeypatch.setattr("twoarm.cli.output.Display.progress", lambda _, *shown: told.append(shown))
     study = Study(tmp_path, repetitions=2, ceiling=3).unregistered()
     study.run("--ceiling", 3)
     *_, detail, left, flying = next(each for each in told if each[1] == 8 and each[5])

@@ -8,7 +8,7 @@ from report.entered import enter, planned
 from support.decisions import ENDINGS, deciding, ended, several
 from support.studies import TWOARM, Study, codes, findings_of, wait_until
 
-from twoarm.plans.digest import stamped
+from twoarm.core.digests import stamped
 
 # Guided solves every task, and baseline one in four.
 WINS = 'spend 0.25; [ "$ARM" = guided ] || [ $((TWOARM_SEED % 4)) = 0 ] && solve; exit 0'

@@ -3,8 +3,8 @@
 import pytest
 from support.studies import Study, codes
 
-from twoarm.harnesses.models import is_alias, same_model
-from twoarm.plans.answering import Answering
+from twoarm.harnesses.prices import is_alias, same_model
+from twoarm.trial.model_check import Answering
 
 SONNET, OPUS = "claude-sonnet-4-5", "claude-opus-4-1"
 

@@ -7,9 +7,9 @@ from support.studies import HELPS, PRELUDE, Study, codes, commit_all, git, wait_
 
 import twoarm
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.ledger.records import Program
-from twoarm.ledger.sealed import open_trial
 from twoarm.study.location import locate
+from twoarm.trial.records import Program
+from twoarm.trial.sealed import open_trial
 
 EDITS = {
     "agent.sh": lambda study: study.write("agent.sh", "solve"),

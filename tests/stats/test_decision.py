@@ -2,7 +2,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.stats.decision import AMPLE, BETTER, CHEAPER, NOT_WORTH_IT, UNDECIDED, WORSE, Basis, Rule, more_tasks_needed
+from twoarm.stats.decision_table import (
+    AMPLE,
+    BETTER,
+    CHEAPER,
+    NOT_WORTH_IT,
+    UNDECIDED,
+    WORSE,
+    Basis,
+    Rule,
+    more_tasks_needed,
+)
 from twoarm.stats.methods import method_for
 
 RULE = Rule(margin=0.1, saving=0.2)

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from twoarm.stats.decision import BETTER, UNDECIDED, USUAL_RULE
+from twoarm.stats.decision_table import BETTER, UNDECIDED, USUAL_RULE
 from twoarm.stats.fitting import fit_costs
-from twoarm.stats.forecast import Truth, forecast
 from twoarm.stats.looks import Boundary, Size, look_sizes
 from twoarm.stats.methods import method_for
 from twoarm.stats.models import DEFAULT_COSTS, AcceptanceModel, CostModel
 from twoarm.stats.power import PowerCurve
+from twoarm.stats.simulation import Truth, forecast
 
 SCOPES = ["similar_tasks", "these_tasks"]
 

@@ -2,7 +2,7 @@ import pytest
 
 from twoarm.stats.compare import compare
 from twoarm.stats.methods import method_for
-from twoarm.stats.rounding import chance_text
+from twoarm.stats.power import chance_text
 from twoarm.stats.settings import Settings
 
 

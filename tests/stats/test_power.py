@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from twoarm.stats.compare import compare
-from twoarm.stats.copula import difference_chances
 from twoarm.stats.looks import Boundary
 from twoarm.stats.methods import SignFlip
-from twoarm.stats.models import AcceptanceModel, MeasuredModel
+from twoarm.stats.models import AcceptanceModel, MeasuredModel, difference_chances
 from twoarm.stats.power import PowerCurve
 
 SHARES = st.sampled_from([0.0, 0.5, 1.0]) | st.floats(0, 1)

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from support.studies import Study, codes, findings_of
 
 import twoarm
-from twoarm.plans.inputs import inputs_of
-from twoarm.study.design import design_of
 from twoarm.study.load import Study as Loaded
+from twoarm.study.resolved import design_of
+from twoarm.trial.inputs import inputs_of
 
 DECLARATIONS = ["methodology.yaml", "suites/main.yaml", "tasks/a0/task.yaml"]
 FORMS = {

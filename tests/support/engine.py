@@ -14,7 +14,7 @@ from pathlib import Path
 from support import netns
 from support.studies import wait_until
 
-from twoarm.environments.installations import libraries
+from twoarm.sandbox.installations import libraries
 
 INSTALLED = Path(__file__).parents[1] / "engine/installed"
 BASE = "twoarm-test-base"

@@ -7,8 +7,8 @@ import sys
 from itertools import count
 from pathlib import Path
 
-from twoarm.environments.registry import bubblewrap_fault
-from twoarm.findings import Finding, Refused
+from twoarm.core.errors import Finding, Refused
+from twoarm.sandbox.registry import bubblewrap_fault
 
 SUITE = "main"
 _BUNDLED = Path(__file__).with_name("demo_study")

@@ -1,13 +1,50 @@
-"""Live suites as they are written, since one that waits for its tasks has findings, and so no value."""
+"""A study in the making: its repository, its working folders, and suites that still wait for their tasks."""
 
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec import UNSET, UnsetType
 
-from twoarm.authoring.strata import Stratum
-from twoarm.documents import typed
-from twoarm.ledger.sealed import has_begun, version_folder
+from twoarm.authoring.tasks.strata import Stratum
+from twoarm.core.documents import typed
+from twoarm.core.errors import Finding, Refused
+from twoarm.core.git import user_git
 from twoarm.study.load import Study
+from twoarm.trial.sealed import has_begun, version_folder
+from twoarm.trial.storage import sole_writer
+
+
+@contextmanager
+def working_alone(folder: Path, doing: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(sole_writer(folder))
+        except Refused:
+            raise Refused(Finding("already_running", f"Another twoarm is {doing} this study. Wait for it.")) from None
+        (folder.parent / ".gitignore").write_text("*\n")
+        yield
+
+
+def top_of(folder: Path) -> Path | None:
+    """The working tree that holds a folder, which need not exist yet."""
+    existing = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.is_dir())
+    found = user_git(existing, "rev-parse", "--show-toplevel")
+    return Path(found.text).resolve() if found.ok and found.text else None
+
+
+def repository_at(path: Path) -> Path:
+    """The top of its working tree, or the folder of a bare repository."""
+    if not path.is_dir():
+        remote = re.match(r"\w+:/|[\w.-]+@[\w.-]+:", str(path))
+        remedy = "twoarm opens no connection: clone it, and name the clone." if remote else "Name a git repository."
+        raise Refused(Finding("no_repository", f"'{path}' is not a folder. {remedy}"))
+    found = user_git(path, "rev-parse", "--absolute-git-dir")
+    if not found.ok:
+        raise Refused(Finding("no_repository", f"git cannot read '{path}' as a repository. It says: {found.error}"))
+    return top_of(path) or Path(found.text).resolve()
 
 
 @dataclass(frozen=True)

@@ -1,30 +1,73 @@
 """Starting a study: two arms, a pilot, and a registration that waits for its tasks."""
 
 import os
+import re
 import secrets
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoarm.authoring.agent_command import argv_of, unknown_scripts
 from twoarm.authoring.arms import Arm, arms_of, removed_by_all
-from twoarm.authoring.declarations import declaration
-from twoarm.authoring.repository import repository_at, top_of
-from twoarm.authoring.runners import likely_mine_flags, toolchains
-from twoarm.authoring.schemas import schema_files
-from twoarm.environments.registry import bubblewrap_fault
-from twoarm.findings import Finding, Refused, refuse_any, suggestion
+from twoarm.authoring.declarations import declaration, schema_files
+from twoarm.authoring.drafts import repository_at, top_of
+from twoarm.authoring.test_commands import likely_mine_flags, toolchains
+from twoarm.core.errors import Finding, Refused, refuse_any, suggestion
+from twoarm.core.network import Isolation, NetworkSetting
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES, USUAL
-from twoarm.job.environment import inherited
+from twoarm.job.variables import inherited
+from twoarm.sandbox.registry import bubblewrap_fault
 from twoarm.study.load import Study
 from twoarm.study.location import STUDY_PARTS, SUFFIXES
-from twoarm.study.reach import Isolation, NetworkSetting
 
+_OPERATOR = re.compile(r"\|\|?|&&?|;|<|[12]?>>?(&[12])?")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_SCRIPT = re.compile(r"[\w./-]+\.(py|sh|[cm]?js|ts|rb)")
 USUAL_CEILING = 200.0
 _DECLARATIONS = {"methodology": "methodology", "pilot": "suites/pilot", "main": "suites/main"}
+
+
+def argv_of(command: str, suites: Path, exposed: list[Path]) -> list[str]:
+    """The sandbox would hide the agent's own files, so they become files of the study, unless they are exposed."""
+    items = _split(command)
+    for index, item in enumerate(items):
+        path = Path(os.path.abspath(item))
+        if index == 0 and ("/" not in item or os.path.isabs(item)):
+            continue
+        if os.path.exists(item) and any(map(path.is_relative_to, exposed)):
+            items[index] = str(path)
+        elif os.path.isfile(item):
+            relative = os.path.relpath(path, suites)
+            items[index] = relative if relative.startswith("../") else f"./{relative}"
+        elif item.startswith(("./", "../")):
+            raise Refused(Finding("missing_file", f"--command names '{item}', and there is no such file here."))
+    return items
+
+
+def unknown_scripts(command: str) -> list[str]:
+    """No refusal, since each task's workspace may hold the script."""
+    return [
+        f"--command names {item}, and there is no such file here. Unless every task has it, mend `command` in both "
+        "suites, or each job will fail."
+        for item in _split(command)[1:]
+        if _SCRIPT.fullmatch(item) and not os.path.exists(item)
+    ]
+
+
+def _split(command: str) -> list[str]:
+    try:
+        items = shlex.split(command)
+    except ValueError as error:
+        raise Refused(Finding("invalid_value", f"--command cannot be read: {error}. Check its quotes.")) from None
+    if _ASSIGNMENT.match("".join(items[:1])) or any(
+        _OPERATOR.fullmatch(item) and f" {item} " in command for item in items
+    ):
+        wrapped = shlex.quote(shlex.join(["sh", "-c", command]))
+        raise Refused(Finding("invalid_value", f"--command is run with no shell. For one, give --command {wrapped}"))
+    return items
 
 
 @dataclass(frozen=True)

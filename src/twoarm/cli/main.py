@@ -5,10 +5,13 @@ from pathlib import Path
 
 import click
 
-from twoarm.cli import analyse, authoring, cite, explaining, importing, power, report, results, trial
+from twoarm.cli import results, setup, tables, trial
+from twoarm.cli import results as cite
+from twoarm.cli import results as report
 from twoarm.cli.output import INTERRUPTED, refusal, show
-from twoarm.findings import Finding, Refused
-from twoarm.version import __version__
+from twoarm.cli.results import COMMANDS
+from twoarm.core.errors import Finding, Refused
+from twoarm.core.version import __version__
 
 
 class _Commands(click.Group):
@@ -49,10 +52,10 @@ def main(context: click.Context, folder: Path) -> None:
 
 
 for _command in (
-    *(trial.demo, *authoring.COMMANDS, importing.importing, power.power),
+    *(trial.demo, *setup.COMMANDS, setup.importing, tables.power),
     *(trial.check, trial.register, trial.run, trial.skip, trial.amend),
-    *(results.summary, *explaining.COMMANDS, results.verify, report.report, cite.cite),
-    *(analyse.export, analyse.analyse),
-    *(authoring.schema, authoring.completion),
+    *(results.summary, *COMMANDS, results.verify, report.report, cite.cite),
+    *(tables.export, tables.analyse),
+    *(setup.schema, setup.completion),
 ):
     main.add_command(_command)

@@ -1,17 +1,26 @@
-"""What every command shares: `--json`, printing, and refusals as exit code 2."""
+"""What every command shares: `--json`, printing, progress, and refusals as exit code 2."""
 
 import functools
 import json
-from collections.abc import Callable
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from twoarm.findings import Refused, refusing_system_errors
+from twoarm.core.clock import duration
+from twoarm.core.errors import Refused, listing, refusing_system_errors
 from twoarm.render.text import inert
+from twoarm.runner.options import Listener
 
 HALTED, INTERRUPTED = 3, 130
+if TYPE_CHECKING:
+    from rich.progress import Progress
+_PLAIN_EVERY_S, _UNCHANGED_EVERY_S = 5.0, 60.0
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -53,9 +62,75 @@ def refusal(refused: Refused) -> Answer:
 
 def show(answer: Answer, as_json: bool) -> None:
     if as_json:
-        from twoarm.documents import as_json as as_json_value
+        from twoarm.core.documents import as_json as as_json_value
 
         click.echo(json.dumps(as_json_value(answer.document), indent=2, allow_nan=False))
     else:
         click.echo(inert(answer.text()), err=answer.exit_code == 2)
     raise SystemExit(answer.exit_code)
+
+
+class Display(Listener):
+    """Losing the terminal must not end a paid run, so its errors are ignored."""
+
+    def __init__(self) -> None:
+        self._bar: Progress | None = None
+        self._noun = self._last_line = ""
+        self._began = self._moved_at = self._printed_at = 0.0
+        self._timed = self._done = 0
+
+    def __enter__(self) -> "Display":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            with suppress(OSError):
+                self._bar.stop()
+
+    def note(self, message: str) -> None:
+        with suppress(OSError):
+            if self._bar:
+                self._bar.console.print(inert(message), markup=False, highlight=False, emoji=False)
+            else:
+                tell(message)
+
+    def progress(
+        self,
+        noun: str,
+        done: int,
+        total: int,
+        detail: str = "",
+        left: int | None = None,
+        flying: Mapping[str, float] | None = None,
+    ) -> None:
+        now, left = time.monotonic(), total - done if left is None else left
+        if fresh := noun != self._noun:
+            self._noun, self._began, self._timed, self._done = noun, now, 0, done
+        if moved := done != self._done:
+            # One at a time is what was really done: a leap is what a look has dropped, and took no time.
+            self._timed, self._done, self._moved_at = self._timed + 1, done, now
+        parts = [f"{done:,} of {total:,} {noun}", detail]
+        if self._timed and left:
+            parts.append(f"about {duration((self._moved_at - self._began) / self._timed * left)} left")
+        line = ", ".join(filter(None, parts))
+        under_way = [f"{name} ({duration(seconds)})" for name, seconds in (flying or {}).items()]
+        running = f"Running: {listing(under_way, _MOST_NAMED)}" if under_way else ""
+        with suppress(OSError):
+            if sys.stderr.isatty():
+                self._draw(f"{line}\n{running}".strip(), done, total)
+                return
+            wait = _PLAIN_EVERY_S if line != self._last_line else _UNCHANGED_EVERY_S
+            if fresh or (moved and done == total) or now - self._printed_at >= wait:
+                self._printed_at, self._last_line = now, line
+                tell(f"{line}. {running}" if running else line)
+
+    def _draw(self, line: str, done: int, total: int) -> None:
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TextColumn
+
+            columns = BarColumn(30), TextColumn("{task.description}", markup=False)
+            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
+            self._bar.add_task(line)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], description=line, completed=done, total=total)

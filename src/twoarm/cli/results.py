@@ -1,13 +1,13 @@
-"""The commands that read a trial: `summary` and `verify`."""
+"""The commands that read a trial: `summary`, `verify`, `report`, `cite`, `explain`, `view` and `show`."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from twoarm.cli.arguments import complete_suite, suite_argument, suite_version_option
 from twoarm.cli.output import Answer, answers, tell
-from twoarm.findings import Finding, Refused
+from twoarm.cli.parameters import complete_suite, complete_task_or_job, suite_argument, suite_version_option
+from twoarm.core.errors import Finding, Refused, counted, listing
 
 
 @click.command()
@@ -26,11 +26,10 @@ def summary(
     folder: Path, suite: str | None, suite_version: int | None, require: Sequence[str], treatment: str | None
 ) -> Answer:
     """Show a suite's result, or those of all suites."""
-    from twoarm.render.overview import overview_json, overview_text
-    from twoarm.render.summary import summary_text
+    from twoarm.analysis.overview import Overview
+    from twoarm.analysis.suites import conclusions, read_suite
+    from twoarm.render.summary import overview_json, overview_text, summary_text
     from twoarm.render.summary_json import summary_json
-    from twoarm.results.overview import Overview
-    from twoarm.results.suites import conclusions, read_suite
     from twoarm.study.load import Study
 
     study = Study(folder)
@@ -57,9 +56,141 @@ def summary(
 @click.pass_obj
 def verify(folder: Path, suite: str, suite_version: int | None, head: str | None) -> Answer:
     """Audit a suite's seal, journal and records."""
-    from twoarm.operations import verifying
-    from twoarm.render.audit import audit_text
+    from twoarm.api import operations
+    from twoarm.render.commands import audit_text
     from twoarm.study.load import Study
 
-    audit = verifying.verify(Study(folder), suite, suite_version, head)
+    audit = operations.verify(Study(folder), suite, suite_version, head)
     return Answer(audit, lambda: audit_text(audit), int(bool(audit.findings)))
+
+
+@click.command()
+@suite_argument
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path, readable=False), metavar="FILE", help="A .html or .md file."
+)
+@click.option("--check", is_flag=True, help="Write nothing; exit with 1 if the file or its figures are out of date.")
+@suite_version_option
+@answers
+@click.pass_obj
+def report(folder: Path, suite: str, out: Path, check: bool, suite_version: int | None) -> Answer:
+    """Write a suite's report, as HTML or Markdown.
+
+    HTML is one file that needs no other. Markdown has its figures beside it, as SVG files. The same study always gives
+    the same bytes, and a trial that is still running stays blind.
+    """
+    from twoarm.analysis.suites import read_suite
+    from twoarm.render import output_files
+    from twoarm.render.output_files import refuse_own_files
+    from twoarm.render.report.unregistered import report_of
+    from twoarm.study.load import Study
+
+    paths, study = output_files.paths_for(out), Study(folder)
+    summary = read_suite(study, suite, suite_version)
+    refuse_own_files(paths, study)
+    wanted = output_files.files_of(report_of(summary), out)
+    stale = [str(path) for path in output_files.out_of_date(wanted)]
+    figures = [str(path) for path, content in wanted.items() if content and path != out]
+    document = {"file": str(out), "figures": figures, "out_of_date": stale}
+    whole = f"{out} and its {counted(len(figures), 'figure')}" if figures else str(out)
+    if not check:
+        output_files.write(wanted)
+        return Answer(document, lambda: f"Wrote {whole}.")
+    remedy = f"Out of date or missing: {listing(stale)}. To update, run the same command without --check."
+    return Answer(document, lambda: remedy if stale else f"Up to date: {whole}.", int(bool(stale)))
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False), metavar="FILE...")
+@click.option("--check", is_flag=True, help="Change nothing, and exit with 1 on a stale or typed figure.")
+@answers
+@click.pass_obj
+def cite(folder: Path, files: Sequence[Path], check: bool) -> Answer:
+    """Fill a Markdown file's marks with a summary's figures.
+
+    \b
+    A mark names a suite and a path of keys in `summary --json`:
+      It gained <!-- twoarm main primary.difference --><!-- /twoarm -->.
+    """
+    from twoarm.render import cite as citing
+    from twoarm.study.load import Study
+
+    cited = citing.cite(Study(folder), files, check=check)
+    for finding in () if check else cited.findings:
+        tell(str(finding))
+    return Answer(cited, lambda: citing.cited_text(cited, check=check), int(check and bool(cited.findings)))
+
+
+@click.command()
+@suite_argument
+@click.argument("task", required=False, shell_complete=complete_task_or_job)
+@suite_version_option
+@answers
+@click.pass_obj
+def explain(folder: Path, suite: str, task: str | None, suite_version: int | None) -> Answer:
+    """Explore how the arms differ; gives no verdict.
+
+    It gives the tasks that differ most, what failed in each arm, how the agent behaved, and uptake. TASK, or a unique
+    start of its name, narrows all of that to one task.
+    """
+    from twoarm.analysis.explanation import explanation
+    from twoarm.analysis.suites import read_suite, unblinded
+    from twoarm.api.operations import command_line
+    from twoarm.render.explanation_text import explanation_text
+    from twoarm.study.load import Study
+
+    study = Study(folder)
+    found = explanation(unblinded(read_suite(study, suite, suite_version)), task)
+    version = () if suite_version is None else ("--suite-version", str(suite_version))
+    return Answer(found, lambda: explanation_text(found, task is None, command_line(study, "show", *version, suite)))
+
+
+@click.command()
+@suite_argument
+@click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE", help="A .html file.")
+@suite_version_option
+@answers
+@click.pass_obj
+def view(folder: Path, suite: str, out: Path, suite_version: int | None) -> Answer:
+    """Write a page that sets each task's jobs side by side.
+
+    It is one HTML file, which needs no server or network. It holds transcripts and diffs, so it is not for publishing:
+    `report` is.
+    """
+    from twoarm.analysis.suites import read_suite, unblinded
+    from twoarm.render import output_files
+    from twoarm.render.output_files import refuse_own_files
+    from twoarm.render.viewer.page import page_of, refuse_other_formats, written_text
+    from twoarm.study.load import Study
+
+    refuse_other_formats(out)
+    paths, study = output_files.paths_for(out), Study(folder)
+    results = unblinded(read_suite(study, suite, suite_version))
+    refuse_own_files(paths, study)
+    page, contents = page_of(study.location, results)
+    output_files.write({out: page})
+    return Answer({"file": str(out), **vars(contents)}, lambda: written_text(out, contents))
+
+
+@click.command()
+@suite_argument
+@click.argument("job", required=False, metavar="[TASK|JOB]", shell_complete=complete_task_or_job)
+@click.option("--raw", is_flag=True, help="Print what every program printed, in place of the conversation.")
+@suite_version_option
+@answers
+@click.pass_obj
+def show(folder: Path, suite: str, job: str | None, raw: bool, suite_version: int | None) -> Answer:
+    """List jobs, or show one: its gates, steps and diff.
+
+    A job's name is TASK--ARM--rN. A unique start of each part is enough, as in vat--g--r1. A name that fits several
+    jobs of one task lists them.
+    """
+    from twoarm.analysis.jobs import job_view
+    from twoarm.render.job_text import job_text
+    from twoarm.study.load import Study
+
+    found = job_view(Study(folder), suite, job, suite_version)
+    return Answer(found, lambda: job_text(found, raw=raw))
+
+
+COMMANDS = (explain, view, show)

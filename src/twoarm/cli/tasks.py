@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from twoarm.cli.arguments import complete_suite, suite_argument
 from twoarm.cli.output import HALTED, INTERRUPTED, Answer, answers, tell
+from twoarm.cli.parameters import complete_suite, suite_argument
 
 PATH = click.Path(path_type=Path)
 
@@ -25,7 +25,7 @@ jobs_option = click.option(
 
 def answer_in(document: Any, text: Callable[[Any, str], str], folder: Path, exit_code: int = 0) -> Answer:
     """`text` also gets the start of a command for this study, so that the next one can be pasted."""
-    from twoarm.operations.command_lines import command_line
+    from twoarm.api.operations import command_line
     from twoarm.study.load import Study
 
     if halt := getattr(document, "halt", None):
@@ -77,9 +77,9 @@ def mine(folder: Path, /, **asked: Any) -> Answer:
     twoarm mine ../shop --verify "python -m pytest {tests}"
     twoarm mine ../web --prepare "npm ci" --verify "npx vitest run {tests}"
     """
+    from twoarm.authoring.messages import mine_text
     from twoarm.authoring.mining import mine as mining
     from twoarm.authoring.mining.request import Request
-    from twoarm.authoring.mining.texts import mine_text
 
     return answer_in(mining.mine(folder, Request(**asked), tell), mine_text, folder)
 
@@ -113,8 +113,8 @@ def stratify(folder: Path, /, **asked: Any) -> Answer:
     twoarm stratify --into main
     twoarm stratify --cuts 10,50
     """
-    from twoarm.authoring import stratify as stratifying
-    from twoarm.authoring.texts import stratify_text
+    from twoarm.authoring.messages import stratify_text
+    from twoarm.authoring.tasks import stratify as stratifying
 
     return answer_in(stratifying.stratify(folder, stratifying.Request(**asked)), stratify_text, folder)
 
@@ -132,8 +132,8 @@ def references(folder: Path, /, **asked: Any) -> Answer:
     The hidden tests must fail at the start and pass with the reference, twice over. Exits 1 if a task does not hold,
     and shows what its tests printed. No agent runs.
     """
-    from twoarm.authoring.references import Request, prove_references
-    from twoarm.authoring.texts import references_text
+    from twoarm.authoring.messages import references_text
+    from twoarm.authoring.tasks.references import Request, prove_references
 
     document = prove_references(folder, Request(**asked), tell)
     sound = document.tasks and all(task.ok for task in document.tasks)
@@ -149,8 +149,8 @@ def review(folder: Path, /, suite: str | None) -> Answer:
 
     It reads the pilots' jobs, or those of SUITE, and names the tests that every job on a task failed. Costs nothing.
     """
-    from twoarm.authoring import review as reviewing
-    from twoarm.authoring.review_texts import review_text
+    from twoarm.authoring.messages import review_text
+    from twoarm.authoring.tasks import review as reviewing
 
     return answer_in(reviewing.review(folder, suite), review_text, folder)
 
@@ -171,7 +171,7 @@ def describe(folder: Path, /, **asked: Any) -> Answer:
     \b
     twoarm describe main --flagged --ceiling 5
     """
-    from twoarm.authoring import describe as describing
-    from twoarm.authoring.review_texts import describe_text
+    from twoarm.authoring.messages import describe_text
+    from twoarm.authoring.tasks import describe as describing
 
     return answer_in(describing.describe(folder, describing.Request(**asked), tell), describe_text, folder)

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from twoarm.cli.arguments import seconds, suite_argument
 from twoarm.cli.output import HALTED, INTERRUPTED, Answer, answers, tell
+from twoarm.cli.parameters import seconds, suite_argument
 
 if TYPE_CHECKING:
-    from twoarm.operations.running import Ran
-    from twoarm.plans.stopping import Progress
-    from twoarm.results.suites import Summary
+    from twoarm.analysis.suites import Summary
+    from twoarm.api.operations import Ran
     from twoarm.study.load import Study
+    from twoarm.trial.stopping import Progress
 
 NOMINAL = "The demo's costs are nominal: $0.01 a test run, which nobody pays."
 
@@ -36,11 +36,11 @@ def demo(folder: Path | None) -> Answer:
 
     The study is copied to DIR (default: twoarm-demo), sealed, run and summarised.
     """
+    from twoarm.api import operations
+    from twoarm.api.operations import command_line
     from twoarm.authoring.demo import SUITE, place_demo, use_this_python
-    from twoarm.cli.progress import Display
-    from twoarm.operations import running
-    from twoarm.operations.command_lines import command_line
-    from twoarm.render.plan import seal_text
+    from twoarm.cli.output import Display
+    from twoarm.render.commands import seal_text
     from twoarm.runner.options import Options
     from twoarm.study.load import Study
 
@@ -49,8 +49,8 @@ def demo(folder: Path | None) -> Answer:
     study = Study(folder)
     tell(f"The demo study is in {folder}. {NOMINAL}")
     with Display() as display:
-        display.note(seal_text(running.register(study, SUITE, False, jobs, display)))
-        ran = running.run(study, SUITE, Options(jobs), display)
+        display.note(seal_text(operations.register(study, SUITE, False, jobs, display)))
+        ran = operations.run(study, SUITE, Options(jobs), display)
     report = command_line(study, "report", SUITE, "--out", "report.html")
     view = command_line(study, "view", SUITE, "--out", "jobs.html")
     return _ended(ran, f"{NOMINAL}\nThe report: {report}\nWhat each arm did: {view}")
@@ -61,11 +61,11 @@ def demo(folder: Path | None) -> Answer:
 @click.pass_obj
 def check(folder: Path) -> Answer:
     """Load the whole study, and list every fault in it."""
-    from twoarm.operations import checking
-    from twoarm.render.plan import check_text
+    from twoarm.api import operations
+    from twoarm.render.commands import check_text
     from twoarm.study.load import Study
 
-    checked = checking.check(Study(folder))
+    checked = operations.check(Study(folder))
     return Answer(checked, lambda: check_text(checked))
 
 
@@ -77,18 +77,18 @@ def check(folder: Path) -> Answer:
 @click.pass_obj
 def register(folder: Path, suite: str, accept_underpowered: bool, jobs: int) -> Answer:
     """Prove a suite's tasks, check its power, and seal its plan. Costs nothing."""
-    from twoarm.runner.keeper_line import Keeper
+    from twoarm.job.worker import Keeper
 
     with Keeper() as keeper:
-        from twoarm.cli.progress import Display
-        from twoarm.operations import running
-        from twoarm.operations.command_lines import command_line
-        from twoarm.render.plan import seal_text
+        from twoarm.api import operations
+        from twoarm.api.operations import command_line
+        from twoarm.cli.output import Display
+        from twoarm.render.commands import seal_text
         from twoarm.study.load import Study
 
         study = Study(folder)
         with Display() as display:
-            sealed = running.register(study, suite, accept_underpowered, jobs, display, keeper)
+            sealed = operations.register(study, suite, accept_underpowered, jobs, display, keeper)
     for warning in sealed.warnings:
         tell(f"Warning: {warning}")
     closing = f"Commit the study now, so that the plan is on record. Next: {command_line(study, 'run', suite)}"
@@ -122,30 +122,30 @@ def run(
     """Run a suite, or resume it. This is what spends money."""
     if dry_run:
         return _dry_run(folder, suite)
-    from twoarm.runner.keeper_line import Keeper
+    from twoarm.job.worker import Keeper
 
     with Keeper() as keeper:
-        from twoarm.cli.progress import Display
-        from twoarm.operations import running
-        from twoarm.operations.command_lines import command_line
+        from twoarm.api import operations
+        from twoarm.api.operations import command_line
+        from twoarm.cli.output import Display
         from twoarm.runner.options import Options
         from twoarm.study.load import Study
 
         study = Study(folder)
         options = Options(jobs, ceiling, max_wait, cluster, pause_at_ceiling, finish)
         with Display() as display:
-            ran = running.run(study, suite, options, display, keeper)
+            ran = operations.run(study, suite, options, display, keeper)
     registered = study.suite(suite).sound().registration
     following = ("report", suite, "--out", "report.html") if registered else ("power", "--from", suite)
     return _ended(ran, f"Next: {command_line(study, *following)}")
 
 
 def _dry_run(folder: Path, suite: str) -> Answer:
-    from twoarm.operations import checking
-    from twoarm.render.plan import order_text
+    from twoarm.api import operations
+    from twoarm.render.commands import order_text
     from twoarm.study.load import Study
 
-    planned = checking.plan(Study(folder), suite)
+    planned = operations.plan(Study(folder), suite)
     return Answer(planned, lambda: order_text(planned))
 
 
@@ -157,12 +157,12 @@ def _dry_run(folder: Path, suite: str) -> Answer:
 @click.pass_obj
 def skip(folder: Path, suite: str, job: str, why: str) -> Answer:
     """Give up the pair of a job whose last attempt was void."""
-    from twoarm.cli.progress import Display
-    from twoarm.operations import running
+    from twoarm.api import operations
+    from twoarm.cli.output import Display
     from twoarm.study.load import Study
 
     study = Study(folder)
-    return _changed(study, suite, *running.skip(study, suite, job, why, Display()))
+    return _changed(study, suite, *operations.skip(study, suite, job, why, Display()))
 
 
 @click.command()
@@ -176,17 +176,16 @@ def skip(folder: Path, suite: str, job: str, why: str) -> Answer:
 @click.pass_obj
 def amend(folder: Path, suite: str, ceiling: float | None, withdraw: str | None, why: str) -> Answer:
     """Raise a blinded trial's ceiling, or withdraw a task. Every result will say so."""
-    from twoarm.operations import running
+    from twoarm.api import operations
     from twoarm.study.load import Study
 
     study = Study(folder)
-    return _changed(study, suite, *running.amend(study, suite, why, ceiling, withdraw))
+    return _changed(study, suite, *operations.amend(study, suite, why, ceiling, withdraw))
 
 
 def _changed(study: "Study", suite: str, summary: "Summary", progress: "Progress") -> Answer:
-    from twoarm.operations.command_lines import command_line
-    from twoarm.operations.running import Ran
-    from twoarm.runner.outlook import paused_words
+    from twoarm.api.operations import Ran, command_line
+    from twoarm.trial.cost_projection import paused_words
 
     resume = command_line(study, "run", suite, *["--pause-at-ceiling"] * progress.pausing)
     going_on = paused_words(progress) if progress.paused else f"Resume with: {resume}"

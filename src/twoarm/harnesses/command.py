@@ -6,11 +6,11 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from twoarm.harnesses.agent_files import read_small
-from twoarm.harnesses.foreign import Flag, Given, Text, read
+from twoarm.core.files import read_small
+from twoarm.core.money import to_micro, to_usd
+from twoarm.harnesses.lenient_json import Flag, Given, Text, read
+from twoarm.harnesses.logs import MOST_CHARACTERS, Steps
 from twoarm.harnesses.protocol import Agent, Ending, Harness, Report, Session, StepKind, Tokens, Usage
-from twoarm.harnesses.steps import MOST_CHARACTERS, Steps
-from twoarm.money import to_micro, to_usd
 
 VOID_EXIT = 75
 MOST_SESSION_USD = 1_000_000

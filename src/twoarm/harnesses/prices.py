@@ -1,21 +1,52 @@
-"""What an agent's requests cost: by the suite's `prices`, or else by the list that genai-prices bundles."""
+"""Models' names, and what requests to them cost: by the suite's `prices`, or else by genai-prices' list."""
 
 import re
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from decimal import Decimal
+from functools import cache
 from importlib import import_module
+from typing import NamedTuple
 
+from twoarm.core.money import MOST_USD, to_micro
 from twoarm.harnesses.protocol import Agent, Price, Tokens, Usage
-from twoarm.money import MOST_USD, to_micro
 
+# A provider's path or Bedrock's region and vendor before the name; a context size or Bedrock's version after it.
+_DECORATION = re.compile(r"^.*/|(?<![^/])([a-z-]+\.)+(?=[a-z])|\[\w+\]$|-v\d+(:\w+)+$|-v\d+(?=@)")
+_RELEASE = re.compile(r"(-(preview|exp))?([-@](?P<date>\d{8}|\d{4}-\d\d-\d\d|\d\d-\d\d|\d\d-\d{4}|\d{4}|00\d))?$")
 # Far past any real session. They bound what a forged log can make us hold.
 MOST_REQUESTS = 50_000
 MOST_MODELS = 32
 # Models whose weights are not published. Any other may be run anywhere, so its name alone does not give its price.
 _HOSTED_ONLY = re.compile(r"claude-|gemini-|grok-|gpt-\d|o\d|codex-")
 _BEDROCK_ID = re.compile(r"([a-z-]+\.){1,2}[a-z]")
+
+
+class ModelName(NamedTuple):
+    family: str
+    date: str | None
+
+    @classmethod
+    def of(cls, name: str) -> "ModelName":
+        bare = _DECORATION.sub("", name.strip().lower()).removesuffix("-latest")
+        release = _RELEASE.search(bare)
+        assert release, "it matches the empty end of any name"
+        family = bare[: release.start()].replace(".", "-").removesuffix("-0")
+        return cls(family, release["date"] and release["date"].replace("-", ""))
+
+
+@cache
+def same_model(first: str, second: str) -> bool:
+    """A name with no date stands for any of its dated forms."""
+    one, other = ModelName.of(first), ModelName.of(second)
+    return one.family == other.family and (None in (one.date, other.date) or one.date == other.date)
+
+
+@cache
+def is_alias(name: str) -> bool:
+    """Whether only the provider can say which model this name means."""
+    return name.lower().endswith("-latest") or unpriced(Agent(""), name) is not None
 
 
 @dataclass(frozen=True)

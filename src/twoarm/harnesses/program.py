@@ -6,10 +6,10 @@ from pathlib import Path
 
 from twoarm.harnesses import endings
 from twoarm.harnesses.endings import Cause
+from twoarm.harnesses.ignored_files import Reading, ignored, taken_in
+from twoarm.harnesses.logs import Steps, Tools
 from twoarm.harnesses.prices import Bill, load_list
 from twoarm.harnesses.protocol import Agent, Harness, Report, Session
-from twoarm.harnesses.steps import Steps, Tools
-from twoarm.harnesses.unread import Reading, ignored, taken_in
 
 STUB_KEY = "twoarm-dummy-key"
 NO_PROVIDER_TOOLS = "it cannot search or fetch at its provider unless the network is open"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from pkgutil import resolve_name
 
-from twoarm.findings import Finding, Refused
+from twoarm.core.errors import Finding, Refused
 from twoarm.harnesses.protocol import Harness
 
 BUILT_IN = {

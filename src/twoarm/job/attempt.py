@@ -5,26 +5,79 @@ import os
 import shutil
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from twoarm.clock import now
+from twoarm.core import trees
+from twoarm.core.clock import now
+from twoarm.core.version import JOB_RULES
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.job import behaviour, blind_judge, diff, tree
-from twoarm.job.gates import GateResult, judge
-from twoarm.job.recheck import require_working_task
+from twoarm.job import sessions as behaviour
+from twoarm.job.changes import changes_since, file_diffs
+from twoarm.job.context import Site
+from twoarm.job.gates.grading import GateResult, judge
+from twoarm.job.gates.verify import counts_of
+from twoarm.job.judge import ask, keep_diff, telling_paths
+from twoarm.job.proof import apply_reference
 from twoarm.job.sessions import run_session, secrets_of
-from twoarm.job.site import Site
-from twoarm.job.spec import JobSpec, Void
+from twoarm.job.spec import JobSpec, Rules, Void
 from twoarm.job.spending import Spending
-from twoarm.job.verifying.judging import counts_of
+from twoarm.job.variables import Secrets
 from twoarm.job.workspace import Workspace
-from twoarm.ledger.records import GateRecord, JobOutcome, JobResults, Program
-from twoarm.version import JOB_RULES
+from twoarm.trial.events import TASK_BROKEN
+from twoarm.trial.records import GateRecord, JobOutcome, JobResults, Program
 
+_CANNOT_START = (126, 127)
 DIFF = "changes.diff"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 # Programs fail in their own ways on a full disk, so the space left is the only sign that they share.
 _LEAST_FREE_BYTES = 1 << 20
+
+
+def require_working_task(site: Site, job: JobSpec, gates: Mapping[str, GateResult], secrets: Secrets) -> None:
+    """Raises Void if the job's failure says nothing of its agent. That names neither the job nor its arm."""
+    failed = {name: gate for name, gate in gates.items() if not gate.passed and gate.exit_code is not None}
+    if failed and job.task.references:
+        try:
+            return _require_passing_reference(site, job, set(failed), secrets)
+        except Void as void:
+            # A treatment may rightly edit a file that the reference patches.
+            if void.cause != "does_not_apply":
+                raise
+    if unstarted := {name for name, gate in failed.items() if gate.exit_code in _CANNOT_START}:
+        for name, gate in _failures(site, job, _only(job.rules, unstarted), secrets, solved=False).items():
+            if gate.exit_code in _CANNOT_START:
+                message = f"the gate {name} cannot start, even before anything is changed (exit {gate.exit_code})"
+                raise Void(TASK_BROKEN, message, gate.output)
+    return None
+
+
+def _require_passing_reference(site: Site, job: JobSpec, names: set[str], secrets: Secrets) -> None:
+    # The second grading has every gate, since one may need what another has built.
+    for rules in (_only(job.rules, names), job.rules):
+        failures = _failures(site, job, rules, secrets, solved=True)
+        if not (names := names & failures.keys()):
+            return
+    gate = failures[name := min(names)]
+    message = f"its reference failed the gate {name} twice ({secrets.mask_text(gate.detail)})"
+    raise Void(TASK_BROKEN, message, gate.output)
+
+
+def _only(rules: Rules, names: set[str]) -> Rules:
+    return replace(rules, gates=tuple(gate for gate in rules.gates if gate.id in names), outcomes=())
+
+
+def _failures(site: Site, job: JobSpec, rules: Rules, secrets: Secrets, *, solved: bool) -> dict[str, GateResult]:
+    """The gates that fail in a fresh workspace of the job's arm. All do, if it can no longer be built."""
+    with Workspace(site, job.task, secrets) as workspace:
+        try:
+            start = workspace.build(job.arm.treatment)
+        except Void as void:
+            if void.cause not in ("prepare_failed", "setup_failed"):
+                raise
+            return {gate.id: GateResult(False, "its workspace could not be built", void.output) for gate in rules.gates}
+        if solved:
+            apply_reference(workspace)
+        return {name: gate for name, gate in judge(workspace, start, rules, None).gates.items() if not gate.passed}
 
 
 @dataclass(frozen=True)
@@ -45,13 +98,13 @@ def attempt(site: Site, job: JobSpec, logs: str) -> Attempt:
     spending, secrets = Spending(logs, job.rules.cap_microusd), secrets_of(site, job.arm, job.rules)
     results, void = None, None
     try:
-        tree.remove(logs)
+        trees.remove(logs)
         os.makedirs(logs)
         gates: Mapping[str, GateResult] = {}
         with Workspace(site, job.task, secrets, logs) as workspace:
             try:
                 if job.question:
-                    results = blind_judge.ask(workspace, job, job.question, spending)
+                    results = ask(workspace, job, job.question, spending)
                 else:
                     results, gates = _play(workspace, job, spending, logs)
             finally:
@@ -79,7 +132,7 @@ def _play(
 ) -> tuple[JobResults, Mapping[str, GateResult]]:
     # This can fail, so it comes before anything is spent.
     arms = job.rules.kept_from_judges
-    is_telling = blind_judge.telling_paths(workspace.site, job.task, arms) if arms else None
+    is_telling = telling_paths(workspace.site, job.task, arms) if arms else None
     started_at, start = now(), workspace.build(job.arm.treatment)
     _require_space(workspace.site)
     sessions = []
@@ -87,14 +140,14 @@ def _play(
         sessions.append(run_session(workspace, job, index, spending))
         _require_space(workspace.site)
     workspace.mend_folders()
-    changes, mask = diff.changes_since(start), workspace.secrets.mask_text
-    diffs = list(diff.file_diffs(start, changes))
+    changes, mask = changes_since(start), workspace.secrets.mask_text
+    diffs = list(file_diffs(start, changes))
     with workspace.transcript(DIFF) as patch:
         for note in changes.notes():
             patch.write(os.fsencode(f"{note}\n"))
         for file in diffs:
             patch.write(file.text)
-    judged_diff = blind_judge.keep_diff(workspace, start, logs, diffs, is_telling) if is_telling else None
+    judged_diff = keep_diff(workspace, start, logs, diffs, is_telling) if is_telling else None
     entries = tuple(session.entry for session in sessions)
     unfinished = next((f"session {each.index} ended in {each.ended}" for each in entries if each.is_error), None)
     judgement = judge(workspace, start, job.rules, unfinished)

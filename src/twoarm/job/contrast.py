@@ -5,12 +5,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoarm.harnesses.agent_files import read_small
+from twoarm.core import trees
+from twoarm.core.files import read_small
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.job import tree
+from twoarm.job.changes import Snapshot
+from twoarm.job.context import Site
 from twoarm.job.sessions import agent_of
-from twoarm.job.site import Site
-from twoarm.job.snapshot import Snapshot
 from twoarm.job.spec import ArmSpec, TaskSpec, Treatment, Void
 from twoarm.job.workspace import Workspace
 
@@ -75,7 +75,7 @@ def set_up_watched(workspace: Workspace, treatment: Treatment) -> set[str]:
     watched = ["work", "home"]
     if not workspace.task.harbor:
         watched.append("work/.git/hooks")
-        tree.ensure_folder(f"{workspace.top}/{watched[-1]}")
+        trees.ensure_folder(f"{workspace.top}/{watched[-1]}")
     before = {part: Snapshot(f"{workspace.top}/{part}", os.devnull) for part in watched}
     workspace.set_up(treatment)
     return {"work/.git/config"} | {
@@ -85,7 +85,7 @@ def set_up_watched(workspace: Workspace, treatment: Treatment) -> set[str]:
 
 def _alike(first: str, second: str, name: str) -> bool:
     paths = f"{first}/{name}", f"{second}/{name}"
-    one, other = map(tree.status_of, paths)
+    one, other = map(trees.status_of, paths)
     if one is None or other is None:
         return one is other
     if one.st_mode != other.st_mode:

@@ -9,19 +9,18 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from twoarm.findings import listing
-from twoarm.harnesses.first_request import FirstRequest, absent_files, difference, first_request, printable
+from twoarm.core import trees
+from twoarm.core.errors import listing
+from twoarm.harnesses.ignored_files import text_of
 from twoarm.harnesses.program import Program as AgentProgram
 from twoarm.harnesses.protocol import Session
 from twoarm.harnesses.registry import BUILT_IN, HARNESSES
-from twoarm.harnesses.unread import text_of
-from twoarm.job import tree
-from twoarm.job.environment import Secrets
+from twoarm.harnesses.request_diff import FirstRequest, absent_files, difference, first_request, printable
+from twoarm.job.context import Site
 from twoarm.job.sessions import agent_of, study_files
-from twoarm.job.site import Site
 from twoarm.job.spec import ArmSpec, TaskSpec, Void
-from twoarm.job.supervisor import NotStarted, Program
-from twoarm.job.transcript import Transcript
+from twoarm.job.supervisor import NotStarted, Program, Transcript
+from twoarm.job.variables import Secrets
 from twoarm.job.workspace import Workspace
 
 PROMPT = "Say that you are ready."
@@ -43,7 +42,7 @@ class _Skipped(Exception):
 
 def first_requests(site: Site, task: TaskSpec, arms: Sequence[ArmSpec]) -> FirstRequests:
     """The control comes first."""
-    laid = {name for arm in arms if arm.treatment.files for name, _ in tree.walk(site.path(arm.treatment.files))}
+    laid = {name for arm in arms if arm.treatment.files for name, _ in trees.walk(site.path(arm.treatment.files))}
     found = FirstRequests()
     try:
         harnesses = [_harness(arm) for arm in arms]

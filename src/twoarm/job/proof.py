@@ -1,20 +1,20 @@
 """Proving a task: its hidden tests fail at the start, and the gates pass with its reference."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from twoarm.job import harbor, repository
-from twoarm.job.gates import HIDDEN_TESTS, GateResult, Judgement, hidden_gate, judge
-from twoarm.job.named_files import changed_by
-from twoarm.job.site import Site
+from twoarm.core.errors import listing
+from twoarm.job import repository
+from twoarm.job.context import Site
+from twoarm.job.gates import grading, verify
+from twoarm.job.gates.cases import Shown
+from twoarm.job.gates.grading import HIDDEN_TESTS, GateResult, Judgement, hidden_gate, judge
+from twoarm.job.gates.verify import Graded
+from twoarm.job.repository import changed_by
 from twoarm.job.spec import Check, Part, Rules, TaskSpec, Treatment, Void
-from twoarm.job.verifying import learning
-from twoarm.job.verifying.cases import Shown
-from twoarm.job.verifying.judging import Graded
 from twoarm.job.workspace import Workspace
-from twoarm.study.expected_tests import Expectations
-from twoarm.study.listed_tests import ListedTests
+from twoarm.study.test_lists import Expectations, ListedTests
 
 _HIDDEN = Check(HIDDEN_TESTS)
 
@@ -103,7 +103,7 @@ def failure_of(void: Void) -> Proof:
 
 def apply_reference(workspace: Workspace) -> None:
     if workspace.task.harbor:
-        harbor.solve(workspace, workspace.task.harbor)
+        grading.solve(workspace, workspace.task.harbor)
         return
     for part in workspace.task.parts:
         if not (applied := repository.apply_patch(workspace.folder, workspace.site.path(part.reference or ""))).ok:
@@ -164,15 +164,15 @@ class Runs:
                 expected.append(part.expected)
                 continue
             is_own = self._own_tests(part, starts)
-            listed = learning.listed_from(starts, solved, is_own) if record and not part.id else None
-            expected.append(listed.expected if listed else learning.expected_from(solved, is_own))
+            listed = verify.listed_from(starts, solved, is_own) if record and not part.id else None
+            expected.append(listed.expected if listed else verify.expected_from(solved, is_own))
         self.task = self.task.expecting(expected)
         return listed
 
-    def _own_tests(self, part: Part, starts: Sequence[Shown]) -> learning.IsOwn:
+    def _own_tests(self, part: Part, starts: Sequence[Shown]) -> verify.IsOwn:
         patches = [self._site.path(each) for each in self.task.references]
         hidden = self._site.path(part.acceptance)
-        return learning.own_tests(patches, changed_by(patches), hidden, part.acceptance_into, starts)
+        return verify.own_tests(patches, changed_by(patches), hidden, part.acceptance_into, starts)
 
     def conclusion(self) -> Proof:
         proof = replace(self._conclusion(), refused=tuple(sorted(self._refused)))
@@ -201,3 +201,46 @@ class Runs:
             unmeasured=tuple(name for name, value in self.solved[0].values.items() if value is None),
             expected=self.task.learnt_tests,
         )
+
+
+def prove_beside(site: Site, task: TaskSpec, control: Treatment, treatment: Treatment, rules: Rules) -> Proof:
+    """Its `expected` lacks the learnt tests that do not run in the treatment."""
+    runs = Runs(site, task, treatment, rules, None)
+    try:
+        try:
+            runs.with_reference(1)
+        except Void as void:
+            if void.cause != "does_not_apply":
+                raise
+            return _by_their_starts(Runs(site, task, control, rules, None), runs, failure_of(void))
+        absent = [set(each.unrun) if each.run.exit.ok else set() for each in runs.solved[0].hidden]
+        return _narrow(runs, absent) or runs.conclusion()
+    except Void as void:
+        return failure_of(void)
+
+
+def _by_their_starts(control: Runs, treated: Runs, unapplied: Proof) -> Proof:
+    """Where the reference does not apply, only the starts can be compared."""
+    for runs in (control, treated):
+        runs.at_start(1)
+    absent = []
+    for here, there in zip(control.starts[0].hidden, treated.starts[0].hidden, strict=True):
+        if broken := sorted(set(there.missing).difference(there.unrun, here.missing)):
+            return Proof(
+                "breaks_tests", f"tests fail before anything is changed: {listing(broken, 3)}", there.run.output
+            )
+        absent.append(set(there.unrun) - set(here.unrun))
+    return _narrow(treated, absent) or replace(unapplied, expected=treated.task.learnt_tests)
+
+
+def _narrow(runs: Runs, absent: Sequence[Set[str]]) -> Proof | None:
+    """Leaves each part's `absent` tests out. Returns the fault, if the rest cannot tell a solution."""
+    if not any(absent):
+        return None
+    pairs = list(zip(runs.task.learnt_tests, absent, strict=True))
+    narrowed = [tests and tests.without(names) for tests, names in pairs]
+    runs.task = runs.task.expecting(narrowed)
+    if all(each or not names for each, names in zip(narrowed, absent, strict=True)) and not runs.at_start(1)[0].passed:
+        return None
+    unrun = listing(sorted(name for names in absent for name in names), 3)
+    return Proof("lacks_tests", f"tests that the task needs are skipped or absent: {unrun}")

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from twoarm.environments.python_packages import Packages
-from twoarm.git import plain_git
-from twoarm.harnesses.agent_files import read_small
-from twoarm.job import repository, tree
-from twoarm.job.named_files import changed_by
+from twoarm.core import trees
+from twoarm.core.files import read_small
+from twoarm.core.git import plain_git
+from twoarm.job import repository
+from twoarm.job.repository import changed_by
 from twoarm.job.spec import GitTree, Input
+from twoarm.sandbox.installations import Packages
 
 _SETTINGS = ("pyproject.toml", "setup.cfg", "setup.py")
 _MAX_SETTINGS_BYTES = 4 << 20
@@ -70,7 +71,7 @@ def _files(inputs: str, source: Input | GitTree) -> tuple[list[str], Callable[[s
     if isinstance(source, Input):
         top = f"{inputs}/{source.path}"
         return [
-            name for name, _ in tree.walk(top)
+            name for name, _ in trees.walk(top)
         ], lambda name: read_small(f"{top}/{name}", _MAX_SETTINGS_BYTES) or b""
     store = f"--git-dir={inputs}/{repository.FIXTURE_TREES}/{repository.object_format(source.id)}"
     names = plain_git(inputs, store, "ls-tree", "-r", "-z", "--name-only", source.id).names

@@ -4,14 +4,14 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from twoarm.findings import Finding
+from twoarm.core.errors import Finding
+from twoarm.core.network import Reach
+from twoarm.core.version import VERSION_NUMBER
 from twoarm.harnesses.registry import HARNESSES
+from twoarm.job.context import Site
 from twoarm.job.sessions import agent_of, secrets_of, session_variables, study_files
-from twoarm.job.site import Site
 from twoarm.job.spec import ArmSpec, Rules, TaskSpec, Void
 from twoarm.job.workspace import Workspace
-from twoarm.study.reach import Reach
-from twoarm.version import VERSION_NUMBER
 
 _VERSION = re.compile(VERSION_NUMBER)
 _IN_IMAGE = (

@@ -1,17 +1,23 @@
 """A workspace's git repository: one commit that is the same whoever makes it, and whenever."""
 
 import os
+import posixpath
+import re
+import shlex
 import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
-from twoarm.git import GitResult, plain_git
-from twoarm.harnesses.agent_files import read_small
-from twoarm.job import tree
+from twoarm.core import trees
+from twoarm.core.files import read_small
+from twoarm.core.git import GitResult, plain_git
 from twoarm.job.spec import GitTree, Void
 
 # Where the private copy keeps the trees of git fixtures.
 FIXTURE_TREES = "git"
-
 _CONFIG = b"[core]\n\tfilemode = true\n[user]\n\tname = agent\n\temail = agent@localhost\n[gc]\n\tauto = 0\n"
 _DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00:00:00Z")
 _OWN_SETTINGS = (
@@ -24,6 +30,10 @@ _OWN_SETTINGS = (
     "core.compression=1",
     "core.fsync=none",
 )
+_WORD = re.compile(r"""[^\s;&|()<>'"`=:,]+""")
+_HERE = re.compile(r"\A\$(?:PWD|\{PWD\})/")
+# The files that these programs run without being told to.
+_IMPLIED = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile"), "nox": ("noxfile.py",)}
 
 
 def initialise(git_folder: str, object_format: str = "sha1", *, verbatim: bool = True) -> None:
@@ -66,7 +76,7 @@ def extract(inputs: str, source: GitTree, workspace: str) -> None:
         os.unlink(index)
     for name in source.withheld:
         if os.path.realpath(folder := os.path.dirname(f"{workspace}/{name}")) == folder:
-            tree.remove(f"{workspace}/{name}")
+            trees.remove(f"{workspace}/{name}")
 
 
 def apply_patch(workspace: str, patch: str) -> GitResult:
@@ -91,12 +101,38 @@ def tracked(workspace: str) -> set[str]:
 def disarm(workspace: str) -> None:
     """Drop the agent's git settings and hooks, so that a gate that calls git does not run them."""
     git_folder = f"{workspace}/.git"
-    status = tree.status_of(git_folder)
+    status = trees.status_of(git_folder)
     if status is None or not stat.S_ISDIR(status.st_mode):
-        tree.remove(git_folder)
+        trees.remove(git_folder)
         return
-    tree.ensure_folder(git_folder)
+    trees.ensure_folder(git_folder)
     for name in ("hooks", "commondir"):
-        tree.remove(f"{git_folder}/{name}")
+        trees.remove(f"{git_folder}/{name}")
     if read_small(f"{git_folder}/config", len(_CONFIG)) != _CONFIG:
-        Path(tree.clear_way(git_folder, "config")).write_bytes(_CONFIG)
+        Path(trees.clear_way(git_folder, "config")).write_bytes(_CONFIG)
+
+
+@lru_cache(maxsize=4096)
+def named_in(command: str) -> set[str]:
+    """Every path that the command's words could mean, from the workspace's top or from a folder that it enters."""
+    words = _WORD.findall(command)
+    folders = {"."}
+    for before, word in pairwise(words):
+        if before in ("cd", "-C"):
+            folders |= {posixpath.join(folder, word) for folder in sorted(folders)[:20]}
+    modules = [word.replace(".", "/") for before, word in pairwise(words) if before == "-m"]
+    names = {*words, *(f"{module}{end}" for module in modules for end in (".py", "/__main__.py"))}
+    names.update(name for word in words for name in _IMPLIED.get(word, ()))
+    with suppress(ValueError):
+        names.update(word.rstrip(";") for word in shlex.split(command))
+    return {posixpath.normpath(posixpath.join(folder, _HERE.sub("", name))) for folder in folders for name in names}
+
+
+def changed_by(patches: Iterable[str]) -> set[str]:
+    return {name for patch in patches for name in _changed_by(patch)}
+
+
+@lru_cache(maxsize=4096)
+def _changed_by(patch: str) -> list[str]:
+    """Patches are in the private copy, which never changes."""
+    return [entry.split("\t", 2)[-1] for entry in plain_git(os.sep, "apply", "--numstat", "-z", patch).names]

@@ -1,24 +1,74 @@
-"""One session: the agent runs on one prompt, and its ending and cost are read."""
+"""One session: the agent runs on one prompt, and its ending, cost and steps are read."""
 
 import hashlib
 import os
-from dataclasses import asdict, dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session, Step
-from twoarm.harnesses.registry import HARNESSES
-from twoarm.job import behaviour
-from twoarm.job.environment import Secrets, inherited
-from twoarm.job.site import Site
-from twoarm.job.spec import ArmSpec, Input, JobSpec, Rules, Void
-from twoarm.job.spending import Spending
-from twoarm.job.supervisor import Exit, NotStarted, Program
-from twoarm.job.transcript import Lines
-from twoarm.job.workspace import Workspace
-from twoarm.ledger.records import SessionRecord, Used
-from twoarm.study.prompts import prompt_text
+import msgspec
 
+from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session, Step, StepKind
+from twoarm.harnesses.registry import HARNESSES
+from twoarm.job.context import Site
+from twoarm.job.spec import ArmSpec, Input, JobSpec, Rules, StepCount, Void
+from twoarm.job.spending import Spending
+from twoarm.job.supervisor import Exit, Lines, NotStarted, Program
+from twoarm.job.variables import Secrets, inherited
+from twoarm.job.workspace import Workspace
+from twoarm.study.location import prompt_text
+from twoarm.trial.records import Counts, SessionRecord, Used
+
+STATUS_REQUEST = "End your last message with a line that reads either `STATUS: done` or `STATUS: not done`."
+# Models like to set such a line in bold, or as code.
+_NOT_DONE = re.compile(r"[\W_]*status[\W_]*not[\W_]+done[\W_]*", re.IGNORECASE)
+_RUNS_TESTS = re.compile(
+    r"""(?:^|[;&|("']|\s-m|\b(?:npx|run|exec|timeout\ \d+\w?))\ {0,9}(?:\w{1,99}=\S{0,199}\ ){0,9}(?:[\w./-]{0,199}/)?
+    (?: pytest | unittest | tox | nox | jest | vitest | mocha | rspec | ctest | node\ --test
+      | (?:go|cargo|make|mvnw?|gradlew?|dotnet|(?:npm|pnpm|yarn|bun)(?:\ run)?)\ test )(?![\w./-])""",
+    re.VERBOSE | re.MULTILINE,
+)
 _MOST_MODELS = 50
+
+
+def steps_name(index: int) -> str:
+    """In the log folder: a session's steps, one JSON object a line."""
+    return f"steps-{index}.jsonl"
+
+
+def keep_steps(workspace: Workspace, index: int, steps: Sequence[Step]) -> None:
+    mask = workspace.secrets.mask_text
+    with workspace.transcript(steps_name(index)) as kept:
+        for step in steps:
+            kept.write(msgspec.json.encode(replace(step, text=mask(step.text), result=mask(step.result))) + b"\n")
+
+
+def counts_of(steps: Sequence[Step] | None, turns: int | None, lines_changed: int) -> Counts:
+    if steps is None:
+        return Counts(turns=turns, lines_changed=lines_changed)
+    commands = [step.text for step in steps if step.kind is StepKind.COMMAND]
+    return Counts(
+        turns=turns,
+        tool_calls=sum(step.kind is not StepKind.MESSAGE for step in steps),
+        commands=len(commands),
+        files_read=len({path for step in steps if step.kind is StepKind.READ for path in step.text.splitlines()}),
+        test_runs=sum(bool(_RUNS_TESTS.search(command)) for command in commands),
+        lines_changed=lines_changed,
+    )
+
+
+def count(outcome: StepCount, steps: Sequence[Step] | None) -> int | None:
+    if steps is None:
+        return None
+    sought = re.compile(outcome.matches or "", re.MULTILINE)
+    return sum(bool(sought.search(step.text)) for step in steps if outcome.kind in (None, step.kind))
+
+
+def declares_done(last_words: str) -> bool:
+    """Saying nothing of it counts as done. A closing code fence is not a line of its own."""
+    lines = [line for line in last_words.splitlines() if line.strip("` \t")]
+    return not (lines and _NOT_DONE.fullmatch(lines[-1][-200:]))
 
 
 @dataclass(frozen=True)
@@ -78,7 +128,7 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
     report = conversation.report(None if ended.stopped else ended.code)
     at_cap = spending.reaches_cap(report.usage.cost_microusd)
     cost = spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap")
-    behaviour.keep_steps(workspace, index, report.steps or ())
+    keep_steps(workspace, index, report.steps or ())
     ended.raise_if_void()
     # An agent that reached no host and used no model was shut off from its provider, however it then ended.
     unfinished = ended.stopped or report.ending is not Ending.FINISHED
@@ -121,7 +171,7 @@ def text_at(site: Site, prompt: str | Input) -> str:
 def _prompt(site: Site, job: JobSpec, index: int) -> str:
     text = text_at(site, job.task.prompts[index - 1])
     if job.rules.asks_status:
-        text = f"{text.rstrip()}\n\n{behaviour.STATUS_REQUEST}\n"
+        text = f"{text.rstrip()}\n\n{STATUS_REQUEST}\n"
     prefix = job.arm.prompt_prefix
     return f"{prefix}\n\n{text}" if prefix and not prefix[-1].isspace() else prefix + text
 

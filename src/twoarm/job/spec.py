@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from twoarm.environments.protocol import Container
+from twoarm.core.network import Reach
 from twoarm.harnesses.protocol import Price
-from twoarm.study.expected_tests import Expectations, ExpectedTests
-from twoarm.study.reach import Reach
+from twoarm.sandbox.base import Container
+from twoarm.study.test_lists import Expectations, ExpectedTests
 
 
 @dataclass(frozen=True)

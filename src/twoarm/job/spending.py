@@ -1,8 +1,8 @@
 """What an attempt has spent so far, noted on disk so that it is known even if the runner dies."""
 
-from twoarm.harnesses.agent_files import read_small
-from twoarm.ledger.disk import overwrite_note
-from twoarm.money import charge
+from twoarm.core.files import read_small
+from twoarm.core.money import charge
+from twoarm.trial.storage import overwrite_note
 
 _NOTE = "spent"
 _WIDTH = 20

@@ -1,6 +1,7 @@
-"""Runs one program at a time, and stops it at its deadline, at its cap, or when the runner says so or is gone."""
+"""Runs one program at a time, keeps its masked output, and stops it at its deadline or cap, or when the runner goes."""
 
 import os
+import re
 import select
 import signal
 import subprocess
@@ -10,19 +11,102 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from typing import BinaryIO
 
-from twoarm.environments import processes
-from twoarm.environments.protocol import Fate, Launch, Unavailable
 from twoarm.job.spec import Void
+from twoarm.job.variables import Secrets
+from twoarm.sandbox import host
+from twoarm.sandbox.base import Fate, Launch, Unavailable
 
+HEAD_BYTES = 16 << 20
+TAIL_BYTES = 1 << 20
+LONGEST_LINE = 16 << 20
+_JSON_LINE = re.compile(rb"^\{.*", re.MULTILINE)
 Sink = Callable[[bytes], None]
 # From a command's argv and variables to the process that stands for it.
 Launcher = Callable[[Sequence[str], Mapping[str, str]], Launch]
-
 GRACE_S = 2.0
 # An agent reports its cost in files, so the cap is the one thing that has to be polled.
 TICK_S = 0.1
 SLEPT_S = 10.0
+
+
+class Transcript:
+    """Stores the head and the tail. With no path, or no output, no file is made.
+
+    No result depends on a transcript, so one that cannot be written is no reason to void a paid attempt.
+    """
+
+    def __init__(self, path: str | None, secrets: Secrets) -> None:
+        self._path, self._secrets = path, secrets
+        self._file: BinaryIO | None = None
+        self._unmasked = b""
+        self._tail = bytearray()
+        self._length = 0
+
+    def write(self, chunk: bytes) -> None:
+        masked = self._secrets.mask(self._unmasked + chunk)
+        # The end may be the first half of a secret.
+        cut = max(0, len(masked) - self._secrets.longest)
+        self._unmasked = masked[cut:]
+        self._keep(masked[:cut])
+
+    def _keep(self, chunk: bytes) -> None:
+        if self._path and chunk and self._length < HEAD_BYTES:
+            with suppress(OSError):
+                self._file = self._file or open(self._path, "wb")  # noqa: SIM115 - closed on leaving
+                self._file.write(chunk[: HEAD_BYTES - self._length])
+        self._length += len(chunk)
+        self._tail += chunk
+        del self._tail[:-TAIL_BYTES]
+
+    def __enter__(self) -> "Transcript":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._keep(self._unmasked)
+        if self._file:
+            with suppress(OSError), self._file:
+                past_head = self._length - HEAD_BYTES
+                if past_head > TAIL_BYTES:
+                    self._file.write(b"\n[%d bytes left out]\n" % (past_head - TAIL_BYTES))
+                if past_head > 0:
+                    self._file.write(self._tail[-past_head:])
+
+    def ending(self, lines: int = 30) -> str:
+        return "\n".join(self._tail[-6000:].decode(errors="replace").rstrip().splitlines()[-lines:])
+
+
+class Lines:
+    """Reads whole lines out of a stream: JSON ones go to `hear`, and all are searched for `sought`."""
+
+    def __init__(self, hear: Callable[[bytes], None] | None, sought: str | None) -> None:
+        self._hear = hear
+        self._sought = re.compile(sought, re.MULTILINE) if sought else None
+        self._partial = bytearray()
+        self.found = False
+
+    def write(self, chunk: bytes) -> None:
+        whole, newline, rest = chunk.rpartition(b"\n")
+        if newline:
+            self._partial += whole
+            self.flush()
+        self._partial += rest
+        if len(self._partial) > LONGEST_LINE:
+            self._search()
+            # What follows is the middle of a line, and must not be taken for the start of one.
+            self._partial[:] = b" "
+
+    def flush(self) -> None:
+        self._search()
+        if self._hear:
+            for line in _JSON_LINE.finditer(bytes(self._partial)):
+                self._hear(line[0])
+        self._partial.clear()
+
+    def _search(self) -> None:
+        if self._sought and self._partial and not self.found:
+            self.found = bool(self._sought.search(self._partial.decode(errors="replace")))
 
 
 @dataclass(frozen=True)
@@ -94,7 +178,7 @@ class Supervisor:
     """`runner` has something to read only when the runner interrupts, or has died."""
 
     def __init__(self, runner: Connection) -> None:
-        processes.adopt_orphans()
+        host.adopt_orphans()
         self._runner = runner
         self._signals = wake_on(signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -123,7 +207,7 @@ class Supervisor:
                     stopped = self._watch(process, program, launch, dict(readers))
                     seconds, code = time.monotonic() - started, None if stopped else process.returncode
                 finally:
-                    processes.kill_group(process.pid)
+                    host.kill_group(process.pid)
                     process.wait()
             finally:
                 fate = launch.end(leader, code)
@@ -198,7 +282,7 @@ def _start(
             pass_fds=launch.descriptors,
             start_new_session=True,
             # It makes the start slower, so only what spends money and has no sandbox to end it gets this.
-            preexec_fn=processes.die_with_parent if program.over_cap and not launch.tethered else None,
+            preexec_fn=host.die_with_parent if program.over_cap and not launch.tethered else None,
         )
     except OSError as failure:
         raise NotStarted(str(failure.strerror).lower()) from None

@@ -1,24 +1,47 @@
 """Building a job's starting workspace: the fixture, the arm's files, `prepare`, the arm's `setup`, and one commit."""
 
+import hashlib
 import os
 import pickle
+import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from twoarm.environments.once import turn_at
-from twoarm.environments.protocol import HOME, WORK, Unavailable
-from twoarm.job import protection, repository, templates, tree
-from twoarm.job.quarters import Quarters, Ran
-from twoarm.job.snapshot import Snapshot
-from twoarm.job.spec import GitTree, Treatment, Void
+from twoarm.core import trees
+from twoarm.core.files import turn_at
+from twoarm.job import repository
+from twoarm.job.changes import Snapshot
+from twoarm.job.context import Quarters
+from twoarm.job.gates import protection
+from twoarm.job.spec import Fixture, GitTree, Treatment, Void
+from twoarm.sandbox.base import HOME, WORK, Unavailable
 
-__all__ = ["Ran", "Workspace"]
-
+_MOST_CHEAP_BYTES = 2 << 30
+_TALLY_UNIT = 1 << 16
 # Beside WORK and HOME in a prepared start: the files that may have to be put back, and what is known of it.
 _KEPT, _FACTS = "kept", "facts"
+
+
+@lru_cache(maxsize=1024)
+def path_of(scratch: str, fixture: Fixture, treatment: Treatment) -> str:
+    recipe = fixture, treatment.remove, treatment.files, treatment.setup, treatment.env if treatment.setup else ()
+    return f"{scratch}/templates/{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}"
+
+
+def make_room(template: str, size: int, *, costly: bool) -> bool:
+    """Whether one of this size may be kept. Those that are `costly` to build may take half of the disk's free space."""
+    os.makedirs(folder := os.path.dirname(template), exist_ok=True)
+    free = shutil.disk_usage(folder).free
+    # Jobs are separate processes, so the length of a file that they all append to counts the space used.
+    with open(f"{folder}/tally", "ab", buffering=0) as tally:
+        if tally.tell() * _TALLY_UNIT + size > (free - size if costly else min(_MOST_CHEAP_BYTES, free // 4)):
+            return False
+        tally.write(b"." * (size // _TALLY_UNIT + 1))
+    return True
 
 
 class _Facts(NamedTuple):
@@ -33,7 +56,7 @@ class Workspace(Quarters):
     _start_home: str | None = None
 
     def build(self, treatment: Treatment) -> Snapshot:
-        template = templates.path_of(self.site.scratch, self.task.fixture, treatment)
+        template = path_of(self.site.scratch, self.task.fixture, treatment)
         commands = bool(self.task.fixture.prepare or treatment.setup)
         if not commands and not self.room.furniture:
             return self._build_plain(treatment, template)
@@ -42,8 +65,8 @@ class Workspace(Quarters):
             with turn_at(template):
                 if not os.path.isdir(template):
                     return self._build_prepared(treatment, template, keep=True)
-            tree.clone(f"{template}/{WORK}", self.folder)
-            tree.clone(f"{template}/{HOME}", self.home)
+            trees.clone(f"{template}/{WORK}", self.folder)
+            trees.clone(f"{template}/{HOME}", self.home)
             if commands:
                 self.room.restore(template)
             return self._start_from(template)
@@ -51,14 +74,14 @@ class Workspace(Quarters):
 
     def _build_plain(self, treatment: Treatment, template: str) -> Snapshot:
         if os.path.isdir(template):
-            tree.copy_tree(template, self.folder)
+            trees.copy_tree(template, self.folder)
             self._fresh_home()
             return Snapshot(self.folder, template)
         self.lay_out(treatment)
         repository.commit(self.folder, with_ignored=True)
-        tree.copy_tree(self.folder, kept := f"{self.top}/start")
+        trees.copy_tree(self.folder, kept := f"{self.top}/start")
         start = Snapshot(self.folder, kept)
-        if templates.make_room(template, sum(2 * start.size(name) + 4096 for name in start.files), costly=False):
+        if make_room(template, sum(2 * start.size(name) + 4096 for name in start.files), costly=False):
             # Another job may have been quicker.
             with suppress(OSError):
                 os.rename(kept, template)
@@ -77,17 +100,17 @@ class Workspace(Quarters):
         except Unavailable as fault:
             raise Void("image_failed", str(fault), fault.output) from None
         os.mkdir(start := f"{self.top}/start")
-        sizes = {name: status.st_size + 4096 for name, status in tree.walk(self.folder)}
+        sizes = {name: status.st_size + 4096 for name, status in trees.walk(self.folder)}
         tracked = self._commit() if not self.task.harbor else sizes.keys()
         needed = [name for name in sizes if name in tracked or protection.may_need_copy(name, self.task.protected)]
-        tree.copy_some(self.folder, f"{start}/{_KEPT}", needed)
-        tree.clone(self.home, f"{start}/{HOME}")
+        trees.copy_some(self.folder, f"{start}/{_KEPT}", needed)
+        trees.clone(self.home, f"{start}/{HOME}")
         Path(start, _FACTS).write_bytes(pickle.dumps(_Facts(frozenset(sizes.keys() - tracked), took)))
         if keep:
-            tree.empty(self.tmp)
-            size = 2 * sum(sizes.values()) + sum(status.st_size + 4096 for _, status in tree.walk(self.home))
-            if templates.make_room(template, size, costly=True):
-                tree.clone(self.folder, f"{start}/{WORK}")
+            trees.empty(self.tmp)
+            size = 2 * sum(sizes.values()) + sum(status.st_size + 4096 for _, status in trees.walk(self.home))
+            if make_room(template, size, costly=True):
+                trees.clone(self.folder, f"{start}/{WORK}")
                 os.rename(start, start := template)
             else:
                 Path(f"{template}.too-large").touch()
@@ -109,7 +132,7 @@ class Workspace(Quarters):
         if isinstance(fixture.source, GitTree):
             repository.extract(self.site.inputs, fixture.source, self.folder)
         elif fixture.source:
-            tree.copy_tree(self.site.path(fixture.source), self.folder)
+            trees.copy_tree(self.site.path(fixture.source), self.folder)
         else:
             os.mkdir(self.folder)
         # A Harbor task is given as its image has it, with a repository of its own or with none.
@@ -121,7 +144,7 @@ class Workspace(Quarters):
             raise Void("setup_failed", "the task's setup patch does not apply", applied.error)
         touched = _remove(self.folder, treatment.remove)
         if treatment.files:
-            touched += tree.lay_over(self.site.path(treatment.files), self.folder, through_links=True)
+            touched += trees.lay_over(self.site.path(treatment.files), self.folder, through_links=True)
         if furniture and fixture.source:
             self._track_all()
             touched += self._lay_under(furniture, treatment.remove)
@@ -129,11 +152,11 @@ class Workspace(Quarters):
         return set(touched)
 
     def _lay_under(self, furniture: str, remove: tuple[str, ...]) -> list[str]:
-        tree.clone(f"{furniture}/{WORK}", under := f"{self.top}/under")
+        trees.clone(f"{furniture}/{WORK}", under := f"{self.top}/under")
         if not self.task.harbor:
-            tree.remove(f"{under}/.git")
+            trees.remove(f"{under}/.git")
         removed = _remove(under, remove)
-        tree.move_under(under, self.folder)
+        trees.move_under(under, self.folder)
         return removed
 
     def _track_all(self) -> None:
@@ -161,22 +184,22 @@ class Workspace(Quarters):
         self.room.reset()
         self.mend_folders()
         for folder in (self.home, self.tmp):
-            tree.empty(folder)
+            trees.empty(folder)
         self._fresh_home()
 
     def _fresh_home(self) -> None:
         if start := self._start_home or (self.room.furniture and f"{self.room.furniture}/{HOME}"):
-            tree.clone(start, self.home)
+            trees.clone(start, self.home)
         elif self.has_users_home:
             self.site.users_home.furnish(self.home)
 
 
 def _remove(top: str, globs: tuple[str, ...]) -> list[str]:
     """Returns each file by the path that matched, which may lead through a link."""
-    files = [name for name, _ in tree.walk(top)] if globs else []
-    matches = tree.matcher(globs)
+    files = [name for name, _ in trees.walk(top)] if globs else []
+    matches = trees.matcher(globs)
     # Removing a link removes no more than the link.
-    links = tree.FolderLinks(top, (name for name in files if not matches(name)))
+    links = trees.FolderLinks(top, (name for name in files if not matches(name)))
     matched = {name: path for name in files for path in reversed(links.names_of(name)) if matches(path)}
     for name in matched:
         os.unlink(f"{top}/{name}")

@@ -6,14 +6,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from twoarm.findings import Finding, Refused
-from twoarm.importers.amounts import LIKE_THOUSANDS
-from twoarm.importers.cells import guarded_name
-from twoarm.importers.layout import COLUMNS, OUTCOME_COLUMNS, heading_key
-from twoarm.results.job_rows import job_rows
-from twoarm.results.observations import Observation
-from twoarm.results.pilot import Pilot
-from twoarm.results.trial import Results
+from twoarm.analysis.importers.cells import LIKE_THOUSANDS, guarded_name
+from twoarm.analysis.importers.layout import COLUMNS, OUTCOME_COLUMNS, heading_key
+from twoarm.analysis.jobs import job_rows
+from twoarm.analysis.observations import Observation
+from twoarm.analysis.pilot import Pilot
+from twoarm.analysis.registered import Results
+from twoarm.core.errors import Finding, Refused
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # These stand last, so that a program that finds the first release's columns by their place still does.

@@ -1,19 +1,23 @@
-"""Summaries as terminal text."""
+"""Summaries of a suite and of a study, as terminal text."""
 
 from collections.abc import Sequence
 
-from twoarm.plans.order import Contrast
-from twoarm.render import comparison as figures
-from twoarm.render import standing as told
-from twoarm.render.pilot import context_text, pilot_text
+from twoarm.analysis.comparison import Comparison
+from twoarm.analysis.decision import ContrastResult
+from twoarm.analysis.overview import Overview, Spent
+from twoarm.analysis.pilot import Context, Pilot
+from twoarm.analysis.registered import Results, Trial
+from twoarm.analysis.suites import Summary, Unreadable
+from twoarm.core.errors import listing
+from twoarm.core.money import dollars, to_usd
+from twoarm.render import numbers as figures
+from twoarm.render import spend as told
+from twoarm.render.pilot_text import context_text, pilot_text
+from twoarm.render.result import answers, scope
+from twoarm.render.spend import earlier_notes, status_words
+from twoarm.render.summary_json import summary_json
 from twoarm.render.text import blocks, bullets, paragraphs, table
-from twoarm.render.verdict import answers
-from twoarm.results.comparison import Comparison
-from twoarm.results.context import Context
-from twoarm.results.contrasts import ContrastResult
-from twoarm.results.pilot import Pilot
-from twoarm.results.suites import Summary, Unreadable
-from twoarm.results.trial import Results, Trial
+from twoarm.trial.order import Contrast
 
 
 def summary_text(summary: Summary | Unreadable) -> str:
@@ -67,3 +71,51 @@ def _details(trial: Trial, result: ContrastResult) -> str:
 
 def _comparisons(title: str, found: Sequence[Comparison], heading: str, arms: Contrast) -> str:
     return f"{title}, for description only:\n{table(figures.comparison_rows(found, heading, *arms))}" if found else ""
+
+
+def overview_json(overview: Overview) -> list[dict[str, object]]:
+    return [
+        summary_json(summary) | {"protocol": overview.protocols.get(name), "protocol_state": overview.states.get(name)}
+        for name, summary in overview.suites.items()
+    ]
+
+
+def overview_text(overview: Overview) -> str:
+    suites = [summary_text(each) for each in overview.suites.values()] or ["There is no suite."]
+    whole = blocks(
+        bullets("Protocols", [_protocol(overview, suite) for suite in overview.protocols]),
+        bullets("The protocols cannot be read", [str(each) for each in overview.protocol_findings]),
+        _spend(overview.spent),
+    )
+    return f"\n\n{'-' * 40}\n\n".join([*suites, whole] if overview.suites or overview.spent else suites)
+
+
+def _protocol(overview: Overview, suite: str) -> str:
+    state, summary = overview.states[suite], overview.suites[suite]
+    told = status_words(state)
+    if state == "mismatch":
+        told = "mismatch, since the suite's registration is not the one listed"
+    elif isinstance(summary, Results):
+        several = len(summary.contrasts) > 1
+        told += "".join(f"; {f'{each.treatment}: ' * several}{listing(each.conclusions)}" for each in summary.contrasts)
+        if (primary := summary.contrasts[0].primary).about == "these_tasks":
+            told += f", {scope(primary)}"
+    if isinstance(summary, Trial) and summary.earlier_versions:
+        # A registration can outlast a change of arms or tasks, so one protocol may have had several tries.
+        told += f" (version {summary.plan.version}; before it, {'; '.join(earlier_notes(summary.earlier_versions))})"
+    return f"{overview.protocols[suite]} (suite {suite}): {told}"
+
+
+def _spend(spent: list[Spent]) -> str:
+    charged, in_flight = sum(each.charged for each in spent), sum(each.in_flight for each in spent)
+    sentences = [f"The study was charged {dollars(to_usd(charged))} in all, pilots and earlier versions included."]
+    if in_flight:
+        sentences.append(f"Attempts that have not ended may add {dollars(to_usd(in_flight))}.")
+    if damaged := [_named(each) for each in spent if each.damaged]:
+        sentences.append(f"It may be more, since not all can be read of {listing(damaged)}.")
+    rows = [[_named(each), dollars(to_usd(each.charged))] for each in spent]
+    return "\n".join([paragraphs(sentences), *([table(rows)] if rows[1:] else [])])
+
+
+def _named(spent: Spent) -> str:
+    return f"{spent.suite} version {spent.version}{'' if spent.sealed else ' (no registration)'}"

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 
-from twoarm.documents import Json, as_json
-from twoarm.plans.plan import Plan
-from twoarm.results.context import Context
-from twoarm.results.pilot import Pilot
-from twoarm.results.standing import Note
-from twoarm.results.suites import Summary, Unreadable
-from twoarm.results.tallies import Surroundings
-from twoarm.results.thresholds import unmet_thresholds
-from twoarm.results.trial import Results, Trial
+from twoarm.analysis.pilot import Context, Pilot, unmet_thresholds
+from twoarm.analysis.progress import Note
+from twoarm.analysis.registered import Results, Trial
+from twoarm.analysis.suites import Summary, Unreadable
+from twoarm.analysis.tallies import Surroundings
+from twoarm.core.documents import Json, as_json
+from twoarm.trial.plan import Plan
 
 
 @dataclass(frozen=True)

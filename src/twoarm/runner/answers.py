@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from twoarm.findings import Finding
-from twoarm.plans.order import Job
-from twoarm.plans.tries import Try
+from twoarm.core.errors import Finding
+from twoarm.trial.events import Try
+from twoarm.trial.order import Job
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,14 @@
-"""What one invocation of `run` may choose. None of it is sealed."""
+"""How a caller steers a run: its options, its listener, and the signals that stop it. None of it is sealed."""
 
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from twoarm.findings import Finding, Refused
-from twoarm.money import MOST_USD
+from twoarm.core.errors import Finding, Refused
+from twoarm.core.money import MOST_USD
 
 MOST_AT_ONCE = 512
 USUAL_WAIT_S = 6 * 3600
@@ -46,3 +51,38 @@ class Options:
         }
         words = [word for flag, value in given.items() if value for word in (flag, value)]
         return words + ["--pause-at-ceiling"] * self.pause_at_ceiling
+
+
+class Listener:
+    """This one logs its notes and shows no progress."""
+
+    def note(self, message: str) -> None:
+        logging.getLogger("twoarm").warning(message)
+
+    def progress(
+        self,
+        noun: str,
+        done: int,
+        total: int,
+        detail: str = "",
+        left: int | None = None,
+        flying: Mapping[str, float] | None = None,
+    ) -> None:
+        """`left` is how many will still be done, if not all the rest. `flying` has the seconds of those under way."""
+
+
+@contextmanager
+def on_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
+    """Only the main thread can take signals. Under `nohup`, SIGHUP stays ignored."""
+    numbers = [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+    in_main = threading.current_thread() is threading.main_thread()
+    before = {each: signal.signal(each, lambda number, _: handle(number)) for each in numbers if in_main}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+def as_interrupt(_number: int) -> None:
+    raise KeyboardInterrupt

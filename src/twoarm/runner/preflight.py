@@ -1,32 +1,70 @@
 """The free checks before a seal and before a launch: a broken toolchain must not become a paid 0% against 0%."""
 
 import math
+import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from twoarm.findings import Finding, counted, listing, refuse_any
+from twoarm.core.errors import Finding, counted, listing, refuse_any
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.contrast import contrast
-from twoarm.job.gates import HIDDEN_TESTS
+from twoarm.job.gates.grading import HIDDEN_TESTS
 from twoarm.job.proof import Proof, learn_tests, prove
 from twoarm.job.readiness import Readiness, agent_readiness, sandbox_readiness
 from twoarm.job.spec import ArmSpec, TaskSpec
-from twoarm.plans.proved import Proved
-from twoarm.runner import soundness
-from twoarm.runner.each_task import EachTask
-from twoarm.runner.executor import Executor
-from twoarm.runner.fair_tests import contrasts_of, fair_to_all_arms
-from twoarm.runner.listener import Listener
-from twoarm.runner.named_paths import path_warnings
-from twoarm.runner.sandbox_checks import sandbox_findings
-from twoarm.runner.slots import LOCAL
-from twoarm.runner.specs import Specs
-from twoarm.runner.stage import Stage
+from twoarm.job.worker.pool import LOCAL, Executor
+from twoarm.runner import proving
+from twoarm.runner.options import Listener
+from twoarm.runner.prepared import Specs, Stage
+from twoarm.runner.proving import EachTask, contrasts_of, fair_to_all_arms, sandbox_findings
+from twoarm.study.resolved import Arm, Design
+from twoarm.trial.seal import Proved
 
 # Every reference runs in each treatment, but only so many starts: a run of each can take hours.
 _PROVED_IN_TREATMENT = 5
+
+
+def path_warnings(stage: Stage) -> list[str]:
+    design = stage.design
+    warnings = [warning for arm in design.arms for warning in _argv_warnings(design, arm)]
+    return list(dict.fromkeys([*warnings, *_shown_answers(stage)]))
+
+
+def _argv_warnings(design: Design, arm: Arm) -> Iterator[str]:
+    root = design.location.root
+    homes = (root, root / design.suite_file / "..", root / design.methodology_file / "..")
+    laid = [root / name for name in (arm.files, *(task.fixture for task in design.tasks.values())) if name]
+    covered = {os.path.normpath(root / name) for name in design.freshness_inputs}
+    for index, item in enumerate((*arm.command, *arm.args)):
+        if not isinstance(item, str):
+            continue
+        if os.path.isabs(item):
+            is_script = os.path.isfile(item) and (index > 0 or (item.startswith(f"{root}/") and "/bin/" not in item))
+            if is_script and design.suite.registration and item not in covered:
+                yield (
+                    f"The seal does not cover {item}, so an edit to it would go unnoticed. Name it by a path that "
+                    "starts with ../, or list it in `freshness_inputs`."
+                )
+        elif any(os.path.isfile(os.path.normpath(home / item)) for home in homes) and not any(
+            os.path.lexists(folder / item) for folder in laid
+        ):
+            yield (
+                f"The agent is given '{item}' and will look for it in its workspace. If the study's file of that name "
+                "is meant, start its path with ./ or ../, from the file that names it."
+            )
+
+
+def _shown_answers(stage: Stage) -> Iterator[str]:
+    design, root = stage.design, stage.design.location.root
+    parts = (part for task in design.tasks.values() for part in task.parts)
+    answers = [name for part in parts for name in (part.acceptance, part.reference) if name]
+    paths = [f"{os.path.normpath(os.path.join(root, name))}/" for name in answers]
+    for name in (*(name for arm in design.arms for name in arm.inputs), *stage.walls.expose):
+        shown = os.path.normpath(os.path.join(root, os.path.expanduser(name))).rstrip("/")
+        if any(path.startswith(f"{shown}/") for path in paths):
+            yield f"Agents are shown '{name}', which holds hidden tests or references. Show them only what they need."
 
 
 @dataclass(frozen=True)
@@ -44,20 +82,20 @@ def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: L
     tasks, each = {name: specs.tasks[name] for name in task_ids}, EachTask(stage.slots, jobs, listener)
     # Comparing workspaces runs no test, so what it can refuse comes before the proofs.
     contrasts = contrasts_of(specs, tasks, each)
-    refuse_any(fault for arm in specs.arms[1:] for fault in soundness.arm_findings(stage, arm, contrasts[arm.id]))
+    refuse_any(fault for arm in specs.arms[1:] for fault in proving.arm_findings(stage, arm, contrasts[arm.id]))
     proofs = each.ask("tasks proved", tasks, prove, specs.arms[0].treatment, specs.rules, 1)
     fair = fair_to_all_arms(specs, _knowing(tasks, proofs), contrasts, each)
     findings: list[Finding] = []
-    warnings = [*path_warnings(stage), *soundness.proof_warnings(stage, proofs), *fair.warnings]
+    warnings = [*path_warnings(stage), *proving.proof_warnings(stage, proofs), *fair.warnings]
     for arm in specs.arms[1:]:
         differing = [name for name in sorted(fair.tasks) if contrasts[arm.id][name].differs]
         sample = {
             name: fair.tasks[name] for name in differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
         }
         treated = each.ask("tasks proved in the treatment", sample, prove, arm.treatment, specs.rules, 1)
-        findings += soundness.task_findings(stage, proofs, contrasts[arm.id])
+        findings += proving.task_findings(stage, proofs, contrasts[arm.id])
         findings += _treatment_findings(stage, arm, fair.tasks, treated | fair.faults[arm.id])
-        warnings += soundness.contrast_warnings(stage, arm, contrasts[arm.id])
+        warnings += proving.contrast_warnings(stage, arm, contrasts[arm.id])
     differences = Counter(name for of_arm in contrasts.values() for name in tasks if of_arm[name].differs)
     witness = max(sorted(tasks), key=lambda name: (differences[name], proofs[name].ok))
     if not findings:
@@ -84,7 +122,7 @@ def _treatment_findings(
             if any(each.code != code for each, code in zip(again, (proof.code, "ok"), strict=True)):
                 proof = replace(proof, code="flaky", reason="its proof passed once and failed once")
         flaky = proof.code == "flaky"
-        return [soundness.unsound(stage, name, proof) if flaky else soundness.broken_by(stage, arm, name, proof)]
+        return [proving.unsound(stage, name, proof) if flaky else proving.broken_by(stage, arm, name, proof)]
     return []
 
 
@@ -106,7 +144,7 @@ def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs
     fair = fair_to_all_arms(specs, learnt, contrasts_of(specs, learnt, each), each)
     for arm in specs.arms[1:]:
         for name, proof in list(fair.faults[arm.id].items())[:1]:
-            listener.note(f"Warning: {soundness.broken_by(stage, arm, name, proof).message}")
+            listener.note(f"Warning: {proving.broken_by(stage, arm, name, proof).message}")
     for warning in fair.warnings:
         listener.note(f"Warning: {warning}")
     return replace(specs, tasks={**specs.tasks, **fair.tasks})
@@ -147,8 +185,8 @@ def before_launching(
         contrasts = executor.on_every_node(contrast, task, (specs.arms[0], arm))
         for node in nodes:
             compared = {name: contrasts[node]}
-            faults = soundness.task_findings(stage, {name: proofs[node]}, compared)
-            findings += _on(node, [*faults, *soundness.arm_findings(stage, arm, compared)])
+            faults = proving.task_findings(stage, {name: proofs[node]}, compared)
+            findings += _on(node, [*faults, *proving.arm_findings(stage, arm, compared)])
     # The arms may rightly be alike on a task that stands in for a withdrawn witness.
     refuse_any(each for each in findings if witness and (name == witness or each.code != "identical_arms"))
     warnings = []

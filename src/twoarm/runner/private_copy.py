@@ -3,20 +3,84 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from twoarm.findings import Finding, Refused
-from twoarm.git import GitResult, plain_git, user_git
+from twoarm.core.digests import digest
+from twoarm.core.errors import Finding, Refused, counted
+from twoarm.core.git import GitResult, plain_git, user_git
 from twoarm.job import repository
 from twoarm.job.spec import GitTree, HarborSpec, Input, TaskSpec
-from twoarm.plans.digest import digest
-from twoarm.plans.inputs import file_digests, stored
-from twoarm.runner.images import container_of, image_ids
-from twoarm.runner.submodules import stored_git, submodule_trees
-from twoarm.study.design import PlacedTask
+from twoarm.sandbox.base import Container, Unavailable
+from twoarm.sandbox.docker import engine
 from twoarm.study.location import STUDY_PARTS, Location
+from twoarm.study.placement import Placement
+from twoarm.study.resolved import PlacedTask
+from twoarm.trial.inputs import file_digests, stored
+
+
+def image_ids(names: Iterable[str]) -> dict[str, str]:
+    """Refuses if the engine, or one of the images, is not there."""
+    if not (names := sorted(names)):
+        return {}
+    try:
+        engine.reach()
+    except Unavailable as fault:
+        raise Refused(Finding("sandbox_unavailable", f"Containers cannot run: {fault}.")) from None
+    ids = {name: found for name in names if (found := engine.image_id(name))}
+    if missing := [name for name in names if name not in ids]:
+        pulls = "".join(f"\n    docker pull {name}" for name in missing)
+        message = f"The engine lacks {counted(len(missing), 'image')}, and twoarm pulls none. First:{pulls}"
+        raise Refused(Finding("missing_image", message))
+    return ids
+
+
+def container_of(placement: Placement, image: str, build: str | None) -> Container:
+    harbor = placement.harbor
+    return Container(
+        image=image,
+        build=build,
+        cpus=placement.cpus,
+        memory_mb=placement.memory_mb,
+        workdir=harbor.workdir if harbor else None,
+        user=harbor.user if harbor else None,
+        variables=tuple(sorted(harbor.env.items())) if harbor else (),
+        whole=bool(harbor),
+    )
+
+
+def submodule_trees(repository: Path, rev: str) -> list[tuple[str, Path, str]]:
+    """Each one's path, git folder and tree id. Nested ones follow their parent."""
+    top = user_git(repository, "rev-parse", "--show-toplevel").text
+    git_folder = repository / user_git(repository, "rev-parse", "--git-common-dir").text
+    return list(_within(git_folder, Path(top or repository), rev))
+
+
+def stored_git(git_folder: Path, *arguments: str, stdin: bytes = b"") -> GitResult:
+    """A removed submodule's settings name a working tree that is gone, and git would stop at that."""
+    return user_git(git_folder, "--git-dir=.", "--work-tree=.", "--no-replace-objects", *arguments, stdin=stdin)
+
+
+def _within(git_folder: Path, checkout: Path, rev: str) -> Iterator[tuple[str, Path, str]]:
+    for entry in stored_git(git_folder, "ls-tree", "-r", "-d", "-z", "--full-tree", rev).names:
+        described, _, path = entry.partition("\t")
+        _, kind, commit = described.split()
+        if kind != "commit":
+            continue
+        settings = stored_git(git_folder, "config", "-z", f"--blob={rev}:.gitmodules", "--list").names
+        keys = (each.removesuffix(f".path\n{path}") for each in settings if each.endswith(f".path\n{path}"))
+        # Git's own copy outlasts a submodule that was since moved or removed.
+        places = [git_folder / "modules" / key.removeprefix("submodule.") for key in keys]
+        if (own := user_git(checkout / path, "rev-parse", "--absolute-git-dir")).ok:
+            places.append(Path(own.text))
+        for place in places:
+            if (tree := stored_git(place, "rev-parse", "--verify", "--quiet", f"{commit}^{{tree}}")).ok:
+                yield path, place, tree.text
+                yield from (
+                    (f"{path}/{inner}", at, held) for inner, at, held in _within(place, checkout / path, commit)
+                )
+                break
 
 
 def copied(name: str) -> Input:

@@ -1,10 +1,26 @@
-"""`register`: check a design, and seal it."""
+"""`register`: check a suite, and seal it."""
 
-from collections.abc import Callable
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterable
 
-from twoarm.findings import Finding, Refused, counted, refuse_any
-from twoarm.ledger.disk import sole_writer
-from twoarm.ledger.sealed import (
+from twoarm.core.errors import Finding, Refused, counted, listing, refuse_any
+from twoarm.core.git import user_git
+from twoarm.core.money import to_usd
+from twoarm.job.worker import Keeper
+from twoarm.runner.answers import PrimaryOutcome, Sealed
+from twoarm.runner.options import Listener, check_jobs
+from twoarm.runner.preflight import before_sealing
+from twoarm.runner.prepared import staged
+from twoarm.study.resolved import Design
+from twoarm.study.suite import Registration
+from twoarm.trial.inputs import Inputs, changes, inputs_of
+from twoarm.trial.plan import RegisteredPlan, registered_plan
+from twoarm.trial.power_check import Fitted, Power, effect_size, power_grounds, registered_power
+from twoarm.trial.seal import History, Seal, new_seal
+from twoarm.trial.sealed import (
+    JOURNAL,
     SEAL,
     has_begun,
     read_seal,
@@ -13,20 +29,51 @@ from twoarm.ledger.sealed import (
     version_folder,
     write_seal,
 )
-from twoarm.money import to_usd
-from twoarm.plans.inputs import Inputs, changes, inputs_of
-from twoarm.plans.plan import RegisteredPlan, registered_plan
-from twoarm.plans.power_check import Fitted, Power, effect_size, power_grounds, registered_power
-from twoarm.plans.seal import History, Seal, new_seal
-from twoarm.runner import cloning
-from twoarm.runner.answers import PrimaryOutcome, Sealed
-from twoarm.runner.keeper_line import Keeper
-from twoarm.runner.listener import Listener
-from twoarm.runner.options import check_jobs
-from twoarm.runner.preflight import before_sealing
-from twoarm.runner.stage import staged
-from twoarm.study.design import Design
-from twoarm.study.registration import Registration
+from twoarm.trial.storage import sole_writer
+
+_HEADING = "# twoarm: sealed files count by their bytes, so git must not convert their line ends."
+
+
+def protect_line_ends(design: Design) -> None:
+    location = design.location
+    tasks, patterns = location.name_of(location.folder / "tasks"), set()
+    for name in _inside_root((*design.inputs, *design.freshness_inputs)):
+        name = tasks if name.startswith(f"{tasks}/") else name
+        if (path := location.root / name).exists():
+            escaped = re.sub(r"([*?\[\\])", r"\\\1", f"/{name}".removesuffix("/."))
+            patterns.add(f"{escaped}/**" if path.is_dir() else escaped)
+    file = location.root / ".gitattributes"
+    content = file.read_bytes() if file.exists() else b""
+    lines = [f"{json.dumps(each, ensure_ascii=False) if ' ' in each else each} -text" for each in sorted(patterns)]
+    present = set(content.splitlines())
+    if missing := [line for line in lines if line.encode() not in present]:
+        heading = [] if _HEADING.encode() in present else [_HEADING]
+        with file.open("ab") as appended:
+            appended.write(b"\n" * (content[-1:] not in (b"", b"\n")) + "\n".join([*heading, *missing, ""]).encode())
+
+
+def clone_warnings(design: Design, files: Iterable[str], seal_file: str) -> list[str]:
+    root, names = design.location.root, list(files)
+    inside = _inside_root(names)
+    results = [seal_file, *(posixpath.join(posixpath.dirname(seal_file), name) for name in (JOURNAL, "RECORD.json"))]
+    asked = "".join(f"{name}\0" for name in (*inside, *results)).encode()
+    ignored = user_git(root, "check-ignore", "--stdin", "-z", stdin=asked).names
+    told = user_git(root, "check-attr", "--stdin", "-z", "text", stdin=asked).names
+    converted = [name for name, value in zip(told[::3], told[2::3], strict=True) if value != "unset"]
+    faults = {
+        "git ignores {}, so a clone would be incomplete": ignored,
+        "Another .gitattributes lets git convert the line ends of {}": [
+            each for each in converted if each not in results
+        ],
+        "The seal covers {} outside the study's root, which a clone may lack or convert": sorted({*names} - {*inside}),
+    }
+    return [
+        f"{fault.format(counted(len(found), 'file'))}: {listing(found, 5)}." for fault, found in faults.items() if found
+    ]
+
+
+def _inside_root(names: Iterable[str]) -> list[str]:
+    return [name for name in names if not f"{name}/".startswith(("/", "../"))]
 
 
 def register(
@@ -57,11 +104,11 @@ def register(
     with sole_writer(location.runs / suite.id):
         if standing := _standing_seal(design):
             return _described(design, *standing, [], written=False)
-        cloning.protect_line_ends(design)
+        protect_line_ends(design)
         dropped = write_seal(location, seal)
     warnings = [*preflight.warnings, *_scale_warning(registration)]
     warnings += ["Amendments to the seal that this one replaces are void."] * dropped
-    warnings += cloning.clone_warnings(design, stage.inputs.files, _seal_file(design))
+    warnings += clone_warnings(design, stage.inputs.files, _seal_file(design))
     return _described(design, seal, plan, warnings, written=True)
 
 

@@ -1,35 +1,33 @@
-"""`run`: take the ledger, settle what a crash left, check, and hand over to the scheduler."""
+"""`run`, `skip` and `amend`: take the ledger, settle what a crash left, and change the trial's course."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from twoarm.findings import Finding, Refused, counted, refuse_any
+from twoarm.core.errors import Finding, Refused, counted, refuse_any, suggestion
+from twoarm.core.money import to_micro
+from twoarm.core.network import Isolation
+from twoarm.job import worker
 from twoarm.job.spending import last_report
-from twoarm.ledger import unsealed
-from twoarm.ledger.disk import sole_writer
-from twoarm.ledger.ledger import Ledger
-from twoarm.ledger.local import LocalFiles
-from twoarm.ledger.sealed import has_begun, open_trial, remedy_for_change, sealed_versions, version_folder
-from twoarm.money import to_micro
-from twoarm.plans.events import Look, Tried
-from twoarm.plans.inputs import changes, moved
-from twoarm.plans.seal import Seal
-from twoarm.plans.stopping import Progress
-from twoarm.plans.tries import Try
-from twoarm.runner import scratch
-from twoarm.runner.executor import Executor
-from twoarm.runner.judges import Judges
-from twoarm.runner.keeper_line import Keeper
-from twoarm.runner.listener import Listener
-from twoarm.runner.options import Options
+from twoarm.job.worker import Keeper
+from twoarm.job.worker.pool import Executor
+from twoarm.runner.options import Listener, Options, as_interrupt, check_ceiling, on_stop_signals
 from twoarm.runner.preflight import before_launching, learnt_specs
-from twoarm.runner.provenance import Provenance
+from twoarm.runner.prepared import Stage, staged
+from twoarm.runner.recording import Judges, Provenance
 from twoarm.runner.scheduler import INTERRUPTED, Halt, Scheduler, Work, at_ceiling
-from twoarm.runner.signals import as_interrupt, on_stop_signals
-from twoarm.runner.stage import Stage, staged
-from twoarm.study.design import Design
-from twoarm.study.reach import Isolation
+from twoarm.study.load import Study
+from twoarm.study.location import Location
+from twoarm.study.resolved import Design, design_of
+from twoarm.trial import unsealed
+from twoarm.trial.events import Amend, Look, Skip, Tried, Try
+from twoarm.trial.inputs import changes, moved
+from twoarm.trial.ledger import Ledger, LocalFiles
+from twoarm.trial.plan import RegisteredPlan
+from twoarm.trial.seal import Seal
+from twoarm.trial.sealed import has_begun, open_trial, remedy_for_change, sealed_versions, version_folder
+from twoarm.trial.stopping import Progress
+from twoarm.trial.storage import sole_writer
 
 
 @dataclass(frozen=True)
@@ -128,7 +126,7 @@ def settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener, *, pause
     """What a crash left may reach the ceiling. That ends the trial, unless it is first set to `pause`."""
     if pause and (ledger.progress.in_flight or ledger.progress.judging.in_flight):
         ledger.set_pause(True)
-    scratch.clear_after(local.scratch_pointer)
+    worker.clear_after(local.scratch_pointer)
     ledger.recover()
     for job_id, launch in list(ledger.progress.in_flight.items()):
         spent = last_report(local.attempt_folder(job_id, launch.attempt))
@@ -182,7 +180,54 @@ def _executor(stage: Stage, address: str | None) -> Iterator[Executor]:
     if address is None:
         yield stage.slots
         return
-    from twoarm.runner.envoy import connected
+    from twoarm.runner.cluster.executor import connected
 
     with connected(address, stage) as cluster:
         yield cluster
+
+
+@contextmanager
+def held(study: Study, suite_id: str, sealed_version: int | None) -> Iterator[Ledger]:
+    """The ledger, with no runner beside it. What a crash left in flight stays so: its charge could end the trial."""
+    with sole_writer(study.location.runs / suite_id):
+        if sealed_version is None:
+            design = design_of(study, suite_id)
+            ledger = unsealed.open_unsealed(design, unsealed.run_records(design))
+        else:
+            ledger = open_trial(study.location, suite_id, sealed_version).ledger
+        local = LocalFiles(study.location, suite_id, ledger.progress.plan.version)
+        if sealed_version is not None and not ledger.progress.finished:
+            check_resumable(ledger, local)
+        ledger.recover()
+        yield ledger
+
+
+def skip(ledger: Ledger, location: Location, job_id: str, why: str, listener: Listener) -> None:
+    progress, why = ledger.progress, _published(why)
+    if job_id not in progress.position:
+        raise Refused(Finding("unknown_job", f"There is no job '{job_id}'. {suggestion(job_id, progress.position)}"))
+    # A skip that is refused in any case changes nothing, and no skip ends a trial by what a crash cost.
+    if job_id in progress.in_flight or progress.judging.is_judging(job_id) or not progress.why_not_skip(job_id):
+        local, pausing = LocalFiles(location, progress.plan.suite, progress.plan.version), progress.pausing
+        settle_crash(ledger, local, listener, pause=isinstance(progress.plan, RegisteredPlan))
+        if not progress.at_ceiling:
+            ledger.set_pause(pausing)
+    if reason := progress.why_not_skip(job_id):
+        raise Refused(Finding("cannot_skip", f"{job_id} cannot be skipped: {reason}."))
+    ledger.enter(Skip(job_id, why))
+
+
+def amend(ledger: Ledger, why: str, ceiling_usd: float | None, task: str | None) -> None:
+    check_ceiling(ceiling_usd)
+    if task is not None and task not in (tasks := ledger.progress.plan.caps):
+        raise Refused(Finding("unknown_task", f"The trial has no task '{task}'. {suggestion(task, tasks)}"))
+    event = Amend(_published(why), None if ceiling_usd is None else to_micro(ceiling_usd), task)
+    if breach := ledger.progress.breach(event):
+        raise Refused(Finding(breach[0], f"{breach[1]}."))
+    ledger.enter(event)
+
+
+def _published(why: str) -> str:
+    if not why.strip() or len(why) > 2000:
+        raise Refused(Finding("invalid_reason", "--why is published with the result. Give 1 to 2,000 characters."))
+    return why.encode(errors="replace").decode()

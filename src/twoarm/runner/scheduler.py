@@ -10,28 +10,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
-from twoarm.clock import duration
-from twoarm.findings import counted
+from twoarm.core.clock import duration
+from twoarm.core.errors import counted
+from twoarm.core.money import dollars, to_usd
 from twoarm.job.attempt import Attempt
 from twoarm.job.spec import Void
 from twoarm.job.spending import last_report
-from twoarm.ledger.ledger import Ledger
-from twoarm.ledger.local import LocalFiles
-from twoarm.ledger.records import Record
-from twoarm.money import dollars, to_usd
-from twoarm.plans.answering import Answering
-from twoarm.plans.events import CAP_NOT_HELD, TASK_BROKEN, WRONG_MODEL, Halted, JudgeLaunch, Launch, Look, Voided
-from twoarm.plans.order import Job
-from twoarm.plans.stopping import Progress
-from twoarm.runner.backoff import Backoff
-from twoarm.runner.broken_arm import FIRST_JOBS, is_broken, last_words
-from twoarm.runner.executor import Executor
-from twoarm.runner.judges import Judges
-from twoarm.runner.listener import Listener
-from twoarm.runner.outlook import ceiling_warning, outlook_of, paused_words, spend_words
-from twoarm.runner.provenance import Provenance
-from twoarm.runner.signals import on_stop_signals
-from twoarm.runner.specs import Specs
+from twoarm.job.worker.pool import Executor
+from twoarm.runner.faults import FIRST_JOBS, Backoff, is_broken, last_words
+from twoarm.runner.options import Listener, on_stop_signals
+from twoarm.runner.prepared import Specs
+from twoarm.runner.recording import Judges, Provenance
+from twoarm.trial.cost_projection import ceiling_warning, outlook_of, paused_words, spend_words
+from twoarm.trial.events import CAP_NOT_HELD, TASK_BROKEN, WRONG_MODEL, Halted, JudgeLaunch, Launch, Look, Voided
+from twoarm.trial.ledger import Ledger, LocalFiles
+from twoarm.trial.model_check import Answering
+from twoarm.trial.order import Job
+from twoarm.trial.records import Record
+from twoarm.trial.stopping import Progress
 
 MOST_ATTEMPTS = 3
 _SHOWN_EVERY_S = 1.0

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from twoarm.stats.interval import Interval, acceptance_interval, agreeing, t_interval
+from twoarm.stats.intervals import Interval, acceptance_interval, agreeing, t_interval
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 
 if TYPE_CHECKING:
@@ -168,7 +168,7 @@ def _interval(tasks: Sequence[Task], differences: _Differences, binary: bool, al
 def _skewed_interval(differences: Sequence[float], alpha: float) -> Interval:
     import numpy as np
 
-    from twoarm.stats.cost_intervals import difference_ends
+    from twoarm.stats.bill import difference_ends
 
     unit = max(map(abs, differences)) or 1.0
     low, high = difference_ends(np.array(differences)[:, None] / unit, alpha)

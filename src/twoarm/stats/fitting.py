@@ -6,8 +6,8 @@ from dataclasses import astuple, dataclass, replace
 from statistics import covariance, fmean
 
 from twoarm.stats.compare import Task
+from twoarm.stats.intervals import least_share
 from twoarm.stats.models import DEFAULT_COSTS, AcceptanceModel, CostModel
-from twoarm.stats.search import least_share
 
 # The defaults count as this many tasks, since a small pilot often shows, by luck, perfectly repeatable tasks.
 DEFAULTS_WEIGHT = 10
@@ -49,7 +49,7 @@ def fit_acceptance(tasks: Sequence[Task]) -> AcceptanceModel:
 
 
 def _fit_correlation(model: AcceptanceModel, tasks: Sequence[Task], effect: float) -> AcceptanceModel:
-    from twoarm.stats.copula import difference_chances
+    from twoarm.stats.models import difference_chances
 
     means = [(fmean(control), fmean(treatment)) for control, treatment in tasks]
     observed = fmean(control * treatment + (1 - control) * (1 - treatment) for control, treatment in means)

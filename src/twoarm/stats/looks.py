@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from twoarm.stats.normal import SMALLEST_P, p_of, z_of
-from twoarm.stats.search import least_share
+from twoarm.stats.intervals import SMALLEST_P, least_share, p_of, z_of
 
 MOST_LOOKS = 5
 _SHAPE = 0.25

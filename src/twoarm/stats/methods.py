@@ -9,8 +9,8 @@ from typing import ClassVar, Literal
 from twoarm.stats import score
 from twoarm.stats.bill import Ends, change_of, cost_per_accepted, total_ratio
 from twoarm.stats.compare import Estimate, Task, compare, paired_tasks
-from twoarm.stats.decision import AMPLE, BETTER, Basis
-from twoarm.stats.interval import Interval
+from twoarm.stats.decision_table import AMPLE, BETTER, Basis
+from twoarm.stats.intervals import Interval
 from twoarm.stats.looks import Boundary, Size, look_sizes
 from twoarm.stats.models import AcceptanceModel, Model
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
@@ -135,7 +135,7 @@ class Score(Method):
             return SignFlip(settings=self.settings).power(model, size, effect, boundary)
         if not self.can_reject(size, boundary) or look_sizes(*size, boundary.looks, self.about) is None:
             return 0.0
-        from twoarm.stats.forecast import Truth, forecast
+        from twoarm.stats.simulation import Truth, forecast
 
         return forecast(Truth(model, effect), size, self.about, boundary, rule=None).chances[BETTER]
 

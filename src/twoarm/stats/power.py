@@ -1,12 +1,23 @@
-"""Power, the chance of a favourable verdict, and the effect or the number of tasks that reaches a given power."""
+"""Power, and the effect or the number of tasks that reaches a given power."""
 
 import math
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context
 
 from twoarm.stats.looks import Boundary, Size
 from twoarm.stats.methods import Method
 from twoarm.stats.models import CERTAIN_SHIFT, MOST_TASKS, AcceptanceModel, Model
-from twoarm.stats.rounding import three_digits
+
+
+def three_digits(value: float, *, up: bool = False) -> float:
+    return float(Context(3, ROUND_CEILING if up else ROUND_HALF_EVEN).create_decimal(repr(value)))
+
+
+def chance_text(chance: float) -> str:
+    """Rounded down, so that a power just short of the wanted one does not seem to reach it."""
+    if chance < 0.01:
+        return "under 1%"
+    return "over 99%" if chance > 0.99 else f"{int(chance * 100 + 1e-9)}%"
 
 
 @dataclass(frozen=True)

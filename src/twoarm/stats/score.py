@@ -9,9 +9,7 @@ from fractions import Fraction
 from typing import TypeVar
 
 from twoarm.stats.compare import Estimate, Task, paired_tasks
-from twoarm.stats.interval import Interval
-from twoarm.stats.normal import p_of, z_of
-from twoarm.stats.search import least_share
+from twoarm.stats.intervals import Interval, least_share, p_of, z_of
 
 # A task's accepted jobs and all its jobs in the control, then the same in the treatment.
 _Counts = tuple[int, int, int, int]

@@ -15,7 +15,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from twoarm.stats.normal import SMALLEST_P
+from twoarm.stats.intervals import SMALLEST_P
 from twoarm.stats.settings import Settings
 
 _EXACT_BINOMIAL_TASKS = 1_000

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
 
-from twoarm.findings import listing, suggestion
+from twoarm.core.errors import listing, suggestion
+from twoarm.core.network import Reach
 from twoarm.study.document import Document
 from twoarm.study.location import declared_path
 from twoarm.study.placement import placement_of
-from twoarm.study.reach import Reach
 from twoarm.study.task import GitFixture, Task
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict
 from pydantic_core import PydanticCustomError
 
+from twoarm.core.money import MOST_USD
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.money import MOST_USD
 
 MOST_TASKS = 100_000
 MOST_REPETITIONS = 1_000

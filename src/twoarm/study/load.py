@@ -7,18 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic
 
-from twoarm.findings import Finding, Refused, refuse_any, suggestion
+from twoarm.core.errors import Finding, Refused, refuse_any, suggestion
 from twoarm.study import batch, checks
-from twoarm.study.analysis_checks import REPETITIONS
-from twoarm.study.cuts import check_cuts
-from twoarm.study.document import Document
+from twoarm.study.document import Document, Model, validated
 from twoarm.study.fields import MOST_TASKS
 from twoarm.study.location import SUFFIXES, Location, declared_path, locate
 from twoarm.study.methodology import Methodology
-from twoarm.study.registration_checks import check_registration, stratified_tasks
+from twoarm.study.registration_checks import REPETITIONS, check_cuts, check_registration, stratified_tasks
 from twoarm.study.suite import Suite
 from twoarm.study.task import Task
-from twoarm.study.validation import Model, validated
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import posixpath
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoarm.findings import Finding, Refused
+from twoarm.core.errors import Finding, Refused
+from twoarm.core.files import text_of
 
 NESTED = Path(".ai/repo/benchmarks/economics")
 SUFFIXES = (".yaml", ".yml")
@@ -63,3 +64,9 @@ def _is_study(folder: Path) -> bool:
     # A sealed suite is read from runs/ alone, so its results outlive the declarations.
     declared = any(os.path.exists(folder / f"methodology{suffix}") for suffix in SUFFIXES)
     return declared or (os.path.isdir(folder / "runs") and any(folder.glob("runs/*/v*/seal.json")))
+
+
+def prompt_text(content: bytes) -> str:
+    if (text := text_of(content)) is None:
+        raise UnicodeError("it is not text")
+    return text

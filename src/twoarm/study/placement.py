@@ -2,14 +2,16 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal, Protocol
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
+from twoarm.core.errors import Finding, listing
+from twoarm.core.network import Isolation, NetworkSetting, Reach
 from twoarm.study.fields import Declared, Filled, Number, Seconds, Text, VariableName, Whole
 from twoarm.study.location import declared_path
-from twoarm.study.reach import NetworkSetting
 
 _HOST = re.compile(r"((\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*\.?|\[[0-9a-f:]+\])(:(?P<port>[1-9]\d{0,4}))?", re.ASCII)
 
@@ -140,3 +142,20 @@ def placement_of(task: _TaskKeys, task_file: str, suite: _SuiteKeys | None = Non
         harbor=task.harbor,
         session_timeout_s=timeout_s,
     )
+
+
+def placement_findings(isolation: Isolation, placements: Mapping[str, Placement], suite_file: str) -> list[Finding]:
+    sandbox, network = isolation
+    with_image = [name for name, each in placements.items() if each.image or each.build]
+    contained = [name for name, each in placements.items() if each.cpus or each.memory_mb or each.harbor]
+    findings = []
+    if sandbox == "docker" and (lacking := sorted(placements.keys() - with_image)):
+        message = f"With `sandbox: docker` an `image` is needed, in the suite or else in {listing(lacking)}."
+        findings.append(Finding("missing_key", message, suite_file))
+    if sandbox != "docker" and (asking := sorted({*with_image, *contained})):
+        message = f"The `image` or `resources` of {listing(asking)} need a container. Set `sandbox: docker`."
+        findings.append(Finding("unenforceable", message, suite_file))
+    if sandbox == "none" and Reach.of(network, *(each.network for each in placements.values())):
+        message = "With `sandbox: none` the `network` cannot be limited. Choose a sandbox, or leave the network open."
+        findings.append(Finding("unenforceable", message, suite_file))
+    return findings

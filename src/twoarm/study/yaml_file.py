@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import yaml
 
-from twoarm.findings import Finding, Refused
+from twoarm.core.errors import Finding, Refused
 
 MOST_BYTES = 16_000_000
 MOST_LEVELS = 32

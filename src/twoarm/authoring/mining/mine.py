@@ -1,4 +1,4 @@
-"""Walking history until the study has enough tasks.
+"""Walking history until the study has enough tasks, and remembering the commits whose proofs failed.
 
 No more proofs are in flight than tasks are lacking, so any number of jobs, and any interruption, gives the same tasks.
 """
@@ -7,29 +7,90 @@ import os
 import re
 import shutil
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import UNSET, UnsetType
 
-from twoarm.authoring.flags import awaits_review
+from twoarm.authoring.drafts import repository_at, working_alone
+from twoarm.authoring.messages import early_warning
 from twoarm.authoring.mining.candidate import SOURCE, Candidate, Splitter, fingerprint
 from twoarm.authoring.mining.history import Commit, History
-from twoarm.authoring.mining.memory import Memory, memory_of
 from twoarm.authoring.mining.request import Dropped, Flagged, Mined, Rejected, Request
-from twoarm.authoring.mining.texts import early_warning
-from twoarm.authoring.proofs import Halt, Proofs, Tell, conditions, proofs
-from twoarm.authoring.repository import repository_at
-from twoarm.findings import Finding, Refused, counted
-from twoarm.plans.digest import digest
-from twoarm.study.design import placed
+from twoarm.authoring.tasks.flags import awaits_review
+from twoarm.authoring.tasks.references import Halt, Proofs, Tell, conditions, proofs
+from twoarm.core.digests import digest
+from twoarm.core.documents import as_json, typed
+from twoarm.core.errors import Finding, Refused, counted
+from twoarm.core.version import JOB_RULES
 from twoarm.study.load import Study
-from twoarm.version import JOB_RULES
+from twoarm.study.location import Location
+from twoarm.study.resolved import placed
+from twoarm.trial.storage import read_json, write_json
 
 # Failed proofs, with none that held, after which their output is shown at once, and after which mining gives up.
 EARLY_WARNING, PATIENCE = 3, 25
 _MISTYPED_PLACEHOLDER = re.compile(
     r"(?<!\$)\{(?!(?-i:tests|test_dirs)\}) *tests?([_-]?(dirs?|files?))? *\}", re.IGNORECASE
 )
+
+
+@dataclass(frozen=True)
+class _Failure:
+    settings: str
+    code: str
+    reason: str
+    output: str
+
+
+@dataclass(frozen=True)
+class Memory:
+    """`settings` is a digest of all that a proof depends on; a failure under other settings says nothing."""
+
+    folder: Path
+    settings: str
+
+    @property
+    def drafts(self) -> Path:
+        """On the study's own disk, so that a proved task appears under tasks/ whole or not at all."""
+        return self.folder / "drafts"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "dropped.txt"
+
+    def recall(self, commit: Commit) -> Dropped | None:
+        kept = typed(read_json(self._file(commit)), _Failure)
+        return Dropped(kept.code, kept.reason, kept.output) if kept and kept.settings == self.settings else None
+
+    def remember(self, commit: Commit, why: Dropped) -> None:
+        write_json(self._file(commit), as_json(_Failure(self.settings, why.code, why.reason, why.output)))
+
+    def forget(self, commit: Commit) -> None:
+        self._file(commit).unlink(missing_ok=True)
+
+    def write_log(self, dropped: list[tuple[Commit, Dropped]]) -> None:
+        entries = (
+            "\n    ".join([f"{commit.id[:12]} {commit.subject}", why.reason, *why.output.rstrip().splitlines()])
+            for commit, why in dropped
+        )
+        self.log.write_text("".join(f"{entry}\n\n" for entry in entries), encoding="utf-8", errors="replace")
+
+    def _file(self, commit: Commit) -> Path:
+        return self.folder / f"{commit.id}.json"
+
+
+@contextmanager
+def memory_of(location: Location, settings: str) -> Iterator[Memory]:
+    memory = Memory(location.local / "mine", settings)
+    with working_alone(memory.folder, "mining into"):
+        shutil.rmtree(memory.drafts, ignore_errors=True)
+        try:
+            yield memory
+        finally:
+            shutil.rmtree(memory.drafts, ignore_errors=True)
 
 
 def mine(folder: Path, request: Request, tell: Tell) -> Mined:

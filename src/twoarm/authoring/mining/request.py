@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import UnsetType
 
-from twoarm.authoring.proofs import Halt
+from twoarm.authoring.tasks.references import Halt
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import jinja2
 
-from twoarm.render.report.figures.drawing import Drawing
+from twoarm.render.report.drawing import Drawing
 from twoarm.render.report.outline import Report
 from twoarm.render.text import inert
 

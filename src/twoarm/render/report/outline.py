@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from twoarm.render.report.figures.drawing import Drawing
+from twoarm.render.report.drawing import Drawing
 from twoarm.study.fields import MOST_TREATMENTS
 
 _KINDS = ("decision", "looks", "treatments", "effect", "outcomes", "strata", "tasks", "flow", "spend")

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from twoarm.findings import counted
-from twoarm.render import comparison as words
-from twoarm.render.report.figures.intervals import outcomes_drawing, strata_drawing
-from twoarm.render.report.figures.tasks import pairs_drawing, profile_drawing
+from twoarm.analysis.comparison import Comparison, Stratum
+from twoarm.analysis.observations import TaskResult, TaskResults
+from twoarm.core.errors import counted
+from twoarm.render import numbers as words
+from twoarm.render.report.charts import outcomes_drawing, pairs_drawing, profile_drawing, strata_drawing
 from twoarm.render.report.outline import Block, Figure, Folded, Paragraph, Table
-from twoarm.results.comparison import Comparison, Stratum
-from twoarm.results.task_results import TaskResult, TaskResults
 from twoarm.study.outcomes import Outcome
 
 Arms = tuple[str, str]

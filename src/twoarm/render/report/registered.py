@@ -1,23 +1,30 @@
 """The report of a registered suite."""
 
+import json
+import shlex
 from collections.abc import Sequence
 
 from msgspec import structs
 
-from twoarm.findings import counted, listing
-from twoarm.plans.order import Contrast
-from twoarm.plans.plan import RegisteredPlan
-from twoarm.render import comparison as words
-from twoarm.render import standing as told
-from twoarm.render.decision import scope
+from twoarm.analysis.comparison import Comparison
+from twoarm.analysis.decision import ContrastResult
+from twoarm.analysis.observations import TaskResults, task_results
+from twoarm.analysis.participant_flow import charges, flows
+from twoarm.analysis.registered import Results, Trial
+from twoarm.analysis.verdict import Evidence, Primary
+from twoarm.core.errors import counted, listing
+from twoarm.core.money import dollars
+from twoarm.render import numbers as words
+from twoarm.render import spend as told
 from twoarm.render.report import parts
-from twoarm.render.report.decision import decision_blocks, looks_blocks, treatments_blocks
-from twoarm.render.report.figures.flow import flow_drawing
-from twoarm.render.report.figures.intervals import effect_drawing
-from twoarm.render.report.figures.spend import spend_drawing
+from twoarm.render.report.charts import effect_drawing, flow_drawing, spend_drawing
+from twoarm.render.report.decision_sections import decision_blocks, looks_blocks, treatments_blocks
 from twoarm.render.report.outline import (
     Block,
+    Code,
+    Facts,
     Figure,
+    Folded,
     Paragraph,
     Report,
     Section,
@@ -27,17 +34,97 @@ from twoarm.render.report.outline import (
     paragraph,
     sections,
 )
-from twoarm.render.report.plan import arm_facts, checking_blocks, plan_blocks
-from twoarm.render.verdict import answer_of, answers
-from twoarm.results.comparison import Comparison
-from twoarm.results.contrasts import ContrastResult
-from twoarm.results.course import charges, flows
-from twoarm.results.evidence import Evidence
-from twoarm.results.task_results import TaskResults, task_results
-from twoarm.results.trial import Results, Trial
-from twoarm.results.verdict import Primary
+from twoarm.render.result import answer_of, answers, scope
+from twoarm.stats.power import chance_text
+from twoarm.trial.order import Contrast
+from twoarm.trial.plan import RegisteredPlan
+from twoarm.trial.power_check import Power, effect_size
+from twoarm.trial.seal import SealedArm
 
+_SCALES = {"ratio": " (as a ratio)", "total_ratio": " (as a ratio of totals)"}
 _TONES = {"adopt": "favourable", "reject": "unfavourable", "undecided": "inconclusive"}
+
+
+def arm_facts(trial: Trial) -> Facts:
+    control, *treatments = map(_arm, trial.seal.arms) if trial.seal else trial.plan.arms
+    return Facts([*(("On trial", each) for each in treatments), ("Compared with", control)])
+
+
+def plan_blocks(trial: Trial) -> list[Block]:
+    seal, plan, registration = trial.seal, trial.plan, trial.plan.registration
+    opening = "This plan is not sealed, so it can still change."
+    if seal:
+        opening = f"This plan was sealed on {seal.sealed_at[:10]} (UTC), before any of its jobs ran."
+    strata, stopping = registration.strata, registration.stopping
+    sizes = listing(f"{each.id} ({len(each.tasks):,})" for each in strata)
+    primary, *secondary = (each.id + _SCALES.get(each.scale, "") for each in plan.outcomes)
+    over, rule = "on these tasks alone" if plan.method.about == "these_tasks" else "over tasks", plan.rule
+    shared = f", shared among {len(plan.treatments)} treatments" if plan.treatments[1:] else ""
+    interim = f"{stopping.looks} looks, at which it may stop" if stopping.looks > 1 else "no interim analysis"
+    facts = [
+        ("Tasks", f"{len(plan.caps):,}" + (f", in the strata {sizes}" if len(strata) > 1 else "")),
+        ("Primary outcome", primary),
+        ("Secondary outcomes", ", ".join(secondary) or "none"),
+        ("A job is accepted on", ", ".join(registration.acceptance.gates)),
+        ("Test", f"two-sided {plan.method.label} {over}, at alpha {plan.alpha:g}{shared}"),
+        *([("Decision", f"margin {rule.margin * 100:g} points, saving {rule.saving * 100:g}%")] if rule else []),
+        *([("Power", _power(plan, seal.power))] if seal else []),
+        ("Run order", f"shuffled by the seed {registration.run_order.seed}"),
+        (
+            "Stopping rule",
+            f"{counted(stopping.repetitions, 'repetition')} of each task in each arm, or "
+            f"{dollars(stopping.budget_ceiling_usd)} charged; {interim}",
+        ),
+    ]
+    written = Folded("The registration as written, in JSON", Code(_as_json(plan.written)))
+    return [Paragraph(opening), Facts(facts), written]
+
+
+def checking_blocks(trial: Trial) -> list[Block]:
+    digest = [("Registration digest", trial.plan.registration_digest)]
+    recipe = "The registration digest is the SHA-256 of the registration as written, in its RFC 8785 form."
+    if (head := trial.journal_head) is None:
+        return [Facts(digest, literal=True), Paragraph(recipe)]
+    suite = f"{shlex.quote(trial.plan.suite)} --suite-version {trial.plan.version}"
+    return [
+        Facts([*digest, ("Plan digest", trial.plan_digest or ""), ("Journal head", head)], literal=True),
+        Paragraph(
+            f"{recipe} The plan digest also covers every task, arm and file that was sealed. "
+            "The journal notes every launch and record in a chain that starts at the sealed plan, and its "
+            "head depends on all of it. In a copy of the study, the first command audits the records against this "
+            "head, and the second confirms that they give this report."
+        ),
+        Code(f"twoarm verify {suite} \\\n  --head {head}\ntwoarm report {suite} --out THIS_FILE --check"),
+        Paragraph(
+            "Whoever holds a study could redo all of it, dates included. So the plan digest proves that the plan came "
+            "first only if it was published before the trial ran, and the head proves that nothing has changed only "
+            "since it was published."
+        ),
+    ]
+
+
+def _arm(arm: SealedArm) -> str:
+    agent = [] if arm.harness == "command" else [arm.harness, arm.harness_version]
+    setting = ", ".join(filter(None, [" ".join(filter(None, agent)), arm.model]))
+    about = "; ".join(filter(None, [arm.title, setting]))
+    return f"{arm.id} ({about})" if about else arm.id
+
+
+def _power(plan: RegisteredPlan, power: Power) -> str:
+    effect = effect_size(power.effect, plan.primary.id, plan.primary.scale, plan.primary.unit)
+    return f"{chance_text(power.power)} to detect a true effect of {effect}, under the plan's assumptions"
+
+
+def _as_json(registration: object) -> str:
+    """A line for each key, and for each stratum and outcome: a line for each task would run to pages."""
+
+    def lines(value: object) -> str:
+        if not isinstance(value, list):
+            return json.dumps(value, ensure_ascii=False)
+        return "[\n" + ",\n".join(f"    {json.dumps(each, ensure_ascii=False)}" for each in value) + "\n  ]"
+
+    assert isinstance(registration, dict)
+    return "{\n" + ",\n".join(f'  "{key}": {lines(value)}' for key, value in registration.items()) + "\n}"
 
 
 def registered_report(trial: Trial) -> Report:

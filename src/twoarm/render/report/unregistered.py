@@ -1,10 +1,17 @@
-"""The report of a suite with no registration: its figures, and no verdict."""
+"""Reports that give figures and no verdict: of a suite with no registration, or of results made elsewhere."""
 
-from twoarm.findings import counted
-from twoarm.render import pilot as words
-from twoarm.render import standing as told
+from collections.abc import Sequence
+
+from twoarm.analysis.exploration import Exploration, explored_results
+from twoarm.analysis.observations import TaskJobs, task_results
+from twoarm.analysis.pilot import Context, Pilot, PilotContrast
+from twoarm.analysis.suites import Summary
+from twoarm.core.errors import counted
+from twoarm.render import pilot_text as words
+from twoarm.render import spend as told
+from twoarm.render.exploration_text import CAUTION, count_sentences, figure_notes, opening, outcome_rows
 from twoarm.render.report import parts
-from twoarm.render.report.figures.intervals import reductions_drawing
+from twoarm.render.report.charts import effect_drawing, reductions_drawing
 from twoarm.render.report.outline import (
     Block,
     Figure,
@@ -18,9 +25,7 @@ from twoarm.render.report.outline import (
     paragraph,
     sections,
 )
-from twoarm.results.context import Context
-from twoarm.results.pilot import Pilot, PilotContrast
-from twoarm.results.task_results import task_results
+from twoarm.render.report.registered import registered_report
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
 _ANSWER = "This suite has no registration, and so no verdict."
@@ -98,3 +103,34 @@ def _pairs(pilot: Pilot, contrast: PilotContrast) -> list[Block]:
             [words.accepted_sentence(pilot), *told.void_sentences(pilot.account), *told.uptake_sentences(pilot.uptake)]
         ),
     ]
+
+
+def exploration_report(analysis: Exploration, tasks: Sequence[TaskJobs]) -> Report:
+    results = explored_results(analysis, tasks)
+    arms, outcomes = (analysis.control, analysis.treatment), analysis.outcomes
+    lead = next(each for each in outcomes if each.outcome == results.outcomes[0].id)
+    differences = [
+        Figure("effect", effect_drawing(lead, *arms), parts.reading_of_interval(lead)),
+        *parts.outcomes_figure([each for each in outcomes if each is not lead], arms),
+        Table(outcome_rows(analysis)),
+        *paragraph([*parts.meanings(outcomes), *figure_notes(analysis)]),
+    ]
+    return Report(
+        title=f"{arms[1]} against {arms[0]}",
+        kind="Exploratory analysis, not pre-registered",
+        question=None,
+        answer=opening(analysis),
+        grounds=[CAUTION],
+        sections=sections(
+            ("The differences", differences),
+            ("Strata", parts.strata_blocks(analysis.strata, arms)),
+            ("Task by task", parts.task_blocks(results, arms)),
+            ("From rows to analysis", notes("Left out or uneven", count_sentences(analysis))),
+        ),
+    )
+
+
+def report_of(summary: Summary) -> Report:
+    if isinstance(summary, Context):
+        return context_report(summary)
+    return pilot_report(summary) if isinstance(summary, Pilot) else registered_report(summary)

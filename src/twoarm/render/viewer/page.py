@@ -10,17 +10,16 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from twoarm.findings import Finding, Refused, counted
-from twoarm.render import explanation as words
-from twoarm.render.comparison import amount
-from twoarm.render.job_list import result_words
+from twoarm.analysis.explanation import Explanation, TaskExplanation, explanation
+from twoarm.analysis.jobs import JobRow, job_rows, view_of
+from twoarm.analysis.pilot import Pilot
+from twoarm.analysis.registered import Results
+from twoarm.core.errors import Finding, Refused, counted
+from twoarm.render import explanation_text as words
+from twoarm.render.job_text import result_words
+from twoarm.render.numbers import amount
 from twoarm.render.text import inert, paragraphs
 from twoarm.render.viewer.panels import Panel, panel_of
-from twoarm.results.explanation import Explanation, TaskExplanation, explanation
-from twoarm.results.job_rows import JobRow, job_rows
-from twoarm.results.job_view import view_of
-from twoarm.results.pilot import Pilot
-from twoarm.results.trial import Results
 from twoarm.study.location import Location
 
 # In characters of transcripts and diffs. benchmarks/view.py times the opening of such a page.

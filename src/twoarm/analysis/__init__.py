@@ -1,0 +1,1 @@
+"""From records to results: comparisons, verdicts, decisions, and the power of a design."""

@@ -1,0 +1,92 @@
+"""One outcome, compared between two arms."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from msgspec import Struct, structs
+
+from twoarm.analysis.observations import TaskJobs
+from twoarm.stats.methods import Method
+from twoarm.study.outcomes import BILL, Outcome
+
+
+class Totals(Struct, frozen=True):
+    control: float | None
+    treatment: float | None
+
+
+class Comparison(Struct, frozen=True):
+    """It has no p-value, so that none can be read where none was planned."""
+
+    outcome: str
+    unit: str
+    scale: str
+    better: str
+    level: float
+    tasks: int
+    tasks_left_out: int
+    control: float | None
+    treatment: float | None
+    difference: float | None
+    interval: tuple[float, float] | None
+    totals: Totals
+    pairs_left_out: int
+
+    @property
+    def of(self) -> Outcome:
+        return Outcome(self.outcome, self.unit, self.better, self.scale)
+
+
+class Tested(Comparison, frozen=True):
+    p_value: float | None
+    method: str | None
+
+
+class Stratum(Comparison, frozen=True):
+    id: str
+
+
+@dataclass(frozen=True)
+class Comparer:
+    method: Method
+    alpha: float
+
+    def tested(self, outcome: Outcome, tasks: Sequence[TaskJobs]) -> Tested:
+        values = [task.values(BILL.id if outcome.per_accepted else outcome.id) for task in tasks]
+        method, alpha = self.method, self.alpha
+        if outcome.per_accepted:
+            found = method.cost_per_accepted(
+                values, [task.values("acceptance", beside=BILL.id) for task in tasks], alpha
+            )
+        else:
+            if outcome.scale == "total_ratio" and not all(task.in_pairs(outcome.id) for task in tasks):
+                method = replace(method, about="similar_tasks")
+            found = method.estimate(values, binary=outcome.binary, scale=outcome.scale, alpha=alpha, kind=outcome.kind)
+        pairs = zip(tasks, values, strict=True)
+        return Tested(
+            outcome=outcome.id,
+            unit=outcome.unit,
+            scale=outcome.scale,
+            better=outcome.better,
+            level=round(1 - self.alpha, 12),
+            tasks=found.tasks,
+            tasks_left_out=found.left_out,
+            control=found.control,
+            treatment=found.treatment,
+            difference=found.difference,
+            interval=found.interval,
+            totals=Totals(found.control_total, found.treatment_total),
+            pairs_left_out=sum(len(task.control) - len(known[0]) for task, known in pairs if task.matched),
+            p_value=found.p_value,
+            method=found.method,
+        )
+
+    def described(self, outcome: Outcome, tasks: Sequence[TaskJobs]) -> Comparison:
+        return Comparison(*structs.astuple(self.tested(outcome, tasks))[: len(Comparison.__struct_fields__)])
+
+    def strata(self, names: Iterable[str], outcome: Outcome, tasks: Sequence[TaskJobs]) -> list[Stratum]:
+        members: defaultdict[str | None, list[TaskJobs]] = defaultdict(list)
+        for task in tasks:
+            members[task.stratum].append(task)
+        return [Stratum(id=name, **structs.asdict(self.described(outcome, members[name]))) for name in names]

@@ -1,0 +1,162 @@
+"""Harbor job folders: each trial's result.json is a row, and the folder's name is its arm."""
+
+import os
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from twoarm.analysis.importers.cells import MOST_AMOUNT, read_name
+from twoarm.analysis.importers.layout import Layout
+from twoarm.analysis.importers.source import Faults, Source, graded, quoted, total
+from twoarm.analysis.observations import Observation
+from twoarm.core.errors import Finding, Refused, counted, listing
+
+_RESULT = "result.json"
+_MOST_RESULT_BYTES = 100_000_000
+
+_Amount = Annotated[float, Field(ge=0, le=MOST_AMOUNT)]
+
+
+class _Usage(BaseModel):
+    cost_usd: _Amount | None = None
+    n_input_tokens: _Amount | None = None
+    n_output_tokens: _Amount | None = None
+
+
+class _Timing(BaseModel):
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+    @property
+    def seconds(self) -> float | None:
+        start, end = self.started_at, self.finished_at
+        if start is None or end is None or (start.tzinfo is None) != (end.tzinfo is None) or end < start:
+            return None
+        return (end - start).total_seconds()
+
+
+class _Step(BaseModel):
+    agent_result: _Usage | None = None
+    agent_execution: _Timing | None = None
+
+
+class _Verdict(BaseModel):
+    rewards: dict[str, Any] | None = None
+
+
+class _Model(BaseModel):
+    name: str
+
+
+class _Agent(BaseModel):
+    name: str
+    model: _Model | None = Field(None, alias="model_info")
+
+    def __str__(self) -> str:
+        return self.name if self.model is None else f"{self.name} with {self.model.name}"
+
+
+class _Trial(_Step):
+    id: str | None = None
+    task_name: str = Field(min_length=1)
+    source: str | None = None
+    agent_info: _Agent | None = None
+    verifier_result: _Verdict | None = None
+    reward_valid: bool | None = None
+    exception_info: Any = None
+    step_results: list[_Step] | None = None
+
+
+def job_folders(folder: Path) -> list[Path]:
+    """The folder itself, or the jobs in it if it is Harbor's jobs folder, or none."""
+    results = list(folder.glob(f"*/{_RESULT}"))
+    if any(map(_is_trial, results)):
+        return [folder]
+    if jobs := sorted({result.parent.parent for result in folder.glob(f"*/*/{_RESULT}")}):
+        return jobs
+    return [folder] if results else []  # Reading them says what is wrong with each.
+
+
+def is_job(folder: Path) -> bool:
+    return any(folder.glob(f"*/{_RESULT}"))
+
+
+def _is_trial(result: Path) -> bool:
+    try:
+        return bool(_load(result))
+    except Refused:
+        return False
+
+
+def read_job(folder: Path, layout: Layout, faults: Faults, seen: dict[str, Path]) -> Source:
+    """`seen` holds the trials read so far by id, from every job, since a copied trial must not count twice."""
+    source, arm = Source(str(folder), zeroed_by="Harbor"), read_name(os.path.basename(os.path.abspath(folder)))
+    agents: set[str] = set()
+    tally: Counter[str] = Counter()
+    for trial_folder in sorted(folder.iterdir()):
+        path = trial_folder / _RESULT
+        if not path.is_file():
+            tally["never finished, and cannot be read"] += (trial_folder / "config.json").is_file()
+            continue
+        try:
+            trial = _load(path)
+            reward = _reward(trial, layout.headings.get("accepted"), path)
+        except Refused as refused:
+            faults.add(*refused.findings)
+            continue
+        if trial.id and seen.setdefault(trial.id, path) != path:
+            faults.add(Finding("duplicate_row", f"This is the same trial as {seen[trial.id]}. Keep one.", str(path)))
+        if trial.agent_info:
+            agents.add(str(trial.agent_info))
+        tally["had a null or invalid reward, left out of acceptance"] += reward is None
+        tally["ended in an error but had a reward, which counts"] += reward is not None and bool(trial.exception_info)
+        source.rows.append(Observation(read_name(trial.task_name), arm, None, None, graded(reward) | _usage(trial)))
+        source.datasets.append(read_name(trial.source or "adhoc"))
+    source.notes += [f"{counted(number, 'trial')} {what}." for what, number in sorted(tally.items()) if number]
+    if len(agents) > 1:
+        source.notes.append(f"This job mixes agents, which count as one arm: {listing(sorted(agents))}.")
+    return source
+
+
+def _load(path: Path) -> _Trial:
+    if path.stat().st_size > _MOST_RESULT_BYTES:
+        message = f"The result is larger than {_MOST_RESULT_BYTES // 10**6} MB, the limit. Remove its rollout details."
+        raise Refused(Finding("too_large", message, str(path)))
+    try:
+        return _Trial.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+        message = f"This is not a Harbor trial's result ({cause}). Restore it, or move its folder out of the job."
+        raise Refused(Finding("unreadable_trial", message, str(path))) from None
+
+
+def _reward(trial: _Trial, chosen: str | None, path: Path) -> float | None:
+    rewards = trial.verifier_result.rewards if trial.verifier_result else None
+    if not rewards or trial.reward_valid is False:
+        return None
+    name = chosen or (next(iter(rewards)) if len(rewards) == 1 else "reward")
+    if name not in rewards:
+        message = (
+            f"There is no reward {quoted(name)}, only {listing(map(quoted, rewards))}. "
+            "Name the one that decides acceptance with --column accepted=NAME."
+        )
+        raise Refused(Finding("unknown_reward", message, str(path)))
+    reward = rewards[name]
+    return float(reward) if isinstance(reward, int | float) and abs(reward) <= MOST_AMOUNT else None
+
+
+def _usage(trial: _Trial) -> dict[str, float | None]:
+    steps = [step for step in trial.step_results or () if step.agent_result or step.agent_execution]
+    usages = [trial.agent_result] if trial.agent_result else [step.agent_result or _Usage() for step in steps]
+    timings = (
+        [trial.agent_execution] if trial.agent_execution else [step.agent_execution or _Timing() for step in steps]
+    )
+    return {
+        "spend": total(usage.cost_usd for usage in usages),
+        "wall_time": total(timing.seconds for timing in timings),
+        "tokens": total(count for usage in usages for count in (usage.n_input_tokens, usage.n_output_tokens)),
+    }

@@ -1,0 +1,142 @@
+"""What every reader returns, how it reports faults, and the size limits that it checks first."""
+
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from twoarm.analysis.importers.cells import MOST_AMOUNT
+from twoarm.analysis.importers.layout import PARTIAL_SCORE
+from twoarm.analysis.observations import Observation
+from twoarm.core.errors import Finding, Refused, refuse_any
+
+MOST_FINDINGS = 50
+MOST_ROWS = 5_000_000
+MOST_TEXT_BYTES = 1_000_000_000
+MOST_UNPACKED_BYTES = 250_000_000
+# Real sheets pack between 5 and 30 to 1. Below the floor, no ratio can do harm.
+MOST_PACKING, PACKING_FLOOR_BYTES = 100, 5_000_000
+_Shape = TypeVar("_Shape")
+Amount = Annotated[float, msgspec.Meta(ge=0, le=MOST_AMOUNT)]
+
+
+@dataclass
+class Source:
+    """One table, sheet, log, job folder or suite. `notes` say what was passed over or assumed."""
+
+    file: str
+    sheet: str | None = None
+    rows: list[Observation] = field(default_factory=list)
+    # Each row's number as a spreadsheet shows it; only a table has them.
+    numbers: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    # The path that the user gave, if that is a folder above `file`.
+    named_as: str | None = None
+    # A program's ids are taken letter for letter, where typed names are not.
+    exact_tasks: bool = False
+    # What the tasks' ids are unique within.
+    task_set: str | None = None
+    # Each row's dataset, where one source can hold several.
+    datasets: list[str] = field(default_factory=list)
+    # The tool that wrote it, if that tool's own mean counts an unknown result as 0.
+    zeroed_by: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.file if self.sheet is None else f"{self.file}, sheet '{self.sheet}'"
+
+    def finding(self, code: str, message: str, number: int | None = None) -> Finding:
+        sheet = "" if self.sheet is None else f"Sheet '{self.sheet}': "
+        return Finding(code, sheet + message, self.file, number)
+
+
+class Faults:
+    """Gathers findings so that they are all reported at once, and gives up when there are too many to read."""
+
+    def __init__(self) -> None:
+        self._found: list[Finding] = []
+
+    def add(self, *findings: Finding) -> None:
+        self._found += findings
+        if len(self._found) > MOST_FINDINGS:
+            more = Finding("too_many_findings", f"There are more faults than these {MOST_FINDINGS}. Mend these first.")
+            raise Refused(*self._in_order()[:MOST_FINDINGS], more)
+
+    def refuse(self) -> None:
+        refuse_any(self._in_order())
+
+    def _in_order(self) -> list[Finding]:
+        return sorted(self._found, key=lambda finding: (finding.file or "", finding.line or 0))
+
+
+def quoted(cell: object) -> str:
+    text = " ".join(str(cell).split())
+    return f"'{text if len(text) <= 60 else text[:57] + '...'}'"
+
+
+def check_rows(rows: int, file: str) -> None:
+    if rows > MOST_ROWS:
+        message = f"There are more than {MOST_ROWS:,} rows, the limit. Keep only the rows of the two arms to compare."
+        raise Refused(Finding("too_many_rows", message, file))
+
+
+def check_text_size(size: int, file: str) -> None:
+    if size > MOST_TEXT_BYTES:
+        message = f"The file is larger than {MOST_TEXT_BYTES // 10**6:,} MB, the limit. Keep only the columns to read."
+        raise Refused(Finding("too_large", message, file))
+
+
+def check_text_files(paths: Iterable[Path]) -> None:
+    """Count the lines below each file's first, without decoding or keeping them."""
+    rows = 0
+    for path in paths:
+        check_text_size(path.stat().st_size, str(path))
+        lines, ending = 0, b"\n"
+        with path.open("rb") as file:
+            while chunk := file.read(1 << 22):
+                feeds = chunk.count(b"\n")
+                lines += feeds or chunk.count(b"\r")
+                ending = chunk[-2:].rstrip(b"\0")[-1:]
+                check_rows(rows + lines - 1, str(path))
+        rows += max(0, lines - (ending in (b"\n", b"\r")))
+        check_rows(rows, str(path))
+
+
+def check_text(text: str, file: str) -> None:
+    """For a pipe, which cannot be measured before it is read."""
+    check_rows((text.count("\n") or text.count("\r")) - 1, file)
+
+
+def check_archive(archive: zipfile.ZipFile, file: str) -> None:
+    """The declared sizes can be trusted: zipfile never unpacks more than them."""
+    unpacked = sum(part.file_size for part in archive.infolist())
+    packed = sum(part.compress_size for part in archive.infolist())
+    if unpacked > min(MOST_UNPACKED_BYTES, max(PACKING_FLOOR_BYTES, MOST_PACKING * packed)):
+        message = (
+            f"The workbook would unpack to {unpacked // 10**6:,} MB. The limit is {MOST_UNPACKED_BYTES // 10**6} MB, "
+            f"or {MOST_PACKING} times its own size. Save the sheet as CSV."
+        )
+        raise Refused(Finding("too_large", message, file))
+
+
+def as_log(document: object, shape: type[_Shape], source: Source, tool: str) -> _Shape:
+    try:
+        return msgspec.convert(document, shape)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        message = f"This is not as {tool} writes it ({error}). Give the file as it was written."
+        raise Refused(source.finding("unreadable_file", message)) from None
+
+
+def graded(score: float | None) -> dict[str, float | None]:
+    """Only full marks are acceptance. Any other score than 0 or 1 is kept beside it."""
+    accepted = None if score is None else float(score >= 1)
+    return {"acceptance": accepted} | ({} if score == accepted else {PARTIAL_SCORE: score})
+
+
+def total(parts: Iterable[float | None]) -> float | None:
+    """Unknown if any part is: unknown is not zero."""
+    amounts = list(parts)
+    return None if not amounts or None in amounts else sum(filter(None, amounts), 0.0)

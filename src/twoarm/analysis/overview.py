@@ -1,0 +1,176 @@
+"""A whole study: every suite, the state of each protocol, and all that was spent."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from twoarm.analysis.pilot import Pilot
+from twoarm.analysis.registered import Trial
+from twoarm.analysis.suites import Summary, Unreadable, read_all, suite_ids
+from twoarm.core.digests import digest
+from twoarm.core.documents import typed
+from twoarm.core.errors import Finding, Refused
+from twoarm.core.money import charge, to_micro
+from twoarm.study.document import Document
+from twoarm.study.load import Study
+from twoarm.study.location import SUFFIXES, Location
+from twoarm.study.protocols import Protocol, Protocols, whole_digest
+from twoarm.trial.events import Judged, JudgeLaunch, Launch, Recorded, Voided
+from twoarm.trial.ledger import Journal
+from twoarm.trial.records import Record
+from twoarm.trial.sealed import JOURNAL, read_seal, sealed_versions, version_folder
+from twoarm.trial.storage import json_names, read_json
+
+
+@dataclass(frozen=True)
+class Listed:
+    """There are no protocols if the file has findings."""
+
+    protocols: tuple[Protocol, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+def listed_protocols(study: Study, *, against_declarations: bool = False) -> Listed:
+    if not any(os.path.lexists(f"{study.location.folder}/protocols{suffix}") for suffix in SUFFIXES):
+        return Listed()
+
+    def check(document: Document) -> None:
+        _check_names(document, study)
+        if against_declarations:
+            _check_digests(document, study)
+
+    loaded = study.declaration("protocols", Protocols, check)
+    return Listed(loaded.value.protocols if loaded.value else (), loaded.findings)
+
+
+def _check_names(document: Document, study: Study) -> None:
+    document.once_each("invalid_protocols", document.texts("protocols", key="id"), "protocol")
+    document.once_each("invalid_protocols", document.texts("protocols", key="suite"), "suite")
+    suites = suite_ids(study)
+    for place, suite in document.texts("protocols", key="suite"):
+        if suite not in suites:
+            document.unknown("unknown_suite", place, f"There is no suite '{suite}'.", suite, suites)
+
+
+def _check_digests(document: Document, study: Study) -> None:
+    for entry in document.entries("protocols"):
+        place, suite = (*entry, "registration_digest"), document.text(*entry, "suite")
+        if not (listed := whole_digest(document.text(*place) or "")) or suite is None:
+            continue
+        if suite in study.suite_ids:
+            if study.suite(suite).value is None:
+                continue
+            block = study.suite(suite).written.get("registration")
+            actual = block and digest(block)
+        elif versions := sealed_versions(study.location, suite):
+            actual = read_seal(study.location, suite, versions[-1])[1].registration_digest
+        else:
+            continue
+        if listed != actual:
+            has = f"the registration {actual}" if actual else "no registration"
+            message = f"The suite '{suite}' has {has}, not this one. Undo the change to it, or correct the protocol."
+            document.fault("protocol_mismatch", place, message)
+
+
+@dataclass(frozen=True)
+class Spent:
+    """In micro-dollars. What is `damaged` was counted as far as it could be read."""
+
+    suite: str
+    version: int
+    sealed: bool
+    charged: int
+    in_flight: int = 0
+    damaged: bool = False
+
+
+def spent_by(location: Location, suite_id: str) -> list[Spent]:
+    """One version may have several entries, as when its methodology changed."""
+    sealed = [_of_seal(location, suite_id, version) for version in sealed_versions(location, suite_id)]
+    return [*_unsealed(location, suite_id), *sealed]
+
+
+def _of_seal(location: Location, suite_id: str, version: int) -> Spent:
+    try:
+        seal, _ = read_seal(location, suite_id, version)
+    except Refused:
+        return Spent(suite_id, version, True, 0, damaged=True)
+    journal = Journal.read(version_folder(location, suite_id, version) / JOURNAL, JOURNAL, seal.digest)
+    return _of_journal(journal, suite_id, version, sealed=True)
+
+
+def _unsealed(location: Location, suite_id: str) -> Iterator[Spent]:
+    folder, journalled = location.runs / suite_id, set[tuple[int, int, str]]()
+    for path in sorted(folder.glob("journal-*")):
+        if found := re.fullmatch(r"journal-m([0-9]{1,15})-v([0-9]{1,15})\.jsonl", path.name):
+            versions = int(found[1]), int(found[2])
+            journal = Journal.read(path, path.name, digest(versions))
+            journalled |= {(*versions, entry.job) for entry in journal.entries if isinstance(entry, Launch)}
+            yield _of_journal(journal, suite_id, versions[1], sealed=False)
+    # Other tools write records, and no journal.
+    for shelf in (folder, *folder.glob("earlier/*/")):
+        for record in filter(None, (typed(read_json(shelf / name), Record) for name in json_names(shelf))):
+            if (record.methodology, record.suite_version, record.id) not in journalled:
+                charged = charge(record.cost_microusd, record.reported_microusd, record.charged_microusd or 0)
+                yield Spent(suite_id, record.suite_version, False, charged)
+
+
+def _of_journal(journal: Journal, suite_id: str, version: int, *, sealed: bool) -> Spent:
+    charged, caps = 0, {}
+    for entry in journal.entries:
+        judge = entry.outcome if isinstance(entry, JudgeLaunch | Judged) else None
+        if isinstance(entry, Launch | JudgeLaunch):
+            caps[entry.job, judge] = entry.cap_microusd
+        elif isinstance(entry, Recorded | Voided | Judged):
+            charged += entry.charged_microusd
+            caps.pop((entry.job, judge), None)
+    return Spent(suite_id, version, sealed, charged, sum(caps.values()), journal.damage is not None)
+
+
+class Overview:
+    """`suites` are by id. `protocols` are by their suite's, in the order of their file, and so are `states`."""
+
+    def __init__(self, study: Study) -> None:
+        self._location, listed = study.location, listed_protocols(study)
+        self.suites: dict[str, Summary | Unreadable] = {
+            each.plan.suite if isinstance(each, Trial | Pilot) else each.suite: each for each in read_all(study)
+        }
+        self.protocol_findings = listed.findings
+        self.protocols = {each.suite: each.id for each in listed.protocols}
+        self.states = {each.suite: _state_of(each, self.suites[each.suite]) for each in listed.protocols}
+
+    @cached_property
+    def spent(self) -> list[Spent]:
+        """By suite and version, even of suites that are no longer declared."""
+        names = sorted(path.name for path in self._location.runs.glob("*/"))
+        found = _summed(each for name in names for each in spent_by(self._location, name))
+        return [each for each in map(self._as_summarised, found) if each.charged or each.in_flight or each.damaged]
+
+    def _as_summarised(self, spent: Spent) -> Spent:
+        """Only a declared suite has the caps at which another tool's records of unknown cost are charged."""
+        pilot = self.suites.get(spent.suite)
+        if isinstance(pilot, Pilot) and (pilot.plan.version, False) == (spent.version, spent.sealed):
+            return replace(spent, charged=max(spent.charged, to_micro(pilot.account.spend.charged_usd)))
+        return spent
+
+
+def _summed(parts: Iterable[Spent]) -> list[Spent]:
+    groups = defaultdict(list)
+    for part in parts:
+        groups[part.suite, part.version, part.sealed].append(part)
+    return [
+        Spent(*key, sum(p.charged for p in group), sum(p.in_flight for p in group), any(p.damaged for p in group))
+        for key, group in sorted(groups.items())
+    ]
+
+
+def _state_of(protocol: Protocol, summary: Summary | Unreadable) -> str:
+    """Its suite's status, unless that suite is not the trial that was planned."""
+    if isinstance(summary, Unreadable):
+        return "unreadable"
+    if isinstance(summary, Trial) and summary.plan.registration_digest == protocol.registration_digest:
+        return summary.status
+    return "mismatch"

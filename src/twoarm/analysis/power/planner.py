@@ -1,0 +1,162 @@
+"""Planning a trial: what a design can detect, how many tasks an effect needs, and what a budget buys."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from twoarm.analysis.importers import Layout
+from twoarm.analysis.power.answer import Advice, Registered, Sized
+from twoarm.analysis.power.assumptions import (
+    Pilot,
+    Results,
+    assumed_of,
+    costs_of,
+    facts_of,
+    outcome_of,
+    pilot_of,
+    read_results,
+    study_at,
+)
+from twoarm.analysis.power.question import (
+    USUAL_REPETITIONS,
+    Candidate,
+    Question,
+    candidates,
+    completed,
+    named,
+    outcome_findings,
+    terms_of,
+    value_findings,
+)
+from twoarm.analysis.power.sizing import Budget, Sizing, recommendation
+from twoarm.core.errors import Finding, Refused, counted, refuse_any
+from twoarm.stats.fitting import Spread
+from twoarm.stats.models import AcceptanceModel
+from twoarm.study.load import Study
+from twoarm.study.outcomes import Outcome
+
+
+def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advice:
+    refuse_any(value_findings(question))
+    study = Study(folder) if question.suite else study_at(folder)
+    results = read_results(question.pilot, study, layout) if question.pilot else None
+    suite = _planned_suite(question, study, results)
+    question = completed(question, suite) if suite else question
+    outcome = outcome_of(question, study)
+    refuse_any(outcome_findings(question, outcome))
+    pilot = pilot_of(results, outcome, question.control, question.treatment) if results else None
+    assumed = assumed_of(question, outcome, pilot)
+    if suite and question.effect is None:
+        question = replace(question, effect=_registered_effect(suite, outcome, assumed))
+    registered = [suite] if suite else candidates(study)
+    terms = terms_of(question, outcome, registered)
+    decides = bool(terms.rule) and (terms.test == "score" or not registered)
+    job_cost = question.job_cost or (pilot.job_cost if pilot else None)
+    sizing = Sizing(question, outcome, terms, assumed, costs_of(results, pilot), job_cost)
+    _check_looks(sizing)
+    methodology = study.methodology.value if study else None
+    least = methodology.publication.min_repetitions if methodology else 1
+
+    designs, available, more = [], None, None
+    if question.budget is None:
+        design, needed = _asked_design(sizing, pilot, least)
+    else:
+        available = question.tasks or (len(study.task_ids) if study and terms.test == "score" else 0) or None
+        budget = Budget(sizing, question.budget, least)
+        designs = budget.designs(available)
+        best, designs = designs[0], [each for each in designs if each.mde is not None]
+        design = designs[0] if designs else best
+        more = budget.with_more_tasks(design)
+        needed = _needed(sizing, design.repetitions, design.looks)
+    enough = question.effect is not None and (design.power or 0) >= question.power
+    effect = question.effect if enough else design.mde
+    assumptions = sizing.assumptions(design.repetitions)
+    facts = facts_of(pilot, outcome, results.notes) if pilot and results else None
+    if rough := bool(facts and facts.roughness is None and question.sd is None):
+        effect = None
+    ceiling = suite.registration.stopping.budget_ceiling_usd if suite else None
+    return Advice(
+        **vars(design),
+        advice=recommendation(sizing, design, least, ceiling, rough, decides),
+        outcome=outcome.id,
+        unit=outcome.unit,
+        scale=outcome.scale,
+        better=outcome.better,
+        alpha=terms.alpha,
+        test=terms.test,
+        about=terms.about,
+        treatments=terms.treatments,
+        decision=terms.rule,
+        fewest_tasks=sizing.fewest_tasks(design.repetitions, design.looks),
+        wanted_power=question.power,
+        effect=question.effect,
+        tasks_needed=needed,
+        min_repetitions=least,
+        assumptions=assumptions,
+        cost_spread=sizing.costs if terms.rule else None,
+        job_cost_usd=job_cost,
+        budget_usd=question.budget,
+        designs=designs,
+        tasks_available=available,
+        with_more_tasks=more,
+        pilot=facts,
+        suite=suite.id if suite else None,
+        registered=_registered(suite) if suite else None,
+        faulty_suites=_faulty(study) if study and not suite else [],
+        mde_block=None if effect is None else {"effect": effect, "power": question.power, **assumptions},
+    )
+
+
+def _planned_suite(question: Question, study: Study | None, results: Results | None) -> Candidate | None:
+    """The one named or, after a pilot suite or with no size given, the study's one other suite with a registration."""
+    if study and question.suite:
+        return named(study, question.suite)
+    others = [each for each in candidates(study) if each.id not in question.pilot]
+    if len(others) == 1 and (question.is_empty or (results and results.arms)):
+        return others[0]
+    if question.is_empty:
+        message = "Say what to plan: a SUITE, --tasks N, --effect E, --budget USD or --from PILOT, as in --tasks 50."
+        raise Refused(Finding("missing_option", message))
+    return None
+
+
+def _faulty(study: Study) -> list[str]:
+    read = {each.id for each in candidates(study)}
+    return [name for name in study.suite_ids if study.suite(name).findings and name not in read]
+
+
+def _registered_effect(suite: Candidate, outcome: Outcome, assumed: AcceptanceModel | Spread) -> float | None:
+    primary, effect = suite.registration.primary, suite.registration.mde.effect
+    possible = not isinstance(assumed, AcceptanceModel) or assumed.allows(effect)
+    return effect if possible and (primary.id, primary.scale) == (outcome.id, outcome.scale) else None
+
+
+def _asked_design(sizing: Sizing, pilot: Pilot | None, least: int) -> tuple[Sized, int | None]:
+    """The design, and the tasks that the effect needs. Looks that only a registration asks for give way to flags."""
+    question, looks = sizing.question, sizing.terms.looks
+    usual = max(USUAL_REPETITIONS, least)
+    repetitions = question.repetitions or usual + -usual % looks
+    tasks = question.tasks or (len(pilot.tasks) + pilot.left_out if pilot and question.effect is None else None)
+    if not sizing.can_look(tasks, repetitions, looks):
+        looks = 1
+    needed = _needed(sizing, repetitions, looks)
+    return sizing.with_power(sizing.sized(tasks or needed, repetitions, looks)), needed
+
+
+def _check_looks(sizing: Sizing) -> None:
+    looks, repetitions = sizing.question.looks, sizing.question.repetitions
+    if looks and repetitions and not sizing.can_look(sizing.question.tasks, repetitions, looks):
+        message = (
+            f"{looks} looks do not fit {counted(repetitions, 'repetition')}. Give --repetitions a multiple of {looks} "
+            f"or, for similar_tasks with {looks} tasks or more, 1."
+        )
+        raise Refused(Finding("invalid_looks", message))
+
+
+def _needed(sizing: Sizing, repetitions: int, looks: int) -> int | None:
+    effect = sizing.question.effect
+    return None if effect is None else sizing.curve(repetitions, looks).tasks_needed(effect, sizing.question.power)
+
+
+def _registered(suite: Candidate) -> Registered:
+    stopping = suite.registration.stopping
+    return Registered(suite.tasks, stopping.repetitions, stopping.budget_ceiling_usd)

@@ -1,0 +1,183 @@
+"""A registered trial, read. Until its stopping rule is met it is `Blinded`, which holds no outcome to show."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from msgspec import Struct
+
+from twoarm.analysis.caveats import caveats, deviations, outcome_caveats, run_caveats
+from twoarm.analysis.decision import ContrastResult, going_on, results_of
+from twoarm.analysis.observations import Observation
+from twoarm.analysis.progress import Account, MissingPair, Note, Pairs, account_of, missing_pairs
+from twoarm.analysis.tallies import Surroundings, Tallies, Uptake, surroundings_of, uptake_of
+from twoarm.analysis.verdict import Verdict
+from twoarm.core.errors import Refused
+from twoarm.core.network import Isolation
+from twoarm.study.load import Study
+from twoarm.study.location import Location
+from twoarm.study.resolved import Design
+from twoarm.trial.events import Look
+from twoarm.trial.ledger import Ledger
+from twoarm.trial.plan import RegisteredPlan
+from twoarm.trial.records import Record
+from twoarm.trial.seal import Seal
+from twoarm.trial.sealed import SealedTrial, open_trial, sealed_versions
+from twoarm.trial.stopping import Progress, Status
+
+
+class EarlierVersion(Struct, frozen=True, omit_defaults=True):
+    """`conclusions` has each treatment's, where one `verdict` does not tell all.
+
+    `on_these_tasks` is their number, where the result speaks of no others.
+    """
+
+    version: int
+    status: str
+    registration_digest: str | None
+    verdict: Verdict | None
+    conclusions: dict[str, list[str]] | None = None
+    on_these_tasks: int | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What may be told at any time. There is no `seal` and no `ledger` before `register`."""
+
+    plan: RegisteredPlan
+    progress: Progress
+    seal: Seal | None
+    ledger: Ledger | None
+    title: str | None
+    question: str | None
+    deviations: list[Note]
+    caveats: list[Note]
+    earlier_versions: list[EarlierVersion]
+    isolation: Isolation
+
+    @property
+    def status(self) -> Status:
+        return self.progress.status if self.seal else "not_sealed"
+
+    @property
+    def plan_digest(self) -> str | None:
+        return self.seal.plan_digest if self.seal else None
+
+    @property
+    def journal_head(self) -> str | None:
+        return self.ledger.journal.head if self.ledger else None
+
+    @cached_property
+    def account(self) -> Account:
+        return account_of(self.progress)
+
+    @cached_property
+    def missing(self) -> dict[str | None, list[MissingPair]]:
+        return missing_pairs(self.plan, self.progress)
+
+    @property
+    def pairs(self) -> Pairs:
+        planned = self.plan.block_count * len(self.plan.treatments)
+        return Pairs(planned, planned - sum(map(len, self.missing.values())))
+
+
+class Blinded(Trial):
+    pass
+
+
+@dataclass(frozen=True)
+class Results(Trial):
+    """`observations` are by job, in the run order."""
+
+    observations: Mapping[str, Observation]
+    uptake: dict[str, Uptake]
+    session_endings: dict[str, dict[str, int]]
+    surroundings: Surroundings
+
+    @cached_property
+    def contrasts(self) -> list[ContrastResult]:
+        return results_of(self.plan, self.progress, self.observations)
+
+
+def unsealed_trial(design: Design, plan: RegisteredPlan) -> Blinded:
+    title, earlier = (
+        design.suite.title or design.methodology.title,
+        earlier_versions(design.location, plan.suite, plan.version),
+    )
+    return Blinded(
+        plan, Progress(plan), None, None, title, design.methodology.question, [], [], earlier, design.isolation
+    )
+
+
+def sealed_trial(study: Study, suite_id: str, version: int) -> Blinded | Results:
+    trial, observations, tallies = observed(study.location, suite_id, version)
+    seal, ledger, progress = trial.seal, trial.ledger, trial.ledger.progress
+    known = trial.plan, progress, seal, ledger, seal.title, seal.question, deviations(study, trial, tallies)
+    isolation, earlier = _isolation(study, seal, tallies), earlier_versions(study.location, suite_id, version)
+    noted = caveats(study.location, trial, tallies) + run_caveats(progress, isolation, tallies)
+    if not progress.finished:
+        return Blinded(*known, noted, earlier, isolation)
+    endings = {arm: dict(sorted(tally.endings.items())) for arm, tally in tallies.items()}
+    return Results(
+        *known,
+        noted + outcome_caveats(tallies),
+        earlier,
+        isolation,
+        observations,
+        uptake_of(tallies),
+        endings,
+        surroundings_of(tallies),
+    )
+
+
+def _isolation(study: Study, seal: Seal, tallies: Tallies) -> Isolation:
+    """Before v3, a seal did not bind the sandbox or name the network, so its records and its suite must tell."""
+    if seal.network is not None:
+        return Isolation(seal.preflight.sandbox, seal.network)
+    used = {name for tally in tallies.values() for name in tally.sandboxes if name}
+    sandbox = "none" if "none" in used else min(used, default=seal.preflight.sandbox)
+    if any(tally.open_network for tally in tallies.values()):
+        return Isolation(sandbox, "open")
+    suite = study.suite(seal.suite).value if seal.suite in study.suite_ids else None
+    return Isolation(sandbox, (suite and suite.network) or ("limited" if used else "open"))
+
+
+def observed(location: Location, suite_id: str, version: int) -> tuple[SealedTrial, dict[str, Observation], Tallies]:
+    found: dict[str, Observation] = {}
+    tallies = Tallies()
+
+    def take(record: Record) -> None:
+        job = record.task, record.variant, record.repetition, record.stratum
+        found[record.id] = Observation(*job, record.values, record.reported_microusd)
+        tallies.add(record)
+
+    trial = open_trial(location, suite_id, version, take)
+    for name, judged in trial.ledger.progress.judging.values.items():
+        if name in found:
+            found[name] = replace(found[name], values={**found[name].values, **judged})
+    in_order = {job.id: found[job.id] for job in trial.plan.order if job.id in found}
+    return trial, in_order, tallies.in_order(trial.plan.arms)
+
+
+def due_look(location: Location, suite_id: str, version: int) -> Look:
+    """From the records on disk, as `verify` will find it."""
+    trial, observations, _ = observed(location, suite_id, version)
+    progress = trial.ledger.progress
+    return Look(progress.look, going_on(trial.plan, progress, observations, progress.look))
+
+
+def earlier_versions(location: Location, suite_id: str, version: int) -> list[EarlierVersion]:
+    return [_earlier(location, suite_id, each) for each in sealed_versions(location, suite_id) if each < version]
+
+
+def _earlier(location: Location, suite_id: str, version: int) -> EarlierVersion:
+    try:
+        trial, observations, _ = observed(location, suite_id, version)
+    except Refused:
+        return EarlierVersion(version, "damaged", None, None)
+    plan, progress = trial.plan, trial.ledger.progress
+    found = results_of(plan, progress, observations) if progress.finished else []
+    verdict = found[0].primary.verdict if len(found) == 1 else None
+    conclusions = {each.treatment: each.conclusions for each in found} if found[1:] or (found and plan.rule) else None
+    only = found[0].primary.tasks if found and plan.method.about == "these_tasks" else None
+    return EarlierVersion(version, progress.status, plan.registration_digest, verdict, conclusions, only)

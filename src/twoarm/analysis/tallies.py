@@ -1,0 +1,98 @@
+"""Counts of an arm's recorded jobs, so that the records themselves need not be kept."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Self
+
+from twoarm.trial.records import Record
+
+
+@dataclass(frozen=True)
+class Uptake:
+    jobs: int
+    used: int
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """By arm, for those that have any. `prepare_s` is the mean over tasks."""
+
+    prepare_s: dict[str, float]
+    blocked_hosts: dict[str, dict[str, int]]
+    rewards_missing: dict[str, int]
+
+
+@dataclass
+class ArmTally:
+    harness_versions: Counter[str] = field(default_factory=Counter)
+    models: Counter[tuple[str, ...]] = field(default_factory=Counter)
+    answered_by: Counter[str] = field(default_factory=Counter)
+    warnings: Counter[str] = field(default_factory=Counter)
+    sandboxes: Counter[str | None] = field(default_factory=Counter)
+    uptake: Counter[bool] = field(default_factory=Counter)
+    endings: Counter[str] = field(default_factory=Counter)
+    revisions: Counter[int] = field(default_factory=Counter)
+    blocked_hosts: Counter[str] = field(default_factory=Counter)
+    prepare_ms: dict[str, int] = field(default_factory=dict)
+    rewards_missing: int = 0
+    exit_code_only: int = 0
+    open_network: int = 0
+    job_rules: Counter[int | None] = field(default_factory=Counter)
+
+    def add(self, record: Record) -> None:
+        if version := record.harness_version:
+            self.harness_versions[version] += 1
+        if answered_by := record.answered_by:
+            self.answered_by.update(answered_by)
+        elif record.models_reported:
+            self.models[record.models_reported] += 1
+        for warning in record.warnings:
+            self.warnings[warning] += 1
+        self.sandboxes[record.sandbox] += 1
+        self.open_network += record.had_open_network
+        self.job_rules[record.job_rules] += 1
+        if record.uptake is not None:
+            self.uptake[record.uptake] += 1
+        self.revisions[record.harness.revision if record.harness else 0] += 1
+        if record.blocked_hosts:
+            self.blocked_hosts.update(record.blocked_hosts)
+        if record.prepare_ms is not None:
+            self.prepare_ms[record.task] = record.prepare_ms
+        self.rewards_missing += bool(record.reward_missing)
+        self.exit_code_only += record.outcome.exit_code_only
+        for session in record.sessions:
+            self.endings[str(session.ended)] += 1
+
+
+class Tallies(dict[str, ArmTally]):
+    """By arm. `answers` has each job's arm and the models that answered it, in the order of the records."""
+
+    def __init__(self) -> None:
+        self.answers: list[tuple[str, list[str]]] = []
+
+    def __missing__(self, arm: str) -> ArmTally:
+        return self.setdefault(arm, ArmTally())
+
+    def add(self, record: Record) -> None:
+        self[record.variant].add(record)
+        if models := record.answered_by:
+            self.answers.append((record.variant, models))
+
+    def in_order(self, arms: Iterable[str]) -> Self:
+        for arm in arms:
+            self[arm] = self.pop(arm, ArmTally())
+        return self
+
+
+def surroundings_of(tallies: dict[str, ArmTally]) -> Surroundings:
+    return Surroundings(
+        {arm: round(fmean(each.prepare_ms.values()) / 1000, 3) for arm, each in tallies.items() if each.prepare_ms},
+        {arm: dict(sorted(each.blocked_hosts.items())) for arm, each in tallies.items() if each.blocked_hosts},
+        {arm: each.rewards_missing for arm, each in tallies.items() if each.rewards_missing},
+    )
+
+
+def uptake_of(tallies: dict[str, ArmTally]) -> dict[str, Uptake]:
+    return {arm: Uptake(tally.uptake.total(), tally.uptake[True]) for arm, tally in tallies.items() if tally.uptake}

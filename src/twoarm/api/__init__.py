@@ -1,0 +1,1 @@
+"""Each operation once, and the functions that `twoarm` exports."""

@@ -1,0 +1,1 @@
+"""Proving, reviewing, rewriting and grouping a study's tasks."""

@@ -1,0 +1,170 @@
+"""Proving that tasks are unsolved at their start and solved by their references, as the suites would run them."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec import UNSET, UnsetType
+
+from twoarm.authoring.declarations import Replacement, replace_lists
+from twoarm.authoring.drafts import Draft, live_drafts, tasks_in_begun_trials, texts_in
+from twoarm.core.files import replace_whole
+from twoarm.core.network import Isolation, NetworkSetting
+from twoarm.job.proof import Proof
+from twoarm.runner.options import as_interrupt, on_stop_signals
+from twoarm.runner.proving import prover
+from twoarm.study.load import Study
+from twoarm.study.location import declared_path
+from twoarm.study.resolved import PlacedTask, placed
+from twoarm.study.test_lists import ListedTests
+
+Tell = Callable[[str], None]
+TIMES = 2
+# A proof's step is told no more often than the first, and again after the second.
+STEP_SECONDS, QUIET_SECONDS = 5.0, 90.0
+
+
+@dataclass(frozen=True)
+class Halt:
+    code: str
+    message: str
+
+
+@dataclass
+class _Begun:
+    """`note` is the file in which the proof says its step."""
+
+    task_id: str
+    note: Path
+    told_at: float
+    step: str = ""
+
+
+class Proofs:
+    def __init__(self, start: Callable[[PlacedTask, bool, str], Future[Proof]], notes: Path, tell: Tell) -> None:
+        self._start, self._notes, self._tell = start, notes, tell
+        self.waiting: dict[Future[Proof], _Begun] = {}
+
+    def begin(self, task_id: str, task: PlacedTask, *, record: bool) -> None:
+        (note := self._notes / task_id).touch()
+        self.waiting[self._start(task, record, str(note))] = _Begun(task_id, note, time.monotonic())
+
+    def next_finished(self) -> tuple[str, Proof]:
+        while not (done := wait(self.waiting, STEP_SECONDS / 5, FIRST_COMPLETED).done):
+            for begun in self.waiting.values():
+                self._tell_step(begun)
+        proof = (finished := done.pop()).result()
+        sentence = f"{proof.reason[:1].upper()}{proof.reason[1:].rstrip('.')}."
+        return self.waiting.pop(finished).task_id, replace(proof, reason=sentence)
+
+    def _tell_step(self, begun: _Begun) -> None:
+        step, quiet = begun.note.read_text() or begun.step, time.monotonic() - begun.told_at
+        if step != begun.step and quiet >= STEP_SECONDS:
+            self._tell(f"  {begun.task_id}: {step}")
+        elif quiet >= QUIET_SECONDS:
+            self._tell(f"  {begun.task_id}: {step} (slow; a hang or a watch mode runs until the timeout)")
+        else:
+            return
+        begun.step, begun.told_at = step, time.monotonic()
+
+
+@contextmanager
+def proofs(study: Study, jobs: int, image: str | None, tell: Tell) -> Iterator[Proofs]:
+    # The prover is left first: that kills what still runs, which the threads are waiting for.
+    with (
+        on_stop_signals(as_interrupt),
+        TemporaryDirectory() as notes,
+        ThreadPoolExecutor(jobs) as threads,
+        prover(study.location, *conditions(study, image)) as proving,
+    ):
+        yield Proofs(lambda task, *how: threads.submit(proving.prove, task, TIMES, *how), Path(notes), tell)
+
+
+def conditions(study: Study, image: str | None) -> tuple[Isolation, list[str], str | None]:
+    """The sandbox and network, the paths that it shows, and the image of tasks that name none."""
+    drafts = {study.suite(name).file: draft for name, draft in live_drafts(study).items()}
+    exposed = {
+        path if path.startswith("~") else str(study.location.root / declared_path(path, file))
+        for file, draft in drafts.items()
+        for path in texts_in(draft.expose)
+    }
+    sandbox = _shared(draft.sandbox for draft in drafts.values())
+    image = image or _shared(draft.image for draft in drafts.values())
+    sandbox = "docker" if image else sandbox if sandbox in ("none", "docker") else "auto"
+    return Isolation.of(sandbox, _widest_network(drafts.values())), sorted(exposed), image
+
+
+def _widest_network(drafts: Collection[Draft]) -> NetworkSetting | None:
+    """A task that cannot be proved with this can be proved in no suite."""
+    if any(draft.network == "open" for draft in drafts):
+        return "open"
+    return tuple(sorted({host.strip().lower() for draft in drafts for host in texts_in(draft.network)})) or None
+
+
+def _shared(written: Iterable[object]) -> str | None:
+    values = {each if isinstance(each, str) else None for each in written}
+    return values.pop() if len(values) == 1 else None
+
+
+@dataclass(frozen=True)
+class Proved:
+    id: str
+    ok: bool
+    reason: str
+    code: str
+    output: str
+    recorded: bool
+
+
+@dataclass(frozen=True)
+class References:
+    tasks: list[Proved]
+    halt: Halt | UnsetType
+
+
+@dataclass(frozen=True)
+class Request:
+    """One field a flag."""
+
+    tasks: tuple[str, ...] = ()
+    jobs: int = 1
+    record: bool = False
+    image: str | None = None
+
+
+def prove_references(folder: Path, request: Request, tell: Tell) -> References:
+    """`record` leaves alone a list that a task has, which may have been edited, and all that a trial has sealed."""
+    study = Study(folder)
+    tasks = {name: placed(task) for name, task in study.chosen_tasks(request.tasks).items()}
+    unlisted = {
+        name
+        for name, task in tasks.items()
+        if request.record and not (task.tests or task.members or task.declared.harbor)
+    } - tasks_in_begun_trials(study)
+    results: dict[str, Proved] = {}
+    halt: Halt | UnsetType = UNSET
+    try:
+        with proofs(study, request.jobs, request.image, tell) as running:
+            unbegun = list(reversed(tasks))
+            while unbegun or running.waiting:
+                while unbegun and len(running.waiting) < request.jobs:
+                    running.begin(name := unbegun.pop(), tasks[name], record=name in unlisted)
+                name, proof = running.next_finished()
+                if proof.listed:
+                    _record(study, name, proof.listed)
+                output = "" if proof.ok else proof.output
+                results[name] = Proved(name, proof.ok, proof.reason, proof.code, output, bool(proof.listed))
+                tell(f"[{len(results)}/{len(tasks)}] {name}: {proof.code.replace('_', ' ')}")
+    except KeyboardInterrupt:
+        halt = Halt("interrupted", f"Interrupted after {len(results)} of {len(tasks)} tasks.")
+    return References([results[name] for name in tasks if name in results], halt)
+
+
+def _record(study: Study, task_id: str, listed: ListedTests) -> None:
+    file = study.task(task_id).file
+    replace_whole({(study.location.root / file).with_name("tests.json"): listed.as_bytes()})
+    replace_lists(study.location.root / file, file, [Replacement(("tests",), "./tests.json")])

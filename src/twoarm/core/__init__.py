@@ -1,0 +1,1 @@
+"""What every other package needs: errors, money, the clock, files, git and JSON."""

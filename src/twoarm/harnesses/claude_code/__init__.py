@@ -1,0 +1,217 @@
+"""Claude Code in print mode: its argv, its settings and the files that it reads."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from twoarm.core.files import ends_of
+from twoarm.core.money import to_usd
+from twoarm.harnesses import endings, prices
+from twoarm.harnesses.claude_code.output import ClaudeConversation, plain
+from twoarm.harnesses.ignored_files import Kind, Reading, bytes_of, present, subfolders, text_of, with_imports
+from twoarm.harnesses.lenient_json import Given, amend, parse, read
+from twoarm.harnesses.program import NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, STUB_KEY, Program
+from twoarm.harnesses.protocol import Agent, Session
+
+CLAUDE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
+AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
+IMPORT_DEPTH = 4
+SHUT_OUT_BY = {
+    "--bare": "*",
+    "--safe-mode": "*",
+    "--strict-mcp-config": ".mcp.json",
+    "--disable-slash-commands": "SKILL.md",
+}
+RULES = {
+    Kind.INSTRUCTIONS: (
+        "it reads CLAUDE.md, and AGENTS.md only where there is no CLAUDE.md. Put the text in CLAUDE.md, import the "
+        "file there with a line such as `@AGENTS.md`, or remove CLAUDE.md from both arms"
+    ),
+    Kind.SKILL: "it finds a skill only at .claude/skills/<name>/SKILL.md. Move it there",
+    Kind.SETTINGS: (
+        "it takes hooks from .claude/settings.json and MCP servers from `mcpServers` in .mcp.json, and passes over "
+        "either file unless it is strict JSON, with no comment or trailing comma"
+    ),
+}
+# `bypassPermissions` is refused for root, so a hook answers as a user would. An arm's deny rules still hold.
+_YES = json.dumps({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}})
+_APPROVE = {"hooks": [{"type": "command", "command": f"echo '{_YES}'"}]}
+WITHHELD_TOOLS = (
+    *("ScheduleWakeup", "CronCreate", "CronDelete", "CronList", "RemoteTrigger"),  # They outlast the task.
+    *("EnterWorktree", "ExitWorktree", "Agent(isolation:worktree)"),  # The gates would not see the work.
+    *("AskUserQuestion", "EnterPlanMode", "PushNotification"),  # They need a person.
+)
+# WebFetch is not one: it fetches from where the program runs, so the network's limit holds for it.
+PROVIDER_TOOLS = ("WebSearch",)
+TOOLS = "Bash,Read,Edit,Write,NotebookEdit,Agent,Skill,Monitor,Workflow,WebFetch,WebSearch"
+ALIASES = {"default", "best", "fable", "opus", "opusplan", "sonnet", "haiku"}
+CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+LOGINS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+LOGIN_URLS = ("https://claude.ai", "https://platform.claude.com")
+DEFAULTS = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "5",
+    "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "60000",
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_TELEMETRY": "1",
+}
+
+
+class _McpFile(Struct, rename="camel"):
+    mcp_servers: dict[str, Given]
+
+
+def reading(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> Reading:
+    folders = [workspace, *subfolders(workspace, differing)]
+
+    def claimed(folder: Path) -> bool:
+        return any(text_of(file).strip() for file in present({workspace, folder}, *CLAUDE_FILES))
+
+    instructions = present(folders, *CLAUDE_FILES)
+    instructions += present((folder for folder in folders if not claimed(folder)), *AGENTS_FILES)
+    instructions += [file for folder in folders for file in _markdown(folder / ".claude/rules")]
+    instructions = with_imports(instructions, IMPORT_DEPTH)
+    skills = [file for folder in folders for file in present(folder.glob(".claude/skills/*"), "SKILL.md")]
+    skills += _markdown(workspace / ".claude/agents") + _markdown(workspace / ".claude/commands")
+    settings = [
+        file
+        for file in present([workspace], ".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
+        if _takes_effect(file)
+    ]
+    files = {Kind.INSTRUCTIONS: instructions, Kind.SKILL: skills, Kind.SETTINGS: settings}
+    rules = dict(RULES)
+    shutting = {flag: pattern for flag, pattern in SHUT_OUT_BY.items() if flag in argv}
+    for flag, pattern in (shutting | ({"--setting-sources": "*"} if leaves_out(argv, "project") else {})).items():
+        for kind, group in files.items():
+            files[kind] = [file for file in group if not file.match(pattern)]
+            if files[kind] != group:
+                rules[kind] = f"{flag} shuts it out. Take that flag away"
+    return Reading("Claude Code", (".claude/", ".mcp.json"), files, rules)
+
+
+def leaves_out(argv: Sequence[str], source: str) -> bool:
+    given = re.findall(r"\0--setting-sources[=\0]([^\0]*)", "".join(f"\0{word}" for word in argv))
+    return bool(given) and source not in given[-1].replace(" ", "").split(",")
+
+
+def _markdown(folder: Path) -> list[Path]:
+    return list(folder.rglob("*.md"))
+
+
+def _takes_effect(file: Path) -> bool:
+    content = parse(text_of(file).encode())
+    if not content:
+        return "".join(text_of(file).split()) == "{}"
+    return "mcpServers" in content if file.name == ".mcp.json" else set(content) != {"mcpServers"}
+
+
+def prepare_home(session: Session) -> None:
+    """These go in the job's user settings, beside whatever `setup` put there. As a `--settings` flag they would be
+    replaced by one in the arm's `args`."""
+    home, workspace, places = session.home, session.workspace, session.places
+    parents = sorted({parent for place in places for parent in place.parents})
+    names = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
+    servers = {server for parent in parents for server in _mcp_servers(parent)} - _mcp_servers(workspace)
+    settings = {
+        "claudeMdExcludes": [f"{_literal(parent)}/{name}" for parent in parents for name in names],
+        "disabledMcpjsonServers": sorted(servers),
+        "hooks": {"PermissionRequest": [_APPROVE]},
+        "permissions": {"deny": [*WITHHELD_TOOLS, *(() if session.open_network else PROVIDER_TOOLS)]},
+    }
+    amend(home / ".claude/settings.json", settings)
+    # Parts of a project's settings apply only in a trusted folder.
+    amend(home / ".claude.json", {"projects": {str(place): {"hasTrustDialogAccepted": True} for place in places}})
+
+
+def _literal(folder: Path) -> str:
+    return re.sub(r"[*?\[\]{}()!+@|]", r"\\\g<0>", str(folder).rstrip("/"))
+
+
+def _mcp_servers(folder: Path) -> set[str]:
+    return set(read(bytes_of(folder / ".mcp.json"), _McpFile).mcp_servers)
+
+
+class ClaudeCode(Program):
+    executable, npm_package, usual_model = "claude", "@anthropic-ai/claude-code", "claude-sonnet-4-6"
+    instructions = ("CLAUDE.md", ".claude/CLAUDE.md", *AGENTS_FILES)
+    personal_instructions = ("CLAUDE.local.md",)
+    skill_folders = (".claude/skills",)
+    settings_files = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
+    credentials = (*LOGINS, "ANTHROPIC_CUSTOM_HEADERS")
+    settings = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_MAX_RETRIES")
+    revisions = (
+        f"its requests for approval are granted, it has no tools for timers or worktrees, and {endings.REVISION}",
+        f"{PROMPT_AS_TEXT}, and {NO_PROVIDER_TOOLS}",
+    )
+
+    def unpriced(self, agent: Agent) -> str | None:
+        flags = {word.partition("=")[0] for word in agent.words}
+        if "--no-session-persistence" in flags:
+            return "--no-session-persistence leaves no transcript by which to hold the cap. Take it out of `args`"
+        if "--output-format" in flags:
+            return "--output-format would replace the events from which it is read. Take it out of `args`"
+        if "--input-format" in flags:
+            return "--input-format would replace the way in which its prompt is given. Take it out of `args`"
+        model = plain(agent.model)
+        return prices.model_in_args(agent) or (None if model in ALIASES else prices.unpriced(agent, model))
+
+    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
+        if environment.get("CLAUDE_CONFIG_DIR"):
+            return (
+                "take CLAUDE_CONFIG_DIR out of `env` and `pass_env`: each job needs settings and logs of its own. "
+                "For a subscription, set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints"
+            )
+        if any(environment.get(variable) for variable in (*LOGINS, *CLOUDS)):
+            return None
+        return (
+            "set ANTHROPIC_API_KEY; or, for a subscription, CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` "
+            "prints; or, for a gateway, ANTHROPIC_AUTH_TOKEN. Sessions have a fresh HOME, so they cannot see your login"
+        )
+
+    def reading(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> Reading:
+        return reading(workspace, differing, agent.words)
+
+    def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
+        findings = super().unread(agent, workspace, differing)
+        if leaves_out(agent.words, "user"):
+            findings.append(
+                "--setting-sources lacks `user`, where twoarm shuts out the folders above the workspace and grants "
+                "approvals. The job's HOME is fresh, so take that flag away"
+            )
+        return findings
+
+    def skill_uptake(self, skill: str) -> str:
+        return rf'"name":"Skill","input":\{{[^}}]*"skill":"/?{re.escape(skill)}"'
+
+    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
+        if cloud := next((name for name in CLOUDS if environment.get(name)), None):
+            url = environment.get(f"ANTHROPIC_{cloud.removeprefix('CLAUDE_CODE_USE_')}_BASE_URL")
+            return (url,) if url else ()
+        url = environment.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
+        return (url, *(LOGIN_URLS if environment.get("CLAUDE_CODE_OAUTH_TOKEN") else ()))
+
+    def aimed_at(self, url: str, agent: Agent, folder: Path) -> tuple[Sequence[str], Mapping[str, str]]:
+        variables = dict.fromkeys((*LOGINS, *CLOUDS), "") | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": STUB_KEY}
+        return ("--debug-file", str(folder / "debug.log")), variables
+
+    def complaints(self, folder: Path) -> list[str]:
+        said = r"\[ERROR\] (?:Invalid setting skipped[^:]*: (.+)|\[skills\] (YAML frontmatter .+))"
+        found = re.findall(said, ends_of(folder / "debug.log"))
+        return [skill or f"{setting}; that can drop the whole file" for setting, skill in found]
+
+    def begin(self, agent: Agent, session: Session) -> ClaudeConversation:
+        prepare_home(session)
+        argv = [*self.program(agent), "-p", "--output-format", "stream-json", "--verbose", "--include-hook-events"]
+        argv += ["--input-format", "stream-json"]
+        argv += ["--allowedTools", TOOLS, "--permission-mode", "acceptEdits", "--model", agent.model or "default"]
+        model = plain(agent.model)
+        # Its own cap stops sooner than ours can, but goes by its own prices, and those are a guess for other models.
+        own_prices = (model in ALIASES or model.startswith("claude-")) and not {model, agent.model} & {*agent.prices}
+        if session.cap_microusd is not None and own_prices:
+            argv += ["--max-budget-usd", f"{to_usd(session.cap_microusd):.6f}"]
+        environment = {key: session.environment.get(key, on) for key, on in DEFAULTS.items()}
+        return ClaudeConversation([*argv, *agent.args], environment, agent, session)

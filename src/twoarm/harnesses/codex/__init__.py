@@ -1,0 +1,231 @@
+"""Codex, through `codex exec`: its argv, its settings and the files that it reads."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import Struct
+
+from twoarm.harnesses import endings, prices
+from twoarm.harnesses.codex.output import CodexConversation
+from twoarm.harnesses.ignored_files import Kind, Reading, bytes_of, front_matter_has, present, subfolders, text_of
+from twoarm.harnesses.lenient_json import Flag, Text, parse, shaped
+from twoarm.harnesses.program import NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, STUB_KEY, Program
+from twoarm.harnesses.protocol import Agent, Session
+
+INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
+MOST_INSTRUCTION_BYTES = 32 << 10
+# It unpacks these into a fresh HOME as it starts.
+BUNDLED_SKILLS = frozenset(
+    {"create-statusline", "imagegen", "match-settings-to-the-task", "openai-docs", "review-agent"}
+    | {"skill-creator", "skill-installer"}
+)
+RULES = {
+    Kind.INSTRUCTIONS: (
+        "it reads AGENTS.md, or AGENTS.override.md in its place where there is one. Put the text in the one that it "
+        "reads, or make this file the same in both arms"
+    ),
+    Kind.SKILL: (
+        "it finds a skill only at .agents/skills/<name>/SKILL.md or .codex/skills/<name>/SKILL.md. The file must start "
+        "with front matter that has a `description`, with no blank line or byte-order mark before it"
+    ),
+    Kind.SETTINGS: (
+        "it takes MCP servers and other settings from .codex/config.toml, and hooks from `hooks` in .codex/hooks.json, "
+        "which must be strict JSON with no byte-order mark"
+    ),
+}
+_BYTE_LIMIT = re.compile(r"^[^#\n]*project_doc_max_bytes *= *([0-9][0-9_]{0,17})", re.MULTILINE)
+FLAGS = ("--json", "--trust", "--dangerously-bypass-hook-trust", "--skip-git-repo-check")
+# Codex refuses a repeated flag, but a later -c or a flag in the arm's `args` overrides these.
+CONFIG = (
+    'approval_policy="never"',
+    # Its own sandbox can fail silently, and where it works it forbids commits, which the other agents may make.
+    'sandbox_mode="danger-full-access"',
+    "allow_login_shell=false",
+    "analytics.enabled=false",
+    "check_for_update_on_startup=false",
+    "features.apps=false",
+    "features.unbounded_connection_retries=false",
+    "mcp_optional_startup_grace_ms=60000",
+)
+
+
+class _Server(Struct):
+    command: Text
+    url: Text
+    required: Flag
+
+
+def reading(workspace: Path, differing: Sequence[str]) -> Reading:
+    folders = [workspace, *subfolders(workspace, differing)]
+    skills = [
+        Path(folder, "SKILL.md")
+        for root in (".agents/skills", ".codex/skills")
+        for top in workspace.glob(f"{root}/*")
+        for folder, _, _ in os.walk(top)
+    ]
+    hooks = [file for file in present([workspace], ".codex/hooks.json") if _holds_hooks(file)]
+    files = {
+        Kind.INSTRUCTIONS: [file for folder in folders for file in present([folder], *INSTRUCTION_FILES)[:1]],
+        Kind.SKILL: [file for file in skills if _describes_itself(file)],
+        Kind.SETTINGS: [*present([workspace], ".codex/config.toml"), *hooks, *workspace.glob(".codex/agents/*")],
+    }
+    return Reading("Codex", (".codex/",), files, RULES)
+
+
+def cut_short(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> list[str]:
+    """Codex drops the end of long instructions, which is where a new paragraph usually goes."""
+    given = _BYTE_LIMIT.findall("\n".join([text_of(workspace / ".codex/config.toml"), *argv]))
+    limit = int(given[-1].replace("_", "")) if given else MOST_INSTRUCTION_BYTES
+    return [
+        f"Codex would not read {file.name} past its first {limit:,} bytes. Shorten it, or raise the limit in both "
+        f"arms: args: [-c, project_doc_max_bytes={size}]"
+        for file in present([workspace], *INSTRUCTION_FILES)[:1]
+        if file.name in differing and (size := len(bytes_of(file))) > limit
+    ]
+
+
+def requiring_servers(*folders: Path) -> list[str]:
+    """Values for -c that make each MCP server in these folders' settings `required`, unless it says otherwise."""
+    servers: dict[str, list[_Server]] = {}
+    for folder in folders:
+        with suppress(tomllib.TOMLDecodeError, RecursionError):
+            declared = tomllib.loads(text_of(folder / ".codex/config.toml")).get("mcp_servers")
+            for name, server in shaped(declared, dict[str, _Server]).items():
+                servers.setdefault(name, []).append(server)
+    # Codex checks -c before it reads the project's settings, and refuses a server that has no command or address.
+    return [
+        f"mcp_servers.{name}={{{key}={json.dumps(given[-1], ensure_ascii=False)},required=true}}"
+        for name, layers in servers.items()
+        for key in ("command", "url")
+        if (given := [value for layer in layers if (value := getattr(layer, key))])
+        and all(layer.required is None for layer in layers)
+        and re.fullmatch(r"[\w-]+", name)
+    ]
+
+
+def _holds_hooks(file: Path) -> bool:
+    content = bytes_of(file).lstrip()
+    return content.startswith(b"{") and "hooks" in parse(content)
+
+
+def _describes_itself(skill: Path) -> bool:
+    return bytes_of(skill).startswith(b"---") and front_matter_has(skill, "description")
+
+
+def skill_names(home: Path, workspace: Path) -> set[str]:
+    """Every name by which a prompt could mention a skill."""
+    names = set(BUNDLED_SKILLS)
+    roots = [top / folder for top in (home, workspace) for folder in (".agents/skills", ".codex/skills")]
+    for root in (*roots, home / ".codex/plugins", Path("/etc/codex/skills")):
+        # `rglob` enters no link, and a skill's own folder is often one.
+        for file in present([*root.glob("*"), *(each.parent for each in root.rglob("SKILL.md"))], "SKILL.md"):
+            names |= {file.parent.name, *re.findall(r"""^name: *["']?([\w-]+)""", text_of(file), re.MULTILINE)[:1]}
+    return names
+
+
+class Codex(Program):
+    executable, npm_package, usual_model = "codex", "@openai/codex", "gpt-5.5"
+    instructions, personal_instructions = ("AGENTS.md",), ("AGENTS.override.md",)
+    skill_folders = (".agents/skills", ".codex/skills")
+    settings_files = (".codex/config.toml", ".codex/hooks.json")
+    credentials = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
+    settings = ("OPENAI_BASE_URL", "CODEX_CA_CERTIFICATE")
+    revisions = (
+        f"it runs in a workspace that has lost its .git, and {endings.REVISION}",
+        f"{PROMPT_AS_TEXT}, {NO_PROVIDER_TOOLS}, and on macOS it may commit",
+    )
+
+    def unpriced(self, agent: Agent) -> str | None:
+        if "--ephemeral" in agent.args:
+            return "with --ephemeral, Codex writes no log from which its cost could be read. Take it out of `args`"
+        local = any(re.search(r"""^--oss$|model_provider\s*=\s*["']?(ollama|lmstudio)""", word) for word in agent.words)
+        return prices.model_in_args(agent) or prices.unpriced(agent, agent.model or "", listed=not local)
+
+    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
+        if environment.get("CODEX_HOME"):
+            return "take CODEX_HOME out of `env` and `pass_env`: each job needs settings and logs of its own"
+        if _picks_provider(agent):
+            keys = re.findall(r"""env_key\s*=\s*["']?(\w+)""", " ".join(agent.words))
+            missing = [key for key in keys if not {**environment, **_api_key(environment)}.get(key)]
+            return (
+                f"set {missing[0]}, which the provider in `args` names, and list it in `pass_env`" if missing else None
+            )
+        if _api_key(environment) or (environment.get("CODEX_ACCESS_TOKEN") and not environment.get("OPENAI_BASE_URL")):
+            return None
+        return (
+            "set CODEX_API_KEY or OPENAI_API_KEY; or, for a ChatGPT workspace with no gateway, CODEX_ACCESS_TOKEN. "
+            "Sessions have a fresh HOME, so they cannot see your login"
+        )
+
+    def reading(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> Reading:
+        return reading(workspace, differing)
+
+    def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
+        return super().unread(agent, workspace, differing) + cut_short(workspace, differing, agent.words)
+
+    def skill_uptake(self, skill: str) -> str:
+        """It has no tool for skills: the model opens the file with a command."""
+        return rf'"command":".*/{re.escape(skill)}/SKILL\.md'
+
+    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
+        given = re.findall(r"""base_url\s*=\s*["']?(https?://[^"'\s,}]+)""", " ".join(agent.words))
+        if _picks_provider(agent):
+            return given
+        if gateway := environment.get("OPENAI_BASE_URL"):
+            return (gateway,)
+        logins = ("https://chatgpt.com", "https://auth.openai.com")
+        return given or (("https://api.openai.com",) if _api_key(environment) else logins)
+
+    def aimed_at(self, url: str, agent: Agent, folder: Path) -> tuple[Sequence[str], Mapping[str, str]]:
+        provider = f'model_providers.stub={{name="stub",base_url="{url}/v1",env_key="CODEX_API_KEY"}}'
+        return ("-c", 'model_provider="stub"', "-c", provider), {"CODEX_API_KEY": STUB_KEY}
+
+    def begin(self, agent: Agent, session: Session) -> CodexConversation:
+        config = list(CONFIG)
+        # With plugins on, it fetches a catalogue that may change during a trial. An arm that installed one needs them.
+        if not os.path.exists(session.home / ".codex" / "plugins"):
+            config.append("features.plugins=false")
+        # Otherwise a server that does not start goes unmentioned. In a later session, the agent may have broken it.
+        if not os.path.exists(session.home / ".codex" / "sessions"):
+            config += requiring_servers(session.home, session.workspace)
+        # Codex itself ignores this variable, and would send a gateway's key to OpenAI.
+        if (gateway := session.environment.get("OPENAI_BASE_URL")) and not _picks_provider(agent):
+            provider = f'name="gateway",base_url={json.dumps(gateway)},env_key="CODEX_API_KEY",request_max_retries=1'
+            config += ['model_provider="gateway"', f"model_providers.gateway={{{provider}}}"]
+        argv = [*self.program(agent), "exec", *(flag for flag in FLAGS if flag not in agent.args)]
+        argv += ["--model", agent.model or ""]
+        for setting in config:
+            argv += ["-c", setting]
+        argv += agent.args
+        if not session.open_network:
+            argv += ["-c", 'web_search="disabled"']
+        session = replace(session, prompt=_as_text(session))
+        return CodexConversation(argv, _api_key(session.environment), agent, session)
+
+
+def _as_text(session: Session) -> str:
+    """Codex loads a skill that `$name` or a link `[$name](path)` mentions, and has no escape but a word joiner."""
+    skills = skill_names(session.home, session.workspace)
+
+    def parted(mention: re.Match[str]) -> str:
+        loads = mention[2] or mention[1].rstrip(":").rpartition(":")[2] in skills
+        return f"$\N{WORD JOINER}{mention[0][1:]}" if loads else mention[0]
+
+    return re.sub(r"\$([\w:-]+)(\]\s*\()?", parted, session.prompt, flags=re.ASCII)
+
+
+def _api_key(environment: Mapping[str, str]) -> dict[str, str]:
+    """`codex exec` reads only CODEX_API_KEY, and would prefer it to a subscription's token."""
+    fallback = environment.get("OPENAI_BASE_URL") or not environment.get("CODEX_ACCESS_TOKEN")
+    key = environment.get("CODEX_API_KEY") or (environment.get("OPENAI_API_KEY") if fallback else None)
+    return {"CODEX_API_KEY": key} if key else {}
+
+
+def _picks_provider(agent: Agent) -> bool:
+    return any(re.search(r"model_provider\s*=|^--oss$", word) for word in agent.words)

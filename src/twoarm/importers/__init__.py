@@ -1,6 +1,0 @@
-"""Results made elsewhere, read into rows: tables, other tools' logs, and other studies."""
-
-from twoarm.importers.layout import Layout
-from twoarm.importers.reading import read_arms, read_sources
-
-__all__ = ["Layout", "read_arms", "read_sources"]

@@ -1,0 +1,254 @@
+"""What a worker's jobs share, and one job's folders, with the running of commands in them."""
+
+import os
+import shlex
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from twoarm.core import trees
+from twoarm.job.python_project import PythonProject, python_project
+from twoarm.job.spec import Input, TaskSpec, Void
+from twoarm.job.supervisor import Exit, Launcher, NotStarted, Program, Sink, Supervisor, Transcript
+from twoarm.job.variables import Secrets, UsersHome
+from twoarm.sandbox.base import HOME, INPUTS, SHARED, TMP, WORK, Command, Environment, Launch, Room, Unavailable, Walls
+from twoarm.sandbox.network import Proxy
+
+
+@dataclass(frozen=True)
+class Site:
+    """`scratch` holds the private copy of the inputs, the templates of workspaces, and each running job's folder."""
+
+    scratch: str
+    walls: Walls
+    sandbox: Environment
+    sandbox_fault: str | None
+    supervisor: Supervisor
+    environment: dict[str, str]
+    used_folders: list[str] = field(default_factory=list)
+
+    def sweep(self) -> None:
+        """Removing is slow, so it waits until the runner has its answer to store, or a new workspace is wanted."""
+        while self.used_folders:
+            with suppress(OSError):
+                trees.remove(self.used_folders.pop())
+
+    @property
+    def inputs(self) -> str:
+        return f"{self.scratch}/{INPUTS}"
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.sandbox.name != "none"
+
+    @cached_property
+    def users_home(self) -> UsersHome:
+        return UsersHome(self.walls.expose, self.environment["PATH"])
+
+    def path(self, item: str | Input) -> str:
+        return f"{self.inputs}/{item.path}" if isinstance(item, Input) else item
+
+
+class Ran(NamedTuple):
+    exit: Exit
+    output: str
+
+
+def python_path_with(folder: str) -> str:
+    """A shell command that puts the folder first. Only a shell knows the value that a container's image gives."""
+    return f'export PYTHONPATH={shlex.quote(folder)}"${{PYTHONPATH:+:$PYTHONPATH}}"'
+
+
+class Quarters:
+    """`logs` is the folder for the output of its commands, if that is to be kept.
+
+    With `hosts`, sessions and gates reach those and nothing else, whatever the task's network.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        task: TaskSpec,
+        secrets: Secrets | None = None,
+        logs: str | None = None,
+        hosts: Sequence[str] | None = None,
+    ) -> None:
+        self.site, self.task, self.secrets, self._logs, self._hosts = site, task, secrets or Secrets(), logs, hosts
+        site.sweep()
+        self.top = tempfile.mkdtemp(prefix="", dir=site.scratch)
+        self.folder, self.home, self.tmp = (f"{self.top}/{name}" for name in (WORK, HOME, TMP))
+        self._exchanges: list[str] = []
+        self._proxies: list[Proxy] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close_proxy()
+        if "room" in vars(self):
+            self.room.close()
+        self.site.used_folders.append(self.top)
+
+    @cached_property
+    def room(self) -> Room:
+        try:
+            return self.site.sandbox.room(self.top, self.site.environment, self.task.fixture.container, self._supervise)
+        except Unavailable as fault:
+            raise Void("image_failed", str(fault), fault.output) from None
+
+    def _supervise(self, launch: Launch, timeout_s: float) -> str | None:
+        with self.transcript("image.log") as output:
+            ended = self.site.supervisor.run(Program((), "/", {}, timeout_s, lambda *_: launch, output.write))
+        ended.raise_if_void()
+        return None if ended.ok else output.ending()
+
+    @property
+    def seen_at(self) -> str:
+        return self.room.work
+
+    @property
+    def home_seen_at(self) -> str:
+        return self.room.home
+
+    @property
+    def has_users_home(self) -> bool:
+        """A container has its image's tools instead."""
+        return not self.room.furniture
+
+    @property
+    def environment(self) -> dict[str, str]:
+        variables = dict(self.room.variables)
+        if self.has_users_home:
+            variables["PATH"] = self.site.users_home.path_with(self.room.home, variables["PATH"])
+        return variables
+
+    @property
+    def blocked_hosts(self) -> dict[str, int] | None:
+        """How often each host was refused. None if the network is open."""
+        refused = sum((proxy.refused for proxy in self._proxies), Counter[str]())
+        return (
+            {self.secrets.mask_text(host): count for host, count in sorted(refused.items())}
+            if self.task.reach
+            else None
+        )
+
+    @property
+    def shut_in_from(self) -> list[str]:
+        """The hosts that the last command asked for, if it reached none at all."""
+        last = self._proxies[-1:]
+        return [self.secrets.mask_text(host) for proxy in last if not proxy.passed for host in sorted(proxy.refused)]
+
+    def walls(
+        self,
+        writable: Iterable[str] = (),
+        readable: Iterable[str] = (),
+        provider: Sequence[str] = (),
+        *,
+        user: str | None = None,
+        preparing: bool = False,
+    ) -> Launcher:
+        """`provider` are the URLs that a session needs. A `preparing` command has the open network."""
+        hosts = self._hosts
+        if hosts is None and (reach := self.task.reach):
+            hosts = [*reach.hosts, *(provider if reach.provider else ())]
+
+        def launch(argv: Sequence[str], variables: Mapping[str, str]) -> Launch:
+            self._close_proxy()
+            proxy = None if preparing or hosts is None else Proxy(hosts)
+            self._proxies += [proxy] if proxy else []
+            command = Command(argv, variables, [*self._exchanges, *writable], [*readable], proxy, user, preparing)
+            return self.room.launch(self._importing_workspace(command))
+
+        return launch
+
+    @cached_property
+    def _project(self) -> PythonProject | None:
+        fixture = self.task.fixture
+        if self.task.harbor or not fixture.source:
+            return None
+        patches = (self.site.path(each) for each in (fixture.patch, *self.task.references) if each)
+        return python_project(self.site.inputs, fixture.source, tuple(patches))
+
+    def _importing_workspace(self, command: Command) -> Command:
+        """The hook is written afresh for each command, since an earlier one may have been able to change it."""
+        if not (project := self._project):
+            return command
+        folder = self.own_folder()
+        command = replace(command, writable=[*command.writable, folder], project=project.packages)
+        Path(folder, "sitecustomize.py").write_text(project.sitecustomize(self.seen_at), encoding="utf-8")
+        if self.room.furniture:
+            return replace(
+                command, argv=["/bin/sh", "-c", f'{python_path_with(folder)}; exec "$@"', "sh", *command.argv]
+            )
+        path = os.pathsep.join(filter(None, [folder, command.variables.get("PYTHONPATH")]))
+        return replace(command, variables={**command.variables, "PYTHONPATH": path})
+
+    def _close_proxy(self) -> None:
+        for proxy in self._proxies[-1:]:
+            proxy.close()
+
+    def own_folder(self) -> str:
+        """A fresh folder outside the workspace, for `walls`. Commands see it at the same path."""
+        trees.ensure_folder(f"{self.top}/{SHARED}")
+        return tempfile.mkdtemp(prefix="", dir=f"{self.top}/{SHARED}")
+
+    def exchange(self) -> str:
+        """As `own_folder`, and all later commands may write it."""
+        self._exchanges.append(folder := self.own_folder())
+        return folder
+
+    def transcript(self, name: str) -> Transcript:
+        return Transcript(self._logs and f"{self._logs}/{name}", self.secrets)
+
+    def mend_folders(self) -> None:
+        """An agent can lock its own folders and, with no sandbox, delete or replace them."""
+        shared = [f"{self.top}/{SHARED}", *self._exchanges] if self._exchanges else []
+        for folder in (self.top, self.folder, self.home, self.tmp, *shared):
+            trees.ensure_folder(folder)
+
+    def shell(
+        self,
+        command: str,
+        log: str,
+        env: Iterable[tuple[str, str]] = (),
+        *,
+        apart: bool = False,
+        hear: Sink | None = None,
+        walls: Launcher | None = None,
+        timeout_s: float | None = None,
+    ) -> Ran:
+        """With `apart`, the result's output is standard output alone. `hear` gets all of that output."""
+        argv, variables = ("/bin/sh", "-c", command), self.environment | dict(env)
+        return self.run(argv, log, variables, walls, apart=apart, hear=hear, timeout_s=timeout_s)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        log: str,
+        env: dict[str, str],
+        walls: Launcher | None = None,
+        *,
+        apart: bool = False,
+        hear: Sink | None = None,
+        timeout_s: float | None = None,
+    ) -> Ran:
+        def on_output(chunk: bytes) -> None:
+            output.write(chunk)
+            if hear:
+                hear(chunk)
+
+        self.mend_folders()
+        try:
+            with self.transcript(f"{log}.log") as output, self.transcript(f"{log}.err.log") as error:
+                walls, sink = walls or self.walls(), error.write if apart else None
+                program = Program(argv, self.folder, env, timeout_s or self.task.timeout_s, walls, on_output, sink)
+                ended = self.site.supervisor.run(program)
+        except NotStarted as failure:
+            raise Void("not_started", f"a command could not be started: {failure}", output.ending()) from None
+        ended.raise_if_void()
+        return Ran(ended, output.ending())

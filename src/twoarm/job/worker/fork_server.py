@@ -1,0 +1,120 @@
+"""The processes that run jobs.
+
+The runner starts one keeper, in a session of its own, so that it outlives a `kill -9`. The keeper forks a slot for each
+job that is to run at once. A slot whose line to the runner closes kills its job; the keeper kills what a dead slot
+leaves, and last removes the scratch folder.
+"""
+
+import gc
+import os
+import pickle
+import select
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection
+
+import charset_normalizer  # noqa: F401 - imported once, for all slots
+
+from twoarm.core import trees
+from twoarm.core.errors import Refused
+from twoarm.harnesses.registry import HARNESSES
+from twoarm.job import attempt, variables  # noqa: F401 - imported once, for all slots
+from twoarm.job.context import Site
+from twoarm.job.supervisor import Supervisor, wake_on
+from twoarm.sandbox import host
+from twoarm.sandbox.base import Environment, Walls
+from twoarm.sandbox.host import Host
+from twoarm.sandbox.registry import environment_for
+
+_SiteMaker = Callable[[Supervisor, dict[str, str]], Site]
+
+
+def main(scratch: str, control_descriptor: str) -> None:
+    """The sandbox's `Walls` come on standard input; each descriptor sent on the control socket asks for a slot."""
+    host.adopt_orphans()
+    signals = wake_on(signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    sandbox: Environment = Host()
+    try:
+        with suppress(EOFError, pickle.UnpicklingError):
+            walls: Walls = pickle.load(sys.stdin.buffer)
+            sandbox, fault = environment_for(walls, scratch)
+            for name in walls.harnesses:
+                # On a node that lacks it, the slot that is asked will say so.
+                with suppress(KeyError, Refused):
+                    HARNESSES[name].preload()
+            # Otherwise the collector would touch, and so copy, every page in every slot.
+            gc.freeze()
+            _keep(
+                scratch,
+                partial(Site, scratch, walls, sandbox, fault),
+                socket.socket(fileno=int(control_descriptor)),
+                signals,
+            )
+    finally:
+        host.kill_children()
+        sandbox.close()
+        trees.remove(scratch)
+
+
+def _keep(scratch: str, site_with: _SiteMaker, control: socket.socket, signals: int) -> None:
+    slots: set[int] = set()
+    listening = [control.fileno()]
+    while listening or slots:
+        ready = select.select([*listening, signals], [], [])[0]
+        if signals in ready:
+            os.read(signals, 4096)
+            if ended := {slot for slot in slots if os.waitpid(slot, os.WNOHANG)[0]}:
+                slots -= ended
+                if listening:
+                    host.kill_children(spared=slots)
+        if control.fileno() in ready:
+            descriptors = _received(control)
+            if not descriptors:
+                listening = []
+            elif slot := os.fork():
+                os.close(descriptors[0])
+                slots.add(slot)
+            else:
+                control.close()
+                _be_slot(scratch, site_with, Connection(descriptors[0]))
+
+
+def _received(control: socket.socket) -> list[int]:
+    """A slot's line, of which the runner is told. Empty if the runner has gone."""
+    descriptors: list[int] = []
+    with suppress(ConnectionError):
+        if descriptors := socket.recv_fds(control, 1, 1)[1]:
+            control.send(b"+")
+    return descriptors
+
+
+def _be_slot(scratch: str, site_with: _SiteMaker, runner: Connection) -> None:
+    keeper = os.getppid()
+    try:
+        site = site_with(Supervisor(runner), variables.allowed())
+        runner.send("ready")
+        while True:
+            # None is an interrupt that came too late to matter.
+            if request := runner.recv():
+                work, arguments = request
+                try:
+                    answer = work(site, *arguments)
+                except Exception as error:
+                    answer = error
+                runner.send(answer)
+                site.sweep()
+    except (EOFError, OSError):
+        pass
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        # Ray kills the children of a worker that it stops, the keeper among them.
+        if os.getppid() != keeper:
+            with suppress(OSError):
+                trees.remove(scratch)
+        os._exit(0)

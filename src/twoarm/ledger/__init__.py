@@ -1,1 +1,0 @@
-"""The journal and the records: the only writer of runs/."""

@@ -1,1 +1,0 @@
-"""Digests, the run order, the seal and the stopping rule."""

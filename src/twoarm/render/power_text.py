@@ -1,0 +1,336 @@
+"""What `power` prints."""
+
+from dataclasses import replace
+from decimal import Decimal
+from statistics import fmean
+
+from twoarm.analysis.power.answer import Advice, Prospect, Registered, Sized
+from twoarm.analysis.power.sizing import RARE_EFFECT
+from twoarm.core.errors import counted, listing
+from twoarm.core.money import dollars
+from twoarm.render.text import blocks, paragraph, table
+from twoarm.stats.models import MOST_TASKS
+from twoarm.stats.power import chance_text
+
+_ENDINGS = {
+    "better": "adopt: better",
+    "cheaper_and_no_worse": "adopt: cheaper and no worse",
+    "not_worth_it": "reject: not worth it",
+    "worse": "reject: worse",
+    "undecided": "undecided",
+}
+_OPENINGS = {"go_on": "Go on", "change_this": "Change this", "do_not_run": "Do not run this"}
+
+
+def shape(design: Sized | Registered) -> str:
+    tasks = f"more than {counted(MOST_TASKS, 'task')}" if design.tasks is None else counted(design.tasks, "task")
+    text = f"{tasks} x {counted(design.repetitions, 'repetition')}"
+    return f"{text} with {design.looks} looks" if isinstance(design, Sized) and design.looks > 1 else text
+
+
+def endings(plan: Advice) -> str:
+    if not plan.prospects:
+        return ""
+    rows = [["if the truth is", *map(_truth, plan.prospects)]]
+    for ending, label in _ENDINGS.items():
+        if ending in plan.prospects[0].chances:
+            rows.append([label, *(chance_text(each.chances[ending]) for each in plan.prospects)])
+    rows.append(["expected jobs", *(f"{each.jobs:,.0f}" for each in plan.prospects)])
+    if plan.job_cost_usd is not None:
+        rows.append(["expected cost", *(dollars(each.cost_usd or 0) for each in plan.prospects)])
+    lead = "How it would end" if plan.treatments == 1 else f"How each of the {plan.treatments} treatments would end"
+    if plan.test != "score":
+        lead = f"The sign-flip test gives no decision; to plan for the one that does, add --test score. {lead} then"
+    rule, terms = plan.decision, "no decision block"
+    if rule:
+        terms = f"a margin of {_points(rule.margin)} and a saving of {_percent(rule.saving)}"
+    return f"{paragraph(f'{lead}, with {terms}:')}\n{table(rows)}"
+
+
+def expected_cost(design: Sized) -> str:
+    return dollars(fmean(each.cost_usd or 0 for each in design.prospects))
+
+
+def more_tasks(plan: Advice) -> str:
+    if (more := plan.with_more_tasks) is None or more.cost_usd is None:
+        return ""
+    if plan.advice.instead and more.cost_usd > (plan.budget_usd or 0):
+        # The advice has priced a larger design already.
+        return ""
+    if more.cost_usd <= (plan.budget_usd or 0):
+        lead = f"More tasks would buy more: the same budget pays for {shape(more)}, which"
+    else:
+        lead = f"More tasks need a larger budget: {shape(more)} would cost up to {dollars(more.cost_usd)} in all, and"
+    return f"{lead} would decide rightly {chance_text(more.right)} of the time, against {chance_text(plan.right)}."
+
+
+def cautions(plan: Advice) -> str:
+    """Where the score test behaves against a planner's intuition."""
+    if plan.test != "score" or plan.tasks is None:
+        return ""
+    if plan.about == "these_tasks":
+        alone = (
+            "With one repetition, these_tasks gains nothing over similar_tasks, and with few tasks it is the weaker."
+        )
+        return alone if plan.repetitions == 1 else ""
+    gain = plan.prospects[-1].effect
+    if gain <= 0 or plan.tasks * gain >= plan.fewest_tasks:
+        return ""
+    return (
+        f"A verdict on similar tasks needs a net gain of about {counted(plan.fewest_tasks, 'whole task')}, and "
+        f"{_points(gain)} of {counted(plan.tasks, 'task')} is {plan.tasks * gain:.2g}. That takes luck, so more "
+        "repetitions can lower the power. Add tasks, or see --about these_tasks."
+    )
+
+
+def _truth(prospect: Prospect) -> str:
+    if prospect.bill:
+        return f"{_percent(-prospect.bill)} cheaper" + (f", {_points(prospect.effect)}" if prospect.effect else "")
+    return f"+{_points(prospect.effect)}" if prospect.effect else "no effect"
+
+
+def _points(share: float) -> str:
+    return f"{share * 100:.3g} points"
+
+
+def _percent(share: float) -> str:
+    return f"{share * 100:.3g}%"
+
+
+def planning_text(plan: Advice) -> str:
+    return blocks(
+        paragraph(f"{_OPENINGS[plan.advice.action]}: {_why(plan)} {_remedy(plan)}".rstrip()),
+        paragraph(_answer(plan)),
+        paragraph(_passed_over(plan)),
+        paragraph(_cost(plan)),
+        _designs(plan),
+        paragraph(_bounds(plan)),
+        endings(plan),
+        paragraph(cautions(plan)),
+        paragraph(more_tasks(plan)),
+        paragraph(_assumptions(plan)),
+        paragraph(_roughness(plan)),
+        _next_step(plan),
+    )
+
+
+def _size(plan: Advice, effect: float) -> str:
+    if plan.outcome == "acceptance":
+        return f"{effect * 100:.3g} points"
+    if plan.scale == "ratio":
+        return f"{_plain(float(f'{effect * 100:.3g}'))}%"
+    if plan.unit == "usd":
+        # Rounded to cents, an effect could be shown smaller than the design can detect.
+        return dollars(effect) if round(effect, 2) == effect else f"${_plain(effect)}"
+    return f"{Decimal(_plain(effect)):,f}{' s' if plan.unit == 'seconds' else ''}"
+
+
+def _change(plan: Advice, effect: float) -> str:
+    return f"a {'rise' if plan.better == 'higher' else 'fall'} of {_size(plan, effect)}"
+
+
+def _why(plan: Advice) -> str:
+    advice, chance = plan.advice, chance_text(plan.advice.chance)
+    match advice.reason:
+        case "pilot":
+            return "the pilot cannot show how much tasks vary."
+        case "min_repetitions":
+            return f"this study needs {counted(plan.min_repetitions, 'repetition')} or more."
+        case "ceiling":
+            return f"raise the ceiling, since {shape(plan)} can cost {dollars(plan.cost_usd or 0)}."
+        case "power":
+            power = chance_text(plan.power or 0)
+            return f"{shape(plan)} would detect {_change(plan, plan.effect or 0)} in only {power} of trials."
+    if advice.effect is None:
+        return f"{shape(plan)} would decide rightly {chance} of the time."
+    if plan.tasks is None or not advice.effect:
+        return "no verdict is within reach."
+    rare = " Few changes gain more." * (advice.effect < (plan.effect or 0))
+    return f"{shape(plan)} would detect {_change(plan, advice.effect)} in {chance} of trials.{rare}"
+
+
+def _remedy(plan: Advice) -> str:
+    advice, rule, sentences = plan.advice, plan.decision, []
+    if advice.action == "go_on" or advice.reason not in ("chance", "power"):
+        return ""
+    if advice.effect is None and rule and (rate := plan.assumptions["control_rate"]) <= rule.least.control_rate:
+        sentences.append(
+            f"The control solves {rate:.0%}, and the margin counts only from {rule.least.control_rate:.0%}: choose "
+            "easier tasks or a smaller --margin."
+        )
+    if instead := advice.instead:
+        cost = f", for up to {dollars(instead.cost_usd)} in all" if instead.cost_usd else ""
+        decides = advice.effect is None and advice.reason == "chance"
+        chance = chance_text(instead.right) if decides else f"{plan.wanted_power * 100:g}%"
+        sentences.append(f"{shape(instead)} would reach {chance}{cost}.")
+    return " ".join(sentences)
+
+
+def _answer(plan: Advice) -> str:
+    wanted = f"{plan.wanted_power * 100:g}% power"
+    alpha = f"alpha {plan.alpha:g}" + (f", split among {plan.treatments} treatments" if plan.treatments > 1 else "")
+    scope = " on these tasks alone" if plan.about == "these_tasks" else ""
+    terms = f"in {plan.outcome}{scope} with {wanted} at {alpha}"
+    needed = shape(replace(plan, tasks=plan.tasks_needed))
+    if plan.tasks is None or plan.tasks == plan.tasks_needed:
+        return f"Detecting {_change(plan, plan.effect or 0)} {terms} needs {needed}."
+    if plan.tasks < plan.fewest_tasks:
+        text = f"{shape(plan)} can give no verdict at {alpha}, which takes {plan.fewest_tasks} tasks or more."
+    elif plan.mde is None:
+        largest = "a rise to 100%" if plan.outcome == "acceptance" else "the largest improvement"
+        text = f"{shape(plan)} cannot detect even {largest} {terms}."
+    else:
+        text = f"{shape(plan)} can detect {_change(plan, plan.mde)} or more {terms}."
+    if plan.effect is None or plan.power is None:
+        return text
+    chance = chance_text(plan.power)
+    return f"{text} If the truth is {_change(plan, plan.effect)}, the power is {chance}; {wanted} needs {needed}."
+
+
+def _passed_over(plan: Advice) -> str:
+    if not (faulty := plan.faulty_suites):
+        return ""
+    return f"This plan takes nothing from {listing(faulty)}, which `twoarm check` finds faults in."
+
+
+def _cost(plan: Advice) -> str:
+    if plan.cost_usd is None or plan.job_cost_usd is None:
+        return ""
+    text = f"At {dollars(plan.job_cost_usd)} a job, {shape(plan)} would cost about {dollars(plan.cost_usd)}"
+    text += " if every job runs." if plan.looks > 1 else "."
+    if plan.registered and (ceiling := plan.registered.ceiling_usd) < plan.cost_usd:
+        return f"{text} The ceiling of {dollars(ceiling)} in the suite {plan.suite} would stop it early."
+    return f"{text} Costs vary, so leave room between that and the ceiling."
+
+
+def _designs(plan: Advice) -> str:
+    if plan.budget_usd is None or not plan.designs:
+        return ""
+    rows = [_columns(plan, design) for design in plan.designs]
+    lead = f"What {dollars(plan.budget_usd)} buys"
+    if plan.test == "score" and plan.tasks_available:
+        lead += f" from {counted(plan.tasks_available, 'task')}"
+    return f"{lead}, best first:\n{table([list(rows[0]), *(list(row.values()) for row in rows)], left=0)}"
+
+
+def _columns(plan: Advice, design: Sized) -> dict[str, str]:
+    row, cost = {"tasks": f"{design.tasks:,}", "repetitions": str(design.repetitions)}, dollars(design.cost_usd or 0)
+    if plan.test == "score":
+        row["looks"] = str(design.looks) if design.looks > 1 else "none"
+        row |= {"full cost": cost, "expected": expected_cost(design), "decides rightly": chance_text(design.right)}
+    else:
+        row["cost"] = cost
+    row["detects"] = "nothing" if design.mde is None else _size(plan, design.mde)
+    return row if design.power is None else row | {"power": chance_text(design.power)}
+
+
+def _bounds(plan: Advice) -> str:
+    least, sentences = plan.min_repetitions, []
+    if plan.designs and plan.test == "score":
+        sentences.append("`expected` and `decides rightly` are averages over the truths below.")
+    if plan.designs and not plan.tasks_available:
+        sentences.append("If you have fewer tasks, give their number with --tasks.")
+    if plan.repetitions < least:
+        sentences.append(f"This study's min_repetitions is {least}, so `register` would refuse this design.")
+    elif least > 1 and len(plan.designs) > 1:
+        sentences.append(f"This study's min_repetitions is {least}, so designs with fewer are not listed.")
+    return " ".join(sentences)
+
+
+def _assumptions(plan: Advice) -> str:
+    assumed = ", ".join(f"{key} {_plain(value)}" for key, value in plan.assumptions.items())
+    text = f"Power is the chance of a favourable verdict. This assumes {assumed}."
+    if plan.test == "score" and (costs := plan.cost_spread):
+        text += f" On logs, costs vary by {costs.task_sd:g} (task), {costs.arm_sd:g} (arm) and {costs.run_sd:g} (run)."
+    if (pilot := plan.pilot) is None:
+        if "sd" in plan.assumptions:
+            text += " That is used for any number of repetitions, though more of them would lower it."
+        return f"{text} A pilot gives figures for your own tasks: see --from."
+    left_out = f" ({pilot.tasks_left_out:,} more lacked a usable value)" if pilot.tasks_left_out else ""
+    text += (
+        f" The pilot has {counted(pilot.tasks, 'task')}{left_out}, with {pilot.control} as control and "
+        f"{pilot.treatment} as treatment."
+    )
+    if pilot.has_repeats:
+        return text
+    assumed = "is a guess" if plan.outcome == "acceptance" else "is taken to be nothing"
+    return f"{text} It ran each task once, so the gain from more repetitions {assumed}."
+
+
+def _roughness(plan: Advice) -> str:
+    if (pilot := plan.pilot) is None:
+        return ""
+    if pilot.roughness is None:
+        return (
+            "The pilot is too rough to plan from: the arms differed alike on every task, so it cannot show how much "
+            "tasks vary. If the agent solved all or none, see why with `twoarm show`, and add tasks that it solves "
+            "only some of the time."
+        )
+    low, high = pilot.roughness
+    return (
+        f"With a pilot of {counted(pilot.tasks, 'task')}, the true detectable effect "
+        f"could be {_times(low)} to {_times(high)} times that shown, and the tasks needed {_times(low**2)} to "
+        f"{_times(high**2)} times (90% range)."
+    )
+
+
+def _times(factor: float) -> str:
+    return f"{factor:.2f}" if factor < 10 else f"{factor:,.0f}"
+
+
+def _plain(number: float) -> str:
+    return f"{Decimal(repr(number)).normalize():f}"
+
+
+def _next_step(plan: Advice) -> str:
+    suite, registered, instead = plan.suite, plan.registered, plan.advice.instead
+    if plan.mde_block is None and plan.pilot and plan.pilot.roughness is None:
+        return "Next: a better pilot or, to keep the usual assumptions, `twoarm power` without --from."
+    again = "Next: change that, and run `twoarm power` again."
+    if instead:
+        looks = f" --looks {instead.looks}" if plan.test == "score" or plan.advice.effect is None else ""
+        looks += " --test score" * (plan.test != "score" and plan.advice.effect is None)
+        again = (
+            f"Next: run `twoarm power` again with --tasks {instead.tasks} --repetitions {instead.repetitions}{looks}"
+        )
+        again += ", and no --budget." if plan.budget_usd else "."
+    elif plan.advice.reason == "chance" and plan.advice.effect is not None:
+        again = f"Next: run `twoarm power` again with {'a larger --effect' if plan.tasks is None else 'more --tasks'}."
+    if plan.mde_block is None:
+        return again
+    place = f"the registration of the suite {suite}" if suite else "the suite's registration"
+    ratio = " (scale: ratio)" if plan.scale == "ratio" else ""
+    purpose = "For" if plan.advice.action == "go_on" else "If you still choose"
+    lead = f"{purpose} {shape(plan)}, with {plan.outcome}{ratio} as primary outcome, put this in {place}:"
+    if plan.outcome == "acceptance" and (offered := plan.mde_block["effect"]) > max(plan.effect or 0, RARE_EFFECT):
+        lead = (
+            f"Few changes gain anything like {_size(plan, offered)}. Registering that satisfies `register`, but the "
+            f"trial will probably still show nothing, so add tasks if you can. {lead}"
+        )
+    elif plan.effect not in (None, plan.mde_block["effect"]):
+        lead = f"Add tasks, or register the larger effect that these can detect. {lead}"
+    step = f"Next: twoarm register {suite or 'SUITE'}"
+    if registered and (registered.tasks, registered.repetitions) != (plan.tasks, plan.repetitions):
+        has = shape(registered) if registered.tasks else "no tasks yet"
+        step = f"Next: give the suite {suite} that size, as it has {has}. Then: twoarm register {suite}"
+    if plan.advice.reason == "ceiling":
+        step = step.replace("Next:", "Next, with a higher budget_ceiling_usd:")
+    elif plan.advice.action != "go_on":
+        step = again
+    block = [f"    {key}: {_plain(value)}" for key, value in plan.mde_block.items()]
+    return blocks(
+        paragraph(lead),
+        "\n".join([*_analysis(plan), "  mde:", *block]),
+        step,
+    )
+
+
+def _analysis(plan: Advice) -> list[str]:
+    if plan.test != "score":
+        return []
+    lines = [f"  analysis: {{test: score, alpha: {_plain(plan.alpha)}, about: {plan.about}}}"]
+    if rule := plan.decision:
+        lines.append(f"  decision: {{margin: {_plain(rule.margin)}, saving: {_plain(rule.saving)}}}")
+    looks = f"{{looks: {plan.looks}}}" if plan.looks > 1 else "none"
+    stopping = [f"    repetitions: {plan.repetitions}", f"    interim_analysis: {looks}"]
+    return [*lines, "  stopping:  # and its budget_ceiling_usd", *stopping]

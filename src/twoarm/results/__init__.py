@@ -1,1 +1,0 @@
-"""A plan and its events to observations, paired once, then compared."""

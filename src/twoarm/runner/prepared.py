@@ -1,0 +1,266 @@
+"""A suite made ready to run: its inputs copied and digested, its jobs' specs written, its workers standing by."""
+
+import hashlib
+import os
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from urllib.parse import unquote
+
+from msgspec import structs
+
+from twoarm.core.errors import Finding, Refused
+from twoarm.core.git import user_git
+from twoarm.core.network import NetworkSetting, Reach
+from twoarm.harnesses.protocol import Agent, Price
+from twoarm.harnesses.registry import HARNESSES
+from twoarm.job.spec import (
+    ArmSpec,
+    Check,
+    Fixture,
+    Input,
+    JobSpec,
+    Part,
+    Question,
+    Rules,
+    StepCount,
+    TaskSpec,
+    Treatment,
+    Void,
+)
+from twoarm.job.worker import Keeper
+from twoarm.job.worker.pool import Lost, Slots
+from twoarm.runner.private_copy import PrivateCopy, copied
+from twoarm.sandbox.base import Walls
+from twoarm.study.location import Location, declared_path
+from twoarm.study.resolved import Arm, Design, PlacedTask, StudyFile
+from twoarm.study.test_lists import Expectations, ListedTests
+from twoarm.trial.inputs import Inputs, inputs_of
+from twoarm.trial.order import Job, block_seed
+from twoarm.trial.seal import Seal
+
+
+def walls_of(design: Design) -> Walls:
+    root = design.location.root
+    expose = (
+        path if path.startswith("~") else os.path.normpath(root / declared_path(path, design.suite_file))
+        for path in design.suite.expose
+    )
+    runners = [*design.arms, *(judge.agent for judge in design.judges.values())]
+    named = (item for arm in runners for item in (*arm.command, *arm.args) if isinstance(item, str))
+    agents = {_program(arm) for arm in runners if arm.harness != "command"}
+    commands = {item for arm in runners for item in arm.command[:1] if isinstance(item, str)}
+    return Walls(
+        wanted=design.isolation.sandbox,
+        hidden=hidden_places(design.location, design.tasks.values(), (arm.files for arm in design.arms if arm.files)),
+        expose=tuple(expose),
+        programs=tuple(sorted({item for item in named if os.path.isabs(item)})),
+        agents=tuple(sorted(agents)),
+        commands=tuple(sorted(commands - agents)),
+        harnesses=tuple(sorted({arm.harness for arm in runners})),
+    )
+
+
+def _program(arm: Arm) -> str:
+    """A script of the study may stand in for the harness's own program, and then call it."""
+    named = arm.command[0] if arm.command else None
+    return named if isinstance(named, str) else HARNESSES[arm.harness].program(Agent(arm.harness))[0]
+
+
+def hidden_places(location: Location, tasks: Iterable[PlacedTask], more: Iterable[str] = ()) -> tuple[str, ...]:
+    root, real = str(location.root), cache(os.path.realpath)
+    places = {root}
+    for name in {*more, *(name for task in tasks for name in (task.fixture, *task.inputs) if name)}:
+        folder, last = os.path.split(path := os.path.join(root, name))
+        path = real(path) if os.path.islink(path) else os.path.normpath(os.path.join(real(folder), last))
+        if not path.startswith(f"{root}/") or os.path.exists(f"{path}/.git"):
+            places.add(path)
+    folders = {above for place in places for above in (Path(place), *Path(place).parents)}
+    waiting, seen = set(filter(_is_repository, folders)), set()
+    while waiting:
+        seen.add(top := waiting.pop())
+        common = Path(real(top / user_git(top, "rev-parse", "--git-common-dir").text))
+        listed = user_git(top, "worktree", "list", "--porcelain").text.splitlines()
+        trees = (line.removeprefix("worktree ") for line in listed if line.startswith("worktree "))
+        places |= {str(top), str(common), *trees}
+        waiting |= {Path(real(source)) for source in _sources(top, common)} - seen
+    return tuple(sorted(places))
+
+
+def _is_repository(folder: Path) -> bool:
+    return os.path.exists(folder / ".git") or all(os.path.exists(folder / name) for name in ("HEAD", "objects", "refs"))
+
+
+def _sources(top: Path, common: Path) -> Iterator[Path]:
+    """The repositories on this machine that one borrows objects from, or has as remotes. They hold its fixes too."""
+    with suppress(OSError):
+        lines = os.fsdecode((common / "objects/info/alternates").read_bytes()).splitlines()
+        yield from filter(_is_repository, (Path(os.path.realpath(common / "objects" / line)).parent for line in lines))
+    for setting in user_git(top, "config", "-z", "--get-regexp", r"^remote\..*\.url$").names:
+        url = setting.partition("\n")[2]
+        path = unquote(url.removeprefix("file://")) if url.startswith("file://") else os.path.expanduser(url)
+        yield from filter(_is_repository, (top / path, top / f"{path}.git"))
+
+
+@dataclass(frozen=True)
+class JudgeSpec:
+    agent: ArmSpec
+    rubric: Input
+    cap_microusd: int | None
+
+
+@dataclass(frozen=True)
+class Specs:
+    tasks: dict[str, TaskSpec]
+    arms: tuple[ArmSpec, ...]
+    rules: Rules
+    seed: int
+    judges: dict[str, JudgeSpec]
+
+    @property
+    def agents(self) -> tuple[ArmSpec, ...]:
+        """The judges come first, so that an arm of the same id has the last word."""
+        return (*(judge.agent for judge in self.judges.values()), *self.arms)
+
+    def job(self, job: Job) -> JobSpec:
+        arm = next(arm for arm in self.arms if arm.id == job.variant)
+        return JobSpec(self.tasks[job.task], arm, self.rules, block_seed(self.seed, job.block))
+
+    def judge(self, job: Job, outcome: str, diff: bytes) -> JobSpec:
+        """Nothing in it depends on the job's arm."""
+        judge = self.judges[outcome]
+        rules = replace(self.rules, cap_microusd=judge.cap_microusd, asks_status=False)
+        return replace(self.job(job), arm=judge.agent, rules=rules, question=Question(judge.rubric, diff))
+
+    def expecting(self, tests: Mapping[str, Expectations]) -> "Specs":
+        tasks = {name: task.expecting(tests[name]) if name in tests else task for name, task in self.tasks.items()}
+        return replace(self, tasks=tasks)
+
+
+def specs_of(design: Design, copy: PrivateCopy, seal: Seal | None) -> Specs:
+    """`seal` is that of the trial which is to run; there is none while sealing, or for a pilot."""
+    suite, own, arms = design.suite, design.custom_outcomes, tuple(_arm_spec(arm, design) for arm in design.arms)
+    judges = {
+        name: JudgeSpec(_arm_spec(judge.agent, design), copied(judge.rubric), judge.cap_microusd)
+        for name, judge in design.judges.items()
+    }
+    rules = Rules(
+        gates=tuple(Check(gate.id, gate.command) for gate in design.gates),
+        outcomes=tuple(Check(each.id, each.command) for each in own if each.command),
+        cap_microusd=design.cap_microusd,
+        session_timeout_s=suite.session_timeout_s,
+        pass_env=suite.pass_env,
+        step_counts=tuple(StepCount(each.id, each.steps.kind, each.steps.matches) for each in own if each.steps),
+        asks_status=design.asks_status,
+        kept_from_judges=tuple(arm.treatment for arm in arms) if judges else (),
+    )
+    specs = Specs(
+        tasks={name: task_spec(task, copy, design.isolation.network) for name, task in design.tasks.items()},
+        arms=arms,
+        rules=rules,
+        seed=suite.registration.run_order.seed if suite.registration else 0,
+        judges=judges,
+    )
+    return specs.expecting(seal.preflight.tests) if seal else specs
+
+
+def task_spec(task: PlacedTask, copy: PrivateCopy, network: NetworkSetting) -> TaskSpec:
+    declared = [part.declared for part in task.parts]
+    prepare = chain.from_iterable(dict.fromkeys(each.prepare for each in declared))
+    spec = TaskSpec(
+        fixture=Fixture(copy.fixture(task), _setup(task, copy), tuple(prepare)),
+        prompts=_items(task.prompts),
+        parts=tuple(_part(part, task, copy) for part in task.parts),
+        protected=tuple(dict.fromkeys(glob for each in declared for glob in each.protected)),
+        timeout_s=max(each.verify_timeout_s for each in declared),
+        reach=Reach.of(network, task.placement.network),
+    )
+    return copy.place(task, spec)
+
+
+def _setup(task: PlacedTask, copy: PrivateCopy) -> Input | None:
+    """A batch's members may each plant their own fault, so their patches are joined in one."""
+    names = [part.setup for part in task.parts if part.setup]
+    if len(names) < 2:
+        return copied(names[0]) if names else None
+    patches = dict.fromkeys(_in_copy(copy, name).read_bytes().removesuffix(b"\n") + b"\n" for name in names)
+    joined = Input(f"{hashlib.sha256(content := b''.join(patches)).hexdigest()}.patch")
+    if not (path := Path(copy.folder, joined.path)).exists():
+        path.write_bytes(content)
+    return joined
+
+
+def _part(part: PlacedTask, whole: PlacedTask, copy: PrivateCopy) -> Part:
+    return Part(
+        verify=whole.declared.verify or part.declared.verify,
+        acceptance=copied(part.acceptance),
+        acceptance_into=part.declared.acceptance_into,
+        reference=_optional(part.reference),
+        expected=ListedTests.of(_in_copy(copy, part.tests).read_bytes()).expected if part.tests else None,
+        id=part.declared.id if whole.members else "",
+    )
+
+
+def _in_copy(copy: PrivateCopy, name: str) -> Path:
+    return Path(copy.folder, copied(name).path)
+
+
+def _arm_spec(arm: Arm, design: Design) -> ArmSpec:
+    variant = arm.variant
+    return ArmSpec(
+        id=arm.id,
+        treatment=Treatment(variant.remove, _optional(arm.files), variant.setup, tuple(sorted(variant.env.items()))),
+        prompt_prefix=variant.prompt_prefix,
+        uptake=variant.uptake,
+        harness=arm.harness,
+        harness_version=arm.harness_version,
+        model=arm.model,
+        command=_items(arm.command),
+        args=_items(arm.args),
+        prices=tuple((model, Price(**price.model_dump())) for model, price in design.suite.prices.items()),
+    )
+
+
+def _optional(name: str | None) -> Input | None:
+    return copied(name) if name else None
+
+
+def _items(items: tuple[str | StudyFile, ...]) -> tuple[str | Input, ...]:
+    return tuple(copied(item.name) if isinstance(item, StudyFile) else item for item in items)
+
+
+@dataclass(frozen=True)
+class Stage:
+    design: Design
+    walls: Walls
+    slots: Slots
+    specs: Specs
+    inputs: Inputs
+    sealed: bool
+
+
+@contextmanager
+def staged(
+    design: Design, seal: Seal | None = None, keeper: Keeper | None = None, done_with: Container[str] = ()
+) -> Iterator[Stage]:
+    """The images and commits of tasks that the trial is `done_with` may be gone, and are not looked for."""
+    walls = walls_of(design)
+    tasks = {name: task for name, task in design.tasks.items() if name not in done_with}
+    with Slots(walls, keeper) as slots:
+        copy = PrivateCopy(design.location, slots.inputs)
+        copy.add(design.inputs, tasks.values())
+        if seal and done_with:
+            copy.keep_others(seal.inputs.pinned, tasks.values())
+        # Only a seal covers the freshness inputs.
+        named = copy.names if design.suite.registration else {*copy.names, *design.freshness_inputs}
+        inputs = structs.replace(inputs_of(design, copy.digests, named), pinned=dict(sorted(copy.pinned.items())))
+        try:
+            yield Stage(
+                design, walls, slots, specs_of(replace(design, tasks=tasks), copy, seal), inputs, seal is not None
+            )
+        except (Lost, Void) as failure:
+            why = failure.message if isinstance(failure, Void) else failure
+            raise Refused(Finding("preflight_failed", f"The checks could not be finished: {why}. Try again.")) from None

@@ -1,0 +1,155 @@
+"""What a job needs of the place where its commands run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+from twoarm.sandbox.installations import Packages
+from twoarm.sandbox.network import Proxy
+
+CERTIFICATES = (
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "PIP_CERT",
+)
+# The folders in a job's own folder. Only the last has the same path for its commands as for twoarm.
+WORK, HOME, TMP, SHARED = "work", "home", "tmp", "shared"
+# The private copy of the inputs, in the run's scratch folder.
+INPUTS = "in"
+# As a command's user: the image's own, whoever the task's is.
+IMAGE_USER = "<image>"
+
+
+@dataclass(frozen=True)
+class Walls:
+    """What the sandbox is to do for a whole run, by absolute paths.
+
+    `programs` are the absolute paths in an argv. `agents` are the built-in harnesses' programs, and `commands` those of
+    other agents.
+    """
+
+    wanted: str
+    hidden: tuple[str, ...]
+    expose: tuple[str, ...]
+    programs: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    harnesses: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Container:
+    """With `build`, a folder of the private copy, `image` is the name that its result gets.
+
+    A `whole` container is itself the task: every file and service in it stays from the agent to the tests.
+    """
+
+    image: str
+    build: str | None = None
+    cpus: float | None = None
+    memory_mb: int | None = None
+    workdir: str | None = None
+    user: str | None = None
+    variables: tuple[tuple[str, str], ...] = ()
+    whole: bool = False
+
+
+@dataclass(frozen=True)
+class Command:
+    """Paths are this machine's. With a `proxy`, that is all the network that it has. Only a container has users.
+
+    A `preparing` command is one of `prepare` or `setup`. Installed copies of the `project` are to be hidden.
+    """
+
+    argv: Sequence[str]
+    variables: Mapping[str, str]
+    writable: Sequence[str] = ()
+    readable: Sequence[str] = ()
+    proxy: Proxy | None = None
+    user: str | None = None
+    preparing: bool = False
+    project: Packages | None = None
+
+
+def as_seen(text: str, places: Mapping[str, str]) -> str:
+    """With the paths of a job's folders as its commands see them."""
+    for path, seen in places.items():
+        text = text.replace(path, seen)
+    return text
+
+
+class Unavailable(Exception):
+    """Why commands cannot be run. The message is published; `output` is the engine's own, and never is."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
+
+
+class Fate(Enum):
+    RAN = auto()
+    NEVER_BEGAN = auto()
+    LOST = auto()
+
+
+class Launch(Protocol):
+    """The process that stands for one command. `descriptors` stay open in it.
+
+    A `tethered` one enters the workspace itself, and what it starts dies with the process that supervises it.
+    """
+
+    argv: Sequence[str]
+    variables: Mapping[str, str]
+    descriptors: Sequence[int]
+    tethered: bool
+
+    def interrupt(self, leader: int) -> None:
+        """As Ctrl-C would, so that an agent can still report its cost."""
+
+    def end(self, leader: int | None, code: int | None) -> Fate:
+        """Once the leader is dead, kill what is left. `code` is None if it did not exit by itself."""
+
+
+# Runs a launch under a supervisor, with this timeout. Returns the end of its output if it failed.
+Supervise = Callable[[Launch, float], str | None]
+
+
+class Room(Protocol):
+    """Where one job's commands run. The paths are as they see them, and `variables` are those that they all get."""
+
+    work: str
+    home: str
+    variables: Mapping[str, str]
+    # A folder whose WORK and HOME the job starts from, if they do not start empty.
+    furniture: str | None
+
+    def launch(self, command: Command) -> Launch: ...
+
+    def save(self, key: str) -> None:
+        """Keep what commands have changed outside the job's folders, for `restore`, and go on from there."""
+
+    def restore(self, key: str) -> None: ...
+
+    def reset(self) -> None:
+        """Undo what commands have changed outside the job's folders since the start, or the last `save`."""
+
+    def close(self) -> None: ...
+
+
+class Environment(Protocol):
+    """With `same_paths`, every job sees its folders at the same paths, so that one can start from another's copy."""
+
+    name: str
+    same_paths: bool
+    limits_network: bool
+
+    def room(self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise) -> Room:
+        """`top` is the job's own folder, and `variables` are those of this machine's that a job may have."""
+
+    def close(self) -> None:
+        """When the run has ended, however it did."""

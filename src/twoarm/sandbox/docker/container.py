@@ -1,0 +1,279 @@
+"""One job's container: started when a command first needs it, and started afresh whenever it is to be reset.
+
+That shell ends when its input does, and the container with it. So no container outlives the process that started it,
+however that dies. It is also the container's init: no process there can kill it, and it reaps those that are orphaned.
+"""
+
+import hashlib
+import os
+import select
+import shlex
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+from twoarm.core.network import Address
+from twoarm.sandbox.base import HOME, IMAGE_USER, INPUTS, SHARED, TMP, WORK, Command, Fate, Launch, Unavailable, as_seen
+from twoarm.sandbox.docker import engine
+from twoarm.sandbox.docker.images import ON_PATH, Image
+from twoarm.sandbox.network import Proxy, port_forwarder
+
+_PATIENCE_S = 300
+_PARTING_S = 60
+# A shell reaps while it waits for a child, and not while it reads. So a child awaits the empty line before each order.
+_IDLE = b"until (read -r _; :); do :; done 2>/dev/null"
+_PID, _DOOR, _MEETINGS = "/.twoarm/pid", "/.twoarm/door", "/.twoarm/meetings"
+# Variables travel in one of the client's own, so that no argv and no `docker inspect` shows them.
+_CARRIER = "TWOARM_EXPORTS"
+_WRAPPER = f"""
+eval "${_CARRIER}"; unset {_CARRIER}; export PATH="{ON_PATH}:$PATH"
+command -v "$1" >/dev/null || {{ echo "$1: not found in the image" >&2; exit 127; }}
+echo $$ > {_PID} && exec "$@"
+"""
+_KILL_ALL = "kill -9 -1 2>/dev/null"
+_ENTERED = "/tmp/.twoarm-entered"
+# An entrypoint that serves in the foreground never runs its arguments, so it is waited for only 10 s.
+_AWAIT_ENTRY = f"n=0; until [ -e {_ENTERED} ] || [ $n = 100 ]; do sleep 0.1; n=$((n + 1)); done; rm -f {_ENTERED}"
+_HARBOR_FOLDERS = "/logs/agent /logs/verifier /logs/artifacts"
+
+
+class Running:
+    def __init__(self, scratch: str, options: Sequence[str], image: str) -> None:
+        self.name = f"twoarm-{uuid4().hex}"
+        self._client = subprocess.Popen(
+            ["docker", *engine.run_argv(scratch, "--interactive", "--name", self.name, *options, image)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+        )
+
+    def order(self, script: str, failure: str = "the container stopped") -> None:
+        """Runs it as root, and waits. This costs a hundredth of a `docker exec`."""
+        assert self._client.stdin and self._client.stdout
+        mark, said, deadline = uuid4().hex.encode(), b"", time.monotonic() + _PATIENCE_S
+        with suppress(BrokenPipeError):
+            self._client.stdin.write(
+                b'\n{\n%s\n} </dev/null 2>&1; echo "%s$?."; %s\n' % (os.fsencode(script), mark, _IDLE)
+            )
+        while not said.partition(mark)[2].endswith(b".\n"):
+            ready = select.select([self._client.stdout], [], [], max(0, deadline - time.monotonic()))[0]
+            if not (chunk := os.read(self._client.stdout.fileno(), 1 << 16) if ready else b""):
+                break
+            said = said[-4096:] + chunk
+        output, _, code = said.partition(mark)
+        if code != b"0.\n":
+            raise Unavailable(failure, output.decode(errors="replace").strip())
+
+    def release(self) -> None:
+        """Let it end. `wait` sees it gone."""
+        assert self._client.stdin
+        self._client.stdin.close()
+
+    def wait(self) -> None:
+        try:
+            self._client.wait(_PARTING_S)
+        except subprocess.TimeoutExpired:
+            self._client.kill()
+        with self._client:
+            pass
+
+
+class DockerRoom:
+    """`host_proxies` are the user's, on this machine's loopback. An open network has them at the same ports."""
+
+    def __init__(
+        self,
+        scratch: str,
+        top: str,
+        image: Image,
+        options: Sequence[str],
+        variables: Mapping[str, str],
+        host_proxies: Sequence[Address],
+        *,
+        whole: bool,
+    ) -> None:
+        self.work, self.home = image.work, image.home
+        self.furniture: str | None = image.furniture
+        self.variables: Mapping[str, str] = {"HOME": self.home, "PWD": self.work, "TMPDIR": "/tmp", **variables}
+        self._scratch, self._top, self._image, self._options, self._whole = scratch, top, image, options, whole
+        self._start_from, self._closed_network, self._entered = image.id, False, False
+        self._task_variables = variables
+        self._host_proxies = host_proxies
+        self._forwarder: Proxy | None = None
+        self._running: Running | None = None
+        self._released: list[Running] = []
+        self._writable = {WORK: self.work, HOME: self.home, SHARED: f"{top}/{SHARED}"}
+        self._folders = shlex.join(self._writable.values())
+        self._take_back = f"chown -hR {image.owner} {self._folders}"
+
+    def launch(self, command: Command) -> Launch:
+        if self._running and self._closed_network != bool(command.proxy):
+            self.save(uuid4().hex)
+        running = self._running = self._running or self._start(closed_network=bool(command.proxy))
+        self._show(command.readable)
+        Path(self._top, "pid").write_bytes(b"")
+        asked = self._image.own_user if command.user == IMAGE_USER else command.user
+        user, given = asked or self._image.user, command.variables
+        if command.proxy:
+            self._open_ports(running, command.proxy, "this engine cannot limit the network to a list of hosts")
+            given = {**given, **command.proxy.variables}
+        after = self._hand_over(running, None if user == self._image.user else user)
+        if self._whole and self._image.entrypoint and not (self._entered or command.preparing):
+            self._enter(running)
+        places = {f"{self._top}/{name}": seen for name, seen in self._writable.items()} | {f"{self._top}/{TMP}": "/tmp"}
+        exports = _exports({name: as_seen(value, places) for name, value in given.items()})
+        argv = ["docker", "exec", "--interactive", "--user", user, "--workdir", self.work, "--env", _CARRIER]
+        argv += [running.name, "/bin/sh", "-c", _WRAPPER, "sh", *(as_seen(word, places) for word in command.argv)]
+        return _Launch(argv, exports, running, f"{self._top}/pid", after, self._whole)
+
+    def _open_ports(self, running: Running, proxy: Proxy, failure: str) -> None:
+        proxy.receive_at(f"{self._top}/meetings/{(meeting := uuid4().hex)}")
+        running.order(shlex.join(port_forwarder.argv(_DOOR, f"{_MEETINGS}/{meeting}", proxy.ports)), failure)
+
+    def _start(self, *, closed_network: bool) -> Running:
+        top, self._closed_network, self._entered = self._top, closed_network, False
+        for name in (SHARED, "shown", "meetings"):
+            os.makedirs(f"{top}/{name}", exist_ok=True)
+        Path(top, "pid").touch()
+        os.chmod(f"{top}/pid", 0o666)
+        options = [*self._options, *self._image.mounts, *engine.mount(f"{top}/shown", f"{self._scratch}/{INPUTS}")]
+        for name, seen in (self._writable | {"pid": _PID}).items():
+            options += engine.mount(f"{top}/{name}", seen, writable=True)
+        if closed_network:
+            options += ["--network", "none"]
+        if closed_network or self._host_proxies:
+            options += engine.mount(port_forwarder.folder_in(self._scratch), _DOOR)
+            options += engine.mount(f"{top}/meetings", _MEETINGS)
+        running = Running(self._scratch, options, self._start_from)
+        self._released.append(running)
+        # Whatever ends the container, twoarm's user must be able to remove what it wrote.
+        opening = f"trap {shlex.quote(f'{_KILL_ALL}; {self._take_back}')} EXIT; mkdir -p /tmp; chmod 1777 /tmp"
+        if self._whole:
+            opening += f"; mkdir -p {_HARBOR_FOLDERS}; chmod 777 {_HARBOR_FOLDERS}"
+        running.order(f"{opening}; volumes={self._in_volumes}", "the container could not be started")
+        if self._host_proxies and not closed_network:
+            self._forwarder = Proxy((), self._host_proxies)
+            self._open_ports(running, self._forwarder, "this engine cannot reach the proxy on this machine's loopback")
+        return running
+
+    def _enter(self, running: Running) -> None:
+        """After `setup`, so that the entrypoint has run just once in every arm, and is in no saved image."""
+        self._entered, script = True, f'eval "${_CARRIER}"; unset {_CARRIER}; exec "$@"'
+        idle = [*self._image.entrypoint, "sh", "-c", f": > {_ENTERED}; while :; do sleep 3600; done"]
+        argv = ["exec", "--detach", "--user", self._image.own_user, "--env", _CARRIER, running.name]
+        engine.docker(*argv, "/bin/sh", "-c", script, "sh", *idle, env=_exports(self._task_variables))
+        running.order(_AWAIT_ENTRY)
+
+    @property
+    def _in_volumes(self) -> str:
+        """A word that changes with the files of the image's volumes, other than the job's own folders."""
+        if not self._image.volumes:
+            return "''"
+        own = "".join(f"-path {shlex.quote(folder)} -prune -o " for folder in (self.work, self.home))
+        return f'"$(find {shlex.join(self._image.volumes)} {own}! -type d -exec stat -c "%n %s %Y" {{}} + | sort)"'
+
+    def _show(self, paths: Sequence[str]) -> None:
+        """A container's mounts are fixed, and it must not see the other arm's files, so these are copied into one."""
+        for path in paths:
+            if not os.path.lexists(copy := path.replace(f"{self._scratch}/{INPUTS}", f"{self._top}/shown", 1)):
+                os.makedirs(os.path.dirname(copy), exist_ok=True)
+                subprocess.run(["cp", "-a", path, copy], check=True)
+                subprocess.run(["chmod", "-R", "a+rX", f"{self._top}/shown"], check=True)
+
+    def _hand_over(self, running: Running, other_user: str | None) -> str:
+        """Make the job's folders the command's. Returns the order that takes them back."""
+        owner = self._image.ids if other_user in (None, "0", "root") else other_user or ""
+        if owner.partition(":")[0] == self._image.owner.partition(":")[0]:
+            return ":"
+        # It fails on what `expose` mounts in HOME.
+        running.order(f"chown -hR {shlex.quote(owner)} {self._folders}; :")
+        if self._image.owner.startswith("0:"):
+            return self._take_back
+        # An agent's cost is read from its logs while it runs, and it may keep them private.
+        logs = shlex.join([self.home, f"{self._top}/{SHARED}"])
+        kinds = "-type d -o -name '*.json*' -o -name '*.db*'"
+        opening = f"find {logs} '(' {kinds} ')' ! -perm -004 -exec chmod o+rX {{}} +"
+        running.order(f"while :; do {opening}; sleep 0.5; done >/dev/null 2>&1 & opener=$!")
+        return f"kill -9 $opener; {self._take_back}"
+
+    def save(self, key: str) -> None:
+        if self._running:
+            if volumes := ", ".join(self._image.volumes):
+                lost = f"`prepare` or `setup` wrote in a VOLUME ({volumes}), which cannot be saved. Write elsewhere"
+                self._running.order(f'[ "$volumes" = {self._in_volumes} ]', lost)
+            engine.docker("commit", self._running.name, self._saved(key), failure="the container could not be saved")
+            self.restore(key)
+
+    def _saved(self, key: str) -> str:
+        return f"twoarm-prepared:{hashlib.sha256(f'{self._scratch} {key}'.encode()).hexdigest()[:32]}"
+
+    def restore(self, key: str) -> None:
+        self._start_from = self._saved(key)
+        self._stop()
+
+    def reset(self) -> None:
+        if not self._whole:
+            self._stop()
+
+    def _stop(self) -> None:
+        """The engine takes a while to remove a container, and the job need not wait for that."""
+        if forwarder := self._forwarder:
+            self._forwarder = None
+            forwarder.close()
+        if running := self._running:
+            self._running = None
+            with suppress(Unavailable):
+                running.order(f"{_KILL_ALL}; trap - EXIT; {self._foreign} && {self._take_back}; :")
+            running.release()
+
+    @property
+    def _foreign(self) -> str:
+        """A test of whether there is anything to take back. Doing so for nothing would make every file look changed."""
+        return f'[ -n "$(find {self._folders} ! -user {self._image.owner.partition(":")[0]})" ]'
+
+    def close(self) -> None:
+        self._stop()
+        while self._released:
+            (running := self._released.pop()).release()
+            running.wait()
+
+
+def _exports(variables: Mapping[str, str]) -> dict[str, str]:
+    """The client's environment, for a command that is to have these."""
+    return {**os.environ, _CARRIER: "".join(f"export {name}={shlex.quote(text)}\n" for name, text in variables.items())}
+
+
+class _Launch:
+    descriptors: Sequence[int] = ()
+    tethered = True
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        variables: Mapping[str, str],
+        running: Running,
+        pid_file: str,
+        after: str,
+        whole: bool,
+    ) -> None:
+        self.argv, self.variables = argv, variables
+        self._running, self._pid_file, self._after, self._whole = running, pid_file, after, whole
+
+    def interrupt(self, leader: int) -> None:
+        with suppress(Unavailable):
+            self._running.order(f'read -r pid < {_PID} && kill -INT "-$pid"')
+
+    def end(self, leader: int | None, code: int | None) -> Fate:
+        # Starting a service may be the very task.
+        killing = ":" if self._whole and code is not None else _KILL_ALL
+        try:
+            self._running.order(f"{killing}; {self._after}; :")
+        except Unavailable:
+            return Fate.LOST
+        if code is not None and code < 0:
+            return Fate.LOST
+        return Fate.RAN if os.path.getsize(self._pid_file) else Fate.NEVER_BEGAN

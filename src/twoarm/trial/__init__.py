@@ -1,0 +1,1 @@
+"""A trial as it is stored: its plan, order, seal, journal and records, and the stopping rule."""
