@@ -13,7 +13,7 @@ OTHER_RATES = [(0.05, 0.25), (0.5, 0.7), (0.75, 0.95), (0.85, 0.95)]
 
 
 @dataclass(frozen=True)
-class Design:
+class ResolvedSuite:
     """`draw(generator, tasks, repetitions)` gives values by arm, task and repetition; NaN is a job that never ran."""
 
     family: str
@@ -118,7 +118,7 @@ def one_control_run(generator, tasks, repetitions, draw):
     return values
 
 
-def acceptance_designs() -> Iterator[Design]:
+def acceptance_designs() -> Iterator[ResolvedSuite]:
     for family, model, outcome, sizes in [
         ("Beta rates (the power model)", beta_rates, accepted, [(7, 3), (10, 5), (20, 3), (20, 5), (100, 3), (500, 1)]),
         ("Logistic difficulty", logistic_rates, accepted, [(7, 3), (10, 4), (20, 1), (20, 3), (50, 2), (100, 3)]),
@@ -129,21 +129,25 @@ def acceptance_designs() -> Iterator[Design]:
             draw = partial(outcome, task_rates=partial(model, rates=rates))
             truth = rates[1] - rates[0]
             for size in sizes:
-                yield Design(family, f"{rates[0]} to {rates[1]}", *size, draw, truth, exchangeable=truth == 0)
+                yield ResolvedSuite(family, f"{rates[0]} to {rates[1]}", *size, draw, truth, exchangeable=truth == 0)
     for tasks in (10, 20, 100):
         draw = partial(accepted, task_rates=few_lose_much)
-        yield Design(f"Limit: a few lose much, {tasks} x 5", "no net change", tasks, 5, draw, 0, known_limit=True)
+        yield ResolvedSuite(
+            f"Limit: a few lose much, {tasks} x 5", "no net change", tasks, 5, draw, 0, known_limit=True
+        )
     for tasks in (7, 10, 20):
         # Nearly every task is always or never solved, so about one in five carries the whole gain.
         draw = partial(accepted, task_rates=partial(beta_rates, rates=(0.75, 0.95), repeatability=0.9))
-        yield Design(f"Limit: a few gain much, {tasks} x 5", "0.75 to 0.95", tasks, 5, draw, 0.2, known_limit=True)
+        yield ResolvedSuite(
+            f"Limit: a few gain much, {tasks} x 5", "0.75 to 0.95", tasks, 5, draw, 0.2, known_limit=True
+        )
 
 
-def cost_designs() -> Iterator[Design]:
+def cost_designs() -> Iterator[ResolvedSuite]:
     mean_cost = math.exp((1 + 0.5**2) / 2)
     for factor in (1, 0.7):
         draw, detail = partial(costs, factor=factor), f"x {factor}"
-        design = partial(Design, draw=draw, binary=False, exchangeable=factor == 1)
+        design = partial(ResolvedSuite, draw=draw, binary=False, exchangeable=factor == 1)
         for size in [(7, 3), (20, 1), (20, 5), (100, 3), (500, 1)]:
             yield design("Skewed cost, ratio", detail, *size, truth=factor - 1, ratio=True)
             family = "Skewed cost, dollars, " + ("no effect" if factor == 1 else "30% saved")
@@ -155,8 +159,8 @@ def cost_designs() -> Iterator[Design]:
             )
 
 
-def unchanged_bill_designs() -> Iterator[Design]:
-    design = partial(Design, truth=0, binary=False)
+def unchanged_bill_designs() -> Iterator[ResolvedSuite]:
+    design = partial(ResolvedSuite, truth=0, binary=False)
     draw = partial(costs_until_ceiling, factor=1)
     for size in [(7, 5), (20, 3), (50, 1)]:
         yield design("Skewed cost, dollars, no effect", "cut by the ceiling", *size, draw, exchangeable=True)
@@ -165,7 +169,7 @@ def unchanged_bill_designs() -> Iterator[Design]:
         yield design(family, "no net change", tasks, 3, few_cost_much)
 
 
-def unequal_designs() -> Iterator[Design]:
+def unequal_designs() -> Iterator[ResolvedSuite]:
     for name, draw, ratio in [
         ("acceptance", partial(accepted, task_rates=partial(logistic_rates, rates=(0.9, 0.9))), False),
         ("cost ratio", partial(costs, factor=1), True),
@@ -174,8 +178,8 @@ def unequal_designs() -> Iterator[Design]:
             f"{'' if ratio else 'Limit: '}1 run against 5, {name}, 50 tasks",
             partial(one_control_run, draw=draw),
         )
-        yield Design(family, "no effect", 50, 5, uneven, 0, binary=not ratio, ratio=ratio, known_limit=not ratio)
+        yield ResolvedSuite(family, "no effect", 50, 5, uneven, 0, binary=not ratio, ratio=ratio, known_limit=not ratio)
 
 
-def designs() -> list[Design]:
+def designs() -> list[ResolvedSuite]:
     return [*acceptance_designs(), *cost_designs(), *unchanged_bill_designs(), *unequal_designs()]

@@ -8,7 +8,7 @@ from scipy import stats
 from twoarm.stats.score import SimilarTasks, TheseTasks
 
 ALPHA = 0.05
-MOST_TASKS = 300
+MAX_TASKS = 300
 
 
 def rejects(about, wins, losses, tasks):
@@ -33,9 +33,9 @@ def worst_rate(about, tasks):
 
 
 def calibrate(trials, spread, each):
-    sizes = range(2, MOST_TASKS + 1)
+    sizes = range(2, MAX_TASKS + 1)
     for about in ("similar_tasks", "these_tasks"):
         rate, tasks = max(zip(spread(worst_rate, [about] * len(sizes), sizes), sizes, strict=True))
-        print(f"{about}, 2 to {MOST_TASKS} tasks x 1: at worst {rate:.2%} false verdicts, at {tasks} tasks\n")
+        print(f"{about}, 2 to {MAX_TASKS} tasks x 1: at worst {rate:.2%} false verdicts, at {tasks} tasks\n")
         if rate > ALPHA:
             yield f"{about}, {tasks} x 1: false verdicts {rate:.2%}"

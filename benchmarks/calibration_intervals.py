@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from calibration_designs import Design, acceptance_designs, accepted, beta_rates, costs, few_cost_much
+from calibration_designs import ResolvedSuite, acceptance_designs, accepted, beta_rates, costs, few_cost_much
 from scipy import stats
 
 from twoarm.stats.methods import method_for
@@ -19,9 +19,11 @@ def designs():
     yield from acceptance_designs()
     draw = partial(accepted, task_rates=partial(beta_rates, rates=(0.5, 0.5)))
     family = "Limit: these_tasks, read as similar_tasks, 40 x 3"
-    yield Design(family, "no effect", 40, 3, draw, 0, known_limit=True, about="these_tasks")
+    yield ResolvedSuite(family, "no effect", 40, 3, draw, 0, known_limit=True, about="these_tasks")
     for tasks in (7, 20, 40, 100):
-        bill = Design("The bill, skewed costs", "x 0.7", tasks, 3, partial(costs, factor=0.7), -0.3, binary=False)
+        bill = ResolvedSuite(
+            "The bill, skewed costs", "x 0.7", tasks, 3, partial(costs, factor=0.7), -0.3, binary=False
+        )
         yield bill
         family = f"A few cost much, the bill, {tasks} x 3"
         yield replace(bill, family=family, detail="no net change", draw=few_cost_much, truth=0)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from calibration_designs import Design, designs
+from calibration_designs import ResolvedSuite, designs
 from scipy import special, stats
 
 from twoarm.stats.compare import Settings, compare
@@ -23,7 +23,7 @@ SETTINGS = Settings(draws=999)
 class Measured:
     """Shares of the trials, for each of METHODS."""
 
-    design: Design
+    design: ResolvedSuite
     trials: int
     verdicts: np.ndarray
     wins: np.ndarray

@@ -16,8 +16,8 @@ from pathlib import Path
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from environments.servers import PROVIDER
-from environments.studies import Enclosed
+from sandbox.servers import PROVIDER
+from sandbox.studies import Enclosed
 from support import engine as engines
 
 STEP_USD = 0.1

@@ -11,10 +11,10 @@ from pathlib import Path
 from msgspec.structs import replace
 from synthetic import SUITE
 
-from twoarm.runner.prepared import staged
+from twoarm.runner.prepared import prepared_run
 from twoarm.runner.recording import Provenance
 from twoarm.study.load import Study
-from twoarm.study.resolved import design_of
+from twoarm.study.resolved import resolved_suite
 from twoarm.trial.sealed import open_trial
 
 
@@ -31,10 +31,10 @@ def drawn(real, job):
 
 
 def fill(study, left):
-    design = design_of(Study(study), SUITE)
+    design = resolved_suite(Study(study), SUITE)
     ledger = open_trial(design.location, SUITE, 1).ledger
     order = ledger.progress.order
-    with staged(design) as stage:
+    with prepared_run(design) as stage:
         real = stage.slots.attempt(stage.specs.job(order[0]), f"{stage.slots.scratch}/logs")
         provenance = Provenance(stage, {arm.id: None for arm in design.arms})
     for job in order[:-left]:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import synthetic
 from measuring import TWOARM, measure, median, print_table, require, tell
 
-from twoarm.sandbox.base import Walls
+from twoarm.sandbox.base import SandboxConfig
 from twoarm.sandbox.bubblewrap import Bubblewrap
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -99,7 +99,7 @@ def run_inspect(top, jobs, program, gauged):
 
 def bubblewrap_of(top):
     """twoarm's walls, with the current folder as the only one of the job's."""
-    sandbox = Bubblewrap(Walls("bubblewrap", (), ()), str(top / "tmp"))
+    sandbox = Bubblewrap(SandboxConfig("bubblewrap", (), ()), str(top / "tmp"))
     return " ".join([*sandbox.opening, "--bind", ".", "/tmp/work", *sandbox.closing, "--chdir", "/tmp/work"])
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from twoarm.authoring.mining.history import added_by
-from twoarm.authoring.mining.prompts import MOST_NEEDS, NOTE_HEADING, message_of, prompt_of
+from twoarm.authoring.mining.prompts import MAX_NEEDS, NOTE_HEADING, message_of, prompt_of
 from twoarm.authoring.mining.source_code import Edit
 
 PLAIN = "Round the tax on each invoice line half up"
@@ -191,7 +191,7 @@ def test_any_text_gives_a_prompt_that_keeps_its_subject(body, fix, tests, ending
 
 
 def test_a_note_that_is_cut_short_is_flagged():
-    names = [f"name_{number}" for number in range(MOST_NEEDS + 1)]
+    names = [f"name_{number}" for number in range(MAX_NEEDS + 1)]
     prompt = prompted(fix="\n".join(f"+def {name}(): 1" for name in names), tests=f"+{', '.join(names)}")
     assert [(flag.code, names[-1] in flag.message) for flag in prompt.flags] == [("unmentioned_name", True)]
 

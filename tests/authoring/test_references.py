@@ -1,7 +1,7 @@
 from authoring.histories import add_task, contents, declared, document, refusal, twoarm, without_sandbox, write
 
 from twoarm.authoring.tasks import references as proofs
-from twoarm.authoring.tasks.references import Request, prove_references
+from twoarm.authoring.tasks.references import ReferencesRequest, prove_references
 
 
 def test_each_fault_is_told_apart_with_its_output(study, tmp_path):
@@ -32,7 +32,10 @@ def test_a_hang_may_be_the_bug_and_a_command_that_always_hangs_is_not_repeated(s
     monkeypatch.setattr(proofs, "QUIET_SECONDS", 0.5)
     monkeypatch.setattr(proofs, "STEP_SECONDS", 0.1)
     told = []
-    assert [task.code for task in prove_references(study, Request(jobs=2), told.append).tasks] == ["ok", "timeout"]
+    assert [task.code for task in prove_references(study, ReferencesRequest(jobs=2), told.append).tasks] == [
+        "ok",
+        "timeout",
+    ]
     assert (tmp_path / "runs").read_text() == "xx"
     assert {"  watching: tests at the start", "  watching: tests with the reference"} <= set(told)
     assert any(line.startswith("  watching: tests") and "watch mode" in line for line in told)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from twoarm.authoring.declarations import Replacement, replace_lists
-from twoarm.authoring.tasks.strata import Stratum, sample_of, strata_of, thirds
+from twoarm.authoring.tasks.strata import SizeBand, sample_of, strata_of, thirds
 from twoarm.core.errors import Refused
 from twoarm.study.patches import size_of
 
@@ -153,7 +153,7 @@ def test_a_suite_keeps_its_comments_and_encoding_however_it_is_laid_out(tmp_path
     path = tmp_path / "suite.yaml"
     path.write_text(text, encoding=encoding, newline=newline)
     replacement = Replacement(
-        ("registration", "strata"), [Stratum(**each) for each in STRATA], "# new", re.compile("# new")
+        ("registration", "strata"), [SizeBand(**each) for each in STRATA], "# new", re.compile("# new")
     )
     replace_lists(path, path.name, [replacement])
     once = path.read_bytes()

@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.render.viewer.panels import Entry, fair_share, fitted, shortened, size_of
+from twoarm.render.viewer.panels import PanelEntry, fair_share, fitted, shortened, size_of
 
 texts = st.builds(lambda text, times: text * times, st.text("ab\n", max_size=40), st.integers(0, 60))
 
@@ -25,7 +25,7 @@ def test_a_shortened_text_keeps_its_ends_and_counts_the_rest(text, most):
         assert text == head + text[len(head) :][: int(count.replace(",", ""))] + tail
 
 
-@given(st.lists(st.builds(Entry, st.just("runs"), texts, texts), max_size=30), st.integers(1000, 20_000))
+@given(st.lists(st.builds(PanelEntry, st.just("runs"), texts, texts), max_size=30), st.integers(1000, 20_000))
 def test_entries_fit_their_allowance_and_those_left_out_are_counted(entries, allowance):
     kept = fitted(entries, allowance)
     gaps = [int(re.search(r"\d+", each.text)[0]) for each in kept if each.label == "cut"]

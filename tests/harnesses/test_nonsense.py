@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twoarm.core.money import MOST_USD
+from twoarm.core.money import MAX_USD
 from twoarm.harnesses import logs
 from twoarm.harnesses.lenient_json import Text
 from twoarm.harnesses.protocol import Ending
@@ -71,7 +71,7 @@ def test_any_events_give_a_report(replay, harness, model, data, noise, exit_code
     session = replay(harness, model).prints(*events).writes(*events)
     session.conversation.hear(noise)
     report = session.ends(exit_code)
-    assert report.usage.cost_microusd is None or 0 <= report.usage.cost_microusd <= MOST_USD * 10**6
+    assert report.usage.cost_microusd is None or 0 <= report.usage.cost_microusd <= MAX_USD * 10**6
     assert PROSE not in repr(replace(report, steps=None, last_message=None))
     assert report.ending != Ending.FINISHED or not exit_code
 
@@ -90,5 +90,5 @@ def test_pipes_links_and_endless_lines_in_the_log_folder_are_passed_over(replay,
 def test_a_log_too_large_to_read_is_damaged(tmp_path):
     folder = logs.LogFolder(tmp_path, b"")
     with (tmp_path / "sparse.jsonl").open("wb") as file:
-        file.truncate(logs.MOST_BYTES + 1)
+        file.truncate(logs.MAX_BYTES + 1)
     assert (list(folder.news(dict[str, Text])), folder.damaged) == ([], True)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twoarm.harnesses.prices import MOST_MODELS, Bill, Request, cost
+from twoarm.harnesses.prices import MAX_MODELS, Bill, Request, cost
 from twoarm.harnesses.protocol import Agent, Price, Tokens
 from twoarm.harnesses.registry import HARNESSES
 
@@ -56,9 +56,9 @@ def test_a_bill_counts_each_request_once_at_its_fullest_and_rounds_once(heard):
 
 def test_a_log_of_endless_models_is_cut_short_and_its_cost_unknown():
     bill = Bill({}, SONNET)
-    for number in range(MOST_MODELS + 5):
+    for number in range(MAX_MODELS + 5):
         bill.add(number, Request(f"m{number}", Tokens(1), reported_usd=Decimal(1)))
-    assert (len(bill), bill.settled(complete=True).cost_microusd) == (MOST_MODELS, None)
+    assert (len(bill), bill.settled(complete=True).cost_microusd) == (MAX_MODELS, None)
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_a_command_agent_appends_its_steps(tmp_path):
         (RAN * 2 + RAN[:20], 2, False),
         (RAN + '{"kind": "shell", "text": "ls"}', None, True),
         ('{"kind": "command"}\n' + RAN, None, True),
-        (RAN * (logs.MOST_STEPS + 1), None, False),
+        (RAN * (logs.MAX_STEPS + 1), None, False),
     ],
     ids=["no file", "empty", "cut short", "wrong kind", "no text", "too many"],
 )
@@ -63,5 +63,5 @@ def test_a_cut_keeps_the_last_line_and_leaves_no_part_of_a_secret(tmp_path_facto
     gathered.add(1, StepKind.COMMAND, "env")
     gathered.finish(1, f"{' ' * before}x {'. ' * before}KEY=SECRET {'. ' * after}\nlast \ud800", failed=False)
     result = gathered.in_order()[0].result
-    assert len(result) <= logs.LONGEST_RESULT + 5 and result.endswith("\nlast ?")
+    assert len(result) <= logs.MAX_RESULT_LENGTH + 5 and result.endswith("\nlast ?")
     assert not set(result.replace("KEY=SECRET", "")) & set("KEY=SECRT")

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.studies import SOLVES, Study, codes, findings_of
 
-from twoarm.job.gates.cases import MOST_BYTES, Cases, Shown, Unreadable, read_results, spelling_free
+from twoarm.job.gates.cases import MAX_BYTES, Cases, Shown, UnreadableResults, read_results, spelling_free
 from twoarm.job.gates.printed import Printed
 from twoarm.job.gates.verify import listed_from, own_tests
 
@@ -156,15 +156,15 @@ def test_junit_as_other_tools_write_it(tmp_path):
 def test_a_bad_file_is_refused_within_bounded_memory(tmp_path, name, content, reason):
     (tmp_path / name).write_text(content())
     tracemalloc.start()
-    with pytest.raises(Unreadable, match=reason):
+    with pytest.raises(UnreadableResults, match=reason):
         read_results(str(tmp_path), Cases("/work"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 3 * MOST_BYTES
+    assert peak < 3 * MAX_BYTES
 
 
 def test_too_many_tests_are_refused():
-    with pytest.raises(Unreadable, match="more than 200,000 tests"):
+    with pytest.raises(UnreadableResults, match="more than 200,000 tests"):
         printed(b"ok 1 - a # SKIP\n" * 200_001)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from report.pages import report
 
 from twoarm.render.report.charts import profile_drawing
-from twoarm.render.report.drawing import Trace, amount_axis, change_axis, clipped, width
+from twoarm.render.report.drawing import Polyline, amount_axis, change_axis, clipped, width
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
 ACCEPTANCE, SPEND = BUILT_IN_OUTCOMES["acceptance"], BUILT_IN_OUTCOMES["spend"]
@@ -53,7 +53,7 @@ def test_the_profile_of_many_tasks_has_areas_in_proportion_and_stays_small():
         return sum((after[0] - x) * abs(y - points[0][1]) for (x, y), after in pairwise(points))
 
     drawing = profile_drawing(ACCEPTANCE, [1] * 1000 + [0.5] * 1000 + [0] * 2500 + [-1] * 500, "old", "new")
-    traces = {shape.style: shape.points for shape in drawing.shapes if isinstance(shape, Trace)}
+    traces = {shape.style: shape.points for shape in drawing.shapes if isinstance(shape, Polyline)}
     assert area(traces["treatment"]) / area(traces["control"]) == pytest.approx(3)
     assert sum(map(len, traces.values())) == 10
 

@@ -15,7 +15,7 @@ from support import netns
 
 from twoarm.render.report import markup
 from twoarm.render.report.drawing import Drawing, Label
-from twoarm.render.report.outline import Facts, Figure, Notes, Paragraph, Report, Section, Table
+from twoarm.render.report.outline import Facts, Figure, Notes, Outline, Paragraph, Section, Table
 from twoarm.render.text import inert
 
 MARKS = [*"\\`*_[]()<>!|~$&#@:;/.-+=\"' \n\r\t\x00\x1b\u202e\uffffa1", "1. ", "---", "<b>", "&amp;", "www.", "    "]
@@ -26,7 +26,7 @@ def everywhere(text):
     drawing = Drawing(20, [Label(0, 10, text, narrow=text)], text)
     blocks = [Paragraph(text), Notes(text, [text]), Table([[text], [text]]), Facts([("name", text)])]
     sections = [Section(text, [*blocks, Figure("effect", drawing, text)])]
-    whole = Report(text, text, text, f"Yes: {text}.", [text], sections)
+    whole = Outline(text, text, text, f"Yes: {text}.", [text], sections)
     return [markup.html(whole), rendered(markup.markdown(whole, {"effect": "e.svg"})), markup.svg(drawing)]
 
 
@@ -44,7 +44,7 @@ def test_any_text_changes_no_structure_and_reads_back_as_it_was(text):
 
 @pytest.mark.parametrize("live", ["@someone", "a@example.org", "#12", "GH-12", ":tada:", "http://x.org", "www.x.org"])
 def test_markdown_breaks_up_what_github_would_turn_into_a_link_or_a_mention(live):
-    text = markup.markdown(Report("t", "k", None, "a", [f"see {live} now"], []), {})
+    text = markup.markdown(Outline("t", "k", None, "a", [f"see {live} now"], []), {})
     assert live not in text
     assert f"see {live} now" in Page(rendered(text)).text
 

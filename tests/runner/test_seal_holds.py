@@ -8,7 +8,7 @@ from support.studies import HELPS, PRELUDE, Study, codes, commit_all, git, wait_
 import twoarm
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.study.location import locate
-from twoarm.trial.records import Program
+from twoarm.trial.records import ProgramRecord
 from twoarm.trial.sealed import open_trial
 
 EDITS = {
@@ -156,6 +156,6 @@ def test_a_fix_to_a_harness_after_the_seal_is_a_deviation(tmp_path, monkeypatch)
     monkeypatch.setattr(type(HARNESSES["command"]), "revisions", ("its timers are denied",))
     ledger = open_trial(locate(study.folder), "main", 1).ledger
     ledger.launch(job := ledger.progress.next_job())
-    ledger.record(structs.replace(record_of(job, True, 1, 1), harness=Program("command", None, revision=1)))
+    ledger.record(structs.replace(record_of(job, True, 1, 1), harness=ProgramRecord("command", None, revision=1)))
     message = f"1 job of {job.variant} ran after a fix to twoarm's command harness: its timers are denied."
     assert study.summary()["deviations"] == [{"code": "harness_fixed", "message": message}]

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from twoarm.stats.decision_table import BETTER, UNDECIDED, USUAL_RULE
+from twoarm.stats.decision_table import BETTER, DEFAULT_RULE, UNDECIDED
 from twoarm.stats.fitting import fit_costs
 from twoarm.stats.looks import Boundary, Size, look_sizes
 from twoarm.stats.methods import method_for
@@ -34,8 +34,10 @@ def test_right_decisions_and_jobs_match_a_separate_prototype(about, size, looks,
     for model, (*percents, jobs) in ((AcceptanceModel(), default), (ALIKE, alike)):
         rights, ran = [], []
         for effect, bill in [(0, 0), (0, -0.25), (0.05, 0), (0.1, 0)]:
-            found = forecast(Truth(model, effect, bill=bill), size, about, Boundary(0.05, looks), USUAL_RULE)
-            rights.append(sum(n for each, n in found.chances.items() if USUAL_RULE.is_right(each, effect, bill)) * 100)
+            found = forecast(Truth(model, effect, bill=bill), size, about, Boundary(0.05, looks), DEFAULT_RULE)
+            rights.append(
+                sum(n for each, n in found.chances.items() if DEFAULT_RULE.is_right(each, effect, bill)) * 100
+            )
             ran.append(found.control_jobs + found.treatment_jobs)
         assert rights == pytest.approx(percents, abs=4.5)
         assert np.mean(ran) == pytest.approx(jobs, rel=0.05)
@@ -58,7 +60,7 @@ def analysed_trial(generator, truth, size, boundary):
         bill = method.estimate(costs[:tasks, :, :runs].tolist(), binary=False, **level).interval
         accepted = method.estimate(passed[:tasks, :, :runs].tolist(), binary=True, **level)
         basis = method.basis(accepted.control, tasks * runs)
-        if (decision := USUAL_RULE.decide(accepted.interval, bill, bill, basis)) != UNDECIDED:
+        if (decision := DEFAULT_RULE.decide(accepted.interval, bill, bill, basis)) != UNDECIDED:
             break
     return decision, tasks * runs
 
@@ -74,7 +76,7 @@ def analysed_trial(generator, truth, size, boundary):
 def test_a_forecast_is_how_analysed_trials_end(truth, size, boundary):
     generator = np.random.default_rng(1)
     decisions, jobs = zip(*(analysed_trial(generator, truth, size, boundary) for _ in range(500)), strict=True)
-    found, counts = forecast(truth, size, "similar_tasks", boundary, USUAL_RULE), Counter(decisions)
+    found, counts = forecast(truth, size, "similar_tasks", boundary, DEFAULT_RULE), Counter(decisions)
     assert found.chances == pytest.approx({each: counts[each] / 500 for each in found.chances}, abs=0.06)
     assert found.treatment_jobs == pytest.approx(np.mean(jobs), rel=0.04)
     assert found.treatment_jobs <= found.control_jobs <= size.tasks * size.repetitions
@@ -109,7 +111,7 @@ SIZES = st.builds(Size, st.integers(1, 30) | st.integers(1, 100_000), st.sampled
 @pytest.mark.filterwarnings("error")
 def test_every_model_gives_chances_and_no_effect_is_rarely_better(model, share, size, about, looks):
     boundary = Boundary(0.05, 3 if looks and look_sizes(*size, 3, about) else 1)
-    found = forecast(Truth(model, share * (1 - model.control_rate)), size, about, boundary, USUAL_RULE)
+    found = forecast(Truth(model, share * (1 - model.control_rate)), size, about, boundary, DEFAULT_RULE)
     assert 0 <= sum(found.chances.values()) <= 1 + 1e-12
     assert 0 < found.treatment_jobs <= size.tasks * size.repetitions
     assert forecast(Truth(model, 0), size, about, boundary, None).chances[BETTER] <= 0.045

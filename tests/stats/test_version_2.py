@@ -12,7 +12,7 @@ from scipy import stats
 from stats.test_bill import by_leaving_out, drawn
 from stats.test_score import with_gains
 
-from twoarm.stats.bill import similar_tasks_ends
+from twoarm.stats.cost_intervals import similar_tasks_ends
 from twoarm.stats.looks import Boundary
 from twoarm.stats.methods import method_for
 from twoarm.stats.models import MeasuredModel

@@ -8,7 +8,7 @@ from support.studies import Study, codes, findings_of
 
 import twoarm
 from twoarm.study.load import Study as Loaded
-from twoarm.study.resolved import design_of
+from twoarm.study.resolved import resolved_suite
 from twoarm.trial.inputs import inputs_of
 
 DECLARATIONS = ["methodology.yaml", "suites/main.yaml", "tasks/a0/task.yaml"]
@@ -24,7 +24,7 @@ FORMS = {
 
 
 def meaning(folder):
-    return twoarm.load(folder), inputs_of(design_of(Loaded(folder), "main"))
+    return twoarm.load(folder), inputs_of(resolved_suite(Loaded(folder), "main"))
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -83,7 +83,7 @@ def test_unquoted_text_keeps_its_spelling(tmp_path):
     study = Study(tmp_path)
     path = study.folder / "methodology.yaml"
     path.write_text(path.read_text().replace("ARM: guided", "{A: no, B: 1.10, C: 007, D: 2026-10-19, E: True}"))
-    variant = design_of(Loaded(study.folder), "main").arms[1].variant
+    variant = resolved_suite(Loaded(study.folder), "main").arms[1].variant
     assert variant.env == {"A": "no", "B": "1.10", "C": "007", "D": "2026-10-19", "E": "True"}
 
 

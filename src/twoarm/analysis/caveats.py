@@ -13,7 +13,7 @@ from twoarm.harnesses.protocol import Ending
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.study.load import Study
 from twoarm.study.location import Location
-from twoarm.study.resolved import design_of
+from twoarm.study.resolved import resolved_suite
 from twoarm.trial.events import CAP_NOT_HELD, TASK_BROKEN, WRONG_MODEL, Try
 from twoarm.trial.inputs import changes, inputs_of
 from twoarm.trial.model_check import Answering
@@ -23,8 +23,8 @@ from twoarm.trial.sealed import SealedTrial, sealed_versions
 from twoarm.trial.stopping import Progress
 from twoarm.trial.unsealed import recorded_jobs
 
-_USUAL_SHARE_UNFINISHED = 0.2
-_MOST_EDITS = 20
+_DEFAULT_SHARE_UNFINISHED = 0.2
+_MAX_EDITS = 20
 
 
 def try_notes(suite_id: str, tries: Sequence[Try], unregistered_now: int = 0) -> list[Note]:
@@ -46,8 +46,8 @@ def _told(tried: Try) -> str:
     if not tried.jobs:
         return f"These arms were sealed for some of these tasks before, as {name}; its runs, if any, are gone."
     conclusions = [f"{treatment} {' and '.join(words)}" for treatment, words in tried.conclusions.items()]
-    fate = {"unregistered": "no registration", "unknown": "its result is gone", "running": "left unfinished"}
-    told = listing([counted(tried.jobs, "job"), *(conclusions or [fate.get(tried.status, "no result")])])
+    launch_status = {"unregistered": "no registration", "unknown": "its result is gone", "running": "left unfinished"}
+    told = listing([counted(tried.jobs, "job"), *(conclusions or [launch_status.get(tried.status, "no result")])])
     return f"These arms were tried on some of these tasks before, as {name}: {told}.{known_from[tried.found_in]}"
 
 
@@ -123,7 +123,7 @@ def _unfinished_sessions(tallies: Mapping[str, ArmTally]) -> list[Note]:
     for arm, tally in tallies.items():
         ended = tally.endings
         others = {ending: number for ending, number in sorted(ended.items()) if ending != Ending.FINISHED.value}
-        if sum(others.values()) > _USUAL_SHARE_UNFINISHED * ended.total():
+        if sum(others.values()) > _DEFAULT_SHARE_UNFINISHED * ended.total():
             told = listing(f"{number:,} {ending}" for ending, number in others.items())
             message = (
                 f"In {arm}, {sum(others.values()):,} of {counted(ended.total(), 'session')} did not finish ({told}). "
@@ -199,13 +199,13 @@ def _edits(study: Study, seal: Seal) -> list[Note]:
     if suite_id not in study.suite_ids:
         return [Note("inputs_changed", "The suite's file is gone, so its inputs cannot be compared with the seal.")]
     try:
-        design = design_of(study, suite_id)
-        edits = changes(seal.inputs, inputs_of(design), design)
+        resolved = resolved_suite(study, suite_id)
+        edits = changes(seal.inputs, inputs_of(resolved), resolved)
         found = [Note("inputs_changed", f"{file}: {how} after sealing.") for file, how in edits]
     except Refused as refused:
         found = [Note("load_finding", f"The study no longer loads: {finding}") for finding in refused.findings]
     except OSError as error:
         found = [Note("inputs_changed", f"An input can no longer be read: {error.strerror}.")]
-    if len(found) > _MOST_EDITS:
-        found[_MOST_EDITS:] = [Note(found[0].code, f"And {len(found) - _MOST_EDITS:,} more like these.")]
+    if len(found) > _MAX_EDITS:
+        found[_MAX_EDITS:] = [Note(found[0].code, f"And {len(found) - _MAX_EDITS:,} more like these.")]
     return found

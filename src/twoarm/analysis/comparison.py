@@ -43,7 +43,7 @@ class Tested(Comparison, frozen=True):
     method: str | None
 
 
-class Stratum(Comparison, frozen=True):
+class StratumResult(Comparison, frozen=True):
     id: str
 
 
@@ -85,8 +85,8 @@ class Comparer:
     def described(self, outcome: Outcome, tasks: Sequence[TaskJobs]) -> Comparison:
         return Comparison(*structs.astuple(self.tested(outcome, tasks))[: len(Comparison.__struct_fields__)])
 
-    def strata(self, names: Iterable[str], outcome: Outcome, tasks: Sequence[TaskJobs]) -> list[Stratum]:
+    def strata(self, names: Iterable[str], outcome: Outcome, tasks: Sequence[TaskJobs]) -> list[StratumResult]:
         members: defaultdict[str | None, list[TaskJobs]] = defaultdict(list)
         for task in tasks:
             members[task.stratum].append(task)
-        return [Stratum(id=name, **structs.asdict(self.described(outcome, members[name]))) for name in names]
+        return [StratumResult(id=name, **structs.asdict(self.described(outcome, members[name]))) for name in names]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from twoarm.analysis.comparison import Comparison, Stratum
+from twoarm.analysis.comparison import Comparison, StratumResult
 from twoarm.analysis.verdict import ByJob, Evidence, Primary, primary_of, verdict_of
 from twoarm.stats.decision_table import (
     AMPLE,
@@ -158,7 +158,7 @@ class ContrastResult:
     treatment: str
     primary: Primary
     secondary: list[Comparison]
-    strata: list[Stratum]
+    strata: list[StratumResult]
     decision: Decided | None
 
     @property

@@ -20,11 +20,11 @@ from twoarm.core.documents import typed
 from twoarm.core.errors import Refused
 from twoarm.core.git import user_git
 from twoarm.study.location import Location
-from twoarm.study.resolved import Design
+from twoarm.study.resolved import ResolvedSuite
 from twoarm.trial.events import Launch, Try
 from twoarm.trial.inputs import Inputs
 from twoarm.trial.ledger import Ledger, LocalFiles
-from twoarm.trial.seal import History, Seal, SealedArm, sealed_arm
+from twoarm.trial.seal import Seal, SealedArm, SealHistory, sealed_arm
 from twoarm.trial.sealed import JOURNAL, SEAL, read_seal, sealed_versions, version_folder
 from twoarm.trial.storage import json_names, read_json, write_json
 from twoarm.trial.unsealed import recorded_jobs
@@ -38,7 +38,7 @@ class Trace(Struct, frozen=True):
     tried: Try
     arms: tuple[SealedArm, ...]
     tasks: frozenset[str]
-    history: History = History((), ())
+    history: SealHistory = SealHistory((), ())
 
 
 def of_trial(seal: Seal, ledger: Ledger, found: Iterable[ContrastResult], place: _Place) -> Trace:
@@ -52,7 +52,7 @@ def of_trial(seal: Seal, ledger: Ledger, found: Iterable[ContrastResult], place:
 
 
 def _of_seal(seal: Seal, tried: Try, later: tuple[Try, ...] = ()) -> Trace:
-    history = History((*seal.earlier_tries, *later), seal.replaced)
+    history = SealHistory((*seal.earlier_tries, *later), seal.replaced)
     return Trace(tried, seal.arms, frozenset(seal.job_caps_microusd), history)
 
 
@@ -158,8 +158,8 @@ def _of_commit(location: Location, place: str, suite_id: str, version: int) -> I
         yield from _of_folder(then, suite_id, version, "git")
 
 
-def history_of(design: Design, inputs: Inputs, own: Trace | None = None) -> History:
-    location, arms = design.location, [sealed_arm(arm, inputs) for arm in design.arms]
+def history_of(resolved: ResolvedSuite, inputs: Inputs, own: Trace | None = None) -> SealHistory:
+    location, arms = resolved.location, [sealed_arm(arm, inputs) for arm in resolved.arms]
     every = [*in_runs(location, own), *in_local_files(location), *in_git(location)]
     unbegun = [each.tried for each in every if each.tried.status == "not_started" and each.tried.found_in == "runs"]
     # What is known to have been sealed again before any launch is no try, though git may hold its seal.
@@ -167,17 +167,17 @@ def history_of(design: Design, inputs: Inputs, own: Trace | None = None) -> Hist
     replaced |= {
         each.seal_digest or ""
         for each in unbegun
-        if (each.suite, each.version) == (design.suite.id, design.suite.version)
+        if (each.suite, each.version) == (resolved.suite.id, resolved.suite.version)
     }
     harmless = replaced | {each.seal_digest or "" for each in unbegun}
-    related = [each for each in every if _is_related(each, design, arms)]
+    related = [each for each in every if _is_related(each, resolved, arms)]
     keep(location, (each for each in sorted(related, key=lambda each: _known(each.tried)) if each.tried.jobs))
     found = [each for trace in related for each in (trace.tried, *trace.history.tries)]
     best: list[Try] = []
     for each in sorted(found, key=_known, reverse=True):
         best += [] if any(map(each.is_same, best)) else [each]
     tries = [each for each in best if each.jobs or each.seal_digest not in harmless]
-    return History(tuple(sorted(tries, key=lambda each: (each.suite, each.version or 0))), tuple(sorted(replaced)))
+    return SealHistory(tuple(sorted(tries, key=lambda each: (each.suite, each.version or 0))), tuple(sorted(replaced)))
 
 
 def _known(tried: Try) -> tuple[bool, bool, int, bool]:
@@ -185,10 +185,10 @@ def _known(tried: Try) -> tuple[bool, bool, int, bool]:
     return bool(tried.conclusions), len(tried.launches) > 1, tried.jobs, tried.found_in == "runs"
 
 
-def _is_related(trace: Trace, design: Design, arms: list[SealedArm]) -> bool:
-    if trace.tried.status == "unregistered" and trace.tried.suite == design.suite.id:
+def _is_related(trace: Trace, resolved: ResolvedSuite, arms: list[SealedArm]) -> bool:
+    if trace.tried.status == "unregistered" and trace.tried.suite == resolved.suite.id:
         return True
-    return not trace.tasks.isdisjoint(design.tasks) and any(
+    return not trace.tasks.isdisjoint(resolved.tasks) and any(
         _is_same(first, arms[0]) and _is_same(second, treatment)
         for first, second in permutations(trace.arms, 2)
         for treatment in arms[1:]
@@ -201,10 +201,10 @@ def _is_same(then: SealedArm, now: SealedArm) -> bool:
     return then.content == now.content or (then.id == now.id and same_agent)
 
 
-def tries_since(design: Design, seal: Seal, ledger: Ledger) -> tuple[Try, ...]:
+def tries_since(resolved: ResolvedSuite, seal: Seal, ledger: Ledger) -> tuple[Try, ...]:
     """Those that the trial does not name yet: a copy that ran after both were sealed, or this seal's lost run."""
     known, chain = (*seal.earlier_tries, *ledger.progress.later_tries), {each.digest for each in ledger.journal.entries}
-    history = history_of(design, seal.inputs, of_trial(seal, ledger, (), "runs"))
+    history = history_of(resolved, seal.inputs, of_trial(seal, ledger, (), "runs"))
     others = (each for each in history.tries if each.jobs)
     return tuple(each for each in others if chain.isdisjoint(each.launches[-1:]) and not any(map(each.is_same, known)))
 

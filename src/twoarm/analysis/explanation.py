@@ -148,7 +148,7 @@ def _behaviour(results: Results | Pilot, rows: Mapping[str, JobRow]) -> list[Beh
     """Over the pairs that the suite's own results use. What no pair has measured is left out."""
     if isinstance(results, Pilot):
         paired = {each.treatment: results.comparable(each) for each in results.contrasts}
-        declared = [results.design.outcome(each.id) for each in results.design.custom_outcomes]
+        declared = [results.resolved.outcome(each.id) for each in results.resolved.custom_outcomes]
     else:
         paired = {each.treatment: by_task(results.observations.values(), each) for each in results.plan.contrasts}
         declared = [replace(each, scale="difference") for each in results.plan.outcomes if not each.per_accepted]

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Generic, TypeVar
 
-from twoarm.analysis.comparison import Comparer, Stratum, Tested
+from twoarm.analysis.comparison import Comparer, StratumResult, Tested
+from twoarm.analysis.importers.cells import PARTIAL_SCORE
 from twoarm.analysis.importers.joining import arms_named
-from twoarm.analysis.importers.layout import OUTCOME_COLUMNS, PARTIAL_SCORE
+from twoarm.analysis.importers.layout import OUTCOME_COLUMNS
 from twoarm.analysis.importers.source import quoted
 from twoarm.analysis.observations import Observation, TaskJobs, TaskResults, by_task, task_results
 from twoarm.core.errors import Finding, Refused, listing
@@ -29,7 +30,7 @@ class ByArm(Generic[_Value]):
 
 
 @dataclass(frozen=True)
-class Counts:
+class RowCounts:
     """`unpaired_rows` is None unless rows were matched by their repetition."""
 
     rows: ByArm[int]
@@ -66,8 +67,8 @@ class Exploration:
     outcomes: list[Tested]
     similar_tasks_interval: tuple[float, float] | None
     unknown_as_zero: list[UnknownAsZero]
-    strata: list[Stratum]
-    counts: Counts
+    strata: list[StratumResult]
+    counts: RowCounts
 
 
 def explore(
@@ -102,7 +103,7 @@ def explore(
     strata = compare.strata(sorted({task.stratum for task in paired if task.stratum is not None}), lead, paired)
     others = Counter(row.arm for row in rows if row.arm not in contrast)
     used = ByArm(sum(len(task.control) for task in tasks), sum(len(task.treatment) for task in tasks))
-    counts = Counts(
+    counts = RowCounts(
         rows=used,
         other_arms=dict(sorted(others.items())),
         paired_tasks=len(paired),

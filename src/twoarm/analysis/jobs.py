@@ -17,15 +17,13 @@ from twoarm.analysis.suites import read_suite, unblinded, version_to_read
 from twoarm.core.errors import Finding, Refused, listing, suggestion
 from twoarm.core.money import to_usd
 from twoarm.harnesses.protocol import Step
-from twoarm.job.attempt import DIFF
-from twoarm.job.sessions import prompt_name, steps_name
 from twoarm.study.load import Study
 from twoarm.study.location import Location
-from twoarm.study.resolved import design_of
+from twoarm.study.resolved import resolved_suite
 from twoarm.trial.ledger import Ledger, LocalFiles
 from twoarm.trial.order import Job
 from twoarm.trial.plan import plan_of
-from twoarm.trial.records import Counts, Values
+from twoarm.trial.records import DIFF, Counts, Values, prompt_name, steps_name
 from twoarm.trial.sealed import read_seal
 from twoarm.trial.stopping import Progress
 from twoarm.trial.storage import read_json
@@ -62,7 +60,9 @@ def _begun_by(begun: str, names: Iterable[str]) -> set[str]:
 
 def planned_order(study: Study, suite_id: str, version: int | None) -> Sequence[Job]:
     sealed = version_to_read(study, suite_id, version)
-    return (read_seal(study.location, suite_id, sealed)[1] if sealed else plan_of(design_of(study, suite_id))).order
+    return (
+        read_seal(study.location, suite_id, sealed)[1] if sealed else plan_of(resolved_suite(study, suite_id))
+    ).order
 
 
 def completions(begun: str, order: Sequence[Job], *, jobs: bool) -> list[str]:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from twoarm.analysis.pilot import Pilot
 from twoarm.analysis.registered import Trial
-from twoarm.analysis.suites import Summary, Unreadable, read_all, suite_ids
+from twoarm.analysis.suites import Summary, UnreadableSuite, read_all, suite_ids
 from twoarm.core.digests import digest
 from twoarm.core.documents import typed
 from twoarm.core.errors import Finding, Refused
@@ -135,7 +135,7 @@ class Overview:
 
     def __init__(self, study: Study) -> None:
         self._location, listed = study.location, listed_protocols(study)
-        self.suites: dict[str, Summary | Unreadable] = {
+        self.suites: dict[str, Summary | UnreadableSuite] = {
             each.plan.suite if isinstance(each, Trial | Pilot) else each.suite: each for each in read_all(study)
         }
         self.protocol_findings = listed.findings
@@ -167,9 +167,9 @@ def _summed(parts: Iterable[Spent]) -> list[Spent]:
     ]
 
 
-def _state_of(protocol: Protocol, summary: Summary | Unreadable) -> str:
+def _state_of(protocol: Protocol, summary: Summary | UnreadableSuite) -> str:
     """Its suite's status, unless that suite is not the trial that was planned."""
-    if isinstance(summary, Unreadable):
+    if isinstance(summary, UnreadableSuite):
         return "unreadable"
     if isinstance(summary, Trial) and summary.plan.registration_digest == protocol.registration_digest:
         return summary.status

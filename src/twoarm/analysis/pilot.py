@@ -18,7 +18,7 @@ from twoarm.core.errors import counted
 from twoarm.core.network import Isolation
 from twoarm.study.load import Study
 from twoarm.study.location import declared_path
-from twoarm.study.resolved import Arm, Design
+from twoarm.study.resolved import Arm, ResolvedSuite
 from twoarm.trial.inputs import by_input, configuration_digests, file_digests, freshness_digest
 from twoarm.trial.ledger import Ledger
 from twoarm.trial.order import Block, Contrast, job_id
@@ -118,18 +118,18 @@ def freshness(found: Collection[object], digests: Collection[str | None], digest
 class Pilot:
     """`ceiling` is that of the run that has just ended, in micro-dollars."""
 
-    def __init__(self, design: Design, ceiling: int | None = None) -> None:
-        self.design, self._found = design, run_records(design)
-        self.ledger: Ledger = open_unsealed(design, self._found, ceiling)
+    def __init__(self, resolved: ResolvedSuite, ceiling: int | None = None) -> None:
+        self.resolved, self._found = resolved, run_records(resolved)
+        self.ledger: Ledger = open_unsealed(resolved, self._found, ceiling)
         self.plan: Plan = self.ledger.progress.plan
         self.account: Account = account_of(self.ledger.progress)
         self.earlier_versions: list[EarlierVersion] = earlier_versions(
-            design.location, self.plan.suite, self.plan.version
+            resolved.location, self.plan.suite, self.plan.version
         )
         planned = (self._found[job.id] for job in self.plan.order if job.id in self._found)
-        self._records = {each.id: each for each in planned if each.methodology == design.methodology.version}
-        self._current = [each for each in self._records.values() if is_current(each, design)]
-        self._excluded = {each.run for each in design.methodology.outliers.excluded}
+        self._records = {each.id: each for each in planned if each.methodology == resolved.methodology.version}
+        self._current = [each for each in self._records.values() if is_current(each, resolved)]
+        self._excluded = {each.run for each in resolved.methodology.outliers.excluded}
         self.observations: Mapping[str, Observation] = {
             each.id: self._observation(each) for each in self._current if each.id not in self._excluded
         }
@@ -138,20 +138,20 @@ class Pilot:
         self._own = [each for each in self._current if each.twoarm_version]
         for record in self._own:
             self._tallies.add(record)
-        self.isolation: Isolation = pilot_isolation(design, self._found)
-        self.deviations: list[Note] = job_deviations({arm.id: arm.model for arm in design.arms}, self._tallies)
+        self.isolation: Isolation = pilot_isolation(resolved, self._found)
+        self.deviations: list[Note] = job_deviations({arm.id: arm.model for arm in resolved.arms}, self._tallies)
         self.uptake: dict[str, Uptake] = uptake_of(self._tallies)
         self.surroundings: Surroundings = surroundings_of(self._tallies)
 
     def _observation(self, record: Record) -> Observation:
-        category = self.design.tasks[record.task].declared.category
+        category = self.resolved.tasks[record.task].declared.category
         judged = self.ledger.progress.judging.values.get(record.id, {})
         return Observation(record.task, record.variant, record.repetition, category, {**record.values, **judged})
 
     @cached_property
     def freshness(self) -> str:
-        design, digests = self.design, [each.inputs_digest for each in self._current]
-        return freshness(self._found, digests, lambda: freshness_digest(design.location, design.freshness_inputs))
+        resolved, digests = self.resolved, [each.inputs_digest for each in self._current]
+        return freshness(self._found, digests, lambda: freshness_digest(resolved.location, resolved.freshness_inputs))
 
     @property
     def accepted(self) -> dict[str, Accepted]:
@@ -160,9 +160,9 @@ class Pilot:
 
     @cached_property
     def _configurations(self) -> list[str]:
-        design = self.design
-        files = file_digests(design.location, set(design.configuration_inputs))
-        return configuration_digests(design, by_input(design, files))
+        resolved = self.resolved
+        files = file_digests(resolved.location, set(resolved.configuration_inputs))
+        return configuration_digests(resolved, by_input(resolved, files))
 
     @cached_property
     def caveats(self) -> list[Note]:
@@ -170,14 +170,14 @@ class Pilot:
         if outdated := sum(each.configuration_digest not in self._configurations for each in self._own):
             message = (
                 f"The arms or settings have changed since {counted(outdated, 'job')} ran. To measure them as they are "
-                f"now, set `version: {self.plan.version + 1}` in {self.design.suite_file} and run it again."
+                f"now, set `version: {self.plan.version + 1}` in {self.resolved.suite_file} and run it again."
             )
             found.append(Note("arms_changed", message))
         return found
 
     @cached_property
     def contrasts(self) -> list[PilotContrast]:
-        return [self._contrast(arm) for arm in self.design.treatments]
+        return [self._contrast(arm) for arm in self.resolved.treatments]
 
     def comparable(self, contrast: PilotContrast) -> list[TaskJobs]:
         """Every pair whose sides can be compared: among valid pairs alone, all jobs are accepted."""
@@ -204,7 +204,7 @@ class Pilot:
         )
 
     def _status(self, treatment: Arm, pair: tuple[Record, Record] | None) -> str:
-        if pair is None or not any(is_current(each, self.design) for each in pair):
+        if pair is None or not any(is_current(each, self.resolved) for each in pair):
             return "missing"
         first, second = pair
         if {first.id, second.id} & self._excluded:
@@ -217,7 +217,7 @@ class Pilot:
 
     def _conditions(self, treatment: Arm, record: Record) -> list[object]:
         """What the two sides must share: all but that in which the variants are declared to differ."""
-        arms = self.design.control, treatment
+        arms = self.resolved.control, treatment
         same_program = len({(arm.harness, arm.harness_version, arm.command) for arm in arms}) == 1
         same_model, same_args = arms[0].model == treatment.model, arms[0].args == treatment.args
         as_declared = record.twoarm_version and record.configuration_digest in self._configurations
@@ -233,7 +233,7 @@ class Pilot:
         ]
 
     def _reduction(self, valid: list[tuple[Record, Record]], amount: Callable[[Record], int | None]) -> Metric:
-        shares, settings = defaultdict(list), self.design.methodology.statistics
+        shares, settings = defaultdict(list), self.resolved.methodology.statistics
         for pair in valid:
             control, treatment = map(amount, pair)
             if control and treatment is not None:
@@ -256,10 +256,10 @@ class Unmet:
 
 
 def unmet_thresholds(pilot: Pilot, contrast: PilotContrast) -> list[Unmet]:
-    design, valid = pilot.design, contrast.pairs["valid"]
-    wanted = design.methodology.publication
-    categories = Counter(design.tasks[first.task].declared.category for first, *_ in pilot.plan.blocks)
-    categories -= Counter(design.tasks[pair.task].declared.category for pair in contrast.not_valid)
+    resolved, valid = pilot.resolved, contrast.pairs["valid"]
+    wanted = resolved.methodology.publication
+    categories = Counter(resolved.tasks[first.task].declared.category for first, *_ in pilot.plan.blocks)
+    categories -= Counter(resolved.tasks[pair.task].declared.category for pair in contrast.not_valid)
     enough = [name for name, pairs in categories.items() if name and pairs >= (wanted.min_pairs_per_category or 1)]
     interval = contrast.metrics["effective_token_reduction"].interval
     width = round((interval[1] - interval[0]) * 10_000) if interval else None
@@ -267,7 +267,7 @@ def unmet_thresholds(pilot: Pilot, contrast: PilotContrast) -> list[Unmet]:
         "min_valid_pairs": valid,
         "min_categories": len(enough),
         "min_pairs_per_category": min(categories.values(), default=0),
-        "min_repetitions": design.suite.repetitions,
+        "min_repetitions": resolved.suite.repetitions,
         "min_valid_pair_rate_bp": valid * 10_000 // contrast.pairs["planned"],
     }
     if wanted.min_categories is not None and len(enough) >= wanted.min_categories:

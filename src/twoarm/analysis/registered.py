@@ -16,7 +16,7 @@ from twoarm.core.errors import Refused
 from twoarm.core.network import Isolation
 from twoarm.study.load import Study
 from twoarm.study.location import Location
-from twoarm.study.resolved import Design
+from twoarm.study.resolved import ResolvedSuite
 from twoarm.trial.events import Look
 from twoarm.trial.ledger import Ledger
 from twoarm.trial.plan import RegisteredPlan
@@ -99,13 +99,13 @@ class Results(Trial):
         return results_of(self.plan, self.progress, self.observations)
 
 
-def unsealed_trial(design: Design, plan: RegisteredPlan) -> Blinded:
+def unsealed_trial(resolved: ResolvedSuite, plan: RegisteredPlan) -> Blinded:
     title, earlier = (
-        design.suite.title or design.methodology.title,
-        earlier_versions(design.location, plan.suite, plan.version),
+        resolved.suite.title or resolved.methodology.title,
+        earlier_versions(resolved.location, plan.suite, plan.version),
     )
     return Blinded(
-        plan, Progress(plan), None, None, title, design.methodology.question, [], [], earlier, design.isolation
+        plan, Progress(plan), None, None, title, resolved.methodology.question, [], [], earlier, resolved.isolation
     )
 
 

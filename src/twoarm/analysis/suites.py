@@ -6,7 +6,7 @@ from twoarm.analysis.pilot import Context, Pilot, context_of
 from twoarm.analysis.registered import Blinded, Results, sealed_trial, unsealed_trial
 from twoarm.core.errors import Finding, Refused, listing, refuse_any, suggestion
 from twoarm.study.load import Study
-from twoarm.study.resolved import design_of
+from twoarm.study.resolved import resolved_suite
 from twoarm.trial.cost_projection import paused_words
 from twoarm.trial.plan import registered_plan
 from twoarm.trial.sealed import sealed_versions
@@ -42,7 +42,7 @@ def version_to_read(study: Study, suite_id: str, asked: int | None) -> int | Non
 
 
 @dataclass(frozen=True)
-class Unreadable:
+class UnreadableSuite:
     suite: str
     findings: tuple[Finding, ...]
 
@@ -54,21 +54,21 @@ def read_suite(study: Study, suite_id: str, version: int | None = None, ceiling:
     refuse_any(study.suite_findings(suite_id))
     if study.suite(suite_id).sound().kind == "context":
         return context_of(study, suite_id)
-    design = design_of(study, suite_id)
-    if registration := design.suite.registration:
-        return unsealed_trial(design, registered_plan(design, registration))
-    return Pilot(design, ceiling)
+    resolved = resolved_suite(study, suite_id)
+    if registration := resolved.suite.registration:
+        return unsealed_trial(resolved, registered_plan(resolved, registration))
+    return Pilot(resolved, ceiling)
 
 
-def read_all(study: Study) -> list[Summary | Unreadable]:
+def read_all(study: Study) -> list[Summary | UnreadableSuite]:
     """A suite that cannot be read stands as its findings, unless none can."""
-    found: list[Summary | Unreadable] = []
+    found: list[Summary | UnreadableSuite] = []
     for suite_id in suite_ids(study):
         try:
             found.append(read_suite(study, suite_id))
         except Refused as refused:
-            found.append(Unreadable(suite_id, refused.findings))
-    if len(unreadable := [each for each in found if isinstance(each, Unreadable)]) == len(found):
+            found.append(UnreadableSuite(suite_id, refused.findings))
+    if len(unreadable := [each for each in found if isinstance(each, UnreadableSuite)]) == len(found):
         refuse_any(finding for each in unreadable for finding in each.findings)
     return found
 

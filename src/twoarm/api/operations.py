@@ -17,14 +17,14 @@ from twoarm.analysis.suites import Summary, newest_sealed, not_sealed, read_suit
 from twoarm.core.digests import digest
 from twoarm.core.errors import Finding, Refused, refuse_any
 from twoarm.core.money import to_micro
-from twoarm.job.worker import Keeper
+from twoarm.job.worker import ForkServer
 from twoarm.runner import register as registering
 from twoarm.runner import run as amending
 from twoarm.runner import run as running
 from twoarm.runner.answers import Checked, CheckedSuite, Order, Sealed
 from twoarm.runner.options import Listener, Options
 from twoarm.study.load import Study
-from twoarm.study.resolved import design_of
+from twoarm.study.resolved import resolved_suite
 from twoarm.trial.cost_projection import paused_words
 from twoarm.trial.plan import RegisteredPlan, plan_of
 from twoarm.trial.sealed import read_seal, remedy_for_change, sealed_versions
@@ -44,7 +44,7 @@ def check(study: Study) -> Checked:
     # What a sandbox cannot enforce shows only once a suite is joined with its tasks.
     for name in study.suite_ids:
         if study.suite(name).sound().kind == "live":
-            design_of(study, name)
+            resolved_suite(study, name)
     blocks = {name: study.suite(name).written.get("registration") for name in study.suite_ids}
     return Checked(
         (), [CheckedSuite(name, each and digest(each)) for name, each in blocks.items()], len(study.task_ids)
@@ -52,7 +52,7 @@ def check(study: Study) -> Checked:
 
 
 def plan(study: Study, suite_id: str) -> Order:
-    planned = plan_of(design_of(study, suite_id))
+    planned = plan_of(resolved_suite(study, suite_id))
     order = Order(planned.registration_digest if isinstance(planned, RegisteredPlan) else None, list(planned.order))
     if planned.version not in sealed_versions(study.location, suite_id):
         return order
@@ -67,7 +67,7 @@ def plan(study: Study, suite_id: str) -> Order:
     return replace(order, sealed_order=False, warnings=(message,))
 
 
-class Ran(NamedTuple):
+class RunResult(NamedTuple):
     """`halt` says why the run ended before its stopping rule was met, and how to go on."""
 
     summary: Summary
@@ -75,22 +75,31 @@ class Ran(NamedTuple):
 
 
 def register(
-    study: Study, suite_id: str, accept_underpowered: bool, jobs: int, listener: Listener, keeper: Keeper | None = None
+    study: Study,
+    suite_id: str,
+    accept_underpowered: bool,
+    jobs: int,
+    listener: Listener,
+    fork_server: ForkServer | None = None,
 ) -> Sealed:
     from twoarm.analysis.power.assumptions import fitted_to_pilot
 
-    design = design_of(study, suite_id)
-    fitted = fitted_to_pilot(study, design)
-    sealed = registering.register(design, fitted, accept_underpowered, jobs, listener, history_of, keeper)
+    resolved = resolved_suite(study, suite_id)
+    fitted = fitted_to_pilot(study, resolved)
+    sealed = registering.register(resolved, fitted, accept_underpowered, jobs, listener, history_of, fork_server)
     told = [note.message for note in try_notes(suite_id, sealed.earlier_tries)] if sealed.written else []
     return replace(sealed, warnings=[*sealed.warnings, *told])
 
 
-def run(study: Study, suite_id: str, options: Options, listener: Listener, keeper: Keeper | None = None) -> Ran:
-    design = design_of(study, suite_id)
-    take_look = partial(due_look, study.location, suite_id, design.suite.version)
-    halt = running.run(design, options, listener, running.Readings(take_look, partial(tries_since, design)), keeper)
-    version = design.suite.version if design.suite.registration else None
+def run(
+    study: Study, suite_id: str, options: Options, listener: Listener, fork_server: ForkServer | None = None
+) -> RunResult:
+    resolved = resolved_suite(study, suite_id)
+    take_look = partial(due_look, study.location, suite_id, resolved.suite.version)
+    halt = running.run(
+        resolved, options, listener, running.Readings(take_look, partial(tries_since, resolved)), fork_server
+    )
+    version = resolved.suite.version if resolved.suite.registration else None
     ceiling = None if options.ceiling_usd is None else to_micro(options.ceiling_usd)
     try:
         # Loaded afresh, so that an edit made during the run shows as a deviation.
@@ -100,7 +109,7 @@ def run(study: Study, suite_id: str, options: Options, listener: Listener, keepe
     if isinstance(summary, Blinded | Results):
         keep_trace(study.location, summary)
     if halt is None:
-        return Ran(summary)
+        return RunResult(summary)
     resume = command_line(study, "run", suite_id, *options.flags())
     message = halt.message
     if halt.job:
@@ -113,13 +122,13 @@ def run(study: Study, suite_id: str, options: Options, listener: Listener, keepe
         message += f"\nMend what it needs on this machine, and resume. Or {otherwise}"
     if isinstance(summary, Blinded) and summary.progress.paused:
         paused = paused_words(summary.progress)
-        return Ran(summary, Note(halt.code, paused if halt.code == "ceiling_reached" else f"{message}\n{paused}"))
-    return Ran(summary, Note(halt.code, f"{message}\nResume with: {resume}"))
+        return RunResult(summary, Note(halt.code, paused if halt.code == "ceiling_reached" else f"{message}\n{paused}"))
+    return RunResult(summary, Note(halt.code, f"{message}\nResume with: {resume}"))
 
 
 def skip(study: Study, suite_id: str, job_id: str, why: str, listener: Listener) -> tuple[Summary, Progress]:
     version = version_to_read(study, suite_id, None)
-    if version is None and design_of(study, suite_id).suite.registration:
+    if version is None and resolved_suite(study, suite_id).suite.registration:
         raise not_sealed(suite_id)
     with amending.held(study, suite_id, version) as ledger:
         amending.skip(ledger, study.location, job_id, why, listener)

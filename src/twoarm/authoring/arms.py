@@ -21,7 +21,7 @@ INSTRUCTION_FILES = sorted({name for each in _KNOWN for name in (*each.instructi
 Files = dict[str, Path]
 _PROSE = ("", ".md", ".markdown", ".txt")
 _SKILL = "SKILL.md"
-MOST_FILES = 1000
+MAX_FILES = 1000
 CONTROL, TREATMENT = "baseline", "guided"
 
 
@@ -67,7 +67,7 @@ def settings_in(repository: Path, harness: Harness) -> dict[str, Path]:
 
 
 @dataclass(frozen=True)
-class Arm:
+class DraftArm:
     """`files` are the sources by their paths in the workspace. With no `folder`, the arm lays nothing."""
 
     id: str
@@ -78,7 +78,9 @@ class Arm:
     uptake: str | None = None
 
 
-def arms_of(control: Path | None, treatments: Sequence[Path], repository: Path | None, harness: Harness) -> list[Arm]:
+def arms_of(
+    control: Path | None, treatments: Sequence[Path], repository: Path | None, harness: Harness
+) -> list[DraftArm]:
     """The control first. With no treatment, the repository's own set-up is on trial."""
     own = instructions_in(repository, harness) if repository else {}
     # A draft takes the name of the file that it is compared with, so that only the text differs.
@@ -106,12 +108,12 @@ def arms_of(control: Path | None, treatments: Sequence[Path], repository: Path |
     is_new = repository and not any((repository / name).exists() for laid in offered for name in laid)
     title = titles.pop(0) if control else "As it is today" if todays or (shared and is_new) else "Without it"
     folder = f"arms/{CONTROL}" if control or todays or shared else None
-    arms = [Arm(CONTROL, title, folder, shared | given | todays, notes + _notes(shared | given))]
+    arms = [DraftArm(CONTROL, title, folder, shared | given | todays, notes + _notes(shared | given))]
     titles = titles or [f"With today's {listing(offered[0], 3) or 'instructions'}"]
     for name, title, laid, outdated in zip(_ids(treatments), titles, offered, replaced, strict=True):
         # What only another treatment changes must be in this one as it is in the control.
         files = shared | {each: path for each, path in todays.items() if each not in outdated} | laid
-        arms.append(Arm(name, title, f"arms/{name}", files, _notes(laid), _uptake(laid, arms[0].files, harness)))
+        arms.append(DraftArm(name, title, f"arms/{name}", files, _notes(laid), _uptake(laid, arms[0].files, harness)))
     return arms
 
 
@@ -169,7 +171,7 @@ def _notes(files: Files) -> tuple[str, ...]:
     return (f"The instructions import {listing(left)}, which each task has as its own commit had it.",) if left else ()
 
 
-def removed_by_all(arms: Sequence[Arm]) -> list[str]:
+def removed_by_all(arms: Sequence[DraftArm]) -> list[str]:
     """Where the repository has no instructions today, arms that lay other things leave each commit's own in place."""
     laid = {name for arm in arms for name in arm.files}
     instructions = INSTRUCTION_FILES if not laid or laid.intersection(INSTRUCTION_FILES) else ()
@@ -196,8 +198,8 @@ def _given(path: Path, harness: Harness, flag: str, compared_with: Sequence[str]
         folders[:] = sorted(set(folders) - UNCOUNTED)
         sources = (Path(folder, name) for name in sorted(set(names) - UNCOUNTED))
         files |= {source.relative_to(path).as_posix(): source for source in sources if source.is_file()}
-        if len(files) > MOST_FILES:
-            message = f"{flag} '{path}' holds over {MOST_FILES:,} files. Give a folder with only what the arm adds."
+        if len(files) > MAX_FILES:
+            message = f"{flag} '{path}' holds over {MAX_FILES:,} files. Give a folder with only what the arm adds."
             raise Refused(Finding("too_large", message))
     if not (depths := {name.count("/") for name in files if PurePosixPath(name).name == _SKILL} & {0, 1}):
         return files

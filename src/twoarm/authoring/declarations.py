@@ -14,7 +14,7 @@ from typing import Any
 import jinja2
 import yaml
 
-from twoarm.authoring.tasks.strata import Stratum
+from twoarm.authoring.tasks.strata import SizeBand
 from twoarm.core.documents import Json, as_json
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.files import decoded, replace_whole
@@ -79,7 +79,7 @@ class Replacement:
     """`value` is a list or a text. `comment` goes above it, in place of any that `outdated` matches."""
 
     keys: tuple[str, ...]
-    value: Sequence[str] | Sequence[Stratum] | Sequence[int]
+    value: Sequence[str] | Sequence[SizeBand] | Sequence[int]
     comment: str | None = None
     outdated: re.Pattern[str] | None = None
 

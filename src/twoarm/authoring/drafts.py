@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import UNSET, UnsetType
 
-from twoarm.authoring.tasks.strata import Stratum
+from twoarm.authoring.tasks.strata import SizeBand
 from twoarm.core.documents import typed
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.git import user_git
@@ -80,6 +80,6 @@ def has_begun_trial(study: Study, name: str, draft: Draft) -> bool:
 
 def tasks_in_begun_trials(study: Study) -> set[str]:
     begun = (draft.registration for name, draft in live_drafts(study).items() if has_begun_trial(study, name, draft))
-    strata = (typed(registration.strata, list[Stratum]) or () for registration in begun if registration)
+    strata = (typed(registration.strata, list[SizeBand]) or () for registration in begun if registration)
     named = {task for groups in strata for stratum in groups for task in stratum.tasks}.intersection(study.task_ids)
     return named | {member.value.id for task in named for member in study.task(task).members if member.value}

@@ -21,7 +21,7 @@ from twoarm.study.load import Study
 from twoarm.study.location import Location
 from twoarm.trial.inputs import file_digests
 
-_MOST_BYTES = 16 << 20
+_MAX_BYTES = 16 << 20
 _IGNORE_FILE = ".harborignore"
 _CANARY = re.compile(r"\A(?:[^\S\n]*(?:<!--.*canary.*-->|#.*canary.*)[^\S\n]*(?:\n|\Z))*(?:[^\S\n]*\n)*", re.IGNORECASE)
 _FROM_HOST = re.compile(r"\$\{(\w+)(?::-(.*))?\}", re.DOTALL)
@@ -31,7 +31,7 @@ _COMPOSE_FILES = [f"{stem}.{end}" for stem in ("docker-compose", "compose") for 
 _MARKS = ("task.toml", "instruction.md")
 
 
-class Rejected(Exception):
+class UnusableTask(Exception):
     """Why a task cannot be imported."""
 
 
@@ -84,7 +84,7 @@ class _Config(msgspec.Struct):
 def prompt_of(folder: Path) -> str:
     """Without the comments that mark it for those who filter training data."""
     if not (prompt := _CANARY.sub("", _text(folder, "instruction.md"))).strip():
-        raise Rejected("its instruction.md is empty")
+        raise UnusableTask("its instruction.md is empty")
     return prompt
 
 
@@ -93,14 +93,14 @@ def keys_of(folder: Path) -> dict[str, object]:
     try:
         config = msgspec.convert(tomllib.loads(_text(folder, "task.toml")), _Config, strict=False)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
-        raise Rejected(f"its task.toml cannot be read: {error}") from None
+        raise UnusableTask(f"its task.toml cannot be read: {error}") from None
     if unsupported := list(_unsupported(folder, config)):
-        raise Rejected(f"it uses {' and '.join(unsupported)}, which twoarm does not support")
+        raise UnusableTask(f"it uses {' and '.join(unsupported)}, which twoarm does not support")
     environment, verifier = config.environment, config.verifier
     if not (folder / "tests/test.sh").is_file():
-        raise Rejected("it has no tests/test.sh")
+        raise UnusableTask("it has no tests/test.sh")
     if not environment.docker_image and not (folder / "environment/Dockerfile").is_file():
-        raise Rejected("it has neither environment/Dockerfile nor a docker_image")
+        raise UnusableTask("it has neither environment/Dockerfile nor a docker_image")
     harbor = {
         "workdir": environment.workdir,
         "user": _user(config.agent),
@@ -136,7 +136,7 @@ def ignored(task: Path, folder: str, names: Iterable[str]) -> set[str]:
         try:
             rules = GitIgnoreSpec.from_lines(_text(task, f"{level}/{_IGNORE_FILE}").splitlines())
         except ValueError:
-            raise Rejected(f"its {level}/{_IGNORE_FILE} has a pattern that cannot be read") from None
+            raise UnusableTask(f"its {level}/{_IGNORE_FILE} has a pattern that cannot be read") from None
         for name in set(names) - {_IGNORE_FILE}:
             path = f"{within.relative_to(level) / name}" + "/" * Path(folder, name).is_dir()
             if (matched := rules.check_file(path).include) is not None:
@@ -169,9 +169,9 @@ def _unsupported(folder: Path, config: _Config) -> Iterator[str]:
 
 def _text(folder: Path, name: str) -> str:
     if not (path := folder / name).is_file():
-        raise Rejected(f"it has no {name}")
-    if path.stat().st_size > _MOST_BYTES or (text := text_of(path.read_bytes())) is None:
-        raise Rejected(f"its {name} is not text of 16 MB or less")
+        raise UnusableTask(f"it has no {name}")
+    if path.stat().st_size > _MAX_BYTES or (text := text_of(path.read_bytes())) is None:
+        raise UnusableTask(f"its {name} is not text of 16 MB or less")
     return text
 
 
@@ -188,7 +188,7 @@ def _network(config: _Config, phase: _Phase) -> str | list[str] | None:
     policy = phase if phase.network_mode else config.environment
     mode = policy.network_mode or ("no-network" if config.environment.allow_internet is False else "public")
     if mode not in ("public", "no-network", "allowlist"):
-        raise Rejected(f"its network_mode '{mode}' is not known")
+        raise UnusableTask(f"its network_mode '{mode}' is not known")
     return None if mode == "public" else (mode == "allowlist" and sorted(policy.allowed_hosts or ())) or "provider"
 
 
@@ -197,7 +197,7 @@ def _variables(section: _Networked) -> dict[str, str]:
     variables = {}
     for name, value in section.env.items():
         if (taken := _FROM_HOST.fullmatch(str(value))) and taken[2] is None:
-            raise Rejected(f"it takes the variable {taken[1]} from the machine, which twoarm gives only to agents")
+            raise UnusableTask(f"it takes the variable {taken[1]} from the machine, which twoarm gives only to agents")
         variables[name] = taken[2] if taken else str(value)
     return variables
 
@@ -206,7 +206,7 @@ def _megabytes(size: str | None) -> int | None:
     if size is None:
         return None
     if not (found := _SIZE.fullmatch(size.strip().upper())):
-        raise Rejected(f"its memory '{size}' is no size, such as 2G")
+        raise UnusableTask(f"its memory '{size}' is no size, such as 2G")
     return int(float(found[1]) * _MEGABYTES[found[2]])
 
 
@@ -231,7 +231,7 @@ def import_harbor(study: Study, paths: Sequence[Path]) -> Imported:
         try:
             _import(real, name, tasks)
             imported.tasks.append(name)
-        except Rejected as rejected:
+        except UnusableTask as rejected:
             imported.rejected.append(Rejection(str(folder), str(rejected)))
     return Imported(list(dict.fromkeys(imported.tasks)), imported.rejected)
 
@@ -261,18 +261,18 @@ def _import(source: Path, name: str, tasks: Path) -> None:
         try:
             _write(source, name, draft)
             if findings := Study(top).task(name).findings:
-                raise Rejected(findings[0].message.rstrip("."))
+                raise UnusableTask(findings[0].message.rstrip("."))
             drafted = _digests(draft)
         except Refused as refused:
-            raise Rejected(refused.findings[0].message.rstrip(".")) from None
+            raise UnusableTask(refused.findings[0].message.rstrip(".")) from None
         except shutil.Error as error:
-            raise Rejected(f"a file could not be copied: {error.args[0][0][2]}") from None
+            raise UnusableTask(f"a file could not be copied: {error.args[0][0][2]}") from None
         except PermissionError as error:
-            raise Rejected(f"{error.filename} cannot be read") from None
+            raise UnusableTask(f"{error.filename} cannot be read") from None
         if not os.path.lexists(target := tasks / name):
             draft.rename(target)
         elif _digests(target) != drafted:
-            raise Rejected(f"the study has another task named {name}; rename this folder, or delete that task")
+            raise UnusableTask(f"the study has another task named {name}; rename this folder, or delete that task")
 
 
 def _write(source: Path, name: str, draft: Path) -> None:
@@ -284,10 +284,10 @@ def _write(source: Path, name: str, draft: Path) -> None:
         built = part == "environment"
         shutil.copytree(source / part, draft / part, symlinks=built, ignore=None if built else partial(ignored, source))
         if repository := next((draft / part).rglob(".git"), None):
-            raise Rejected(f"{repository.relative_to(draft)} is a git repository, which a seal does not cover")
+            raise UnusableTask(f"{repository.relative_to(draft)} is a git repository, which a seal does not cover")
     for part, script in (("tests", "test.sh"), ("solution", "solve.sh")):
         if part in parts and not (draft / part / script).exists():
-            raise Rejected(f"a .harborignore leaves out its {part}/{script}")
+            raise UnusableTask(f"a .harborignore leaves out its {part}/{script}")
     declaration = {"schema": "economics-task/v1", "id": name, "source": "Harbor"} | keys
     (draft / "task.yaml").write_text(yaml.safe_dump(declaration, sort_keys=False, allow_unicode=True), encoding="utf-8")
 

@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from twoarm.authoring.arms import Arm, arms_of, removed_by_all
+from twoarm.authoring.arms import DraftArm, arms_of, removed_by_all
 from twoarm.authoring.declarations import declaration, schema_files
 from twoarm.authoring.drafts import repository_at, top_of
 from twoarm.authoring.test_commands import likely_mine_flags, toolchains
 from twoarm.core.errors import Finding, Refused, refuse_any, suggestion
 from twoarm.core.network import Isolation, NetworkSetting
 from twoarm.harnesses.protocol import Agent
-from twoarm.harnesses.registry import HARNESSES, USUAL
+from twoarm.harnesses.registry import DEFAULT_HARNESS, HARNESSES
 from twoarm.job.variables import inherited
 from twoarm.sandbox.registry import bubblewrap_fault
 from twoarm.study.load import Study
@@ -26,7 +26,7 @@ from twoarm.study.location import STUDY_PARTS, SUFFIXES
 _OPERATOR = re.compile(r"\|\|?|&&?|;|<|[12]?>>?(&[12])?")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SCRIPT = re.compile(r"[\w./-]+\.(py|sh|[cm]?js|ts|rb)")
-USUAL_CEILING = 200.0
+DEFAULT_CEILING = 200.0
 _DECLARATIONS = {"methodology": "methodology", "pilot": "suites/pilot", "main": "suites/main"}
 
 
@@ -94,7 +94,7 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Settings:
+class InitSettings:
     harness: str
     model: str | None
     command: list[str] | None
@@ -126,7 +126,7 @@ class Started:
     mine_flags: list[str]
     inside_repository: bool
     arms: list[LaidArm]
-    settings: Settings
+    settings: InitSettings
     removed: list[str]
     notes: list[str]
 
@@ -146,12 +146,12 @@ def init(folder: Path, choices: Choices) -> Started:
         )
     needed = toolchains(repository) if sandbox != "docker" else []
     exposed = [Path(os.path.abspath(path.expanduser())) for path in (*choices.expose, *needed)]
-    settings = Settings(
+    settings = InitSettings(
         harness=harness,
         model=choices.model or HARNESSES[harness].usual_model,
         command=argv_of(choices.command, folder.resolve() / "suites", exposed) if choices.command else None,
         cap=choices.cap,
-        ceiling=USUAL_CEILING if choices.ceiling is None else choices.ceiling,
+        ceiling=DEFAULT_CEILING if choices.ceiling is None else choices.ceiling,
         repetitions=choices.repetitions,
         effect=choices.effect,
         alpha=choices.alpha,
@@ -190,7 +190,7 @@ def init(folder: Path, choices: Choices) -> Started:
     )
 
 
-def _isolation_notes(settings: Settings) -> Iterator[str]:
+def _isolation_notes(settings: InitSettings) -> Iterator[str]:
     if settings.sandbox in ("auto", "bubblewrap") and (fault := bubblewrap_fault()):
         yield f"No task can be proved or run here yet: {fault}."
     agent = Agent(settings.harness, settings.model)
@@ -208,7 +208,7 @@ def _from_home(path: Path) -> str:
 
 
 def _harness(choices: Choices) -> str:
-    harness = choices.harness or ("command" if choices.command else USUAL)
+    harness = choices.harness or ("command" if choices.command else DEFAULT_HARNESS)
     if harness not in HARNESSES:
         raise Refused(Finding("usage", f"--harness '{harness}' is unknown. {suggestion(harness, HARNESSES)}"))
     if harness == "command" and not (choices.command or "").strip():
@@ -218,7 +218,7 @@ def _harness(choices: Choices) -> str:
     return harness
 
 
-def _question(control: Arm, treatment: Arm, *others: Arm) -> str:
+def _question(control: DraftArm, treatment: DraftArm, *others: DraftArm) -> str:
     if others:
         return "Which of the treatments, if any, should take the control's place?"
     with_it, without = (arm.title[0].lower() + arm.title[1:] for arm in (treatment, control))

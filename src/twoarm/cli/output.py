@@ -20,7 +20,7 @@ HALTED, INTERRUPTED = 3, 130
 if TYPE_CHECKING:
     from rich.progress import Progress
 _PLAIN_EVERY_S, _UNCHANGED_EVERY_S = 5.0, 60.0
-_MOST_NAMED = 4
+_MAX_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Display(Listener):
             parts.append(f"about {duration((self._moved_at - self._began) / self._timed * left)} left")
         line = ", ".join(filter(None, parts))
         under_way = [f"{name} ({duration(seconds)})" for name, seconds in (flying or {}).items()]
-        running = f"Running: {listing(under_way, _MOST_NAMED)}" if under_way else ""
+        running = f"Running: {listing(under_way, _MAX_NAMED)}" if under_way else ""
         with suppress(OSError):
             if sys.stderr.isatty():
                 self._draw(f"{line}\n{running}".strip(), done, total)

@@ -10,7 +10,7 @@ import click
 
 from twoarm.cli.output import Answer, answers
 from twoarm.cli.tasks import PATH, answer_in, describe, mine, references, review, stratify
-from twoarm.harnesses.registry import BUILT_IN, HARNESSES, USUAL
+from twoarm.harnesses.registry import BUILT_IN, DEFAULT_HARNESS, HARNESSES
 
 if TYPE_CHECKING:
     from twoarm.authoring.init import Choices
@@ -24,7 +24,9 @@ SANDBOXES = click.Choice(["auto", "bubblewrap", "docker", "none"])
     "--treatment", type=PATH, multiple=True, help="Instructions, a skill, or a folder to lay in. May be repeated."
 )
 @click.option("--control", type=PATH, help="The same for the control arm. Default: what a treatment replaces.")
-@click.option("--harness", metavar="NAME", help=f"{', '.join(BUILT_IN)}, or an installed one. Default: {USUAL}.")
+@click.option(
+    "--harness", metavar="NAME", help=f"{', '.join(BUILT_IN)}, or an installed one. Default: {DEFAULT_HARNESS}."
+)
 @click.option("--model", metavar="NAME", help="Default: the agent's usual one.")
 @click.option("--command", metavar="COMMAND", help="Any other agent, which reads its prompt on standard input.")
 @click.option("--cap", type=float, default=2, metavar="USD", help="The most that one session may spend. Default: 2.")
@@ -57,7 +59,7 @@ def init(folder: Path, /, directory: Path | None, **asked: Any) -> Answer:
     starting.refuse_existing_study(target)
     choices = starting.Choices(**asked)
     if sys.stdin.isatty() and sys.stderr.isatty():
-        choices = _ask(choices, starting.USUAL_CEILING)
+        choices = _ask(choices, starting.DEFAULT_CEILING)
     return answer_in(starting.init(target, choices), init_text, target)
 
 
@@ -66,7 +68,9 @@ def _ask(given: "Choices", ceiling: float) -> "Choices":
         asked = getattr(given, name) is None
         return replace(given, **{name: click.prompt(question, err=True, **how)}) if asked else given
 
-    given = given if given.command else ask("harness", "Agent", type=click.Choice(list(HARNESSES)), default=USUAL)
+    given = (
+        given if given.command else ask("harness", "Agent", type=click.Choice(list(HARNESSES)), default=DEFAULT_HARNESS)
+    )
     if (harness := HARNESSES.get(given.harness or "command")) and harness.needs == "model":
         given = ask("model", "Model", default=harness.usual_model)
     elif harness:

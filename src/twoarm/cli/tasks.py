@@ -79,9 +79,9 @@ def mine(folder: Path, /, **asked: Any) -> Answer:
     """
     from twoarm.authoring.messages import mine_text
     from twoarm.authoring.mining import mine as mining
-    from twoarm.authoring.mining.request import Request
+    from twoarm.authoring.mining.request import MineRequest
 
-    return answer_in(mining.mine(folder, Request(**asked), tell), mine_text, folder)
+    return answer_in(mining.mine(folder, MineRequest(**asked), tell), mine_text, folder)
 
 
 @click.command()
@@ -116,7 +116,7 @@ def stratify(folder: Path, /, **asked: Any) -> Answer:
     from twoarm.authoring.messages import stratify_text
     from twoarm.authoring.tasks import stratify as stratifying
 
-    return answer_in(stratifying.stratify(folder, stratifying.Request(**asked)), stratify_text, folder)
+    return answer_in(stratifying.stratify(folder, stratifying.StratifyRequest(**asked)), stratify_text, folder)
 
 
 @click.command()
@@ -133,9 +133,9 @@ def references(folder: Path, /, **asked: Any) -> Answer:
     and shows what its tests printed. No agent runs.
     """
     from twoarm.authoring.messages import references_text
-    from twoarm.authoring.tasks.references import Request, prove_references
+    from twoarm.authoring.tasks.references import ReferencesRequest, prove_references
 
-    document = prove_references(folder, Request(**asked), tell)
+    document = prove_references(folder, ReferencesRequest(**asked), tell)
     sound = document.tasks and all(task.ok for task in document.tasks)
     return answer_in(document, references_text, folder, 0 if sound else 1)
 
@@ -174,4 +174,4 @@ def describe(folder: Path, /, **asked: Any) -> Answer:
     from twoarm.authoring.messages import describe_text
     from twoarm.authoring.tasks import describe as describing
 
-    return answer_in(describing.describe(folder, describing.Request(**asked), tell), describe_text, folder)
+    return answer_in(describing.describe(folder, describing.DescribeRequest(**asked), tell), describe_text, folder)

@@ -11,14 +11,14 @@ from twoarm.cli.parameters import seconds, suite_argument
 
 if TYPE_CHECKING:
     from twoarm.analysis.suites import Summary
-    from twoarm.api.operations import Ran
+    from twoarm.api.operations import RunResult
     from twoarm.study.load import Study
     from twoarm.trial.stopping import Progress
 
 NOMINAL = "The demo's costs are nominal: $0.01 a test run, which nobody pays."
 
 
-def _ended(ran: "Ran", closing: str) -> Answer:
+def _ended(ran: "RunResult", closing: str) -> Answer:
     from twoarm.render.summary import summary_text
     from twoarm.render.summary_json import summary_json
     from twoarm.render.text import blocks
@@ -77,9 +77,9 @@ def check(folder: Path) -> Answer:
 @click.pass_obj
 def register(folder: Path, suite: str, accept_underpowered: bool, jobs: int) -> Answer:
     """Prove a suite's tasks, check its power, and seal its plan. Costs nothing."""
-    from twoarm.job.worker import Keeper
+    from twoarm.job.worker import ForkServer
 
-    with Keeper() as keeper:
+    with ForkServer() as fork_server:
         from twoarm.api import operations
         from twoarm.api.operations import command_line
         from twoarm.cli.output import Display
@@ -88,7 +88,7 @@ def register(folder: Path, suite: str, accept_underpowered: bool, jobs: int) -> 
 
         study = Study(folder)
         with Display() as display:
-            sealed = operations.register(study, suite, accept_underpowered, jobs, display, keeper)
+            sealed = operations.register(study, suite, accept_underpowered, jobs, display, fork_server)
     for warning in sealed.warnings:
         tell(f"Warning: {warning}")
     closing = f"Commit the study now, so that the plan is on record. Next: {command_line(study, 'run', suite)}"
@@ -122,9 +122,9 @@ def run(
     """Run a suite, or resume it. This is what spends money."""
     if dry_run:
         return _dry_run(folder, suite)
-    from twoarm.job.worker import Keeper
+    from twoarm.job.worker import ForkServer
 
-    with Keeper() as keeper:
+    with ForkServer() as fork_server:
         from twoarm.api import operations
         from twoarm.api.operations import command_line
         from twoarm.cli.output import Display
@@ -134,7 +134,7 @@ def run(
         study = Study(folder)
         options = Options(jobs, ceiling, max_wait, cluster, pause_at_ceiling, finish)
         with Display() as display:
-            ran = operations.run(study, suite, options, display, keeper)
+            ran = operations.run(study, suite, options, display, fork_server)
     registered = study.suite(suite).sound().registration
     following = ("report", suite, "--out", "report.html") if registered else ("power", "--from", suite)
     return _ended(ran, f"Next: {command_line(study, *following)}")
@@ -184,9 +184,9 @@ def amend(folder: Path, suite: str, ceiling: float | None, withdraw: str | None,
 
 
 def _changed(study: "Study", suite: str, summary: "Summary", progress: "Progress") -> Answer:
-    from twoarm.api.operations import Ran, command_line
+    from twoarm.api.operations import RunResult, command_line
     from twoarm.trial.cost_projection import paused_words
 
     resume = command_line(study, "run", suite, *["--pause-at-ceiling"] * progress.pausing)
     going_on = paused_words(progress) if progress.paused else f"Resume with: {resume}"
-    return _ended(Ran(summary), "" if progress.finished else going_on)
+    return _ended(RunResult(summary), "" if progress.finished else going_on)

@@ -114,7 +114,7 @@ def ends_of(path: Path, most_bytes: int = 1 << 20) -> str:
 
 
 @contextmanager
-def turn_at(path: str) -> Iterator[None]:
+def file_lock(path: str) -> Iterator[None]:
     """Waits while another process has its turn. One that dies gives it up."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(f"{path}.lock", "wb") as lock:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from decimal import ROUND_HALF_UP, Decimal
 
 # Far beyond any real bill, and small enough that sums stay exact in JSON.
-MOST_USD = 1_000_000_000
+MAX_USD = 1_000_000_000
 
 
 def to_micro(usd: float | Decimal) -> int:

@@ -162,7 +162,7 @@ def copy_some(source: str, target: str, names: Iterable[str]) -> None:
         copy_file(f"{source}/{name}", f"{target}/{name}")
 
 
-def lay_over(
+def overlay(
     source: str, top: str, into: str = ".", only: Container[str] | None = None, *, through_links: bool = False
 ) -> list[str]:
     """Lay a folder's files, or one file, into a tree, in place of whatever is at their paths. Returns those paths.

@@ -9,12 +9,12 @@ from msgspec import Struct
 from twoarm.core.files import read_small
 from twoarm.core.money import to_micro, to_usd
 from twoarm.harnesses.lenient_json import Flag, Given, Text, read
-from twoarm.harnesses.logs import MOST_CHARACTERS, Steps
+from twoarm.harnesses.logs import MAX_CHARACTERS, Steps
 from twoarm.harnesses.protocol import Agent, Ending, Harness, Report, Session, StepKind, Tokens, Usage
 
 VOID_EXIT = 75
-MOST_SESSION_USD = 1_000_000
-MOST_SESSION_TOKENS = 10**12
+MAX_SESSION_USD = 1_000_000
+MAX_SESSION_TOKENS = 10**12
 
 
 def _amount(value: object, most: int) -> float | None:
@@ -26,9 +26,9 @@ def _label(value: object) -> str | None:
 
 
 class _Written(Struct):
-    cost_usd: Annotated[float | None, lambda value: _amount(value, MOST_SESSION_USD)]
-    input_tokens: Annotated[float | None, lambda value: _amount(value, MOST_SESSION_TOKENS)]
-    output_tokens: Annotated[float | None, lambda value: _amount(value, MOST_SESSION_TOKENS)]
+    cost_usd: Annotated[float | None, lambda value: _amount(value, MAX_SESSION_USD)]
+    input_tokens: Annotated[float | None, lambda value: _amount(value, MAX_SESSION_TOKENS)]
+    output_tokens: Annotated[float | None, lambda value: _amount(value, MAX_SESSION_TOKENS)]
     model: Annotated[str | None, _label]
     version: Annotated[str | None, _label]
     rate_limited: Flag
@@ -42,7 +42,7 @@ class _Line(Struct):
     delegated: Given
 
 
-class Command(Harness):
+class CommandAgent(Harness):
     needs = "command"
 
     def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
@@ -102,7 +102,7 @@ class _Conversation:
 
     def _read_steps(self) -> tuple[str, ...]:
         """Returns warnings."""
-        if (content := read_small(self._steps_file, MOST_CHARACTERS)) is None:
+        if (content := read_small(self._steps_file, MAX_CHARACTERS)) is None:
             self._steps.whole = False
             return ("the steps file was too large, or no plain file",) * os.path.lexists(self._steps_file)
         lines = content.split(b"\n")

@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 from msgspec import Struct, structs
 
 from twoarm.core.files import read_small, replace_whole
-from twoarm.core.money import MOST_USD
+from twoarm.core.money import MAX_USD
 
 Shape = TypeVar("Shape")
 _NAME = re.compile(r"[\w.:/@+\[\]-]{1,200}", re.ASCII)
@@ -26,9 +26,7 @@ def name(value: object) -> str:
 Name = Annotated[str, name]
 Text = Annotated[str, lambda value: value if isinstance(value, str) else ""]
 Count = Annotated[int, lambda value: value if type(value) is int and 0 <= value <= 10**10 else 0]
-Amount = Annotated[
-    float | None, lambda value: value if type(value) in (int, float) and 0 <= value <= MOST_USD else None
-]
+Amount = Annotated[float | None, lambda value: value if type(value) in (int, float) and 0 <= value <= MAX_USD else None]
 Flag = Annotated[bool | None, lambda value: value if isinstance(value, bool) else None]
 Given = Annotated[bool, bool]
 Argument = Annotated[str, lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]

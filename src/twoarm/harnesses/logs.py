@@ -10,13 +10,13 @@ from twoarm.core.files import open_regular
 from twoarm.harnesses.lenient_json import Shape, parse, shaped
 from twoarm.harnesses.protocol import Session, Step, StepKind
 
-LONGEST_LINE = 16 << 20
-MOST_ENTRIES = 5_000
-MOST_BYTES = 2 << 30
-MOST_STEPS = 20_000
-MOST_CHARACTERS = 50_000_000
-LONGEST_TEXT = 20_000
-LONGEST_RESULT = 1_000
+MAX_LINE_LENGTH = 16 << 20
+MAX_ENTRIES = 5_000
+MAX_BYTES = 2 << 30
+MAX_STEPS = 20_000
+MAX_CHARACTERS = 50_000_000
+MAX_TEXT_LENGTH = 20_000
+MAX_RESULT_LENGTH = 1_000
 # For each tool that is more than a `tool`: its kind of step, and the argument that is the step's text.
 Tools = Mapping[str, tuple[StepKind, str]]
 
@@ -27,7 +27,7 @@ class LogFolder:
     def __init__(self, folder: Path, wanted: bytes) -> None:
         self._folder = folder
         self._wanted = re.compile(wanted)
-        self._bytes_left = MOST_BYTES
+        self._bytes_left = MAX_BYTES
         self.damaged = False
         self._sizes = dict(self._files())
         self._offsets = dict(self._sizes)
@@ -56,10 +56,10 @@ class LogFolder:
         with file:
             file.seek(self._offsets[path])
             # The rest of a line that was too long to keep is not JSON, and is passed over like any unwanted line.
-            while self._bytes_left > 0 and (line := file.readline(LONGEST_LINE)):
+            while self._bytes_left > 0 and (line := file.readline(MAX_LINE_LENGTH)):
                 self._bytes_left -= len(line)
                 whole = line.endswith(b"\n")
-                if not whole and len(line) < LONGEST_LINE:
+                if not whole and len(line) < MAX_LINE_LENGTH:
                     return
                 self._offsets[path] += len(line)
                 if whole:
@@ -75,7 +75,7 @@ class LogFolder:
             try:
                 with os.scandir(folders.pop()) as listing:
                     for entry in listing:
-                        if (entries := entries + 1) > MOST_ENTRIES:
+                        if (entries := entries + 1) > MAX_ENTRIES:
                             self.damaged = True
                             return
                         if entry.is_dir(follow_symlinks=False):
@@ -99,14 +99,14 @@ class Steps:
         """`at` is a time that sorts as text. A step that is known already keeps its place and its result."""
         if kind in (StepKind.READ, StepKind.EDIT):
             text = "\n".join(map(self._relative, text.splitlines()))
-        text = _short(text, LONGEST_TEXT)
+        text = _short(text, MAX_TEXT_LENGTH)
         if kind is StepKind.MESSAGE and not text:
             return
         at, step = self._steps.get(key, (at, Step(kind, "", delegated=delegated)))
         if kind is StepKind.MESSAGE and not step.delegated and at >= self._last_at:
             self._last_at, self.last_message = at, text
         self._characters += len(text) - len(step.text)
-        self.whole &= self._characters <= MOST_CHARACTERS and (key in self._steps or len(self._steps) < MOST_STEPS)
+        self.whole &= self._characters <= MAX_CHARACTERS and (key in self._steps or len(self._steps) < MAX_STEPS)
         if self.whole:
             self._steps[key] = at, replace(step, kind=kind, text=text)
 
@@ -121,7 +121,7 @@ class Steps:
     def finish(self, key: Hashable, result: str, *, failed: bool) -> None:
         if key in self._steps:
             at, step = self._steps[key]
-            self._steps[key] = at, replace(step, result=_short(result, LONGEST_RESULT), failed=failed)
+            self._steps[key] = at, replace(step, result=_short(result, MAX_RESULT_LENGTH), failed=failed)
 
     def in_order(self) -> tuple[Step, ...] | None:
         """A count that is too small would bend an outcome, so part of the steps is as none."""

@@ -9,15 +9,15 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
-from twoarm.core.money import MOST_USD, to_micro
+from twoarm.core.money import MAX_USD, to_micro
 from twoarm.harnesses.protocol import Agent, Price, Tokens, Usage
 
 # A provider's path or Bedrock's region and vendor before the name; a context size or Bedrock's version after it.
 _DECORATION = re.compile(r"^.*/|(?<![^/])([a-z-]+\.)+(?=[a-z])|\[\w+\]$|-v\d+(:\w+)+$|-v\d+(?=@)")
 _RELEASE = re.compile(r"(-(preview|exp))?([-@](?P<date>\d{8}|\d{4}-\d\d-\d\d|\d\d-\d\d|\d\d-\d{4}|\d{4}|00\d))?$")
 # Far past any real session. They bound what a forged log can make us hold.
-MOST_REQUESTS = 50_000
-MOST_MODELS = 32
+MAX_REQUESTS = 50_000
+MAX_MODELS = 32
 # Models whose weights are not published. Any other may be run anywhere, so its name alone does not give its price.
 _HOSTED_ONLY = re.compile(r"claude-|gemini-|grok-|gpt-\d|o\d|codex-")
 _BEDROCK_ID = re.compile(r"([a-z-]+\.){1,2}[a-z]")
@@ -154,7 +154,7 @@ class Bill:
         earlier, earlier_usd = self._requests.get(key, (None, Decimal()))
         if earlier and (total(earlier.tokens), earlier.web_searches) >= (total(request.tokens), request.web_searches):
             return
-        if len(self._requests) >= MOST_REQUESTS or len({*self._tokens, request.model}) > MOST_MODELS:
+        if len(self._requests) >= MAX_REQUESTS or len({*self._tokens, request.model}) > MAX_MODELS:
             self.overflowed = True
             return
         if (usd := cost(request, self._declared)) is None:
@@ -174,7 +174,7 @@ class Bill:
     def so_far(self) -> Usage:
         """For the cap, which must still bite when a model has no price: that model counts at the main one's."""
         tokens = {model: tokens for model, tokens in self._tokens.items() if total(tokens)}
-        return Usage(to_micro(min(self._usd, Decimal(MOST_USD))), tokens)
+        return Usage(to_micro(min(self._usd, Decimal(MAX_USD))), tokens)
 
     def settled(self, *, complete: bool) -> Usage:
         known = complete and not self.overflowed and self.unpriced_model is None

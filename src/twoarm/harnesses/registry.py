@@ -8,13 +8,13 @@ from twoarm.core.errors import Finding, Refused
 from twoarm.harnesses.protocol import Harness
 
 BUILT_IN = {
-    "command": "twoarm.harnesses.command:Command",
+    "command": "twoarm.harnesses.command:CommandAgent",
     "claude-code": "twoarm.harnesses.claude_code:ClaudeCode",
     "codex": "twoarm.harnesses.codex:Codex",
     "gemini-cli": "twoarm.harnesses.gemini_cli:GeminiCli",
     "opencode": "twoarm.harnesses.opencode:OpenCode",
 }
-USUAL = "claude-code"
+DEFAULT_HARNESS = "claude-code"
 
 
 @cache

@@ -11,7 +11,7 @@ from twoarm.core.errors import counted, listing
 from twoarm.harnesses.ignored_files import Kind
 from twoarm.harnesses.lenient_json import Text, parse, shaped, strings_in
 
-MOST_LINES_SHOWN = 4
+MAX_LINES_SHOWN = 4
 # The model never sees these keys.
 _BOOKKEEPING = frozenset({"metadata", "client_metadata", "prompt_cache_key", "id", "cache_control", "type", "role"})
 # Ids and times differ between any two sessions. A commit's hash and a drawing of the folder differ with any file.
@@ -66,7 +66,7 @@ def difference(control: FirstRequest, treatment: FirstRequest) -> str:
     for verb, tools in (("gained", treatment.tools - control.tools), ("lost", control.tools - treatment.tools)):
         said += [f"tools {verb}: {listing(sorted(tools))}"] if tools else []
     shown = [
-        f"{sign} {line}" for sign, lines in (("+", added), ("-", removed)) for line in list(lines)[:MOST_LINES_SHOWN]
+        f"{sign} {line}" for sign, lines in (("+", added), ("-", removed)) for line in list(lines)[:MAX_LINES_SHOWN]
     ]
     return "; ".join(said) + "." + "".join(f"\n    {printable(line, 110)}" for line in shown)
 

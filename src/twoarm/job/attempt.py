@@ -13,8 +13,8 @@ from twoarm.core.version import JOB_RULES
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job import sessions as behaviour
 from twoarm.job.changes import changes_since, file_diffs
-from twoarm.job.context import Site
-from twoarm.job.gates.grading import GateResult, judge
+from twoarm.job.context import WorkerContext
+from twoarm.job.gates.grading import GateResult, run_gates
 from twoarm.job.gates.verify import counts_of
 from twoarm.job.judge import ask, keep_diff, telling_paths
 from twoarm.job.proof import apply_reference
@@ -24,16 +24,15 @@ from twoarm.job.spending import Spending
 from twoarm.job.variables import Secrets
 from twoarm.job.workspace import Workspace
 from twoarm.trial.events import TASK_BROKEN
-from twoarm.trial.records import GateRecord, JobOutcome, JobResults, Program
+from twoarm.trial.records import DIFF, GateRecord, JobOutcome, JobResults, ProgramRecord
 
 _CANNOT_START = (126, 127)
-DIFF = "changes.diff"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 # Programs fail in their own ways on a full disk, so the space left is the only sign that they share.
-_LEAST_FREE_BYTES = 1 << 20
+_MIN_FREE_BYTES = 1 << 20
 
 
-def require_working_task(site: Site, job: JobSpec, gates: Mapping[str, GateResult], secrets: Secrets) -> None:
+def require_working_task(site: WorkerContext, job: JobSpec, gates: Mapping[str, GateResult], secrets: Secrets) -> None:
     """Raises Void if the job's failure says nothing of its agent. That names neither the job nor its arm."""
     failed = {name: gate for name, gate in gates.items() if not gate.passed and gate.exit_code is not None}
     if failed and job.task.references:
@@ -51,7 +50,7 @@ def require_working_task(site: Site, job: JobSpec, gates: Mapping[str, GateResul
     return None
 
 
-def _require_passing_reference(site: Site, job: JobSpec, names: set[str], secrets: Secrets) -> None:
+def _require_passing_reference(site: WorkerContext, job: JobSpec, names: set[str], secrets: Secrets) -> None:
     # The second grading has every gate, since one may need what another has built.
     for rules in (_only(job.rules, names), job.rules):
         failures = _failures(site, job, rules, secrets, solved=True)
@@ -66,7 +65,9 @@ def _only(rules: Rules, names: set[str]) -> Rules:
     return replace(rules, gates=tuple(gate for gate in rules.gates if gate.id in names), outcomes=())
 
 
-def _failures(site: Site, job: JobSpec, rules: Rules, secrets: Secrets, *, solved: bool) -> dict[str, GateResult]:
+def _failures(
+    site: WorkerContext, job: JobSpec, rules: Rules, secrets: Secrets, *, solved: bool
+) -> dict[str, GateResult]:
     """The gates that fail in a fresh workspace of the job's arm. All do, if it can no longer be built."""
     with Workspace(site, job.task, secrets) as workspace:
         try:
@@ -77,7 +78,7 @@ def _failures(site: Site, job: JobSpec, rules: Rules, secrets: Secrets, *, solve
             return {gate.id: GateResult(False, "its workspace could not be built", void.output) for gate in rules.gates}
         if solved:
             apply_reference(workspace)
-        return {name: gate for name, gate in judge(workspace, start, rules, None).gates.items() if not gate.passed}
+        return {name: gate for name, gate in run_gates(workspace, start, rules, None).gates.items() if not gate.passed}
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Attempt:
     dearest_session: int = 0
 
 
-def attempt(site: Site, job: JobSpec, logs: str) -> Attempt:
+def attempt(site: WorkerContext, job: JobSpec, logs: str) -> Attempt:
     """Whatever goes wrong, the spend is returned."""
     spending, secrets = Spending(logs, job.rules.cap_microusd), secrets_of(site, job.arm, job.rules)
     results, void = None, None
@@ -122,8 +123,8 @@ def attempt(site: Site, job: JobSpec, logs: str) -> Attempt:
     return Attempt(started, *cost, void, None if void else results, spending.unbounded, spending.dearest_session)
 
 
-def _require_space(site: Site) -> None:
-    if shutil.disk_usage(site.scratch).free < _LEAST_FREE_BYTES:
+def _require_space(site: WorkerContext) -> None:
+    if shutil.disk_usage(site.scratch).free < _MIN_FREE_BYTES:
         raise Void("disk_full", "the disk that holds the workspaces is full; TMPDIR moves them")
 
 
@@ -150,7 +151,7 @@ def _play(
     judged_diff = keep_diff(workspace, start, logs, diffs, is_telling) if is_telling else None
     entries = tuple(session.entry for session in sessions)
     unfinished = next((f"session {each.index} ended in {each.ended}" for each in entries if each.is_error), None)
-    judgement = judge(workspace, start, job.rules, unfinished)
+    judgement = run_gates(workspace, start, job.rules, unfinished)
     version = next((session.version for session in sessions if session.version), None)
     completed = all(gate.passed for gate in judgement.gates.values())
     declared_done = all(map(behaviour.declares_done, sessions[-1].last_words))
@@ -158,7 +159,7 @@ def _play(
     steps = [step for session in sessions for step in session.steps or ()] if told else None
     turns = None if any(each.turns is None for each in entries) else sum(each.turns or 0 for each in entries)
     results = JobResults(
-        harness=Program(job.arm.harness, version, len(HARNESSES[job.arm.harness].revisions)),
+        harness=ProgramRecord(job.arm.harness, version, len(HARNESSES[job.arm.harness].revisions)),
         model_requested=job.arm.model,
         models_reported=tuple(sorted({used.model or "" for entry in entries for used in entry.models or ()})),
         sandbox=workspace.site.sandbox.name,

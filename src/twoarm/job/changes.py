@@ -16,12 +16,12 @@ from twoarm.core.errors import counted
 from twoarm.core.files import open_regular, read_small
 
 _Signature = tuple[int, int, int, int]
-MOST_NAMES = 1000
-_MOST_SHOWN_BYTES = 1 << 20
-_MOST_COUNTED_BYTES = 16 << 20
-_MOST_TEXT_BYTES = 12 << 20
-_MOST_LINES = 20_000
-_MOST_SECONDS = 5
+MAX_NAMES = 1000
+_MAX_SHOWN_BYTES = 1 << 20
+_MAX_COUNTED_BYTES = 16 << 20
+_MAX_TEXT_BYTES = 12 << 20
+_MAX_LINES = 20_000
+_MAX_SECONDS = 5
 _CACHES = b"__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\nnode_modules/\n.git/\n"
 # Python's environments and Cargo's builds say what they are.
 _MARKS_OF_TOOLS = ("pyvenv.cfg", "CACHEDIR.TAG")
@@ -53,7 +53,7 @@ class Snapshot:
         now = _clock_at(folder)
         self._doubtful = {name for name, signature in self.files.items() if signature[0] >= now}
 
-    def departures(self) -> Iterator[str]:
+    def changed_paths(self) -> Iterator[str]:
         """Every path that is new or changed, and then those that are gone."""
         trees.ensure_folder(self.folder)
         unseen = set(self.files)
@@ -83,7 +83,7 @@ class Snapshot:
     def kind(self, name: str) -> int:
         return stat.S_IFMT(self.files[name][3])
 
-    def put_back(self, name: str) -> None:
+    def restore(self, name: str) -> None:
         """A file that is new, or of which no copy was kept, is deleted."""
         path = trees.clear_way(self.folder, name)
         if self.has_copy(name):
@@ -111,17 +111,17 @@ class Changes:
 
     @property
     def listed(self) -> list[str]:
-        return sorted(self.names[:MOST_NAMES])
+        return sorted(self.names[:MAX_NAMES])
 
     @property
     def left_out(self) -> int:
-        return len(self.names[MOST_NAMES:]) + sum(self.generated.values())
+        return len(self.names[MAX_NAMES:]) + sum(self.generated.values())
 
     def notes(self) -> Iterator[str]:
         for folder, files in sorted(self.generated.items())[:20]:
             yield f"Left out: {counted(files, 'new file')} under {folder}, which a tool made or its .gitignore covers."
-        if cut := len(self.names[MOST_NAMES:]):
-            yield f"Left out: {counted(cut, 'more changed file')}, past the first {MOST_NAMES:,}."
+        if cut := len(self.names[MAX_NAMES:]):
+            yield f"Left out: {counted(cut, 'more changed file')}, past the first {MAX_NAMES:,}."
 
 
 @dataclass(frozen=True)
@@ -153,13 +153,13 @@ def changes_since(start: Snapshot) -> Changes:
         if folder not in old_folders:
             if any(os.path.lexists(f"{start.folder}/{folder}{mark}") for mark in _MARKS_OF_TOOLS):
                 return _patterns(b"*")
-            return _patterns(read_small(f"{start.folder}/{folder}.gitignore", _MOST_SHOWN_BYTES) or b"")
-        own = read_small(f"{start.copy}/{folder}.gitignore", _MOST_SHOWN_BYTES) or b""
+            return _patterns(read_small(f"{start.folder}/{folder}.gitignore", _MAX_SHOWN_BYTES) or b"")
+        own = read_small(f"{start.copy}/{folder}.gitignore", _MAX_SHOWN_BYTES) or b""
         return _patterns(own if folder else _CACHES + own)
 
     groups: dict[str, str] = {}
     generated: Counter[str] = Counter()
-    for name in start.departures():
+    for name in start.changed_paths():
         if name in start.ignored:
             continue
         folders = _folders(name)
@@ -176,13 +176,13 @@ def changes_since(start: Snapshot) -> Changes:
 
 def file_diffs(start: Snapshot, changes: Changes) -> Iterator[FileDiff]:
     """The listed files first. What is too large or too late to show has no text, but its lines are still counted."""
-    deadline, room = time.process_time() + _MOST_SECONDS, _MOST_TEXT_BYTES
-    for index, name in enumerate([*changes.listed, *changes.names[MOST_NAMES:]]):
+    deadline, room = time.process_time() + _MAX_SECONDS, _MAX_TEXT_BYTES
+    for index, name in enumerate([*changes.listed, *changes.names[MAX_NAMES:]]):
         existed, exists = name in start.files, _reachable(start.folder, name)
         before = _lines(f"{start.copy}/{name}") if existed else []
         after = _lines(f"{start.folder}/{name}") if exists else []
         old, new = map(os.fsencode, (f"a/{name}" if existed else os.devnull, f"b/{name}" if exists else os.devnull))
-        brief = b"Files %b and %b differ\n" % (old, new) if index < MOST_NAMES else b""
+        brief = b"Files %b and %b differ\n" % (old, new) if index < MAX_NAMES else b""
         if before is None or after is None or before == after:
             yield FileDiff(name, brief, 0)
         elif not brief or _too_large(before) or _too_large(after) or room < 0 or time.process_time() > deadline:
@@ -196,7 +196,7 @@ def file_diffs(start: Snapshot, changes: Changes) -> Iterator[FileDiff]:
 
 
 def _too_large(lines: list[bytes]) -> bool:
-    return len(lines) > _MOST_LINES or sum(map(len, lines)) > _MOST_SHOWN_BYTES
+    return len(lines) > _MAX_LINES or sum(map(len, lines)) > _MAX_SHOWN_BYTES
 
 
 def _reachable(top: str, name: str) -> bool:
@@ -206,5 +206,5 @@ def _reachable(top: str, name: str) -> bool:
 
 
 def _lines(path: str) -> list[bytes] | None:
-    content = read_small(path, _MOST_COUNTED_BYTES)
+    content = read_small(path, _MAX_COUNTED_BYTES)
     return None if content is None or b"\0" in content else content.splitlines(keepends=True)

@@ -14,18 +14,30 @@ from typing import NamedTuple, Self
 from twoarm.core import trees
 from twoarm.job.python_project import PythonProject, python_project
 from twoarm.job.spec import Input, TaskSpec, Void
-from twoarm.job.supervisor import Exit, Launcher, NotStarted, Program, Sink, Supervisor, Transcript
+from twoarm.job.supervisor import Exit, Launcher, NotStarted, Sink, Supervised, Supervisor, Transcript
 from twoarm.job.variables import Secrets, UsersHome
-from twoarm.sandbox.base import HOME, INPUTS, SHARED, TMP, WORK, Command, Environment, Launch, Room, Unavailable, Walls
+from twoarm.sandbox.base import (
+    HOME,
+    INPUTS,
+    SHARED,
+    TMP,
+    WORK,
+    Command,
+    Environment,
+    SandboxConfig,
+    SandboxInstance,
+    SandboxLaunch,
+    Unavailable,
+)
 from twoarm.sandbox.network import Proxy
 
 
 @dataclass(frozen=True)
-class Site:
+class WorkerContext:
     """`scratch` holds the private copy of the inputs, the templates of workspaces, and each running job's folder."""
 
     scratch: str
-    walls: Walls
+    sandbox_config: SandboxConfig
     sandbox: Environment
     sandbox_fault: str | None
     supervisor: Supervisor
@@ -48,7 +60,7 @@ class Site:
 
     @cached_property
     def users_home(self) -> UsersHome:
-        return UsersHome(self.walls.expose, self.environment["PATH"])
+        return UsersHome(self.sandbox_config.expose, self.environment["PATH"])
 
     def path(self, item: str | Input) -> str:
         return f"{self.inputs}/{item.path}" if isinstance(item, Input) else item
@@ -64,7 +76,7 @@ def python_path_with(folder: str) -> str:
     return f'export PYTHONPATH={shlex.quote(folder)}"${{PYTHONPATH:+:$PYTHONPATH}}"'
 
 
-class Quarters:
+class JobContext:
     """`logs` is the folder for the output of its commands, if that is to be kept.
 
     With `hosts`, sessions and gates reach those and nothing else, whatever the task's network.
@@ -72,7 +84,7 @@ class Quarters:
 
     def __init__(
         self,
-        site: Site,
+        site: WorkerContext,
         task: TaskSpec,
         secrets: Secrets | None = None,
         logs: str | None = None,
@@ -91,40 +103,42 @@ class Quarters:
     def __exit__(self, *_: object) -> None:
         self._close_proxy()
         if "room" in vars(self):
-            self.room.close()
+            self.instance.close()
         self.site.used_folders.append(self.top)
 
     @cached_property
-    def room(self) -> Room:
+    def instance(self) -> SandboxInstance:
         try:
-            return self.site.sandbox.room(self.top, self.site.environment, self.task.fixture.container, self._supervise)
+            return self.site.sandbox.instance(
+                self.top, self.site.environment, self.task.fixture.container, self._supervise
+            )
         except Unavailable as fault:
             raise Void("image_failed", str(fault), fault.output) from None
 
-    def _supervise(self, launch: Launch, timeout_s: float) -> str | None:
+    def _supervise(self, launch: SandboxLaunch, timeout_s: float) -> str | None:
         with self.transcript("image.log") as output:
-            ended = self.site.supervisor.run(Program((), "/", {}, timeout_s, lambda *_: launch, output.write))
+            ended = self.site.supervisor.run(Supervised((), "/", {}, timeout_s, lambda *_: launch, output.write))
         ended.raise_if_void()
         return None if ended.ok else output.ending()
 
     @property
     def seen_at(self) -> str:
-        return self.room.work
+        return self.instance.work
 
     @property
     def home_seen_at(self) -> str:
-        return self.room.home
+        return self.instance.home
 
     @property
     def has_users_home(self) -> bool:
         """A container has its image's tools instead."""
-        return not self.room.furniture
+        return not self.instance.image_files
 
     @property
     def environment(self) -> dict[str, str]:
-        variables = dict(self.room.variables)
+        variables = dict(self.instance.variables)
         if self.has_users_home:
-            variables["PATH"] = self.site.users_home.path_with(self.room.home, variables["PATH"])
+            variables["PATH"] = self.site.users_home.path_with(self.instance.home, variables["PATH"])
         return variables
 
     @property
@@ -143,7 +157,7 @@ class Quarters:
         last = self._proxies[-1:]
         return [self.secrets.mask_text(host) for proxy in last if not proxy.passed for host in sorted(proxy.refused)]
 
-    def walls(
+    def sandbox_config(
         self,
         writable: Iterable[str] = (),
         readable: Iterable[str] = (),
@@ -157,12 +171,12 @@ class Quarters:
         if hosts is None and (reach := self.task.reach):
             hosts = [*reach.hosts, *(provider if reach.provider else ())]
 
-        def launch(argv: Sequence[str], variables: Mapping[str, str]) -> Launch:
+        def launch(argv: Sequence[str], variables: Mapping[str, str]) -> SandboxLaunch:
             self._close_proxy()
             proxy = None if preparing or hosts is None else Proxy(hosts)
             self._proxies += [proxy] if proxy else []
             command = Command(argv, variables, [*self._exchanges, *writable], [*readable], proxy, user, preparing)
-            return self.room.launch(self._importing_workspace(command))
+            return self.instance.launch(self._importing_workspace(command))
 
         return launch
 
@@ -181,7 +195,7 @@ class Quarters:
         folder = self.own_folder()
         command = replace(command, writable=[*command.writable, folder], project=project.packages)
         Path(folder, "sitecustomize.py").write_text(project.sitecustomize(self.seen_at), encoding="utf-8")
-        if self.room.furniture:
+        if self.instance.image_files:
             return replace(
                 command, argv=["/bin/sh", "-c", f'{python_path_with(folder)}; exec "$@"', "sh", *command.argv]
             )
@@ -193,7 +207,7 @@ class Quarters:
             proxy.close()
 
     def own_folder(self) -> str:
-        """A fresh folder outside the workspace, for `walls`. Commands see it at the same path."""
+        """A fresh folder outside the workspace, for `sandbox_config`. Commands see it at the same path."""
         trees.ensure_folder(f"{self.top}/{SHARED}")
         return tempfile.mkdtemp(prefix="", dir=f"{self.top}/{SHARED}")
 
@@ -219,19 +233,19 @@ class Quarters:
         *,
         apart: bool = False,
         hear: Sink | None = None,
-        walls: Launcher | None = None,
+        sandbox_config: Launcher | None = None,
         timeout_s: float | None = None,
     ) -> Ran:
         """With `apart`, the result's output is standard output alone. `hear` gets all of that output."""
         argv, variables = ("/bin/sh", "-c", command), self.environment | dict(env)
-        return self.run(argv, log, variables, walls, apart=apart, hear=hear, timeout_s=timeout_s)
+        return self.run(argv, log, variables, sandbox_config, apart=apart, hear=hear, timeout_s=timeout_s)
 
     def run(
         self,
         argv: Sequence[str],
         log: str,
         env: dict[str, str],
-        walls: Launcher | None = None,
+        sandbox_config: Launcher | None = None,
         *,
         apart: bool = False,
         hear: Sink | None = None,
@@ -245,8 +259,10 @@ class Quarters:
         self.mend_folders()
         try:
             with self.transcript(f"{log}.log") as output, self.transcript(f"{log}.err.log") as error:
-                walls, sink = walls or self.walls(), error.write if apart else None
-                program = Program(argv, self.folder, env, timeout_s or self.task.timeout_s, walls, on_output, sink)
+                sandbox_config, sink = sandbox_config or self.sandbox_config(), error.write if apart else None
+                program = Supervised(
+                    argv, self.folder, env, timeout_s or self.task.timeout_s, sandbox_config, on_output, sink
+                )
                 ended = self.site.supervisor.run(program)
         except NotStarted as failure:
             raise Void("not_started", f"a command could not be started: {failure}", output.ending()) from None

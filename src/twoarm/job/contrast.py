@@ -9,26 +9,26 @@ from twoarm.core import trees
 from twoarm.core.files import read_small
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.changes import Snapshot
-from twoarm.job.context import Site
+from twoarm.job.context import WorkerContext
 from twoarm.job.sessions import agent_of
 from twoarm.job.spec import ArmSpec, TaskSpec, Treatment, Void
 from twoarm.job.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Contrast:
+class ArmDifference:
     """`unread` says why a harness would ignore a differing file. With a `failure`, an arm could not be prepared.
 
-    `moot` are files that differ, where the agent would all the same be told the same in both arms.
+    `ineffective` are files that differ, where the agent would all the same be told the same in both arms.
     """
 
     differs: bool = False
     unread: tuple[str, ...] = ()
     failure: Void | None = None
-    moot: tuple[str, ...] = ()
+    ineffective: tuple[str, ...] = ()
 
 
-def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contrast:
+def arm_difference(site: WorkerContext, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> ArmDifference:
     """Only paths that an arm itself touches are compared: `prepare` may write the time, which is no treatment."""
     treatments = [arm.treatment for arm in arms]
     setups_differ = len({(each.setup, each.env if each.setup else ()) for each in treatments}) > 1
@@ -48,7 +48,7 @@ def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contr
                     changed = set_up_watched(workspace, arm.treatment)
                     touched |= changed if setups_differ else set()
             except Void as void:
-                return Contrast(failure=Void(void.cause, f"in the arm {arm.id}, {void.message}", void.output))
+                return ArmDifference(failure=Void(void.cause, f"in the arm {arm.id}, {void.message}", void.output))
         differing = sorted(name for name in touched if not _alike(first.top, second.top, name))
         in_workspace = [name.removeprefix("work/") for name in differing if name.startswith("work/")]
         unread += [
@@ -62,10 +62,10 @@ def contrast(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> Contr
         ]
     # In a container, `setup` can change what no folder shows.
     if setups_differ and task.fixture.container:
-        return Contrast(True, tuple(unread))
+        return ArmDifference(True, tuple(unread))
     if not unread and len(in_workspace) == len(differing) and told[0] is not None and told[0] == told[1]:
-        return Contrast(moot=tuple(in_workspace))
-    return Contrast(bool(differing), tuple(unread))
+        return ArmDifference(ineffective=tuple(in_workspace))
+    return ArmDifference(bool(differing), tuple(unread))
 
 
 def set_up_watched(workspace: Workspace, treatment: Treatment) -> set[str]:
@@ -79,7 +79,7 @@ def set_up_watched(workspace: Workspace, treatment: Treatment) -> set[str]:
     before = {part: Snapshot(f"{workspace.top}/{part}", os.devnull) for part in watched}
     workspace.set_up(treatment)
     return {"work/.git/config"} | {
-        f"{part}/{name}" for part, snapshot in before.items() for name in snapshot.departures()
+        f"{part}/{name}" for part, snapshot in before.items() for name in snapshot.changed_paths()
     }
 
 

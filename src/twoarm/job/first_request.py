@@ -16,16 +16,16 @@ from twoarm.harnesses.program import Program as AgentProgram
 from twoarm.harnesses.protocol import Session
 from twoarm.harnesses.registry import BUILT_IN, HARNESSES
 from twoarm.harnesses.request_diff import FirstRequest, absent_files, difference, first_request, printable
-from twoarm.job.context import Site
+from twoarm.job.context import WorkerContext
 from twoarm.job.sessions import agent_of, study_files
 from twoarm.job.spec import ArmSpec, TaskSpec, Void
-from twoarm.job.supervisor import NotStarted, Program, Transcript
+from twoarm.job.supervisor import NotStarted, Supervised, Transcript
 from twoarm.job.variables import Secrets
 from twoarm.job.workspace import Workspace
 
 PROMPT = "Say that you are ready."
 TIMEOUT_S = 120
-_MOST_BYTES = 32 << 20
+_MAX_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class _Skipped(Exception):
     """Why."""
 
 
-def first_requests(site: Site, task: TaskSpec, arms: Sequence[ArmSpec]) -> FirstRequests:
+def first_requests(site: WorkerContext, task: TaskSpec, arms: Sequence[ArmSpec]) -> FirstRequests:
     """The control comes first."""
     laid = {name for arm in arms if arm.treatment.files for name, _ in trees.walk(site.path(arm.treatment.files))}
     found = FirstRequests()
@@ -78,7 +78,7 @@ def _harness(arm: ArmSpec) -> AgentProgram:
 
 
 def _first_request(
-    site: Site, task: TaskSpec, arm: ArmSpec, harness: AgentProgram, laid: Sequence[str], found: FirstRequests
+    site: WorkerContext, task: TaskSpec, arm: ArmSpec, harness: AgentProgram, laid: Sequence[str], found: FirstRequests
 ) -> FirstRequest:
     with _stub() as stub, Workspace(site, task, hosts=(stub.address,)) as workspace:
         place, folder = Path(workspace.folder), Path(workspace.own_folder())
@@ -121,12 +121,12 @@ def _start(workspace: Workspace, arm: ArmSpec, harness: AgentProgram, url: str, 
     conversation = harness.begin(replace(agent, args=(*agent.args, *args)), session)
     (folder / "prompt").write_bytes(conversation.stdin)
     with Transcript(None, Secrets()) as errors:
-        program = Program(
+        program = Supervised(
             argv=conversation.argv,
             folder=workspace.folder,
             environment={**session.environment, **conversation.environment},
             timeout_s=TIMEOUT_S,
-            walls=workspace.walls([os.fspath(folder)], study_files(workspace.site, arm)),
+            sandbox_config=workspace.sandbox_config([os.fspath(folder)], study_files(workspace.site, arm)),
             output=lambda _: None,
             error=errors.write,
             stdin=os.fspath(folder / "prompt"),
@@ -151,7 +151,7 @@ class _Refusal(BaseHTTPRequestHandler):
     server: _Stub
 
     def do_POST(self) -> None:
-        body = self.rfile.read(min(int(self.headers.get("Content-Length", 0)), _MOST_BYTES))
+        body = self.rfile.read(min(int(self.headers.get("Content-Length", 0)), _MAX_BYTES))
         if PROMPT.encode() in body and not self.server.bodies:
             self.server.bodies.append(body)
         self.send_error(400)

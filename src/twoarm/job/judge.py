@@ -8,20 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from twoarm.core import trees
-from twoarm.core.files import replace_whole, turn_at
+from twoarm.core.files import file_lock, replace_whole
 from twoarm.job.changes import FileDiff, Snapshot
-from twoarm.job.context import Site
+from twoarm.job.context import WorkerContext
 from twoarm.job.contrast import set_up_watched
 from twoarm.job.gates.grading import last_number
 from twoarm.job.sessions import run_session, text_at
-from twoarm.job.spec import JobSpec, Question, TaskSpec, Treatment, Void
+from twoarm.job.spec import JobSpec, JudgeQuestion, TaskSpec, Treatment, Void
 from twoarm.job.spending import Spending
 from twoarm.job.workspace import Workspace, path_of
 from twoarm.trial.records import JobOutcome, JobResults
 
 JUDGED_DIFF = "judged.diff"
 # More than any model reads.
-_MOST_BYTES = 8 << 20
+_MAX_BYTES = 8 << 20
 _PROMPT = """\
 You are judging a change that was made to a code base. Score it by this rubric.
 
@@ -45,7 +45,7 @@ You need no tools, and have no files. End your answer with a line that holds the
 """
 
 
-def telling_paths(site: Site, task: TaskSpec, treatments: Sequence[Treatment]) -> trees.Matcher:
+def telling_paths(site: WorkerContext, task: TaskSpec, treatments: Sequence[Treatment]) -> trees.Matcher:
     """Those that any arm lays or removes. A change to one would tell the judge which arm made it."""
     removed = trees.matcher(tuple(glob for each in treatments for glob in each.remove))
     laid = {name for each in treatments if each.files for name, _ in trees.walk(site.path(each.files))}
@@ -53,10 +53,10 @@ def telling_paths(site: Site, task: TaskSpec, treatments: Sequence[Treatment]) -
     return lambda name: name in laid or removed(name)
 
 
-def _changed_by_setup(site: Site, task: TaskSpec, treatment: Treatment) -> list[str]:
+def _changed_by_setup(site: WorkerContext, task: TaskSpec, treatment: Treatment) -> list[str]:
     """Only running it tells, so that is done once for all of a run's jobs on this machine."""
     noted = Path(f"{path_of(site.scratch, task.fixture, treatment)}.set-up")
-    with turn_at(str(noted)):
+    with file_lock(str(noted)):
         if not noted.exists():
             with Workspace(site, task) as workspace:
                 workspace.lay_out(treatment)
@@ -72,13 +72,13 @@ def keep_diff(
     """Stores the diff that judges get, and returns its SHA-256."""
     links = trees.FolderLinks(start.copy, (name for name in start.files if start.kind(name) == stat.S_IFLNK))
     texts = [file.text for file in diffs if not any(map(is_telling, links.names_of(file.name)))]
-    if len(content := workspace.secrets.mask(b"".join(texts))) > _MOST_BYTES or not all(texts):
-        content = content[:_MOST_BYTES] + b"\n[The rest of the diff is left out.]\n"
+    if len(content := workspace.secrets.mask(b"".join(texts))) > _MAX_BYTES or not all(texts):
+        content = content[:_MAX_BYTES] + b"\n[The rest of the diff is left out.]\n"
     Path(logs, JUDGED_DIFF).write_bytes(content)
     return hashlib.sha256(content).hexdigest()
 
 
-def ask(workspace: Workspace, job: JobSpec, question: Question, spending: Spending) -> JobResults:
+def ask(workspace: Workspace, job: JobSpec, question: JudgeQuestion, spending: Spending) -> JobResults:
     """The workspace is never built, and so is empty."""
     asked = replace(job, task=replace(job.task, prompts=(_prompt(workspace.site, job, question),)))
     session = run_session(workspace, asked, 1, spending)
@@ -90,7 +90,7 @@ def ask(workspace: Workspace, job: JobSpec, question: Question, spending: Spendi
     return JobResults(sessions=(session.entry,), outcome=JobOutcome(True, values={job.arm.id: value}))
 
 
-def _prompt(site: Site, job: JobSpec, question: Question) -> str:
+def _prompt(site: WorkerContext, job: JobSpec, question: JudgeQuestion) -> str:
     return _PROMPT.format(
         rubric=text_at(site, question.rubric),
         task="\n\n".join(text_at(site, prompt) for prompt in job.task.prompts),

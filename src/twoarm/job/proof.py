@@ -6,10 +6,10 @@ from pathlib import Path
 
 from twoarm.core.errors import listing
 from twoarm.job import repository
-from twoarm.job.context import Site
+from twoarm.job.context import WorkerContext
 from twoarm.job.gates import grading, verify
 from twoarm.job.gates.cases import Shown
-from twoarm.job.gates.grading import HIDDEN_TESTS, GateResult, Judgement, hidden_gate, judge
+from twoarm.job.gates.grading import HIDDEN_TESTS, GateResult, Judgement, hidden_gate, run_gates
 from twoarm.job.gates.verify import Graded
 from twoarm.job.repository import changed_by
 from twoarm.job.spec import Check, Part, Rules, TaskSpec, Treatment, Void
@@ -49,7 +49,7 @@ NO_REFERENCE = Proof("no_reference", "it has no reference, so nothing shows that
 
 
 def prove(
-    site: Site,
+    site: WorkerContext,
     task: TaskSpec,
     treatment: Treatment,
     rules: Rules,
@@ -65,7 +65,7 @@ def prove(
         return NO_REFERENCE
     if record and len(task.parts) == 1:
         task = replace(task, parts=(replace(task.parts[0], expected=None),))
-    runs = Runs(site, task, treatment, rules, note)
+    runs = ProofRuns(site, task, treatment, rules, note)
     try:
         runs.at_start(1)
         # The bug itself may be a hang. If the reference hangs too, waiting twice more would tell nothing.
@@ -84,9 +84,9 @@ def prove(
     return replace(proof, listed=listed) if proof.ok else proof
 
 
-def learn_tests(site: Site, task: TaskSpec, treatment: Treatment) -> Proof:
+def learn_tests(site: WorkerContext, task: TaskSpec, treatment: Treatment) -> Proof:
     """The part of a proof that a pilot needs: what the reference's run shows."""
-    runs = Runs(site, task, treatment, Rules(()), None)
+    runs = ProofRuns(site, task, treatment, Rules(()), None)
     try:
         runs.with_reference(1)
         if any(each.run.shown.count for each in runs.solved[0].hidden):
@@ -111,10 +111,12 @@ def apply_reference(workspace: Workspace) -> None:
             raise Void("does_not_apply", f"the reference{whose} does not apply", applied.error)
 
 
-class Runs:
+class ProofRuns:
     """Every run has a workspace of its own, as a job would."""
 
-    def __init__(self, site: Site, task: TaskSpec, treatment: Treatment, rules: Rules, note: str | None) -> None:
+    def __init__(
+        self, site: WorkerContext, task: TaskSpec, treatment: Treatment, rules: Rules, note: str | None
+    ) -> None:
         self._site, self.task, self._treatment, self._note = site, task, treatment, note
         self._rules = replace(rules, gates=(*(gate for gate in rules.gates if gate != _HIDDEN), _HIDDEN))
         self.starts: list[Judgement] = []
@@ -138,7 +140,7 @@ class Runs:
             if solve:
                 apply_reference(workspace)
             self._say("tests with the reference" if solve else "tests at the start")
-            judgement = judge(workspace, start, rules, None)
+            judgement = run_gates(workspace, start, rules, None)
             self._refused.update(workspace.blocked_hosts or ())
             return judgement
 
@@ -203,23 +205,23 @@ class Runs:
         )
 
 
-def prove_beside(site: Site, task: TaskSpec, control: Treatment, treatment: Treatment, rules: Rules) -> Proof:
+def prove_beside(site: WorkerContext, task: TaskSpec, control: Treatment, treatment: Treatment, rules: Rules) -> Proof:
     """Its `expected` lacks the learnt tests that do not run in the treatment."""
-    runs = Runs(site, task, treatment, rules, None)
+    runs = ProofRuns(site, task, treatment, rules, None)
     try:
         try:
             runs.with_reference(1)
         except Void as void:
             if void.cause != "does_not_apply":
                 raise
-            return _by_their_starts(Runs(site, task, control, rules, None), runs, failure_of(void))
+            return _by_their_starts(ProofRuns(site, task, control, rules, None), runs, failure_of(void))
         absent = [set(each.unrun) if each.run.exit.ok else set() for each in runs.solved[0].hidden]
         return _narrow(runs, absent) or runs.conclusion()
     except Void as void:
         return failure_of(void)
 
 
-def _by_their_starts(control: Runs, treated: Runs, unapplied: Proof) -> Proof:
+def _by_their_starts(control: ProofRuns, treated: ProofRuns, unapplied: Proof) -> Proof:
     """Where the reference does not apply, only the starts can be compared."""
     for runs in (control, treated):
         runs.at_start(1)
@@ -233,7 +235,7 @@ def _by_their_starts(control: Runs, treated: Runs, unapplied: Proof) -> Proof:
     return _narrow(treated, absent) or replace(unapplied, expected=treated.task.learnt_tests)
 
 
-def _narrow(runs: Runs, absent: Sequence[Set[str]]) -> Proof | None:
+def _narrow(runs: ProofRuns, absent: Sequence[Set[str]]) -> Proof | None:
     """Leaves each part's `absent` tests out. Returns the fault, if the rest cannot tell a solution."""
     if not any(absent):
         return None

@@ -8,7 +8,7 @@ from twoarm.core.errors import Finding
 from twoarm.core.network import Reach
 from twoarm.core.version import VERSION_NUMBER
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.job.context import Site
+from twoarm.job.context import WorkerContext
 from twoarm.job.sessions import agent_of, secrets_of, session_variables, study_files
 from twoarm.job.spec import ArmSpec, Rules, TaskSpec, Void
 from twoarm.job.workspace import Workspace
@@ -31,11 +31,11 @@ class Readiness:
     findings: list[Finding] = field(default_factory=list)
 
 
-def sandbox_readiness(site: Site) -> Readiness:
+def sandbox_readiness(site: WorkerContext) -> Readiness:
     return Readiness(site.sandbox.name, site.sandbox_fault, site.sandbox.limits_network)
 
 
-def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ...], rules: Rules) -> Readiness:
+def agent_readiness(site: WorkerContext, task: TaskSpec, arms: tuple[ArmSpec, ...], rules: Rules) -> Readiness:
     readiness = sandbox_readiness(site)
     # The run is then refused, and nothing that was meant for a sandbox may be tried without it.
     if site.sandbox_fault or (task.reach and not readiness.limits_network):
@@ -71,12 +71,12 @@ def agent_readiness(site: Site, task: TaskSpec, arms: tuple[ArmSpec, ...], rules
     return readiness
 
 
-def _reaches_a_model(site: Site, reach: Reach, arm: ArmSpec, rules: Rules) -> bool:
+def _reaches_a_model(site: WorkerContext, reach: Reach, arm: ArmSpec, rules: Rules) -> bool:
     urls = HARNESSES[arm.harness].provider_urls(agent_of(site, arm), session_variables(arm, rules))
     return bool(reach.hosts or (reach.provider and urls))
 
 
-def _version(site: Site, task: TaskSpec, arm: ArmSpec, rules: Rules) -> str | None:
+def _version(site: WorkerContext, task: TaskSpec, arm: ArmSpec, rules: Rules) -> str | None:
     harness, agent = HARNESSES[arm.harness], agent_of(site, arm)
     program, readable = harness.program(agent)[0], study_files(site, arm)
     # The program is looked for as a session would, and again after `prepare` and `setup`, which may install it.
@@ -85,12 +85,12 @@ def _version(site: Site, task: TaskSpec, arm: ArmSpec, rules: Rules) -> str | No
             if built:
                 workspace.build(arm.treatment)
             variables = workspace.environment | session_variables(arm, rules)
-            walls = workspace.walls(readable=readable)
-            if not workspace.run(("/bin/sh", "-c", _RUNNABLE, program), "program", variables, walls).exit.ok:
+            sandbox_config = workspace.sandbox_config(readable=readable)
+            if not workspace.run(("/bin/sh", "-c", _RUNNABLE, program), "program", variables, sandbox_config).exit.ok:
                 continue
             if (argv := harness.version_argv(agent)) is None:
                 return None
-            ended, output = workspace.run(argv, "version", variables, walls)
+            ended, output = workspace.run(argv, "version", variables, sandbox_config)
             if ended.ok and (found := _VERSION.search(output.rpartition("\n")[2]) or _VERSION.search(output)):
                 return found[0]
             hint = " If it needs files that the sandbox hides, list them in `expose`." * site.sandboxed

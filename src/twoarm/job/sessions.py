@@ -11,14 +11,14 @@ import msgspec
 
 from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session, Step, StepKind
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.job.context import Site
+from twoarm.job.context import WorkerContext
 from twoarm.job.spec import ArmSpec, Input, JobSpec, Rules, StepCount, Void
 from twoarm.job.spending import Spending
-from twoarm.job.supervisor import Exit, Lines, NotStarted, Program
+from twoarm.job.supervisor import Exit, Lines, NotStarted, Supervised
 from twoarm.job.variables import Secrets, inherited
 from twoarm.job.workspace import Workspace
 from twoarm.study.location import prompt_text
-from twoarm.trial.records import Counts, SessionRecord, Used
+from twoarm.trial.records import Counts, SessionRecord, Used, prompt_name, steps_name
 
 STATUS_REQUEST = "End your last message with a line that reads either `STATUS: done` or `STATUS: not done`."
 # Models like to set such a line in bold, or as code.
@@ -29,12 +29,7 @@ _RUNS_TESTS = re.compile(
       | (?:go|cargo|make|mvnw?|gradlew?|dotnet|(?:npm|pnpm|yarn|bun)(?:\ run)?)\ test )(?![\w./-])""",
     re.VERBOSE | re.MULTILINE,
 )
-_MOST_MODELS = 50
-
-
-def steps_name(index: int) -> str:
-    """In the log folder: a session's steps, one JSON object a line."""
-    return f"steps-{index}.jsonl"
+_MAX_MODELS = 50
 
 
 def keep_steps(workspace: Workspace, index: int, steps: Sequence[Step]) -> None:
@@ -83,12 +78,12 @@ class Finished:
     killed: bool
 
 
-def agent_of(site: Site, arm: ArmSpec) -> Agent:
+def agent_of(site: WorkerContext, arm: ArmSpec) -> Agent:
     command, args = (tuple(map(site.path, items)) for items in (arm.command, arm.args))
     return Agent(arm.harness, arm.model, command, args, dict(arm.prices))
 
 
-def study_files(site: Site, arm: ArmSpec) -> list[str]:
+def study_files(site: WorkerContext, arm: ArmSpec) -> list[str]:
     return sorted({site.path(item) for item in (*arm.command, *arm.args) if isinstance(item, Input)})
 
 
@@ -98,7 +93,7 @@ def session_variables(arm: ArmSpec, rules: Rules) -> dict[str, str]:
     return inherited((*harness.credentials, *harness.settings, *rules.pass_env)) | dict(arm.treatment.env)
 
 
-def secrets_of(site: Site, arm: ArmSpec, rules: Rules) -> Secrets:
+def secrets_of(site: WorkerContext, arm: ArmSpec, rules: Rules) -> Secrets:
     harness, variables = HARNESSES[arm.harness], session_variables(arm, rules)
     values = [variables[name] for name in (*harness.credentials, *rules.pass_env) if name in variables]
     return Secrets(values, urls=[*site.environment.values(), *variables.values()])
@@ -159,16 +154,11 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
     return Finished(entry, version, heard.found or said.found, report.steps, last_words, ended.killed)
 
 
-def prompt_name(index: int) -> str:
-    """In the log folder."""
-    return f"prompt-{index}.txt"
-
-
-def text_at(site: Site, prompt: str | Input) -> str:
+def text_at(site: WorkerContext, prompt: str | Input) -> str:
     return prompt_text(Path(site.path(prompt)).read_bytes()) if isinstance(prompt, Input) else prompt
 
 
-def _prompt(site: Site, job: JobSpec, index: int) -> str:
+def _prompt(site: WorkerContext, job: JobSpec, index: int) -> str:
     text = text_at(site, job.task.prompts[index - 1])
     if job.rules.asks_status:
         text = f"{text.rstrip()}\n\n{STATUS_REQUEST}\n"
@@ -200,12 +190,14 @@ def _converse(
         error.write(chunk)
 
     provider = HARNESSES[job.arm.harness].provider_urls(agent_of(workspace.site, job.arm), session.environment)
-    program = Program(
+    program = Supervised(
         argv=conversation.argv,
         folder=workspace.folder,
         environment={**session.environment, **conversation.environment},
         timeout_s=job.task.session_timeout_s or job.rules.session_timeout_s,
-        walls=workspace.walls([os.fspath(session.folder)], study_files(workspace.site, job.arm), provider),
+        sandbox_config=workspace.sandbox_config(
+            [os.fspath(session.folder)], study_files(workspace.site, job.arm), provider
+        ),
         output=on_output,
         error=on_error,
         stdin=stdin,
@@ -227,5 +219,5 @@ def _converse(
 
 
 def _models(report: Report, secrets: Secrets) -> tuple[Used, ...]:
-    used = sorted(report.usage.tokens_by_model.items())[:_MOST_MODELS]
+    used = sorted(report.usage.tokens_by_model.items())[:_MAX_MODELS]
     return tuple(Used(secrets.mask_text(model), **asdict(tokens)) for model, tokens in used)

@@ -153,7 +153,7 @@ class Rules:
 
 
 @dataclass(frozen=True)
-class Question:
+class JudgeQuestion:
     rubric: Input
     diff: bytes
 
@@ -166,7 +166,7 @@ class JobSpec:
     arm: ArmSpec
     rules: Rules
     seed: int
-    question: Question | None = None
+    question: JudgeQuestion | None = None
 
 
 class Void(Exception):

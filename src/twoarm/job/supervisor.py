@@ -16,15 +16,15 @@ from typing import BinaryIO
 from twoarm.job.spec import Void
 from twoarm.job.variables import Secrets
 from twoarm.sandbox import host
-from twoarm.sandbox.base import Fate, Launch, Unavailable
+from twoarm.sandbox.base import LaunchStatus, SandboxLaunch, Unavailable
 
 HEAD_BYTES = 16 << 20
 TAIL_BYTES = 1 << 20
-LONGEST_LINE = 16 << 20
+MAX_LINE_LENGTH = 16 << 20
 _JSON_LINE = re.compile(rb"^\{.*", re.MULTILINE)
 Sink = Callable[[bytes], None]
 # From a command's argv and variables to the process that stands for it.
-Launcher = Callable[[Sequence[str], Mapping[str, str]], Launch]
+Launcher = Callable[[Sequence[str], Mapping[str, str]], SandboxLaunch]
 GRACE_S = 2.0
 # An agent reports its cost in files, so the cap is the one thing that has to be polled.
 TICK_S = 0.1
@@ -92,7 +92,7 @@ class Lines:
             self._partial += whole
             self.flush()
         self._partial += rest
-        if len(self._partial) > LONGEST_LINE:
+        if len(self._partial) > MAX_LINE_LENGTH:
             self._search()
             # What follows is the middle of a line, and must not be taken for the start of one.
             self._partial[:] = b" "
@@ -110,14 +110,14 @@ class Lines:
 
 
 @dataclass(frozen=True)
-class Program:
+class Supervised:
     """Without `error`, that goes to `output`."""
 
     argv: Sequence[str]
     folder: str
     environment: Mapping[str, str]
     timeout_s: float
-    walls: Launcher
+    sandbox_config: Launcher
     output: Sink
     error: Sink | None = None
     stdin: str = os.devnull
@@ -182,16 +182,16 @@ class Supervisor:
         self._runner = runner
         self._signals = wake_on(signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-    def run(self, program: Program) -> Exit:
+    def run(self, program: Supervised) -> Exit:
         if select.select([self._runner], [], [], 0)[0]:
             Exit(0, "interrupted", 0).raise_if_void()
         # A launch may give the job's files to another user.
         with open(program.stdin, "rb", buffering=0) as stdin:
             return self._run(program, stdin.fileno())
 
-    def _run(self, program: Program, stdin: int) -> Exit:
+    def _run(self, program: Supervised, stdin: int) -> Exit:
         try:
-            launch = program.walls(program.argv, program.environment)
+            launch = program.sandbox_config(program.argv, program.environment)
         except Unavailable as fault:
             (program.error or program.output)(fault.output.encode())
             raise NotStarted(str(fault)) from None
@@ -210,17 +210,17 @@ class Supervisor:
                     host.kill_group(process.pid)
                     process.wait()
             finally:
-                fate = launch.end(leader, code)
+                launch_status = launch.end(leader, code)
             _drain(readers)
         finally:
             for reader in readers:
                 os.close(reader)
-        if fate is Fate.NEVER_BEGAN and not stopped and process.returncode > 0:
+        if launch_status is LaunchStatus.NEVER_BEGAN and not stopped and process.returncode > 0:
             raise NotStarted("the sandbox could not start it")
-        return Exit(process.returncode, "lost" if fate is Fate.LOST else stopped, seconds)
+        return Exit(process.returncode, "lost" if launch_status is LaunchStatus.LOST else stopped, seconds)
 
     def _watch(
-        self, process: "subprocess.Popen[bytes]", program: Program, launch: Launch, readers: dict[int, Sink]
+        self, process: "subprocess.Popen[bytes]", program: Supervised, launch: SandboxLaunch, readers: dict[int, Sink]
     ) -> str | None:
         last = _elapsed()
         deadline, next_look = last + program.timeout_s, last + TICK_S
@@ -269,12 +269,12 @@ def _is_gone(runner: Connection) -> bool:
 
 
 def _start(
-    program: Program, launch: Launch, stdin: int, output: int | None, error: int | None
+    program: Supervised, launch: SandboxLaunch, stdin: int, output: int | None, error: int | None
 ) -> "subprocess.Popen[bytes]":
     try:
         return subprocess.Popen(
             launch.argv,
-            cwd="/" if launch.tethered else program.folder,
+            cwd="/" if launch.dies_with_parent else program.folder,
             env=launch.variables,
             stdin=stdin,
             stdout=output,
@@ -282,7 +282,7 @@ def _start(
             pass_fds=launch.descriptors,
             start_new_session=True,
             # It makes the start slower, so only what spends money and has no sandbox to end it gets this.
-            preexec_fn=host.die_with_parent if program.over_cap and not launch.tethered else None,
+            preexec_fn=host.die_with_parent if program.over_cap and not launch.dies_with_parent else None,
         )
     except OSError as failure:
         raise NotStarted(str(failure.strerror).lower()) from None

@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twoarm.core import trees
-from twoarm.core.files import turn_at
+from twoarm.core.files import file_lock
 from twoarm.job import repository
 from twoarm.job.changes import Snapshot
-from twoarm.job.context import Quarters
+from twoarm.job.context import JobContext
 from twoarm.job.gates import protection
 from twoarm.job.spec import Fixture, GitTree, Treatment, Void
 from twoarm.sandbox.base import HOME, WORK, Unavailable
 
-_MOST_CHEAP_BYTES = 2 << 30
+_MAX_CHEAP_BYTES = 2 << 30
 _TALLY_UNIT = 1 << 16
 # Beside WORK and HOME in a prepared start: the files that may have to be put back, and what is known of it.
 _KEPT, _FACTS = "kept", "facts"
@@ -38,7 +38,7 @@ def make_room(template: str, size: int, *, costly: bool) -> bool:
     free = shutil.disk_usage(folder).free
     # Jobs are separate processes, so the length of a file that they all append to counts the space used.
     with open(f"{folder}/tally", "ab", buffering=0) as tally:
-        if tally.tell() * _TALLY_UNIT + size > (free - size if costly else min(_MOST_CHEAP_BYTES, free // 4)):
+        if tally.tell() * _TALLY_UNIT + size > (free - size if costly else min(_MAX_CHEAP_BYTES, free // 4)):
             return False
         tally.write(b"." * (size // _TALLY_UNIT + 1))
     return True
@@ -49,7 +49,7 @@ class _Facts(NamedTuple):
     prepare_ms: int | None
 
 
-class Workspace(Quarters):
+class Workspace(JobContext):
     """`prepare_ms` is the time that `prepare` and `setup` took, here or in the workspace that this one is a copy of."""
 
     prepare_ms: int | None = None
@@ -58,17 +58,17 @@ class Workspace(Quarters):
     def build(self, treatment: Treatment) -> Snapshot:
         template = path_of(self.site.scratch, self.task.fixture, treatment)
         commands = bool(self.task.fixture.prepare or treatment.setup)
-        if not commands and not self.room.furniture:
+        if not commands and not self.instance.image_files:
             return self._build_plain(treatment, template)
         # Commands may write absolute paths, so what they make serves again only where the paths are the same.
         if self.site.sandbox.same_paths and not os.path.exists(f"{template}.too-large"):
-            with turn_at(template):
+            with file_lock(template):
                 if not os.path.isdir(template):
                     return self._build_prepared(treatment, template, keep=True)
             trees.clone(f"{template}/{WORK}", self.folder)
             trees.clone(f"{template}/{HOME}", self.home)
             if commands:
-                self.room.restore(template)
+                self.instance.restore(template)
             return self._start_from(template)
         return self._build_prepared(treatment, self.top, keep=False)
 
@@ -96,7 +96,7 @@ class Workspace(Quarters):
         took = round(1000 * (time.monotonic() - began)) if self.task.fixture.prepare or treatment.setup else None
         self.mend_folders()
         try:
-            self.room.save(template)
+            self.instance.save(template)
         except Unavailable as fault:
             raise Void("image_failed", str(fault), fault.output) from None
         os.mkdir(start := f"{self.top}/start")
@@ -128,7 +128,7 @@ class Workspace(Quarters):
 
     def lay_out(self, treatment: Treatment) -> set[str]:
         """Returns the paths that the arm removed or laid."""
-        fixture, furniture = self.task.fixture, self.room.furniture
+        fixture, image_files = self.task.fixture, self.instance.image_files
         if isinstance(fixture.source, GitTree):
             repository.extract(self.site.inputs, fixture.source, self.folder)
         elif fixture.source:
@@ -138,21 +138,21 @@ class Workspace(Quarters):
         # A Harbor task is given as its image has it, with a repository of its own or with none.
         if not self.task.harbor:
             repository.initialise(f"{self.folder}/.git", verbatim=not isinstance(fixture.source, GitTree))
-        if furniture and not fixture.source:
-            self._lay_under(furniture, ())
+        if image_files and not fixture.source:
+            self._lay_under(image_files, ())
         if fixture.patch and not (applied := repository.apply_patch(self.folder, self.site.path(fixture.patch))).ok:
             raise Void("setup_failed", "the task's setup patch does not apply", applied.error)
         touched = _remove(self.folder, treatment.remove)
         if treatment.files:
-            touched += trees.lay_over(self.site.path(treatment.files), self.folder, through_links=True)
-        if furniture and fixture.source:
+            touched += trees.overlay(self.site.path(treatment.files), self.folder, through_links=True)
+        if image_files and fixture.source:
             self._track_all()
-            touched += self._lay_under(furniture, treatment.remove)
+            touched += self._lay_under(image_files, treatment.remove)
         self._fresh_home()
         return set(touched)
 
-    def _lay_under(self, furniture: str, remove: tuple[str, ...]) -> list[str]:
-        trees.clone(f"{furniture}/{WORK}", under := f"{self.top}/under")
+    def _lay_under(self, image_files: str, remove: tuple[str, ...]) -> list[str]:
+        trees.clone(f"{image_files}/{WORK}", under := f"{self.top}/under")
         if not self.task.harbor:
             trees.remove(f"{under}/.git")
         removed = _remove(under, remove)
@@ -164,7 +164,7 @@ class Workspace(Quarters):
             repository.track_all(self.folder)
 
     def prepare(self) -> None:
-        if not self.room.furniture:
+        if not self.instance.image_files:
             self._track_all()
         self._must_run(self.task.fixture.prepare, "prepare", "the task's prepare", ())
 
@@ -173,7 +173,9 @@ class Workspace(Quarters):
 
     def _must_run(self, commands: Sequence[str], kind: str, whose: str, env: Sequence[tuple[str, str]]) -> None:
         for number, command in enumerate(commands, 1):
-            ended, output = self.shell(command, f"{kind}-{number}", env, walls=self.walls(preparing=True))
+            ended, output = self.shell(
+                command, f"{kind}-{number}", env, sandbox_config=self.sandbox_config(preparing=True)
+            )
             if not ended.ok:
                 raise Void(f"{kind}_failed", f"{whose} command {number} failed ({ended})", f"$ {command}\n{output}")
 
@@ -181,14 +183,14 @@ class Workspace(Quarters):
         """All but the workspace as the agent found it: a test runner reads settings and plugins from there too."""
         if self.task.harbor:
             return
-        self.room.reset()
+        self.instance.reset()
         self.mend_folders()
         for folder in (self.home, self.tmp):
             trees.empty(folder)
         self._fresh_home()
 
     def _fresh_home(self) -> None:
-        if start := self._start_home or (self.room.furniture and f"{self.room.furniture}/{HOME}"):
+        if start := self._start_home or (self.instance.image_files and f"{self.instance.image_files}/{HOME}"):
             trees.clone(start, self.home)
         elif self.has_users_home:
             self.site.users_home.furnish(self.home)

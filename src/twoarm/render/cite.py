@@ -43,7 +43,7 @@ _TYPED = re.compile(
 )
 _LINE = re.compile(r"\r\n?|\n")
 _EXAMPLE = "<!-- twoarm SUITE KEY.PATH -->...<!-- /twoarm -->"
-_MOST_BYTES = 10_000_000
+_MAX_BYTES = 10_000_000
 
 
 class Citable:
@@ -285,8 +285,8 @@ def _citable(study: Study, name: str) -> Citable:
 def _read(path: Path) -> Decoded:
     if not path.is_file():
         raise Refused(Finding("missing_file", "There is no such file. Name a Markdown file.", str(path)))
-    if path.stat().st_size > _MOST_BYTES:
-        raise Refused(Finding("too_large", f"A page may have {_MOST_BYTES // 10**6} MB at most. Split it.", str(path)))
+    if path.stat().st_size > _MAX_BYTES:
+        raise Refused(Finding("too_large", f"A page may have {_MAX_BYTES // 10**6} MB at most. Split it.", str(path)))
     if (read := decoded(path.read_bytes())) is None or "\0" in read.text:
         raise Refused(Finding("unreadable_file", "This is not text. Save it as Markdown, in UTF-8.", str(path)))
     return read

@@ -17,8 +17,8 @@ NOT_RANDOMISED = (
     "This split is not randomised: the agent chose when to use it, perhaps on the easier tasks, so it does not show "
     "what using it causes."
 )
-_MOST_TASKS = 10
-_MOST_FAILURES = 5
+_MAX_TASKS = 10
+_MAX_FAILURES = 5
 
 
 def explanation_text(found: Explanation, whole_suite: bool, show: str) -> str:
@@ -26,14 +26,14 @@ def explanation_text(found: Explanation, whole_suite: bool, show: str) -> str:
     opening = paragraph(f"Suite {found.suite}, version {found.version}. {EXPLORATORY}")
     if not found.jobs:
         return blocks(opening, "No job has a record yet.")
-    listed = [task for task in found.tasks if task.gap][:_MOST_TASKS] if whole_suite else found.tasks
+    listed = [task for task in found.tasks if task.gap][:_MAX_TASKS] if whole_suite else found.tasks
     tasks = "\n".join(filter(None, [_ranking(found, len(listed)) * whole_suite, _task_table(found, listed)]))
     behaviour = [f"{paragraph(title)}\n{table(rows)}" for title, rows in behaviour_tables(found)]
     return blocks(
         opening,
         tasks,
         "" if whole_suite else job_table(found.jobs),
-        _failures(found, listed, _MOST_FAILURES if whole_suite else None),
+        _failures(found, listed, _MAX_FAILURES if whole_suite else None),
         *behaviour,
         paragraphs(uptake_sentences(found)),
         f"To read a job: {show} {_telling_job(found, listed)}",

@@ -13,7 +13,7 @@ CAUTION = (
     "This analysis is exploratory: no outcome, test or stopping rule was fixed in advance, so it gives no verdict. "
     "Among several p-values, one is often small by chance. To settle the question, register a trial."
 )
-_MOST_STRATA = 50
+_MAX_STRATA = 50
 
 
 def exploration_text(analysis: Exploration) -> str:
@@ -136,8 +136,8 @@ def _strata(analysis: Exploration) -> str:
     if not strata:
         return ""
     heading = f"{strata[0].outcome} by stratum"
-    shown = table(comparison_rows(strata[:_MOST_STRATA], heading, analysis.control, analysis.treatment))
-    rest = len(strata) - _MOST_STRATA
+    shown = table(comparison_rows(strata[:_MAX_STRATA], heading, analysis.control, analysis.treatment))
+    rest = len(strata) - _MAX_STRATA
     return shown if rest <= 0 else f"{shown}\n  and {rest:,} more, which --json lists"
 
 

@@ -35,7 +35,7 @@ _COUNTS = {
 }
 _FIGURES = {"spend": "cost", "wall_time": "time", "tokens": "tokens", "turns": "turns", "tool_calls": "tool calls"}
 _ABSENT = "Its transcripts and diff are not in this copy of the study."
-_LONGEST_LINE = 400
+_MAX_LINE_LENGTH = 400
 _MARGIN = " " * 10
 
 
@@ -222,7 +222,7 @@ def _labelled(label: str, text: str, most_lines: int) -> str:
     return f"  {label}".ljust(len(_MARGIN)) + _excerpt(text, most_lines, _MARGIN, 2000)[len(_MARGIN) :]
 
 
-def _excerpt(text: str, most_lines: int, margin: str, longest: int = _LONGEST_LINE) -> str:
+def _excerpt(text: str, most_lines: int, margin: str, longest: int = _MAX_LINE_LENGTH) -> str:
     lines, half = text.rstrip().replace("\r\n", "\n").split("\n"), most_lines // 2
     if len(lines) > most_lines + 1:
         lines[half:-half] = [f"[{len(lines) - most_lines:,} lines left out]"]

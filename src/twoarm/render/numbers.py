@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from twoarm.analysis.comparison import Comparison, Stratum
+from twoarm.analysis.comparison import Comparison, StratumResult
 from twoarm.core.errors import counted
 from twoarm.core.money import dollars, finest
 from twoarm.study.outcomes import Outcome
@@ -91,7 +91,7 @@ def comparison_rows(comparisons: Sequence[Comparison], heading: str, control: st
     header = [heading, "tasks", control, treatment, "difference", f"{level(comparisons[0])} interval"]
     return [header] + [
         [
-            each.id if isinstance(each, Stratum) else each.outcome,
+            each.id if isinstance(each, StratumResult) else each.outcome,
             f"{each.tasks:,}",
             *amounts(each.of, (each.control, each.treatment)),
             change(each.of, each.difference),

@@ -9,10 +9,10 @@ from twoarm.analysis.suites import suite_ids
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.files import make_folder, replace_whole
 from twoarm.render.report import markup
-from twoarm.render.report.outline import FIGURES, Report
+from twoarm.render.report.outline import FIGURES, Outline
 from twoarm.study.load import Study
 from twoarm.study.location import STUDY_PARTS, declared_path
-from twoarm.study.resolved import design_of, placed
+from twoarm.study.resolved import placed, resolved_suite
 from twoarm.trial.sealed import read_seal, sealed_versions
 
 # None stands for a figure that an earlier report left, and that this one does not have.
@@ -50,7 +50,7 @@ def _own_names(study: Study) -> Iterator[str]:
         if suite.value:
             yield from (declared_path(path, suite.file) for path in suite.value.freshness_inputs)
             with suppress(Refused):
-                yield from (name for arm in design_of(study, suite.value.id).arms for name in arm.inputs)
+                yield from (name for arm in resolved_suite(study, suite.value.id).arms for name in arm.inputs)
     for suite_id in suite_ids(study):
         for version in sealed_versions(location, suite_id):
             with suppress(Refused):
@@ -72,7 +72,7 @@ def paths_for(out: Path) -> list[Path]:
     return paths
 
 
-def files_of(report: Report, out: Path) -> Files:
+def files_of(report: Outline, out: Path) -> Files:
     """The page comes last, so that it never names a figure that is yet to be written."""
     if not (paths := _figure_paths(out)):
         return {out: markup.html(report).encode()}

@@ -24,7 +24,7 @@ _VERBS = {
     "effective_token_reduction": ("used {} tokens", "used as many tokens", "fewer"),
     "cost_reduction": ("cost {}", "cost the same", "less"),
 }
-_MOST_TASKS = 60
+_MAX_TASKS = 60
 
 
 def context_text(context: Context) -> str:
@@ -47,15 +47,15 @@ def pilot_text(pilot: Pilot) -> str:
 
 def _by_task(pilot: Pilot) -> str:
     arms = pilot.plan.arms
-    jobs: dict[str, dict[str, list[Observation]]] = {task: {arm: [] for arm in arms} for task in pilot.design.tasks}
+    jobs: dict[str, dict[str, list[Observation]]] = {task: {arm: [] for arm in arms} for task in pilot.resolved.tasks}
     for job in pilot.observations.values():
         jobs[job.task][job.arm].append(job)
     cell = partial(_task_cell, finest(mean_of(each, "spend") for of_arm in jobs.values() for each in of_arm.values()))
     rows = [[task, *map(cell, of_arm.values())] for task, of_arm in jobs.items() if any(of_arm.values())]
     if not rows:
         return ""
-    rest = [f"  and {counted(len(rows) - _MOST_TASKS, 'more task')}"] * (len(rows) > _MOST_TASKS)
-    shown = table([["task", *arms], *rows[:_MOST_TASKS]], left=len(arms) + 1)
+    rest = [f"  and {counted(len(rows) - _MAX_TASKS, 'more task')}"] * (len(rows) > _MAX_TASKS)
+    shown = table([["task", *arms], *rows[:_MAX_TASKS]], left=len(arms) + 1)
     ran = [[job for each in of_arm.values() for job in each] for of_arm in jobs.values() if any(of_arm.values())]
     if unsolved := sum(not any(job.values[ACCEPTANCE.id] for job in each) for each in ran):
         rest.append(f"No job solved {counted(unsolved, 'task')}. See why with: twoarm review {pilot.plan.suite}")

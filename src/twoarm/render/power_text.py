@@ -4,12 +4,12 @@ from dataclasses import replace
 from decimal import Decimal
 from statistics import fmean
 
-from twoarm.analysis.power.answer import Advice, Prospect, Registered, Sized
+from twoarm.analysis.power.answer import Advice, OperatingCharacteristics, Registered, Sized
 from twoarm.analysis.power.sizing import RARE_EFFECT
 from twoarm.core.errors import counted, listing
 from twoarm.core.money import dollars
 from twoarm.render.text import blocks, paragraph, table
-from twoarm.stats.models import MOST_TASKS
+from twoarm.stats.models import MAX_TASKS
 from twoarm.stats.power import chance_text
 
 _ENDINGS = {
@@ -23,7 +23,7 @@ _OPENINGS = {"go_on": "Go on", "change_this": "Change this", "do_not_run": "Do n
 
 
 def shape(design: Sized | Registered) -> str:
-    tasks = f"more than {counted(MOST_TASKS, 'task')}" if design.tasks is None else counted(design.tasks, "task")
+    tasks = f"more than {counted(MAX_TASKS, 'task')}" if design.tasks is None else counted(design.tasks, "task")
     text = f"{tasks} x {counted(design.repetitions, 'repetition')}"
     return f"{text} with {design.looks} looks" if isinstance(design, Sized) and design.looks > 1 else text
 
@@ -83,7 +83,7 @@ def cautions(plan: Advice) -> str:
     )
 
 
-def _truth(prospect: Prospect) -> str:
+def _truth(prospect: OperatingCharacteristics) -> str:
     if prospect.bill:
         return f"{_percent(-prospect.bill)} cheaper" + (f", {_points(prospect.effect)}" if prospect.effect else "")
     return f"+{_points(prospect.effect)}" if prospect.effect else "no effect"

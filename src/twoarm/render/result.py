@@ -130,10 +130,10 @@ def open_questions(decision: Decided, primary: Primary) -> list[str]:
 def sensitivity_sentences(decision: Decided, control: str, treatment: str) -> list[str]:
     if (check := decision.sensitivity) is None:
         return []
-    fate = "The decision survives" if check.survives else "The decision does NOT survive"
+    launch_status = "The decision survives" if check.survives else "The decision does NOT survive"
     against, then = treatment if decision.action == "adopt" else control, f": it would be {check.action}"
     jobs = counted(check.jobs, "voided or skipped job")
-    return [f"{fate} counting {jobs}, and their void spend, against {against}{then * (not check.survives)}."]
+    return [f"{launch_status} counting {jobs}, and their void spend, against {against}{then * (not check.survives)}."]
 
 
 def answers(trial: Trial) -> list[list[str]]:
@@ -218,7 +218,9 @@ def _sensitivity(trial: Trial, primary: Primary) -> list[str]:
         return []
     worst = f"{figures.change(primary.of, check.difference)}, p = {figures.p_value(check.p_value, trial.plan.alpha)}"
     here = f" {scope(primary)}" if primary.about == "these_tasks" else ""
-    fate = f"The verdict{here} {'survives' if check.survives else 'does NOT survive'}"
+    launch_status = f"The verdict{here} {'survives' if check.survives else 'does NOT survive'}"
     if primary.outcome == "spend":
-        return [f"{fate} counting {counted(check.jobs, 'job')} of unknown cost at the cap ({worst})."]
-    return [f"{fate} scoring {counted(check.jobs, 'voided or skipped job')} against the winning arm ({worst})."]
+        return [f"{launch_status} counting {counted(check.jobs, 'job')} of unknown cost at the cap ({worst})."]
+    return [
+        f"{launch_status} scoring {counted(check.jobs, 'voided or skipped job')} against the winning arm ({worst})."
+    ]

@@ -10,7 +10,7 @@ from twoarm.analysis.tallies import Surroundings, Uptake
 from twoarm.core.errors import counted, listing
 from twoarm.core.money import dollars
 
-_MOST_PAIRS = 12
+_MAX_PAIRS = 12
 _REASONS = {"ceiling": "cut by the ceiling", "look": "not needed after a look"}
 
 
@@ -63,7 +63,7 @@ def prepare_sentences(surroundings: Surroundings) -> list[str]:
     return [f"Preparing a task took {took}; no job's time counts it."] if took else []
 
 
-def course_sentences(trial: Trial) -> list[str]:
+def flow_sentences(trial: Trial) -> list[str]:
     if not isinstance(trial, Results):
         return void_sentences(trial.account)
     told = [
@@ -89,7 +89,7 @@ def missing_notes(trial: Trial, only: str | None = None) -> list[str]:
             groups[pair.treatment, pair.reason].append(f"{pair.task} r{pair.repetition}{lacks}")
         for (treatment, reason), names in groups.items():
             told = f"{listing(filter(None, [stratum, treatment]))}: {len(names):,} {_REASONS.get(reason, reason)}"
-            lines.append(told + ("" if reason in ("pending", "look") else f": {listing(names, _MOST_PAIRS)}"))
+            lines.append(told + ("" if reason in ("pending", "look") else f": {listing(names, _MAX_PAIRS)}"))
     return lines
 
 

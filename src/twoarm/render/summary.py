@@ -7,7 +7,7 @@ from twoarm.analysis.decision import ContrastResult
 from twoarm.analysis.overview import Overview, Spent
 from twoarm.analysis.pilot import Context, Pilot
 from twoarm.analysis.registered import Results, Trial
-from twoarm.analysis.suites import Summary, Unreadable
+from twoarm.analysis.suites import Summary, UnreadableSuite
 from twoarm.core.errors import listing
 from twoarm.core.money import dollars, to_usd
 from twoarm.render import numbers as figures
@@ -20,8 +20,8 @@ from twoarm.render.text import blocks, bullets, paragraphs, table
 from twoarm.trial.order import Contrast
 
 
-def summary_text(summary: Summary | Unreadable) -> str:
-    if isinstance(summary, Unreadable):
+def summary_text(summary: Summary | UnreadableSuite) -> str:
+    if isinstance(summary, UnreadableSuite):
         return "\n".join([f"{summary.suite} cannot be summarised:", *(f"  {each}" for each in summary.findings)])
     if isinstance(summary, Context):
         return context_text(summary)
@@ -45,7 +45,7 @@ def _trial_text(trial: Trial) -> str:
         bullets("Also note", [each.message for each in trial.caveats]),
         bullets("Deviations from the plan", [each.message for each in trial.deviations]),
         *(_details(trial, each) for each in (trial.contrasts if isinstance(trial, Results) else ())),
-        paragraphs([standing, *told.course_sentences(trial)]),
+        paragraphs([standing, *told.flow_sentences(trial)]),
         bullets("Missing pairs", told.missing_notes(trial)),
         bullets("Earlier versions", told.earlier_notes(trial.earlier_versions)),
         "\n".join(f"{name}: {value}" for name, value in digests.items() if value),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from twoarm.analysis.pilot import Context, Pilot, unmet_thresholds
 from twoarm.analysis.progress import Note
 from twoarm.analysis.registered import Results, Trial
-from twoarm.analysis.suites import Summary, Unreadable
+from twoarm.analysis.suites import Summary, UnreadableSuite
 from twoarm.analysis.tallies import Surroundings
 from twoarm.core.documents import Json, as_json
 from twoarm.trial.plan import Plan
@@ -20,9 +20,9 @@ class _NoResult:
     decision: None = None
 
 
-def summary_json(summary: Summary | Unreadable, halt: Note | None = None) -> Json:
+def summary_json(summary: Summary | UnreadableSuite, halt: Note | None = None) -> Json:
     """`halt` is that of the run which it closes."""
-    if isinstance(summary, Unreadable):
+    if isinstance(summary, UnreadableSuite):
         body = vars(summary)
     elif isinstance(summary, Context):
         body = {"suite": summary.suite, "version": summary.version, "registered": False, "kind": "context"}

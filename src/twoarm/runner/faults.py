@@ -10,7 +10,7 @@ from twoarm.trial.records import Record
 
 FIRST_PAUSE_S = 2.0
 GROWTH = 3
-LONGEST_PAUSE_S = 900.0
+MAX_PAUSE_S = 900.0
 FIRST_JOBS = 3
 _SHOWN_LINES = 10
 
@@ -33,7 +33,7 @@ class Backoff:
         if seconds <= 0:
             return None
         self._waited += seconds
-        self._next = min(self._next * GROWTH, LONGEST_PAUSE_S)
+        self._next = min(self._next * GROWTH, MAX_PAUSE_S)
         self._until = time.monotonic() + seconds
         return seconds
 

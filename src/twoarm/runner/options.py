@@ -8,19 +8,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from twoarm.core.errors import Finding, Refused
-from twoarm.core.money import MOST_USD
+from twoarm.core.money import MAX_USD
 
-MOST_AT_ONCE = 512
-USUAL_WAIT_S = 6 * 3600
+MAX_AT_ONCE = 512
+DEFAULT_WAIT_S = 6 * 3600
 
 
 def check_jobs(jobs: int) -> None:
-    if type(jobs) is not int or not 1 <= jobs <= MOST_AT_ONCE:
-        raise Refused(Finding("invalid_jobs", f"--jobs is {jobs}. Give 1 to {MOST_AT_ONCE}."))
+    if type(jobs) is not int or not 1 <= jobs <= MAX_AT_ONCE:
+        raise Refused(Finding("invalid_jobs", f"--jobs is {jobs}. Give 1 to {MAX_AT_ONCE}."))
 
 
 def check_ceiling(usd: float | None) -> None:
-    if usd is not None and not 0.000001 <= usd <= MOST_USD:
+    if usd is not None and not 0.000001 <= usd <= MAX_USD:
         raise Refused(Finding("invalid_ceiling", f"--ceiling is {usd:g}. Give dollars, above zero."))
 
 
@@ -28,7 +28,7 @@ def check_ceiling(usd: float | None) -> None:
 class Options:
     jobs: int = 1
     ceiling_usd: float | None = None
-    max_wait_s: float = USUAL_WAIT_S
+    max_wait_s: float = DEFAULT_WAIT_S
     cluster: str | None = None
     pause_at_ceiling: bool = False
     finish: bool = False
@@ -46,7 +46,7 @@ class Options:
         given = {
             "--jobs": self.jobs != 1 and str(self.jobs),
             "--ceiling": self.ceiling_usd is not None and f"{self.ceiling_usd:.15g}",
-            "--max-wait": self.max_wait_s != USUAL_WAIT_S and f"{self.max_wait_s:.15g}s",
+            "--max-wait": self.max_wait_s != DEFAULT_WAIT_S and f"{self.max_wait_s:.15g}s",
             "--cluster": self.cluster,
         }
         words = [word for flag, value in given.items() if value for word in (flag, value)]

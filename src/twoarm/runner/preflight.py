@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from twoarm.core.errors import Finding, counted, listing, refuse_any
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.job.contrast import contrast
+from twoarm.job.contrast import arm_difference
 from twoarm.job.gates.grading import HIDDEN_TESTS
 from twoarm.job.proof import Proof, learn_tests, prove
 from twoarm.job.readiness import Readiness, agent_readiness, sandbox_readiness
@@ -17,32 +17,32 @@ from twoarm.job.spec import ArmSpec, TaskSpec
 from twoarm.job.worker.pool import LOCAL, Executor
 from twoarm.runner import proving
 from twoarm.runner.options import Listener
-from twoarm.runner.prepared import Specs, Stage
+from twoarm.runner.prepared import PreparedRun, Specs
 from twoarm.runner.proving import EachTask, contrasts_of, fair_to_all_arms, sandbox_findings
-from twoarm.study.resolved import Arm, Design
+from twoarm.study.resolved import Arm, ResolvedSuite
 from twoarm.trial.seal import Proved
 
 # Every reference runs in each treatment, but only so many starts: a run of each can take hours.
 _PROVED_IN_TREATMENT = 5
 
 
-def path_warnings(stage: Stage) -> list[str]:
-    design = stage.design
-    warnings = [warning for arm in design.arms for warning in _argv_warnings(design, arm)]
-    return list(dict.fromkeys([*warnings, *_shown_answers(stage)]))
+def path_warnings(prepared: PreparedRun) -> list[str]:
+    resolved = prepared.resolved
+    warnings = [warning for arm in resolved.arms for warning in _argv_warnings(resolved, arm)]
+    return list(dict.fromkeys([*warnings, *_shown_answers(prepared)]))
 
 
-def _argv_warnings(design: Design, arm: Arm) -> Iterator[str]:
-    root = design.location.root
-    homes = (root, root / design.suite_file / "..", root / design.methodology_file / "..")
-    laid = [root / name for name in (arm.files, *(task.fixture for task in design.tasks.values())) if name]
-    covered = {os.path.normpath(root / name) for name in design.freshness_inputs}
+def _argv_warnings(resolved: ResolvedSuite, arm: Arm) -> Iterator[str]:
+    root = resolved.location.root
+    homes = (root, root / resolved.suite_file / "..", root / resolved.methodology_file / "..")
+    laid = [root / name for name in (arm.files, *(task.fixture for task in resolved.tasks.values())) if name]
+    covered = {os.path.normpath(root / name) for name in resolved.freshness_inputs}
     for index, item in enumerate((*arm.command, *arm.args)):
         if not isinstance(item, str):
             continue
         if os.path.isabs(item):
             is_script = os.path.isfile(item) and (index > 0 or (item.startswith(f"{root}/") and "/bin/" not in item))
-            if is_script and design.suite.registration and item not in covered:
+            if is_script and resolved.suite.registration and item not in covered:
                 yield (
                     f"The seal does not cover {item}, so an edit to it would go unnoticed. Name it by a path that "
                     "starts with ../, or list it in `freshness_inputs`."
@@ -56,12 +56,12 @@ def _argv_warnings(design: Design, arm: Arm) -> Iterator[str]:
             )
 
 
-def _shown_answers(stage: Stage) -> Iterator[str]:
-    design, root = stage.design, stage.design.location.root
-    parts = (part for task in design.tasks.values() for part in task.parts)
+def _shown_answers(prepared: PreparedRun) -> Iterator[str]:
+    resolved, root = prepared.resolved, prepared.resolved.location.root
+    parts = (part for task in resolved.tasks.values() for part in task.parts)
     answers = [name for part in parts for name in (part.acceptance, part.reference) if name]
     paths = [f"{os.path.normpath(os.path.join(root, name))}/" for name in answers]
-    for name in (*(name for arm in design.arms for name in arm.inputs), *stage.walls.expose):
+    for name in (*(name for arm in resolved.arms for name in arm.inputs), *prepared.sandbox_config.expose):
         shown = os.path.normpath(os.path.join(root, os.path.expanduser(name))).rstrip("/")
         if any(path.startswith(f"{shown}/") for path in paths):
             yield f"Agents are shown '{name}', which holds hidden tests or references. Show them only what they need."
@@ -76,30 +76,30 @@ class Preflight:
     sealed: Proved
 
 
-def before_sealing(stage: Stage, task_ids: Sequence[str], jobs: int, listener: Listener) -> Preflight:
-    specs, readiness = stage.specs, stage.slots.call(sandbox_readiness)
-    refuse_any([*_sandbox_findings(stage, readiness), *_price_findings(stage, specs.agents)])
-    tasks, each = {name: specs.tasks[name] for name in task_ids}, EachTask(stage.slots, jobs, listener)
+def before_sealing(prepared: PreparedRun, task_ids: Sequence[str], jobs: int, listener: Listener) -> Preflight:
+    specs, readiness = prepared.specs, prepared.pool.call(sandbox_readiness)
+    refuse_any([*_sandbox_findings(prepared, readiness), *_price_findings(prepared, specs.agents)])
+    tasks, each = {name: specs.tasks[name] for name in task_ids}, EachTask(prepared.pool, jobs, listener)
     # Comparing workspaces runs no test, so what it can refuse comes before the proofs.
     contrasts = contrasts_of(specs, tasks, each)
-    refuse_any(fault for arm in specs.arms[1:] for fault in proving.arm_findings(stage, arm, contrasts[arm.id]))
+    refuse_any(fault for arm in specs.arms[1:] for fault in proving.arm_findings(prepared, arm, contrasts[arm.id]))
     proofs = each.ask("tasks proved", tasks, prove, specs.arms[0].treatment, specs.rules, 1)
     fair = fair_to_all_arms(specs, _knowing(tasks, proofs), contrasts, each)
     findings: list[Finding] = []
-    warnings = [*path_warnings(stage), *proving.proof_warnings(stage, proofs), *fair.warnings]
+    warnings = [*path_warnings(prepared), *proving.proof_warnings(prepared, proofs), *fair.warnings]
     for arm in specs.arms[1:]:
         differing = [name for name in sorted(fair.tasks) if contrasts[arm.id][name].differs]
         sample = {
             name: fair.tasks[name] for name in differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
         }
         treated = each.ask("tasks proved in the treatment", sample, prove, arm.treatment, specs.rules, 1)
-        findings += proving.task_findings(stage, proofs, contrasts[arm.id])
-        findings += _treatment_findings(stage, arm, fair.tasks, treated | fair.faults[arm.id])
-        warnings += proving.contrast_warnings(stage, arm, contrasts[arm.id])
+        findings += proving.task_findings(prepared, proofs, contrasts[arm.id])
+        findings += _treatment_findings(prepared, arm, fair.tasks, treated | fair.faults[arm.id])
+        warnings += proving.contrast_warnings(prepared, arm, contrasts[arm.id])
     differences = Counter(name for of_arm in contrasts.values() for name in tasks if of_arm[name].differs)
     witness = max(sorted(tasks), key=lambda name: (differences[name], proofs[name].ok))
     if not findings:
-        warnings += _compare_first_requests(stage, stage.slots, tasks[witness], listener)
+        warnings += _compare_first_requests(prepared, prepared.pool, tasks[witness], listener)
     tests = {name: learnt for name, task in fair.tasks.items() if any(learnt := task.learnt_tests)}
     proved = Proved(len(fair.tasks), witness, readiness.sandbox, tests)
     return Preflight(findings, list(dict.fromkeys(warnings)), proved)
@@ -110,25 +110,27 @@ def _knowing(tasks: Mapping[str, TaskSpec], proofs: Mapping[str, Proof]) -> dict
 
 
 def _treatment_findings(
-    stage: Stage, arm: ArmSpec, tasks: Mapping[str, TaskSpec], proofs: Mapping[str, Proof]
+    prepared: PreparedRun, arm: ArmSpec, tasks: Mapping[str, TaskSpec], proofs: Mapping[str, Proof]
 ) -> list[Finding]:
     for name, proof in proofs.items():
         if proof.blames_no_arm:
             continue
         if proof.code in ("already_passes", "reference_fails"):
             # Before the arm is blamed, its failure and the control's success must both recur.
-            arms = arm, stage.specs.arms[0]
-            again = (stage.slots.call(prove, tasks[name], each.treatment, stage.specs.rules, 2) for each in arms)
+            arms = arm, prepared.specs.arms[0]
+            again = (prepared.pool.call(prove, tasks[name], each.treatment, prepared.specs.rules, 2) for each in arms)
             if any(each.code != code for each, code in zip(again, (proof.code, "ok"), strict=True)):
                 proof = replace(proof, code="flaky", reason="its proof passed once and failed once")
         flaky = proof.code == "flaky"
-        return [proving.unsound(stage, name, proof) if flaky else proving.broken_by(stage, arm, name, proof)]
+        return [proving.unsound(prepared, name, proof) if flaky else proving.broken_by(prepared, arm, name, proof)]
     return []
 
 
-def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs: int, listener: Listener) -> Specs:
+def learnt_specs(
+    prepared: PreparedRun, executor: Executor, task_ids: Iterable[str], jobs: int, listener: Listener
+) -> Specs:
     """Where no seal says which tests must pass, each reference is run before its task's first job."""
-    specs = stage.specs
+    specs = prepared.specs
     if all(gate.id != HIDDEN_TESTS for gate in specs.rules.gates):
         return specs
     tasks = {name: task for name in task_ids if (task := specs.tasks[name]).references and not task.knows_its_tests}
@@ -144,73 +146,75 @@ def learnt_specs(stage: Stage, executor: Executor, task_ids: Iterable[str], jobs
     fair = fair_to_all_arms(specs, learnt, contrasts_of(specs, learnt, each), each)
     for arm in specs.arms[1:]:
         for name, proof in list(fair.faults[arm.id].items())[:1]:
-            listener.note(f"Warning: {proving.broken_by(stage, arm, name, proof).message}")
+            listener.note(f"Warning: {proving.broken_by(prepared, arm, name, proof).message}")
     for warning in fair.warnings:
         listener.note(f"Warning: {warning}")
     return replace(specs, tasks={**specs.tasks, **fair.tasks})
 
 
-def _compare_first_requests(stage: Stage, executor: Executor, task: TaskSpec, listener: Listener) -> list[str]:
+def _compare_first_requests(prepared: PreparedRun, executor: Executor, task: TaskSpec, listener: Listener) -> list[str]:
     """Shows how they differ, and returns the warnings."""
-    if stage.design.suite.identical_arms:
+    if prepared.resolved.suite.identical_arms:
         return []
     # Its web server is slow to import, and a sealed run has no use for it.
     from twoarm.job.first_request import first_requests
 
-    found = next(iter(executor.on_every_node(first_requests, task, stage.specs.arms).values()))
+    found = next(iter(executor.on_every_node(first_requests, task, prepared.specs.arms).values()))
     for note in found.notes:
         listener.note(note)
     return found.warnings
 
 
 def before_launching(
-    stage: Stage, executor: Executor, due: Sequence[str], witness: str | None, listener: Listener
+    prepared: PreparedRun, executor: Executor, due: Sequence[str], witness: str | None, listener: Listener
 ) -> dict[str, str | None]:
     """Refuses, or returns each arm's harness version.
 
     One of the tasks that are `due` is proved again: a sealed trial's `witness`, or else the first. With no seal, a
     fault is only a warning.
     """
-    specs = stage.specs
+    specs = prepared.specs
     # Every task may be withdrawn, and a look still be due.
     if not specs.tasks:
         return {}
     task = specs.tasks[name := witness if witness and witness in due else next(iter(due or specs.tasks))]
-    nodes, findings = refuse_unready(stage, executor, task, specs.agents), []
+    nodes, findings = refuse_unready(prepared, executor, task, specs.agents), []
     versions = next(iter(nodes.values())).versions
     if not due:
         return versions
     proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)
     for arm in specs.arms[1:]:
-        contrasts = executor.on_every_node(contrast, task, (specs.arms[0], arm))
+        contrasts = executor.on_every_node(arm_difference, task, (specs.arms[0], arm))
         for node in nodes:
             compared = {name: contrasts[node]}
-            faults = proving.task_findings(stage, {name: proofs[node]}, compared)
-            findings += _on(node, [*faults, *proving.arm_findings(stage, arm, compared)])
+            faults = proving.task_findings(prepared, {name: proofs[node]}, compared)
+            findings += _on(node, [*faults, *proving.arm_findings(prepared, arm, compared)])
     # The arms may rightly be alike on a task that stands in for a withdrawn witness.
     refuse_any(each for each in findings if witness and (name == witness or each.code != "identical_arms"))
     warnings = []
     if not witness:
-        warnings += [*path_warnings(stage), *(f"Warning, from its first task: {each.message}" for each in findings)]
-        warnings += [f"Warning: {each}" for each in _compare_first_requests(stage, executor, task, listener)]
+        warnings += [*path_warnings(prepared), *(f"Warning, from its first task: {each.message}" for each in findings)]
+        warnings += [f"Warning: {each}" for each in _compare_first_requests(prepared, executor, task, listener)]
     for warning in dict.fromkeys(warnings):
         listener.note(warning)
     return versions
 
 
-def refuse_unready(stage: Stage, executor: Executor, task: TaskSpec, arms: tuple[ArmSpec, ...]) -> dict[str, Readiness]:
+def refuse_unready(
+    prepared: PreparedRun, executor: Executor, task: TaskSpec, arms: tuple[ArmSpec, ...]
+) -> dict[str, Readiness]:
     """Every node must have the sandbox and these agents, at one version, and their cost must be knowable."""
-    nodes = executor.on_every_node(agent_readiness, task, arms, stage.specs.rules)
-    findings = _price_findings(stage, arms)
+    nodes = executor.on_every_node(agent_readiness, task, arms, prepared.specs.rules)
+    findings = _price_findings(prepared, arms)
     for node, readiness in nodes.items():
-        found = [_of_task(stage, task, each) if each.code == "image_failed" else each for each in readiness.findings]
-        findings += _on(node, [*_sandbox_findings(stage, readiness), *found])
+        found = [_of_task(prepared, task, each) if each.code == "image_failed" else each for each in readiness.findings]
+        findings += _on(node, [*_sandbox_findings(prepared, readiness), *found])
     refuse_any(findings or _disagreements(nodes))
     return nodes
 
 
-def _of_task(stage: Stage, task: TaskSpec, finding: Finding) -> Finding:
-    name = next(name for name, each in stage.specs.tasks.items() if each.fixture == task.fixture)
+def _of_task(prepared: PreparedRun, task: TaskSpec, finding: Finding) -> Finding:
+    name = next(name for name, each in prepared.specs.tasks.items() if each.fixture == task.fixture)
     return replace(finding, message=f"In the task {name}, {finding.message}")
 
 
@@ -227,18 +231,18 @@ def _disagreements(nodes: Mapping[str, Readiness]) -> list[Finding]:
     return [Finding("harness_version_mismatch", f"The nodes' agents differ: {versions}. Install one version on all.")]
 
 
-def _sandbox_findings(stage: Stage, readiness: Readiness) -> list[Finding]:
-    limited = any(task.reach for task in stage.specs.tasks.values())
-    found = sandbox_findings(stage.walls.wanted, readiness, limits_network=limited, sealed=stage.sealed)
-    return [replace(each, file=stage.design.suite_file) for each in found]
+def _sandbox_findings(prepared: PreparedRun, readiness: Readiness) -> list[Finding]:
+    limited = any(task.reach for task in prepared.specs.tasks.values())
+    found = sandbox_findings(prepared.sandbox_config.wanted, readiness, limits_network=limited, sealed=prepared.sealed)
+    return [replace(each, file=prepared.resolved.suite_file) for each in found]
 
 
-def _price_findings(stage: Stage, arms: Iterable[ArmSpec]) -> list[Finding]:
+def _price_findings(prepared: PreparedRun, arms: Iterable[ArmSpec]) -> list[Finding]:
     def why(arm: ArmSpec) -> str | None:
         command, args = (tuple(item for item in items if isinstance(item, str)) for items in (arm.command, arm.args))
         return HARNESSES[arm.harness].unpriced(Agent(arm.harness, arm.model, command, args, dict(arm.prices)))
 
-    file, judges = stage.design.suite_file, [judge.agent for judge in stage.specs.judges.values()]
+    file, judges = prepared.resolved.suite_file, [judge.agent for judge in prepared.specs.judges.values()]
     unpriced = [(f"{'judge' if arm in judges else 'arm'} {arm.id}", text) for arm in arms if (text := why(arm))]
     messages = (f"The cost of the {who} could not be known: {text}." for who, text in unpriced)
     return [Finding("unpriced_model", message, file) for message in messages]

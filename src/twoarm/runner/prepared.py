@@ -23,39 +23,41 @@ from twoarm.job.spec import (
     Fixture,
     Input,
     JobSpec,
+    JudgeQuestion,
     Part,
-    Question,
     Rules,
     StepCount,
     TaskSpec,
     Treatment,
     Void,
 )
-from twoarm.job.worker import Keeper
-from twoarm.job.worker.pool import Lost, Slots
+from twoarm.job.worker import ForkServer
+from twoarm.job.worker.pool import Lost, WorkerPool
 from twoarm.runner.private_copy import PrivateCopy, copied
-from twoarm.sandbox.base import Walls
+from twoarm.sandbox.base import SandboxConfig
 from twoarm.study.location import Location, declared_path
-from twoarm.study.resolved import Arm, Design, PlacedTask, StudyFile
+from twoarm.study.resolved import Arm, PlacedTask, ResolvedSuite, StudyFile
 from twoarm.study.test_lists import Expectations, ListedTests
 from twoarm.trial.inputs import Inputs, inputs_of
 from twoarm.trial.order import Job, block_seed
 from twoarm.trial.seal import Seal
 
 
-def walls_of(design: Design) -> Walls:
-    root = design.location.root
+def config_of_sandbox(resolved: ResolvedSuite) -> SandboxConfig:
+    root = resolved.location.root
     expose = (
-        path if path.startswith("~") else os.path.normpath(root / declared_path(path, design.suite_file))
-        for path in design.suite.expose
+        path if path.startswith("~") else os.path.normpath(root / declared_path(path, resolved.suite_file))
+        for path in resolved.suite.expose
     )
-    runners = [*design.arms, *(judge.agent for judge in design.judges.values())]
+    runners = [*resolved.arms, *(judge.agent for judge in resolved.judges.values())]
     named = (item for arm in runners for item in (*arm.command, *arm.args) if isinstance(item, str))
     agents = {_program(arm) for arm in runners if arm.harness != "command"}
     commands = {item for arm in runners for item in arm.command[:1] if isinstance(item, str)}
-    return Walls(
-        wanted=design.isolation.sandbox,
-        hidden=hidden_places(design.location, design.tasks.values(), (arm.files for arm in design.arms if arm.files)),
+    return SandboxConfig(
+        wanted=resolved.isolation.sandbox,
+        hidden=hidden_places(
+            resolved.location, resolved.tasks.values(), (arm.files for arm in resolved.arms if arm.files)
+        ),
         expose=tuple(expose),
         programs=tuple(sorted({item for item in named if os.path.isabs(item)})),
         agents=tuple(sorted(agents)),
@@ -133,32 +135,36 @@ class Specs:
         """Nothing in it depends on the job's arm."""
         judge = self.judges[outcome]
         rules = replace(self.rules, cap_microusd=judge.cap_microusd, asks_status=False)
-        return replace(self.job(job), arm=judge.agent, rules=rules, question=Question(judge.rubric, diff))
+        return replace(self.job(job), arm=judge.agent, rules=rules, question=JudgeQuestion(judge.rubric, diff))
 
     def expecting(self, tests: Mapping[str, Expectations]) -> "Specs":
         tasks = {name: task.expecting(tests[name]) if name in tests else task for name, task in self.tasks.items()}
         return replace(self, tasks=tasks)
 
 
-def specs_of(design: Design, copy: PrivateCopy, seal: Seal | None) -> Specs:
+def specs_of(resolved: ResolvedSuite, copy: PrivateCopy, seal: Seal | None) -> Specs:
     """`seal` is that of the trial which is to run; there is none while sealing, or for a pilot."""
-    suite, own, arms = design.suite, design.custom_outcomes, tuple(_arm_spec(arm, design) for arm in design.arms)
+    suite, own, arms = (
+        resolved.suite,
+        resolved.custom_outcomes,
+        tuple(_arm_spec(arm, resolved) for arm in resolved.arms),
+    )
     judges = {
-        name: JudgeSpec(_arm_spec(judge.agent, design), copied(judge.rubric), judge.cap_microusd)
-        for name, judge in design.judges.items()
+        name: JudgeSpec(_arm_spec(judge.agent, resolved), copied(judge.rubric), judge.cap_microusd)
+        for name, judge in resolved.judges.items()
     }
     rules = Rules(
-        gates=tuple(Check(gate.id, gate.command) for gate in design.gates),
+        gates=tuple(Check(gate.id, gate.command) for gate in resolved.gates),
         outcomes=tuple(Check(each.id, each.command) for each in own if each.command),
-        cap_microusd=design.cap_microusd,
+        cap_microusd=resolved.cap_microusd,
         session_timeout_s=suite.session_timeout_s,
         pass_env=suite.pass_env,
         step_counts=tuple(StepCount(each.id, each.steps.kind, each.steps.matches) for each in own if each.steps),
-        asks_status=design.asks_status,
+        asks_status=resolved.asks_status,
         kept_from_judges=tuple(arm.treatment for arm in arms) if judges else (),
     )
     specs = Specs(
-        tasks={name: task_spec(task, copy, design.isolation.network) for name, task in design.tasks.items()},
+        tasks={name: task_spec(task, copy, resolved.isolation.network) for name, task in resolved.tasks.items()},
         arms=arms,
         rules=rules,
         seed=suite.registration.run_order.seed if suite.registration else 0,
@@ -208,7 +214,7 @@ def _in_copy(copy: PrivateCopy, name: str) -> Path:
     return Path(copy.folder, copied(name).path)
 
 
-def _arm_spec(arm: Arm, design: Design) -> ArmSpec:
+def _arm_spec(arm: Arm, resolved: ResolvedSuite) -> ArmSpec:
     variant = arm.variant
     return ArmSpec(
         id=arm.id,
@@ -220,7 +226,7 @@ def _arm_spec(arm: Arm, design: Design) -> ArmSpec:
         model=arm.model,
         command=_items(arm.command),
         args=_items(arm.args),
-        prices=tuple((model, Price(**price.model_dump())) for model, price in design.suite.prices.items()),
+        prices=tuple((model, Price(**price.model_dump())) for model, price in resolved.suite.prices.items()),
     )
 
 
@@ -233,33 +239,41 @@ def _items(items: tuple[str | StudyFile, ...]) -> tuple[str | Input, ...]:
 
 
 @dataclass(frozen=True)
-class Stage:
-    design: Design
-    walls: Walls
-    slots: Slots
+class PreparedRun:
+    resolved: ResolvedSuite
+    sandbox_config: SandboxConfig
+    pool: WorkerPool
     specs: Specs
     inputs: Inputs
     sealed: bool
 
 
 @contextmanager
-def staged(
-    design: Design, seal: Seal | None = None, keeper: Keeper | None = None, done_with: Container[str] = ()
-) -> Iterator[Stage]:
+def prepared_run(
+    resolved: ResolvedSuite,
+    seal: Seal | None = None,
+    fork_server: ForkServer | None = None,
+    done_with: Container[str] = (),
+) -> Iterator[PreparedRun]:
     """The images and commits of tasks that the trial is `done_with` may be gone, and are not looked for."""
-    walls = walls_of(design)
-    tasks = {name: task for name, task in design.tasks.items() if name not in done_with}
-    with Slots(walls, keeper) as slots:
-        copy = PrivateCopy(design.location, slots.inputs)
-        copy.add(design.inputs, tasks.values())
+    sandbox_config = config_of_sandbox(resolved)
+    tasks = {name: task for name, task in resolved.tasks.items() if name not in done_with}
+    with WorkerPool(sandbox_config, fork_server) as pool:
+        copy = PrivateCopy(resolved.location, pool.inputs)
+        copy.add(resolved.inputs, tasks.values())
         if seal and done_with:
             copy.keep_others(seal.inputs.pinned, tasks.values())
         # Only a seal covers the freshness inputs.
-        named = copy.names if design.suite.registration else {*copy.names, *design.freshness_inputs}
-        inputs = structs.replace(inputs_of(design, copy.digests, named), pinned=dict(sorted(copy.pinned.items())))
+        named = copy.names if resolved.suite.registration else {*copy.names, *resolved.freshness_inputs}
+        inputs = structs.replace(inputs_of(resolved, copy.digests, named), pinned=dict(sorted(copy.pinned.items())))
         try:
-            yield Stage(
-                design, walls, slots, specs_of(replace(design, tasks=tasks), copy, seal), inputs, seal is not None
+            yield PreparedRun(
+                resolved,
+                sandbox_config,
+                pool,
+                specs_of(replace(resolved, tasks=tasks), copy, seal),
+                inputs,
+                seal is not None,
             )
         except (Lost, Void) as failure:
             why = failure.message if isinstance(failure, Void) else failure

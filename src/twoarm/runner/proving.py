@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 from twoarm.core.errors import Finding, Refused, counted, listing, refuse_any
 from twoarm.core.network import Isolation, Reach
-from twoarm.job.contrast import Contrast, contrast
+from twoarm.job.contrast import ArmDifference, arm_difference
 from twoarm.job.gates.grading import HIDDEN_TESTS
 from twoarm.job.proof import NO_REFERENCE, Proof, prove, prove_beside
 from twoarm.job.readiness import Readiness, sandbox_readiness
 from twoarm.job.spec import ArmSpec, Rules, TaskSpec, Treatment, Void
-from twoarm.job.worker.pool import Executor, Lost, Result, Slots
+from twoarm.job.worker.pool import Executor, Lost, Result, WorkerPool
 from twoarm.runner.options import Listener
-from twoarm.runner.prepared import Specs, Stage, hidden_places, task_spec
+from twoarm.runner.prepared import PreparedRun, Specs, hidden_places, task_spec
 from twoarm.runner.private_copy import PrivateCopy
-from twoarm.sandbox.base import Walls
+from twoarm.sandbox.base import SandboxConfig
 from twoarm.study.location import Location
 from twoarm.study.resolved import PlacedTask
 
 # By treatment, and then by task.
-Contrasts = Mapping[str, Mapping[str, Contrast]]
-_MOST_OUTPUTS = 3
+Contrasts = Mapping[str, Mapping[str, ArmDifference]]
+_MAX_OUTPUTS = 3
 _OTHER_WAYS = (
     "Or run jobs in Docker, with `sandbox: docker` and an `image`. As a last resort, `sandbox: none` in the suites "
     "runs them with no isolation: an agent can then read the hidden tests and all your files, and results say so."
@@ -66,7 +66,7 @@ class Fair(NamedTuple):
 
 def contrasts_of(specs: Specs, tasks: Mapping[str, TaskSpec], each: EachTask) -> Contrasts:
     starts, (control, *others) = {name: replace(task, parts=()) for name, task in tasks.items()}, specs.arms
-    return {arm.id: each.ask("workspaces compared", starts, contrast, (control, arm)) for arm in others}
+    return {arm.id: each.ask("workspaces compared", starts, arm_difference, (control, arm)) for arm in others}
 
 
 def fair_to_all_arms(specs: Specs, tasks: Mapping[str, TaskSpec], contrasts: Contrasts, each: EachTask) -> Fair:
@@ -96,69 +96,72 @@ def _ids(task: TaskSpec) -> set[str]:
     return {name for part in task.parts if part.expected for name in part.expected.ids}
 
 
-def unsound(stage: Stage, name: str, proof: Proof) -> Finding:
+def unsound(prepared: PreparedRun, name: str, proof: Proof) -> Finding:
     state, remedy = "not sound", "Mend the task or the tools that it needs"
     if proof.code == "flaky":
         state, remedy = "flaky", f"Mend the test, or list only the steady ones: `twoarm references --record {name}`"
-    elif stage.walls.wanted != "none" and proof.code != "already_passes":
+    elif prepared.sandbox_config.wanted != "none" and proof.code != "already_passes":
         remedy += "; jobs have a fresh HOME, and the sandbox shows more paths if `expose` lists them"
     message = f"The task {name} is {state}: {proof.reason}. {remedy}.{_ending(proof.output)}"
-    return Finding("preflight_failed", message, stage.design.task_files[name])
+    return Finding("preflight_failed", message, prepared.resolved.task_files[name])
 
 
-def broken_by(stage: Stage, treatment: ArmSpec, name: str, proof: Proof) -> Finding:
+def broken_by(prepared: PreparedRun, treatment: ArmSpec, name: str, proof: Proof) -> Finding:
     message = (
-        f"The task {name} is sound in the arm {stage.design.control.id}, but in {treatment.id}, {proof.reason}. That "
-        "arm's own files would decide the result, whatever its agent did. Mend them, or keep the gate off them."
+        f"The task {name} is sound in the arm {prepared.resolved.control.id}, but in {treatment.id}, "
+        f"{proof.reason}. That arm's own files would decide the result, whatever its agent did. Mend them, or keep the "
+        "gate off them."
     )
-    return Finding("preflight_failed", message + _ending(proof.output), stage.design.methodology_file)
+    return Finding("preflight_failed", message + _ending(proof.output), prepared.resolved.methodology_file)
 
 
 def _ending(output: str) -> str:
     return "".join(f"\n    {line[:300]}" for line in output.splitlines()[-15:])
 
 
-def task_findings(stage: Stage, proofs: Mapping[str, Proof], contrasts: Mapping[str, Contrast]) -> list[Finding]:
+def task_findings(
+    prepared: PreparedRun, proofs: Mapping[str, Proof], contrasts: Mapping[str, ArmDifference]
+) -> list[Finding]:
     findings: list[Finding] = []
     for name, proof in proofs.items():
         if proof.code in ("ok", "no_reference"):
             if (failure := contrasts[name].failure) is None:
                 continue
             proof = Proof("setup_failed", failure.message, failure.output)
-        findings.append(unsound(stage, name, proof if len(findings) < _MOST_OUTPUTS else replace(proof, output="")))
+        findings.append(unsound(prepared, name, proof if len(findings) < _MAX_OUTPUTS else replace(proof, output="")))
     return findings
 
 
-def arm_findings(stage: Stage, treatment: ArmSpec, contrasts: Mapping[str, Contrast]) -> list[Finding]:
+def arm_findings(prepared: PreparedRun, treatment: ArmSpec, contrasts: Mapping[str, ArmDifference]) -> list[Finding]:
     """Why this treatment would make no difference to its agent."""
-    design = stage.design
+    resolved = prepared.resolved
     unread = dict.fromkeys(why for each in contrasts.values() for why in each.unread)
-    findings = [Finding("treatment_unread", f"{why}.", design.methodology_file) for why in unread]
-    if len(_alike_on(stage, treatment, contrasts)) == len(contrasts) and not design.suite.identical_arms:
+    findings = [Finding("treatment_unread", f"{why}.", resolved.methodology_file) for why in unread]
+    if len(_alike_on(prepared, treatment, contrasts)) == len(contrasts) and not resolved.suite.identical_arms:
         message = (
-            f"The arms {design.control.id} and {treatment.id} have the same workspace, prompt, environment and "
+            f"The arms {resolved.control.id} and {treatment.id} have the same workspace, prompt, environment and "
             "argv, so the trial would compare a thing with itself. Give one variant its `files`, `remove`, `setup`, "
             "`prompt_prefix`, `env`, `args` or `model`; or, for an A/A trial, set `identical_arms: true`."
         )
-        if moot := sorted({name for each in contrasts.values() for name in each.moot}):
+        if ineffective := sorted({name for each in contrasts.values() for name in each.ineffective}):
             message = (
-                f"The arms differ only in {listing(moot)}, and the agent would get the same instructions in both. "
-                "Another file may give both arms that text, as when the agent falls back on it once another is "
+                f"The arms differ only in {listing(ineffective)}, and the agent would get the same instructions in "
+                "both. Another file may give both arms that text, as when the agent falls back on it once another is "
                 "removed; or the arm's `files` may lie one folder too deep."
             )
-        findings.append(Finding("identical_arms", message, design.suite_file))
+        findings.append(Finding("identical_arms", message, resolved.suite_file))
     return findings
 
 
-def _alike_on(stage: Stage, treatment: ArmSpec, contrasts: Mapping[str, Contrast]) -> list[str]:
+def _alike_on(prepared: PreparedRun, treatment: ArmSpec, contrasts: Mapping[str, ArmDifference]) -> list[str]:
     invocations = {
         (arm.harness, arm.model, (*arm.command, *arm.args), arm.prompt_prefix, arm.treatment.env)
-        for arm in (stage.specs.arms[0], treatment)
+        for arm in (prepared.specs.arms[0], treatment)
     }
     return [name for name, each in contrasts.items() if not (len(invocations) > 1 or each.differs or each.failure)]
 
 
-def proof_warnings(stage: Stage, proofs: Mapping[str, Proof]) -> list[str]:
+def proof_warnings(prepared: PreparedRun, proofs: Mapping[str, Proof]) -> list[str]:
     warnings = []
     if unproved := [name for name, proof in proofs.items() if proof.code == "no_reference"]:
         warnings.append(
@@ -167,12 +170,12 @@ def proof_warnings(stage: Stage, proofs: Mapping[str, Proof]) -> list[str]:
     if unmeasured := sorted({outcome for proof in proofs.values() for outcome in proof.unmeasured}):
         warnings.append(f"On a solved task, the last line of output was no number for: {listing(unmeasured)}.")
     if refused := {name: proof.refused for name, proof in proofs.items() if proof.ok and proof.refused}:
-        reach = stage.specs.tasks[next(iter(refused))].reach or Reach()
+        reach = prepared.specs.tasks[next(iter(refused))].reach or Reach()
         hosts = {host for each in refused.values() for host in each}
         warnings.append(f"The tests of {listing(refused)} pass, but {reach.refusal(hosts)}")
-    known = {name: stage.specs.tasks[name].expecting(proof.expected) for name, proof in proofs.items() if proof.ok}
+    known = {name: prepared.specs.tasks[name].expecting(proof.expected) for name, proof in proofs.items() if proof.ok}
     silent = [name for name, task in known.items() if not task.knows_its_tests]
-    if silent and any(gate.id == HIDDEN_TESTS for gate in stage.specs.rules.gates):
+    if silent and any(gate.id == HIDDEN_TESTS for gate in prepared.specs.rules.gates):
         warnings.append(
             f"`verify` shows no test results on {counted(len(silent), 'task')}, so its exit code alone decides: "
             f"{listing(silent)}. Have it write JUnit XML into $TWOARM_RESULTS."
@@ -180,15 +183,15 @@ def proof_warnings(stage: Stage, proofs: Mapping[str, Proof]) -> list[str]:
     return warnings
 
 
-def contrast_warnings(stage: Stage, treatment: ArmSpec, contrasts: Mapping[str, Contrast]) -> list[str]:
-    warnings, alike = [], _alike_on(stage, treatment, contrasts)
-    if stage.design.suite.identical_arms and len(alike) < len(contrasts):
+def contrast_warnings(prepared: PreparedRun, treatment: ArmSpec, contrasts: Mapping[str, ArmDifference]) -> list[str]:
+    warnings, alike = [], _alike_on(prepared, treatment, contrasts)
+    if prepared.resolved.suite.identical_arms and len(alike) < len(contrasts):
         warnings.append("`identical_arms` is true, but the arms differ.")
     elif 0 < len(alike) < len(contrasts):
         warnings.append(
             f"The arms are alike on {counted(len(alike), 'task')}, which can show no effect: {listing(alike)}."
         )
-    if any(arm.harness == "command" and arm.harness_version for arm in stage.specs.arms):
+    if any(arm.harness == "command" and arm.harness_version for arm in prepared.specs.arms):
         warnings.append("A `command` agent's harness_version is checked only after a job, against its usage file.")
     return warnings
 
@@ -218,7 +221,7 @@ class Prover:
         self._image = image
         self._location, self._isolation, self._expose, self._stack = location, isolation, tuple(expose), stack
         self._turn = threading.Lock()
-        self._by_repository: dict[tuple[str | None, str], tuple[Slots, PrivateCopy]] = {}
+        self._by_repository: dict[tuple[str | None, str], tuple[WorkerPool, PrivateCopy]] = {}
         self._closed = False
 
     def prove(self, task: PlacedTask, times: int = 2, record: bool = False, note: str | None = None) -> Proof:
@@ -229,10 +232,10 @@ class Prover:
             task = replace(task, placement=replace(task.placement, image=self._image))
         try:
             with self._turn:
-                slots, copy = self._place_for(task)
+                pool, copy = self._place_for(task)
                 copy.add(task.inputs, [task])
             spec = task_spec(task, copy, self._isolation.network)
-            return slots.call(prove, spec, Treatment(), Rules(()), times, record, note)
+            return pool.call(prove, spec, Treatment(), Rules(()), times, record, note)
         except Refused as refused:
             if refused.findings[0].code in ("sandbox_unavailable", "missing_image"):
                 raise
@@ -242,7 +245,7 @@ class Prover:
         except Lost as lost:
             return Proof("setup_failed", str(lost))
 
-    def _place_for(self, task: PlacedTask) -> tuple[Slots, PrivateCopy]:
+    def _place_for(self, task: PlacedTask) -> tuple[WorkerPool, PrivateCopy]:
         """A fixture's repository is hidden here as in a job, or tests could pass by importing its present code."""
         if self._closed:
             raise Void("interrupted", "the proof was interrupted")
@@ -250,10 +253,10 @@ class Prover:
         sandbox = "docker" if task.placement.image or task.placement.build else self._isolation.sandbox
         if (key := (repository, sandbox)) not in self._by_repository:
             hidden = hidden_places(self._location, (), filter(None, [repository]))
-            slots = self._stack.enter_context(Slots(Walls(sandbox, hidden, self._expose)))
+            pool = self._stack.enter_context(WorkerPool(SandboxConfig(sandbox, hidden, self._expose)))
             limited = Reach.of(self._isolation.network, task.placement.network) is not None
-            refuse_any(sandbox_findings(sandbox, slots.call(sandbox_readiness), limits_network=limited))
-            self._by_repository[key] = slots, PrivateCopy(self._location, slots.inputs)
+            refuse_any(sandbox_findings(sandbox, pool.call(sandbox_readiness), limits_network=limited))
+            self._by_repository[key] = pool, PrivateCopy(self._location, pool.inputs)
         return self._by_repository[key]
 
     def close(self) -> None:

@@ -19,33 +19,33 @@ from twoarm.job.spec import JobSpec, Void
 from twoarm.job.spending import last_report
 from twoarm.job.worker.pool import LOCAL, Executor
 from twoarm.runner.faults import FIRST_JOBS
-from twoarm.runner.prepared import Specs, Stage
-from twoarm.study.resolved import Design
+from twoarm.runner.prepared import PreparedRun, Specs
+from twoarm.study.resolved import ResolvedSuite
 from twoarm.trial.events import Judged, JudgeLaunch, Launch
 from twoarm.trial.inputs import bare_digest, by_input, configuration_digests, freshness_digest
 from twoarm.trial.ledger import Ledger, LocalFiles
 from twoarm.trial.order import Job
-from twoarm.trial.records import JobResults, Program, Record, Repository
+from twoarm.trial.records import JobResults, ProgramRecord, Record, Repository
 
 
 class Provenance:
-    def __init__(self, stage: Stage, harness_versions: Mapping[str, str | None]) -> None:
-        design = self._design = stage.design
-        self._declarations = stage.inputs.declarations
+    def __init__(self, prepared: PreparedRun, harness_versions: Mapping[str, str | None]) -> None:
+        resolved = self._design = prepared.resolved
+        self._declarations = prepared.inputs.declarations
         self._harness_versions = harness_versions
-        self._files = by_input(design, stage.inputs.files)
+        self._files = by_input(resolved, prepared.inputs.files)
         self._of_this_run = partial(
             Record,
             schema="economics-run/v1",
-            suite=design.suite.id,
-            suite_version=design.suite.version,
-            methodology=design.methodology.version,
-            registration_digest=digest(design.written_registration) if design.written_registration else None,
-            provider=design.suite.provider,
-            repository=_repository(design),
+            suite=resolved.suite.id,
+            suite_version=resolved.suite.version,
+            methodology=resolved.methodology.version,
+            registration_digest=digest(resolved.written_registration) if resolved.written_registration else None,
+            provider=resolved.suite.provider,
+            repository=_repository(resolved),
             twoarm_version=__version__,
-            inputs_digest=freshness_digest(design.location, design.freshness_inputs),
-            configuration_digest=configuration_digests(design, self._files)[0],
+            inputs_digest=freshness_digest(resolved.location, resolved.freshness_inputs),
+            configuration_digest=configuration_digests(resolved, self._files)[0],
         )
         self._fixtures: dict[str, str] = {}
 
@@ -54,7 +54,7 @@ class Provenance:
             files = [self._files[name] for name in self._design.tasks[job.task].inputs]
             self._fixtures[job.task] = bare_digest([self._declarations[f"task {job.task}"], files])
         version = results.harness_version or self._harness_versions[job.variant]
-        harness = structs.replace(results.harness or Program(), version=version)
+        harness = structs.replace(results.harness or ProgramRecord(), version=version)
         return self._of_this_run(
             id=job.id,
             task=job.task,
@@ -69,11 +69,11 @@ class Provenance:
         )
 
 
-def _repository(design: Design) -> Repository:
-    root = design.location.root
+def _repository(resolved: ResolvedSuite) -> Repository:
+    root = resolved.location.root
     if not (head := user_git(root, "rev-parse", "--verify", "HEAD")).ok:
         return Repository()
-    runs = design.location.name_of(design.location.runs)
+    runs = resolved.location.name_of(resolved.location.runs)
     changed = user_git(root, "status", "--porcelain", "--untracked-files=no", "--", ".", f":(exclude){runs}")
     return Repository(head.text, bool(changed.output))
 

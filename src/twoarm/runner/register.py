@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterable
 from twoarm.core.errors import Finding, Refused, counted, listing, refuse_any
 from twoarm.core.git import user_git
 from twoarm.core.money import to_usd
-from twoarm.job.worker import Keeper
+from twoarm.job.worker import ForkServer
 from twoarm.runner.answers import PrimaryOutcome, Sealed
 from twoarm.runner.options import Listener, check_jobs
 from twoarm.runner.preflight import before_sealing
-from twoarm.runner.prepared import staged
-from twoarm.study.resolved import Design
+from twoarm.runner.prepared import prepared_run
+from twoarm.study.resolved import ResolvedSuite
 from twoarm.study.suite import Registration
 from twoarm.trial.inputs import Inputs, changes, inputs_of
 from twoarm.trial.plan import RegisteredPlan, registered_plan
 from twoarm.trial.power_check import Fitted, Power, effect_size, power_grounds, registered_power
-from twoarm.trial.seal import History, Seal, new_seal
+from twoarm.trial.seal import Seal, SealHistory, new_seal
 from twoarm.trial.sealed import (
     JOURNAL,
     SEAL,
@@ -34,10 +34,10 @@ from twoarm.trial.storage import sole_writer
 _HEADING = "# twoarm: sealed files count by their bytes, so git must not convert their line ends."
 
 
-def protect_line_ends(design: Design) -> None:
-    location = design.location
+def protect_line_ends(resolved: ResolvedSuite) -> None:
+    location = resolved.location
     tasks, patterns = location.name_of(location.folder / "tasks"), set()
-    for name in _inside_root((*design.inputs, *design.freshness_inputs)):
+    for name in _inside_root((*resolved.inputs, *resolved.freshness_inputs)):
         name = tasks if name.startswith(f"{tasks}/") else name
         if (path := location.root / name).exists():
             escaped = re.sub(r"([*?\[\\])", r"\\\1", f"/{name}".removesuffix("/."))
@@ -52,8 +52,8 @@ def protect_line_ends(design: Design) -> None:
             appended.write(b"\n" * (content[-1:] not in (b"", b"\n")) + "\n".join([*heading, *missing, ""]).encode())
 
 
-def clone_warnings(design: Design, files: Iterable[str], seal_file: str) -> list[str]:
-    root, names = design.location.root, list(files)
+def clone_warnings(resolved: ResolvedSuite, files: Iterable[str], seal_file: str) -> list[str]:
+    root, names = resolved.location.root, list(files)
     inside = _inside_root(names)
     results = [seal_file, *(posixpath.join(posixpath.dirname(seal_file), name) for name in (JOURNAL, "RECORD.json"))]
     asked = "".join(f"{name}\0" for name in (*inside, *results)).encode()
@@ -77,44 +77,44 @@ def _inside_root(names: Iterable[str]) -> list[str]:
 
 
 def register(
-    design: Design,
+    resolved: ResolvedSuite,
     fitted: Fitted | None,
     accept_underpowered: bool,
     jobs: int,
     listener: Listener,
-    history_of: Callable[[Design, Inputs], History],
-    keeper: Keeper | None,
+    history_of: Callable[[ResolvedSuite, Inputs], SealHistory],
+    fork_server: ForkServer | None,
 ) -> Sealed:
     check_jobs(jobs)
-    suite, location = design.suite, design.location
+    suite, location = resolved.suite, resolved.location
     if (registration := suite.registration) is None:
         message = f"It has no `registration` block to seal. Add one, or run it as it is: `twoarm run {suite.id}`."
-        raise Refused(Finding("no_registration", message, design.suite_file))
-    if standing := _standing_seal(design):
-        return _described(design, *standing, [], written=False)
-    power = registered_power(design, registration, fitted)
+        raise Refused(Finding("no_registration", message, resolved.suite_file))
+    if standing := _existing_seal(resolved):
+        return _described(resolved, *standing, [], written=False)
+    power = registered_power(resolved, registration, fitted)
     if power.underpowered and not accept_underpowered:
-        raise Refused(_underpowered(design, registration, power))
-    _refuse_running(design)
-    with staged(design, keeper=keeper) as stage:
-        preflight = before_sealing(stage, list(design.tasks), jobs, listener)
+        raise Refused(_underpowered(resolved, registration, power))
+    _refuse_running(resolved)
+    with prepared_run(resolved, fork_server=fork_server) as prepared:
+        preflight = before_sealing(prepared, list(resolved.tasks), jobs, listener)
     refuse_any(preflight.findings)
-    plan = registered_plan(design, registration)
-    seal = new_seal(design, plan, stage.inputs, power, preflight.sealed, history_of(design, stage.inputs))
+    plan = registered_plan(resolved, registration)
+    seal = new_seal(resolved, plan, prepared.inputs, power, preflight.sealed, history_of(resolved, prepared.inputs))
     with sole_writer(location.runs / suite.id):
-        if standing := _standing_seal(design):
-            return _described(design, *standing, [], written=False)
-        protect_line_ends(design)
+        if standing := _existing_seal(resolved):
+            return _described(resolved, *standing, [], written=False)
+        protect_line_ends(resolved)
         dropped = write_seal(location, seal)
     warnings = [*preflight.warnings, *_scale_warning(registration)]
     warnings += ["Amendments to the seal that this one replaces are void."] * dropped
-    warnings += clone_warnings(design, stage.inputs.files, _seal_file(design))
-    return _described(design, seal, plan, warnings, written=True)
+    warnings += clone_warnings(resolved, prepared.inputs.files, _seal_file(resolved))
+    return _described(resolved, seal, plan, warnings, written=True)
 
 
-def _refuse_running(design: Design) -> None:
+def _refuse_running(resolved: ResolvedSuite) -> None:
     """Now, and not only once the tasks are proved."""
-    if (folder := design.location.runs / design.suite.id).is_dir():
+    if (folder := resolved.location.runs / resolved.suite.id).is_dir():
         with sole_writer(folder):
             pass
 
@@ -129,48 +129,50 @@ def _scale_warning(registration: Registration) -> list[str]:
     ]
 
 
-def _standing_seal(design: Design) -> tuple[Seal, RegisteredPlan] | None:
+def _existing_seal(resolved: ResolvedSuite) -> tuple[Seal, RegisteredPlan] | None:
     """The seal of this version, if a job has been launched under it."""
-    suite, location = design.suite, design.location
+    suite, location = resolved.suite, resolved.location
     newest = max(sealed_versions(location, suite.id), default=0)
     if not has_begun(version_folder(location, suite.id, suite.version)):
         if newest > suite.version:
             message = f"Version {newest} is sealed already, and versions only rise. Use {newest} or {newest + 1}."
-            raise Refused(Finding("version_too_low", message, design.suite_file))
+            raise Refused(Finding("version_too_low", message, resolved.suite_file))
         return None
     seal, plan = read_seal(location, suite.id, suite.version)
     remedy = remedy_for_change(location, suite.id, suite.version)
     refuse_any(
         Finding("already_started", f"Version {suite.version} has begun, and {how}. {remedy}", file)
-        for file, how in changes(seal.inputs, inputs_of(design), design)
+        for file, how in changes(seal.inputs, inputs_of(resolved), resolved)
     )
     return seal, plan
 
 
-def _underpowered(design: Design, registration: Registration, power: Power) -> Finding:
-    primary = design.outcome(registration.primary.id, registration.primary.scale)
+def _underpowered(resolved: ResolvedSuite, registration: Registration, power: Power) -> Finding:
+    primary = resolved.outcome(registration.primary.id, registration.primary.scale)
     wanted, seen = (
         effect and effect_size(effect, primary.id, primary.scale, primary.unit) for effect in (power.effect, power.mde)
     )
     needed = f"needs about {counted(power.tasks_needed, 'task')}" if power.tasks_needed else "is out of reach"
     message = (
-        f"{counted(len(design.tasks), 'task')} x {counted(registration.stopping.repetitions, 'repetition')} would "
+        f"{counted(len(resolved.tasks), 'task')} x {counted(registration.stopping.repetitions, 'repetition')} would "
         f"detect {wanted} with a chance of {power.shortfall}, {power_grounds(power.assumptions, power.pilot)}. "
         "At the wanted power it can "
         f"detect {seen or 'no effect at all'}, and {wanted} {needed}. Add tasks, raise mde.effect, or pass "
         "--accept-underpowered, which every result will then disclose."
     )
-    return Finding("underpowered", message, design.suite_file)
+    return Finding("underpowered", message, resolved.suite_file)
 
 
-def _described(design: Design, seal: Seal, plan: RegisteredPlan, warnings: list[str], *, written: bool) -> Sealed:
+def _described(
+    resolved: ResolvedSuite, seal: Seal, plan: RegisteredPlan, warnings: list[str], *, written: bool
+) -> Sealed:
     return Sealed(
         registration_digest=seal.registration_digest,
         plan_digest=seal.plan_digest,
         power=seal.power.power,
         suite=seal.suite,
         version=seal.version,
-        file=_seal_file(design),
+        file=_seal_file(resolved),
         seal_digest=seal.digest,
         written=written,
         primary=PrimaryOutcome(plan.primary.id, plan.primary.scale, plan.primary.unit),
@@ -189,5 +191,7 @@ def _described(design: Design, seal: Seal, plan: RegisteredPlan, warnings: list[
     )
 
 
-def _seal_file(design: Design) -> str:
-    return design.location.name_of(version_folder(design.location, design.suite.id, design.suite.version) / SEAL)
+def _seal_file(resolved: ResolvedSuite) -> str:
+    return resolved.location.name_of(
+        version_folder(resolved.location, resolved.suite.id, resolved.suite.version) / SEAL
+    )

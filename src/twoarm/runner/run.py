@@ -9,16 +9,16 @@ from twoarm.core.money import to_micro
 from twoarm.core.network import Isolation
 from twoarm.job import worker
 from twoarm.job.spending import last_report
-from twoarm.job.worker import Keeper
+from twoarm.job.worker import ForkServer
 from twoarm.job.worker.pool import Executor
 from twoarm.runner.options import Listener, Options, as_interrupt, check_ceiling, on_stop_signals
 from twoarm.runner.preflight import before_launching, learnt_specs
-from twoarm.runner.prepared import Stage, staged
+from twoarm.runner.prepared import PreparedRun, prepared_run
 from twoarm.runner.recording import Judges, Provenance
 from twoarm.runner.scheduler import INTERRUPTED, Halt, Scheduler, Work, at_ceiling
 from twoarm.study.load import Study
 from twoarm.study.location import Location
-from twoarm.study.resolved import Design, design_of
+from twoarm.study.resolved import ResolvedSuite, resolved_suite
 from twoarm.trial import unsealed
 from twoarm.trial.events import Amend, Look, Skip, Tried, Try
 from twoarm.trial.inputs import changes, moved
@@ -38,25 +38,32 @@ class Readings:
     tries_since: Callable[[Seal, Ledger], tuple[Try, ...]]
 
 
-def run(design: Design, options: Options, listener: Listener, readings: Readings, keeper: Keeper | None) -> Halt | None:
-    _check_request(design, options)
-    location, suite = design.location, design.suite
+def run(
+    resolved: ResolvedSuite, options: Options, listener: Listener, readings: Readings, fork_server: ForkServer | None
+) -> Halt | None:
+    _check_request(resolved, options)
+    location, suite = resolved.location, resolved.suite
     local = LocalFiles(location, suite.id, suite.version)
     with sole_writer(location.runs / suite.id):
-        design, seal, ledger = _open(design, options.ceiling_usd)
+        resolved, seal, ledger = _open(resolved, options.ceiling_usd)
         if seal and not ledger.progress.finished:
             check_resumable(ledger, local)
         settle_crash(ledger, local, listener, pause=options.pause_at_ceiling)
         options = _with_pause(options, ledger.progress)
         try:
-            with on_stop_signals(as_interrupt), staged(design, seal, keeper, ledger.progress.done_with) as stage:
+            with (
+                on_stop_signals(as_interrupt),
+                prepared_run(resolved, seal, fork_server, ledger.progress.done_with) as prepared,
+            ):
                 if seal:
-                    _check_seal(seal, stage)
+                    _check_seal(seal, prepared)
                 progress = ledger.progress
                 if progress.at_ceiling and not progress.finished and not (progress.look_is_due or progress.judge_due):
                     ledger.set_pause(options.pause_at_ceiling)
                     return None if progress.finished else at_ceiling(progress)
-                return None if progress.finished else _launch(stage, seal, ledger, local, options, listener, readings)
+                return (
+                    None if progress.finished else _launch(prepared, seal, ledger, local, options, listener, readings)
+                )
         except KeyboardInterrupt:
             return None if ledger.progress.finished else INTERRUPTED
         finally:
@@ -64,39 +71,39 @@ def run(design: Design, options: Options, listener: Listener, readings: Readings
             ledger.journal.settle()
 
 
-def _check_request(design: Design, options: Options) -> None:
-    suite, ceiling = design.suite, options.ceiling_usd
-    sealed = suite.version in sealed_versions(design.location, suite.id)
+def _check_request(resolved: ResolvedSuite, options: Options) -> None:
+    suite, ceiling = resolved.suite, options.ceiling_usd
+    sealed = suite.version in sealed_versions(resolved.location, suite.id)
     if ceiling is not None and suite.registration:
         message = "A registered suite has its ceiling in the seal, and no flag changes it. Leave out --ceiling."
-        raise Refused(Finding("ceiling_is_sealed", message, design.suite_file))
-    if not suite.registration and ceiling is None and design.cap_microusd is None:
+        raise Refused(Finding("ceiling_is_sealed", message, resolved.suite_file))
+    if not suite.registration and ceiling is None and resolved.cap_microusd is None:
         message = "Nothing limits what this suite may spend. Set `max_budget_usd_per_session`, or give --ceiling USD."
-        raise Refused(Finding("no_limit", message, design.suite_file))
+        raise Refused(Finding("no_limit", message, resolved.suite_file))
     if (options.pause_at_ceiling or options.finish) and not suite.registration:
         message = "Only a registered trial pauses at its ceiling. This suite can always run on: raise --ceiling."
-        raise Refused(Finding("no_registration", message, design.suite_file))
+        raise Refused(Finding("no_registration", message, resolved.suite_file))
     if suite.registration and not sealed:
         message = f"Version {suite.version} is not sealed. First: twoarm register {suite.id}"
-        raise Refused(Finding("not_sealed", message, design.suite_file))
+        raise Refused(Finding("not_sealed", message, resolved.suite_file))
     if sealed and not suite.registration:
         message = f"Version {suite.version} was sealed, and its registration is gone. Restore it, or raise `version`."
-        raise Refused(Finding("seal_mismatch", message, design.suite_file))
+        raise Refused(Finding("seal_mismatch", message, resolved.suite_file))
 
 
-def _open(design: Design, ceiling_usd: float | None) -> tuple[Design, Seal | None, Ledger]:
+def _open(resolved: ResolvedSuite, ceiling_usd: float | None) -> tuple[ResolvedSuite, Seal | None, Ledger]:
     """The design comes back with the isolation that its trial was sealed or begun with."""
-    if design.suite.registration:
-        trial = open_trial(design.location, design.suite.id, design.suite.version)
+    if resolved.suite.registration:
+        trial = open_trial(resolved.location, resolved.suite.id, resolved.suite.version)
         seal, ledger, sandbox = trial.seal, trial.ledger, trial.seal.preflight.sandbox
         # Before v3, `auto` could be sealed on a machine with no sandbox, and run on one that has it.
         if sandbox == "none" and (last := ledger.read(next(reversed(ledger.progress.recorded), ""))):
             sandbox = last.sandbox or sandbox
-        network = next(each for each in (seal.network, design.suite.network, "open") if each is not None)
-        return replace(design, isolation=Isolation(sandbox, network)), seal, ledger
-    found, ceiling = unsealed.run_records(design), None if ceiling_usd is None else to_micro(ceiling_usd)
-    design = replace(design, isolation=unsealed.pilot_isolation(design, found))
-    return design, None, unsealed.open_unsealed(design, found, ceiling)
+        network = next(each for each in (seal.network, resolved.suite.network, "open") if each is not None)
+        return replace(resolved, isolation=Isolation(sandbox, network)), seal, ledger
+    found, ceiling = unsealed.run_records(resolved), None if ceiling_usd is None else to_micro(ceiling_usd)
+    resolved = replace(resolved, isolation=unsealed.pilot_isolation(resolved, found))
+    return resolved, None, unsealed.open_unsealed(resolved, found, ceiling)
 
 
 def _with_pause(options: Options, progress: Progress) -> Options:
@@ -136,12 +143,12 @@ def settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener, *, pause
         listener.note(note)
 
 
-def _check_seal(seal: Seal, stage: Stage) -> None:
-    design = stage.design
-    remedy = remedy_for_change(design.location, design.suite.id, design.suite.version)
-    differences = [(file, how, file) for file, how in changes(seal.inputs, stage.inputs, design)]
+def _check_seal(seal: Seal, prepared: PreparedRun) -> None:
+    resolved = prepared.resolved
+    remedy = remedy_for_change(resolved.location, resolved.suite.id, resolved.suite.version)
+    differences = [(file, how, file) for file, how in changes(seal.inputs, prepared.inputs, resolved)]
     if not seal.is_first_format:
-        differences += [(what, how, design.suite_file) for what, how in moved(seal.inputs, stage.inputs)]
+        differences += [(what, how, resolved.suite_file) for what, how in moved(seal.inputs, prepared.inputs)]
     refuse_any(
         Finding("seal_mismatch", f"{what} does not match the seal: {how}. {remedy}", file)
         for what, how, file in differences
@@ -149,7 +156,7 @@ def _check_seal(seal: Seal, stage: Stage) -> None:
 
 
 def _launch(
-    stage: Stage,
+    prepared: PreparedRun,
     seal: Seal | None,
     ledger: Ledger,
     local: LocalFiles,
@@ -157,32 +164,32 @@ def _launch(
     listener: Listener,
     readings: Readings,
 ) -> Halt | None:
-    design = stage.design
-    local.begin_run(stage.slots.scratch)
-    with _executor(stage, options.cluster) as executor:
+    resolved = prepared.resolved
+    local.begin_run(prepared.pool.scratch)
+    with _executor(prepared, options.cluster) as executor:
         due = list(dict.fromkeys(job.task for job in ledger.progress.order if ledger.progress.is_open(job)))
-        versions = before_launching(stage, executor, due, seal.preflight.witness if seal else None, listener)
-        if not seal and (moved := unsealed.set_aside_earlier(design, unsealed.run_records(design))):
-            listener.note(f"Moved {counted(moved, 'record')} of earlier versions to runs/{design.suite.id}/earlier/.")
+        versions = before_launching(prepared, executor, due, seal.preflight.witness if seal else None, listener)
+        if not seal and (moved := unsealed.set_aside_earlier(resolved, unsealed.run_records(resolved))):
+            listener.note(f"Moved {counted(moved, 'record')} of earlier versions to runs/{resolved.suite.id}/earlier/.")
         first_here = not ledger.progress.attempts or not local.launch_note.exists()
         if seal and first_here and (tries := readings.tries_since(seal, ledger)):
             ledger.enter(Tried(tries))
             listener.note("These arms were tried on these tasks after this plan was sealed. Every result will say so.")
         ledger.set_pause(options.pause_at_ceiling)
         knows_tests = seal and not seal.is_first_format
-        specs = stage.specs if knows_tests else learnt_specs(stage, executor, due, options.jobs, listener)
-        work = Work(specs, Provenance(stage, versions), ledger, local, readings.take_look)
+        specs = prepared.specs if knows_tests else learnt_specs(prepared, executor, due, options.jobs, listener)
+        work = Work(specs, Provenance(prepared, versions), ledger, local, readings.take_look)
         return Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
 
 
 @contextmanager
-def _executor(stage: Stage, address: str | None) -> Iterator[Executor]:
+def _executor(prepared: PreparedRun, address: str | None) -> Iterator[Executor]:
     if address is None:
-        yield stage.slots
+        yield prepared.pool
         return
     from twoarm.runner.cluster.executor import connected
 
-    with connected(address, stage) as cluster:
+    with connected(address, prepared) as cluster:
         yield cluster
 
 
@@ -191,8 +198,8 @@ def held(study: Study, suite_id: str, sealed_version: int | None) -> Iterator[Le
     """The ledger, with no runner beside it. What a crash left in flight stays so: its charge could end the trial."""
     with sole_writer(study.location.runs / suite_id):
         if sealed_version is None:
-            design = design_of(study, suite_id)
-            ledger = unsealed.open_unsealed(design, unsealed.run_records(design))
+            resolved = resolved_suite(study, suite_id)
+            ledger = unsealed.open_unsealed(resolved, unsealed.run_records(resolved))
         else:
             ledger = open_trial(study.location, suite_id, sealed_version).ledger
         local = LocalFiles(study.location, suite_id, ledger.progress.plan.version)

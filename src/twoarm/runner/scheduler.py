@@ -21,7 +21,7 @@ from twoarm.runner.faults import FIRST_JOBS, Backoff, is_broken, last_words
 from twoarm.runner.options import Listener, on_stop_signals
 from twoarm.runner.prepared import Specs
 from twoarm.runner.recording import Judges, Provenance
-from twoarm.trial.cost_projection import ceiling_warning, outlook_of, paused_words, spend_words
+from twoarm.trial.cost_projection import ceiling_warning, paused_words, project_cost, spend_words
 from twoarm.trial.events import CAP_NOT_HELD, TASK_BROKEN, WRONG_MODEL, Halted, JudgeLaunch, Launch, Look, Voided
 from twoarm.trial.ledger import Ledger, LocalFiles
 from twoarm.trial.model_check import Answering
@@ -29,7 +29,7 @@ from twoarm.trial.order import Job
 from twoarm.trial.records import Record
 from twoarm.trial.stopping import Progress
 
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 _SHOWN_EVERY_S = 1.0
 
 
@@ -273,9 +273,9 @@ class Scheduler:
             self._halt = Halt(TASK_BROKEN, message, broken_task=job.task)
         elif void.cause != "rate_limited":
             self._voids[name] += 1
-            if self._voids[name] == MOST_ATTEMPTS:
+            if self._voids[name] == MAX_ATTEMPTS:
                 self._stop(
-                    void.cause, f"{name} was void {MOST_ATTEMPTS} times; last, {void.message}.{said}", job.id, logs
+                    void.cause, f"{name} was void {MAX_ATTEMPTS} times; last, {void.message}.{said}", job.id, logs
                 )
             else:
                 self._listener.note(f"{name} is void: {void.message}.")
@@ -301,10 +301,10 @@ class Scheduler:
         self._halt = self._halt or Halt(code, message, job_id, judge_logs)
 
     def _show_progress(self) -> None:
-        progress, outlook, now = self._progress, outlook_of(self._progress), time.monotonic()
-        if outlook.is_cut and outlook.left and not self._warned_of_ceiling:
+        progress, projection, now = self._progress, project_cost(self._progress), time.monotonic()
+        if projection.is_cut and projection.left and not self._warned_of_ceiling:
             self._warned_of_ceiling = True
-            self._listener.note(ceiling_warning(progress, outlook))
+            self._listener.note(ceiling_warning(progress, projection))
         flying = {name: now - since for name, _, since in self._running.values()}
-        spend = spend_words(progress, outlook)
-        self._listener.progress("jobs", progress.settled, len(progress.order), spend, outlook.left, flying)
+        spend = spend_words(progress, projection)
+        self._listener.progress("jobs", progress.settled, len(progress.order), spend, projection.left, flying)

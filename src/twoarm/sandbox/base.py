@@ -26,7 +26,7 @@ IMAGE_USER = "<image>"
 
 
 @dataclass(frozen=True)
-class Walls:
+class SandboxConfig:
     """What the sandbox is to do for a whole run, by absolute paths.
 
     `programs` are the absolute paths in an argv. `agents` are the built-in harnesses' programs, and `commands` those of
@@ -91,44 +91,44 @@ class Unavailable(Exception):
         self.output = output
 
 
-class Fate(Enum):
+class LaunchStatus(Enum):
     RAN = auto()
     NEVER_BEGAN = auto()
     LOST = auto()
 
 
-class Launch(Protocol):
+class SandboxLaunch(Protocol):
     """The process that stands for one command. `descriptors` stay open in it.
 
-    A `tethered` one enters the workspace itself, and what it starts dies with the process that supervises it.
+    A `dies_with_parent` one enters the workspace itself, and what it starts dies with the process that supervises it.
     """
 
     argv: Sequence[str]
     variables: Mapping[str, str]
     descriptors: Sequence[int]
-    tethered: bool
+    dies_with_parent: bool
 
     def interrupt(self, leader: int) -> None:
         """As Ctrl-C would, so that an agent can still report its cost."""
 
-    def end(self, leader: int | None, code: int | None) -> Fate:
+    def end(self, leader: int | None, code: int | None) -> LaunchStatus:
         """Once the leader is dead, kill what is left. `code` is None if it did not exit by itself."""
 
 
 # Runs a launch under a supervisor, with this timeout. Returns the end of its output if it failed.
-Supervise = Callable[[Launch, float], str | None]
+Supervise = Callable[[SandboxLaunch, float], str | None]
 
 
-class Room(Protocol):
+class SandboxInstance(Protocol):
     """Where one job's commands run. The paths are as they see them, and `variables` are those that they all get."""
 
     work: str
     home: str
     variables: Mapping[str, str]
     # A folder whose WORK and HOME the job starts from, if they do not start empty.
-    furniture: str | None
+    image_files: str | None
 
-    def launch(self, command: Command) -> Launch: ...
+    def launch(self, command: Command) -> SandboxLaunch: ...
 
     def save(self, key: str) -> None:
         """Keep what commands have changed outside the job's folders, for `restore`, and go on from there."""
@@ -148,7 +148,9 @@ class Environment(Protocol):
     same_paths: bool
     limits_network: bool
 
-    def room(self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise) -> Room:
+    def instance(
+        self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise
+    ) -> SandboxInstance:
         """`top` is the job's own folder, and `variables` are those of this machine's that a job may have."""
 
     def close(self) -> None:

@@ -22,15 +22,15 @@ from twoarm.sandbox.base import (
     WORK,
     Command,
     Container,
-    Fate,
-    Launch,
-    Room,
+    LaunchStatus,
+    SandboxConfig,
+    SandboxInstance,
+    SandboxLaunch,
     Supervise,
     Unavailable,
-    Walls,
     as_seen,
 )
-from twoarm.sandbox.host import HostRoom
+from twoarm.sandbox.host import HostInstance
 from twoarm.sandbox.installations import Packages, installed_copies, package_folders
 from twoarm.sandbox.network import Proxy, port_forwarder
 
@@ -89,11 +89,11 @@ class Bubblewrap:
     name = "bubblewrap"
     limits_network = same_paths = True
 
-    def __init__(self, walls: Walls, scratch: str) -> None:
+    def __init__(self, sandbox_config: SandboxConfig, scratch: str) -> None:
         if (program := shutil.which("bwrap")) is None:
             raise Unavailable(why_absent())
         self.scratch = scratch
-        mounts, self.closing, self._visible = _mounts(walls, scratch)
+        mounts, self.closing, self._visible = _mounts(sandbox_config, scratch)
         self._hiding: dict[Packages, list[str]] = {}
         self.opening = [program, *_BASE, *mounts]
         try:
@@ -104,8 +104,10 @@ class Bubblewrap:
             said = tried.stderr.decode(errors="replace").strip()
             raise Unavailable(f"bubblewrap does not work here ({said}){why_refused(said)}")
 
-    def room(self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise) -> Room:
-        return _Room(self, top, variables)
+    def instance(
+        self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise
+    ) -> SandboxInstance:
+        return _Instance(self, top, variables)
 
     def close(self) -> None:
         pass
@@ -129,12 +131,12 @@ class Bubblewrap:
         return self._hiding[project]
 
 
-class _Room(HostRoom):
+class _Instance(HostInstance):
     def __init__(self, sandbox: Bubblewrap, top: str, variables: Mapping[str, str]) -> None:
         super().__init__(top, variables, _SEEN_TOP)
         self._sandbox, self._places = sandbox, {f"{top}/{name}": f"{_SEEN_TOP}/{name}" for name in (WORK, HOME, TMP)}
 
-    def launch(self, command: Command) -> Launch:
+    def launch(self, command: Command) -> SandboxLaunch:
         writable = self._places | {path: path for path in command.writable}
         readable, argv = [*command.readable], [as_seen(word, self._places) for word in command.argv]
         variables = {name: as_seen(value, self._places) for name, value in command.variables.items()}
@@ -153,28 +155,32 @@ class _Room(HostRoom):
 
 
 class _Launch:
-    tethered = True
+    dies_with_parent = True
 
     def __init__(
-        self, walls: Sequence[str], argv: Sequence[str], variables: Mapping[str, str], proxy: Proxy | None
+        self, sandbox_config: Sequence[str], argv: Sequence[str], variables: Mapping[str, str], proxy: Proxy | None
     ) -> None:
         self._proxy = proxy
         self._status, writer = os.pipe()
-        self.argv: Sequence[str] = [*walls, "--json-status-fd", str(writer), "--", *argv]
+        self.argv: Sequence[str] = [*sandbox_config, "--json-status-fd", str(writer), "--", *argv]
         self.variables = variables
         self.descriptors: Sequence[int] = [writer]
 
     def interrupt(self, leader: int) -> None:
         host.interrupt_group(leader, spare_leader=True)
 
-    def end(self, leader: int | None, code: int | None) -> Fate:
+    def end(self, leader: int | None, code: int | None) -> LaunchStatus:
         """Bubblewrap reports an exit code only for a program that it did start."""
         if leader:
             host.reap_all(leader)
         os.close(self.descriptors[0])
         with open(self._status, "rb") as status:
             started = b"exit-code" in status.read()
-        return Fate.RAN if started and (self._proxy is None or self._proxy.has_door) else Fate.NEVER_BEGAN
+        return (
+            LaunchStatus.RAN
+            if started and (self._proxy is None or self._proxy.has_forwarder)
+            else LaunchStatus.NEVER_BEGAN
+        )
 
 
 def _existing(paths: Iterable[str]) -> set[str]:
@@ -189,18 +195,18 @@ def _homes() -> list[str]:
     return [home for home in homes if not home.startswith(("/usr", "/bin", "/sbin"))]
 
 
-def _mounts(walls: Walls, scratch: str) -> tuple[list[str], list[str], dict[str, bool]]:
+def _mounts(sandbox_config: SandboxConfig, scratch: str) -> tuple[list[str], list[str], dict[str, bool]]:
     """The options that open and close the command line, and whether each mount shows or hides its path.
 
     Outer folders come first, so that the innermost rule about a path is the one that holds.
     """
     # Each mount that is made read-only slows every command, and what is written in these goes with the sandbox.
     writable = _existing([*_TEMPORARY, *_SERVICES])
-    secret = _existing([*walls.hidden, scratch]) - writable - _existing(_homes())
+    secret = _existing([*sandbox_config.hidden, scratch]) - writable - _existing(_homes())
     private = _existing([*_homes(), os.path.dirname(scratch)]) | writable
-    needed = installations.needed(os.environ.get("PATH", os.defpath), walls.programs, private, secret)
+    needed = installations.needed(os.environ.get("PATH", os.defpath), sandbox_config.programs, private, secret)
     certificates = (os.environ.get(name, "") for name in CERTIFICATES)
-    exposed = [*map(os.path.expanduser, walls.expose), *certificates, "/etc/resolv.conf"]
+    exposed = [*map(os.path.expanduser, sandbox_config.expose), *certificates, "/etc/resolv.conf"]
     shown = {path for path in (*needed, *exposed) if os.path.isabs(path) and os.path.exists(path)} | _existing(exposed)
     visible = {"/": True}
     mounts: list[str] = []

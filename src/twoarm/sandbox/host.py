@@ -10,7 +10,18 @@ from dataclasses import dataclass
 
 import psutil
 
-from twoarm.sandbox.base import HOME, TMP, WORK, Command, Container, Fate, Launch, Room, Supervise, Unavailable
+from twoarm.sandbox.base import (
+    HOME,
+    TMP,
+    WORK,
+    Command,
+    Container,
+    LaunchStatus,
+    SandboxInstance,
+    SandboxLaunch,
+    Supervise,
+    Unavailable,
+)
 
 ADOPTS_ORPHANS = sys.platform == "linux"
 _PR_SET_PDEATHSIG = 1
@@ -85,24 +96,26 @@ class Host:
     name = "none"
     same_paths = limits_network = False
 
-    def room(self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise) -> Room:
-        return HostRoom(top, variables, seen_top=top)
+    def instance(
+        self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise
+    ) -> SandboxInstance:
+        return HostInstance(top, variables, seen_top=top)
 
     def close(self) -> None:
         pass
 
 
-class HostRoom:
+class HostInstance:
     """Nothing outside the job's folders is the job's to save or to undo."""
 
-    furniture: str | None = None
+    image_files: str | None = None
 
     def __init__(self, top: str, variables: Mapping[str, str], seen_top: str) -> None:
         self.top, self.work, self.home = top, f"{seen_top}/{WORK}", f"{seen_top}/{HOME}"
         own = {"HOME": self.home, "TMPDIR": f"{seen_top}/{TMP}", "PWD": self.work}
         self.variables: Mapping[str, str] = {**variables, **own}
 
-    def launch(self, command: Command) -> Launch:
+    def launch(self, command: Command) -> SandboxLaunch:
         if command.proxy:
             raise Unavailable("the network cannot be limited without a sandbox")
         return _Launch(command.argv, command.variables, self.top)
@@ -126,14 +139,14 @@ class _Launch:
     variables: Mapping[str, str]
     top: str
     descriptors: Sequence[int] = ()
-    tethered: bool = False
+    dies_with_parent: bool = False
 
     def interrupt(self, leader: int) -> None:
         interrupt_group(leader, spare_leader=False)
 
-    def end(self, leader: int | None, code: int | None) -> Fate:
+    def end(self, leader: int | None, code: int | None) -> LaunchStatus:
         if leader:
             reap_all(leader)
         if not ADOPTS_ORPHANS:
             kill_by_home(self.top)
-        return Fate.RAN
+        return LaunchStatus.RAN

@@ -15,7 +15,7 @@ from twoarm.core.files import is_within
 _PROGRAM_FOLDERS = {"bin", "sbin", "shims", "condabin"}
 # These hold the user's own data or tokens beside their programs.
 _SHARED_PREFIXES = {".local": ("lib",), ".cargo": ()}
-_MOST_LINK_HOPS = 10
+_MAX_LINK_HOPS = 10
 # Under an installation's prefix. pyenv, asdf, conda and pipx keep further ones in theirs.
 _PACKAGE_FOLDERS = tuple(
     f"{inner}{lib}*-packages"
@@ -69,7 +69,7 @@ def _link_targets(folder: str) -> Iterator[str]:
 
 
 def _hops(path: str) -> Iterator[str]:
-    for _ in range(_MOST_LINK_HOPS):
+    for _ in range(_MAX_LINK_HOPS):
         yield path
         if not os.path.islink(path):
             return

@@ -4,11 +4,11 @@ import tempfile
 from collections.abc import Callable
 from importlib import import_module
 
-from twoarm.sandbox.base import Environment, Room, Unavailable, Walls
+from twoarm.sandbox.base import Environment, SandboxConfig, SandboxInstance, Unavailable
 from twoarm.sandbox.bubblewrap import Bubblewrap
 from twoarm.sandbox.host import Host
 
-ENVIRONMENTS: dict[str, Callable[[Walls, str], Environment]] = {
+ENVIRONMENTS: dict[str, Callable[[SandboxConfig, str], Environment]] = {
     "none": lambda *_: Host(),
     "bubblewrap": Bubblewrap,
     "docker": lambda *settings: import_module("twoarm.sandbox.docker").Docker(*settings),
@@ -18,14 +18,14 @@ ENVIRONMENTS: dict[str, Callable[[Walls, str], Environment]] = {
 class _Missing(Host):
     """Stands in for a sandbox that cannot be had, and runs nothing."""
 
-    def room(self, *_: object) -> Room:
+    def instance(self, *_: object) -> SandboxInstance:
         raise Unavailable("the sandbox is not available")
 
 
-def environment_for(walls: Walls, scratch: str) -> tuple[Environment, str | None]:
+def environment_for(sandbox_config: SandboxConfig, scratch: str) -> tuple[Environment, str | None]:
     """The one that is wanted, or else why it cannot be had."""
     try:
-        return ENVIRONMENTS[walls.wanted](walls, scratch), None
+        return ENVIRONMENTS[sandbox_config.wanted](sandbox_config, scratch), None
     except Unavailable as fault:
         return _Missing(), str(fault)
 
@@ -33,4 +33,4 @@ def environment_for(walls: Walls, scratch: str) -> tuple[Environment, str | None
 def bubblewrap_fault() -> str | None:
     """Why bubblewrap cannot run on this machine, if it cannot."""
     with tempfile.TemporaryDirectory() as scratch:
-        return environment_for(Walls("bubblewrap", (), ()), scratch)[1]
+        return environment_for(SandboxConfig("bubblewrap", (), ()), scratch)[1]

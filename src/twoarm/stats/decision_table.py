@@ -8,7 +8,7 @@ from operator import and_
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from twoarm.stats.intervals import Interval
-from twoarm.stats.models import MOST_TASKS
+from twoarm.stats.models import MAX_TASKS
 
 Action = Literal["adopt", "reject", "undecided"]
 Reason = Literal["worse", "better", "cheaper_and_no_worse", "not_worth_it"]
@@ -82,7 +82,7 @@ class Rule:
         return (decision, True) in table(self, _beyond((effect, effect)), truth, truth, AMPLE)
 
 
-USUAL_RULE = Rule(margin=0.1, saving=0.2)
+DEFAULT_RULE = Rule(margin=0.1, saving=0.2)
 _NEEDS: dict[Decision, tuple[Condition, ...]] = {CHEAPER: ("control_rate", "pairs"), NOT_WORTH_IT: ("control_rate",)}
 
 
@@ -107,10 +107,10 @@ def _beyond(interval: Interval | None) -> Beyond[bool]:
 
 
 def more_tasks_needed(tasks: int, decision_with: Callable[[float], Decision]) -> int | None:
-    """How many more tasks would decide, given the decision with some copies of each; None past `MOST_TASKS` in all.
+    """How many more tasks would decide, given the decision with some copies of each; None past `MAX_TASKS` in all.
 
     Estimates move, so a trial of that size has about an even chance.
     """
-    sizes = range(tasks, MOST_TASKS + 1)
+    sizes = range(tasks, MAX_TASKS + 1)
     more = bisect_left(sizes, True, key=lambda size: decision_with(size / tasks) != UNDECIDED)
     return more if more < len(sizes) else None

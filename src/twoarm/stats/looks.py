@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from twoarm.stats.intervals import SMALLEST_P, least_share, p_of, z_of
 
-MOST_LOOKS = 5
+MAX_LOOKS = 5
 _SHAPE = 0.25
 
 

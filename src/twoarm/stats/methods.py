@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from twoarm.stats import score
-from twoarm.stats.bill import Ends, change_of, cost_per_accepted, total_ratio
-from twoarm.stats.compare import Estimate, Task, compare, paired_tasks
+from twoarm.stats.compare import Ends, Estimate, Task, change_of, compare, cost_per_accepted, paired_tasks, total_ratio
 from twoarm.stats.decision_table import AMPLE, BETTER, Basis
 from twoarm.stats.intervals import Interval
 from twoarm.stats.looks import Boundary, Size, look_sizes

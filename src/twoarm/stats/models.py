@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import betainc, gammaln, ndtr, ndtri, owens_t
 
 # Searches for a number of tasks stop here.
-MOST_TASKS = 100_000
+MAX_TASKS = 100_000
 # An effect of this many standard deviations wins every task, so a larger one adds no power.
 CERTAIN_SHIFT = 100.0
 Floats = NDArray[np.float64]

@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context
 
 from twoarm.stats.looks import Boundary, Size
 from twoarm.stats.methods import Method
-from twoarm.stats.models import CERTAIN_SHIFT, MOST_TASKS, AcceptanceModel, Model
+from twoarm.stats.models import CERTAIN_SHIFT, MAX_TASKS, AcceptanceModel, Model
 
 
 def three_digits(value: float, *, up: bool = False) -> float:
@@ -59,12 +59,12 @@ class PowerCurve:
         return effect_at(high)
 
     def tasks_needed(self, effect: float, wanted: float) -> int | None:
-        """A number of tasks that has this power, where one fewer has not; None if `MOST_TASKS` are too few."""
+        """A number of tasks that has this power, where one fewer has not; None if `MAX_TASKS` are too few."""
         too_few, enough = 0, 32
         while self.power(enough, effect) < wanted:
-            if enough == MOST_TASKS:
+            if enough == MAX_TASKS:
                 return None
-            too_few, enough = enough, min(4 * enough, MOST_TASKS)
+            too_few, enough = enough, min(4 * enough, MAX_TASKS)
         while enough - too_few > 1:
             middle = (max(too_few, 1) + enough) // 2
             too_few, enough = (too_few, middle) if self.power(middle, effect) >= wanted else (middle, enough)

@@ -24,7 +24,7 @@ def continuity(squares: _Squares, tasks: float) -> _Squares:
 
 
 @dataclass(frozen=True)
-class Evidence(ABC):
+class ScoreEvidence(ABC):
     """What a scope's statistic needs to know of the tasks. `mean` is that of their differences."""
 
     tasks: int
@@ -56,7 +56,7 @@ class Evidence(ABC):
 
 
 @dataclass(frozen=True)
-class SimilarTasks(Evidence):
+class SimilarTasks(ScoreEvidence):
     """Tango's test, widened to repetitions. `differences` holds each value with its number of tasks."""
 
     differences: Sequence[tuple[float, float]]
@@ -87,7 +87,7 @@ class SimilarTasks(Evidence):
 
 
 @dataclass(frozen=True)
-class TheseTasks(Evidence):
+class TheseTasks(ScoreEvidence):
     """`noise` sums the tasks' run-to-run variances, and `repetitions` is the least that any task has."""
 
     noise: float
@@ -119,7 +119,7 @@ def score_estimate(tasks: Sequence[Task], about: str, alpha: float, corrected: b
     )
 
 
-def evidence_of(tasks: Sequence[Task], about: str, corrected: bool) -> Evidence | None:
+def evidence_of(tasks: Sequence[Task], about: str, corrected: bool) -> ScoreEvidence | None:
     tally = _tally(tasks)
     return _evidence(tally, about, corrected) if tally else None
 
@@ -141,7 +141,7 @@ def _mean_rate(tally: Counter[_Counts], at: int) -> Fraction:
     return Fraction(sum(Fraction(counts[at] * count, counts[at + 1]) for counts, count in tally.items()), tally.total())
 
 
-def _evidence(tally: Counter[_Counts], about: str, corrected: bool) -> Evidence:
+def _evidence(tally: Counter[_Counts], about: str, corrected: bool) -> ScoreEvidence:
     tasks, mean = tally.total(), float(_mean_rate(tally, 2) - _mean_rate(tally, 0))
     if about == "these_tasks":
         noise = math.fsum(_noise(counts) * count for counts, count in tally.items())

@@ -22,12 +22,12 @@ _EXACT_BINOMIAL_TASKS = 1_000
 
 
 @dataclass(frozen=True)
-class SignFlip:
+class SignFlipResult:
     p_value: float
     method: str
 
 
-def on_fractions(differences: Sequence[Fraction], grid_points: int, settings: Settings) -> SignFlip:
+def on_fractions(differences: Sequence[Fraction], grid_points: int, settings: Settings) -> SignFlipResult:
     """Test differences that are known exactly, on their common grid if it has at most `grid_points` points."""
     counts = Counter(each.as_integer_ratio() for each in differences if each)
     common = math.lcm(*(denominator for _, denominator in counts))
@@ -41,15 +41,15 @@ def on_fractions(differences: Sequence[Fraction], grid_points: int, settings: Se
     if sum(sides) >= grid_points:
         return on_floats([float(each) for each in differences], 0.0, settings)
     if sides[0] == sides[1]:
-        return SignFlip(1.0, "exact")
+        return SignFlipResult(1.0, "exact")
     # Dropping negligible chances keeps the arrays short; a tiny p-value needs a second, finer pass.
     tail = _convolved_tail(weights, min(sides), negligible=1e-40)
     if tail < 1e-20:
         tail = _convolved_tail(weights, min(sides), negligible=1e-305)
-    return SignFlip(min(1.0, max(2 * tail, SMALLEST_P)), "exact")
+    return SignFlipResult(min(1.0, max(2 * tail, SMALLEST_P)), "exact")
 
 
-def on_floats(differences: Sequence[float], rounding: float, settings: Settings) -> SignFlip:
+def on_floats(differences: Sequence[float], rounding: float, settings: Settings) -> SignFlipResult:
     """Test rounded differences. Sums within `rounding` of each other are ties, which count against rejection."""
     differing = [each for each in differences if each]
     # Scaling by a power of two is exact, and brings the total near 2^52.
@@ -59,13 +59,13 @@ def on_floats(differences: Sequence[float], rounding: float, settings: Settings)
     total = int(weights.sum())
     lighter = (total - abs(sum(signed))) // 2 + math.ceil(math.ldexp(rounding, shift)) + 2 * len(signed)
     if 2 * lighter >= total:
-        return SignFlip(1.0, "exact")
+        return SignFlipResult(1.0, "exact")
     if len(weights) <= settings.enumerated_tasks:
-        return SignFlip(2 * _enumerated_tail(weights, lighter), "exact")
+        return SignFlipResult(2 * _enumerated_tail(weights, lighter), "exact")
     draws = settings.draws_for(len(weights))
     sums = _random_subset_sums(weights, draws, settings.seed)
     as_extreme = int(np.count_nonzero(np.minimum(sums, total - sums) <= lighter))
-    return SignFlip((as_extreme + 1) / (draws + 1), "monte_carlo")
+    return SignFlipResult((as_extreme + 1) / (draws + 1), "monte_carlo")
 
 
 def _convolved_tail(weights: Counter[int], most: int, negligible: float) -> float:

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, betainc, betaincinv, ndtr, ndtri
 
-from twoarm.stats.bill import Both, Runs, difference_ends, runs_of, similar_tasks_ends, these_tasks_ends
+from twoarm.stats.cost_intervals import Both, Runs, difference_ends, runs_of, similar_tasks_ends, these_tasks_ends
 from twoarm.stats.decision_table import Basis, Beyond, Decision, Rule, table
 from twoarm.stats.intervals import z_of
-from twoarm.stats.looks import MOST_LOOKS, Boundary, Size, look_sizes
+from twoarm.stats.looks import MAX_LOOKS, Boundary, Size, look_sizes
 from twoarm.stats.models import DEFAULT_COSTS, AcceptanceModel, CostModel, Floats, count_chances, difference_chances
-from twoarm.stats.score import Evidence, SimilarTasks, TheseTasks, continuity
+from twoarm.stats.score import ScoreEvidence, SimilarTasks, TheseTasks, continuity
 
 TRIALS = 4_000
 # With more tasks expected to differ than this, the trials' limiting distribution stands in for them.
@@ -229,7 +229,7 @@ def _in_the_limit(
         means += math.sqrt(spread) * _running_means([size.tasks for size in sizes], 1)
     for (tasks, repetitions), alpha, mean in zip(sizes, alphas, means, strict=True):
         variance = spread + within / repetitions
-        expected: Evidence
+        expected: ScoreEvidence
         if about == "these_tasks":
             noise = variance + effect**2 if repetitions == 1 else within / repetitions
             expected = TheseTasks(tasks, effect, tasks * noise, repetitions)
@@ -253,8 +253,8 @@ def _running_means(counts: Sequence[int], stream: int) -> Floats:
 @cache
 def _normals(stream: int) -> Floats:
     # The shuffles below `SIMULATED_TASKS` pick the tasks, whose costs must not follow these.
-    first = SIMULATED_TASKS + stream * MOST_LOOKS
-    normals: Floats = ndtri((np.stack([shuffle(first + look) for look in range(MOST_LOOKS)]) + 0.5) / TRIALS)
+    first = SIMULATED_TASKS + stream * MAX_LOOKS
+    normals: Floats = ndtri((np.stack([shuffle(first + look) for look in range(MAX_LOOKS)]) + 0.5) / TRIALS)
     return normals
 
 

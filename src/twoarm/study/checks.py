@@ -8,12 +8,12 @@ from twoarm.core.errors import listing
 from twoarm.core.files import is_within
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.study.document import Document, Place
-from twoarm.study.fields import MOST_JOBS, MOST_TASKS, MOST_TREATMENTS
+from twoarm.study.fields import MAX_JOBS, MAX_TASKS, MAX_TREATMENTS
 from twoarm.study.location import Location, declared_path, is_file_relative, prompt_text
 from twoarm.study.outcomes import BUILT_IN_GATES, RESERVED_OUTCOMES
 from twoarm.study.task import REQUIRED, Task
 from twoarm.study.test_lists import ListedTests
-from twoarm.study.yaml_file import MOST_BYTES
+from twoarm.study.yaml_file import MAX_BYTES
 
 _KINDS = {"file": os.path.isfile, "folder": os.path.isdir, "file or folder": os.path.exists}
 
@@ -25,7 +25,7 @@ def check_content(
     if path := existing(document, location, place, "file", beside=beside):
         name = document.text(*place)
         try:
-            if os.path.getsize(path) > MOST_BYTES:
+            if os.path.getsize(path) > MAX_BYTES:
                 document.fault("too_large", place, f"'{name}' may hold 16 MB at most. Shorten it.")
             else:
                 read(Path(path).read_bytes())
@@ -162,8 +162,8 @@ def _check_arm_list(document: Document) -> list[tuple[Place, str]]:
     several = list(document.texts("treatments"))
     if document.has("treatment") and document.has("treatments"):
         document.fault("invalid_value", ("treatments",), "Give `treatment` or `treatments`, not both.")
-    if len(several) > MOST_TREATMENTS:
-        message = f"There are {len(several)} treatments. A suite may have {MOST_TREATMENTS} at most."
+    if len(several) > MAX_TREATMENTS:
+        message = f"There are {len(several)} treatments. A suite may have {MAX_TREATMENTS} at most."
         document.fault("invalid_value", ("treatments",), message)
     document.once_each("duplicate_id", several, "treatment")
     single: list[tuple[Place, str]] = [
@@ -201,10 +201,8 @@ def check_task_list(
     """Whether the suite is small enough for its tasks to be loaded."""
     arms = 1 + max(1, len(document.entries("treatments")))
     jobs = arms * len(named) * (repetitions if isinstance(repetitions, int) else 1)
-    if len(named) > MOST_TASKS or jobs > MOST_JOBS:
-        message = (
-            f"A suite may have {MOST_TASKS:,} tasks and {MOST_JOBS:,} jobs at most. Use fewer tasks or repetitions."
-        )
+    if len(named) > MAX_TASKS or jobs > MAX_JOBS:
+        message = f"A suite may have {MAX_TASKS:,} tasks and {MAX_JOBS:,} jobs at most. Use fewer tasks or repetitions."
         document.fault("too_large", named[0][0], message)
         return False
     document.once_each(code, named, "task")

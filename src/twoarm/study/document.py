@@ -16,7 +16,7 @@ from twoarm.core.errors import Finding, suggestion
 from twoarm.study.yaml_file import Node, read_yaml
 
 Place = tuple[str | int, ...]
-MOST_FINDINGS = 200
+MAX_FINDINGS = 200
 Model = TypeVar("Model", bound=BaseModel)
 _WANTED = {
     "string_type": "text",
@@ -40,7 +40,7 @@ class Document:
     def __init__(self, path: Path, name: str) -> None:
         self.name = name
         self.root, duplicates = read_yaml(path, name)
-        self.findings = duplicates[:MOST_FINDINGS]
+        self.findings = duplicates[:MAX_FINDINGS]
 
     def _nearest(self, place: Place) -> tuple[Node, bool]:
         node = self.root
@@ -82,10 +82,10 @@ class Document:
 
     @property
     def full(self) -> bool:
-        return len(self.findings) > MOST_FINDINGS
+        return len(self.findings) > MAX_FINDINGS
 
     def fault(self, code: str, place: Place, message: str) -> None:
-        if len(self.findings) == MOST_FINDINGS:
+        if len(self.findings) == MAX_FINDINGS:
             code, message = "more_findings", "There are more findings from here on. Mend those above first."
         if not self.full:
             self.findings.append(Finding(code, message, self.name, self._nearest(place)[0].line))

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict
 from pydantic_core import PydanticCustomError
 
-from twoarm.core.money import MOST_USD
+from twoarm.core.money import MAX_USD
 from twoarm.harnesses.registry import HARNESSES
 
-MOST_TASKS = 100_000
-MOST_REPETITIONS = 1_000
-MOST_TREATMENTS = 8
-MOST_JOBS = 1_000_000
+MAX_TASKS = 100_000
+MAX_REPETITIONS = 1_000
+MAX_TREATMENTS = 8
+MAX_JOBS = 1_000_000
 LARGEST_WHOLE = 2**53 - 1
 
 
@@ -72,9 +72,9 @@ Pattern = Annotated[Filled, AfterValidator(_pattern)]
 Flag = Annotated[bool, Strict()]
 Whole = Annotated[int, Strict(), Field(ge=0, le=LARGEST_WHOLE)]
 Version = Annotated[int, Strict(), Field(ge=1, le=LARGEST_WHOLE)]
-Repetitions = Annotated[int, Strict(), Field(ge=1, le=MOST_REPETITIONS)]
+Repetitions = Annotated[int, Strict(), Field(ge=1, le=MAX_REPETITIONS)]
 Number = Annotated[float, Strict()]
-Dollars = Annotated[Number, Field(ge=0.000001, le=MOST_USD)]
+Dollars = Annotated[Number, Field(ge=0.000001, le=MAX_USD)]
 Seconds = Annotated[Number, Field(gt=0, le=31_536_000)]
 if TYPE_CHECKING:
     HarnessName = str

@@ -10,7 +10,7 @@ from typing import Any, Generic
 from twoarm.core.errors import Finding, Refused, refuse_any, suggestion
 from twoarm.study import batch, checks
 from twoarm.study.document import Document, Model, validated
-from twoarm.study.fields import MOST_TASKS
+from twoarm.study.fields import MAX_TASKS
 from twoarm.study.location import SUFFIXES, Location, declared_path, locate
 from twoarm.study.methodology import Methodology
 from twoarm.study.registration_checks import REPETITIONS, check_cuts, check_registration, stratified_tasks
@@ -54,8 +54,8 @@ class Study:
     def task_ids(self) -> list[str]:
         folder = self.location.folder / "tasks"
         names = _visible_names(folder)
-        if len(names) > MOST_TASKS:
-            message = f"A study may have {MOST_TASKS:,} tasks at most. Split it."
+        if len(names) > MAX_TASKS:
+            message = f"A study may have {MAX_TASKS:,} tasks at most. Split it."
             raise Refused(Finding("too_large", message, self.location.name_of(folder)))
         return sorted(name for name in names if any(os.path.lexists(f"{folder}/{name}/task{end}") for end in SUFFIXES))
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from twoarm.core.errors import counted, listing
-from twoarm.stats.looks import MOST_LOOKS, Boundary, Size, look_sizes
+from twoarm.stats.looks import MAX_LOOKS, Boundary, Size, look_sizes
 from twoarm.stats.methods import Score, method_for
 from twoarm.study.document import Document, Place
-from twoarm.study.fields import MOST_REPETITIONS
+from twoarm.study.fields import MAX_REPETITIONS
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES, COST_PER_ACCEPTED
 from twoarm.study.patches import total_size
 
@@ -29,7 +29,7 @@ def check_analysis(document: Document, tasks: int, sealed: bool) -> None:
             if document.has(*place):
                 document.fault("invalid_value", place, f"`{place[-1]}` needs `test: score`. Use that, or remove this.")
     repetitions, looks = document.number(*REPETITIONS), document.number(*_LOOKS) or 1
-    if tasks and repetitions in range(1, MOST_REPETITIONS + 1) and looks in range(1, MOST_LOOKS + 1):
+    if tasks and repetitions in range(1, MAX_REPETITIONS + 1) and looks in range(1, MAX_LOOKS + 1):
         _check_size(document, Size(tasks, int(repetitions)), int(looks), sealed)
 
 

@@ -112,7 +112,7 @@ class PlacedTask:
 
 
 @dataclass(frozen=True)
-class Design:
+class ResolvedSuite:
     location: Location
     methodology: Methodology
     methodology_file: str
@@ -181,7 +181,7 @@ class Design:
         return replace((BUILT_IN_OUTCOMES | custom)[outcome_id], scale=scale)
 
 
-def design_of(study: Study, suite_id: str) -> Design:
+def resolved_suite(study: Study, suite_id: str) -> ResolvedSuite:
     refuse_any(study.suite_findings(suite_id))
     loaded, methodology = study.suite(suite_id), study.methodology.sound()
     suite = loaded.sound()
@@ -197,7 +197,7 @@ def design_of(study: Study, suite_id: str) -> Design:
     tasks = {name: placed(study.task(name), loaded) for name in task_ids}
     isolation = Isolation.of(suite.sandbox, suite.network)
     refuse_any(placement_findings(isolation, {name: task.placement for name, task in tasks.items()}, loaded.file))
-    return Design(
+    return ResolvedSuite(
         location=study.location,
         methodology=methodology,
         methodology_file=study.methodology.file,

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Discriminator, Field, Strict, Tag
 
-from twoarm.core.money import MOST_USD
-from twoarm.stats.looks import MOST_LOOKS
+from twoarm.core.money import MAX_USD
+from twoarm.stats.looks import MAX_LOOKS
 from twoarm.stats.methods import METHODS
 from twoarm.study.fields import (
     Declared,
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     TestName = str
 else:
     TestName = Literal[tuple(dict.fromkeys(method.name for method in METHODS))]
-Rate = Annotated[Number, Field(ge=0, le=MOST_USD)]
+Rate = Annotated[Number, Field(ge=0, le=MAX_USD)]
 
 
 class Stratum(Declared):
@@ -77,7 +77,7 @@ class RunOrder(Declared):
 
 class Looks(Declared):
     looks: Annotated[int, Strict()] = Field(
-        ge=2, le=MOST_LOOKS, description="The trial may stop after each of this many equal parts."
+        ge=2, le=MAX_LOOKS, description="The trial may stop after each of this many equal parts."
     )
 
 

@@ -13,12 +13,12 @@ import yaml
 
 from twoarm.core.errors import Finding, Refused
 
-MOST_BYTES = 16_000_000
-MOST_LEVELS = 32
-MOST_ENTRIES = 100_000
-MOST_VALUES = 300_000
+MAX_BYTES = 16_000_000
+MAX_LEVELS = 32
+MAX_ENTRIES = 100_000
+MAX_VALUES = 300_000
 
-_TOO_DEEP = f"A declaration may nest {MOST_LEVELS} levels at most. Flatten it."
+_TOO_DEEP = f"A declaration may nest {MAX_LEVELS} levels at most. Flatten it."
 _REMEDIES = {
     "\t": "Indent with spaces, not tabs.",
     "\u00a0": "Here or just above is a no-break space, as web pages have. Type a plain space in its place.",
@@ -54,14 +54,14 @@ def read_yaml(path: Path, name: str) -> tuple[Node, list[Finding]]:
         raise Refused(Finding("missing_file", "There is no such file. Create it.", name))
     try:
         with path.open("rb") as file:
-            content = file.read(min(path.stat().st_size, MOST_BYTES) + 1)
+            content = file.read(min(path.stat().st_size, MAX_BYTES) + 1)
     except OSError as error:
         raise Refused(Finding("unreadable_file", f"It cannot be read: {error.strerror}.", name)) from None
     return parse_yaml(content, name)
 
 
 def parse_yaml(content: bytes, name: str) -> tuple[Node, list[Finding]]:
-    if len(content) > MOST_BYTES:
+    if len(content) > MAX_BYTES:
         raise Refused(Finding("too_large", "A declaration may hold 16 MB at most. Keep long text in files.", name, 1))
     try:
         builder = _Builder(content, name)
@@ -127,8 +127,8 @@ class _Builder:
     def node(self, event: Any, depth: int) -> Node:
         line = event.start_mark.line + 1
         self.values_read += 1
-        if self.values_read > MOST_VALUES:
-            self.refuse("too_large", f"A declaration may hold {MOST_VALUES:,} values at most. Split it.", line)
+        if self.values_read > MAX_VALUES:
+            self.refuse("too_large", f"A declaration may hold {MAX_VALUES:,} values at most. Split it.", line)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 message = f"'*{event.anchor}' names no earlier, finished anchor. Quote it if it is text."
@@ -150,7 +150,7 @@ class _Builder:
 
     def collection(self, keyed: bool, line: int, depth: int) -> Node:
         node = Node({}, line, children={}, levels=1) if keyed else Node([], line, children=[], levels=1)
-        while depth + node.levels - 1 <= MOST_LEVELS:
+        while depth + node.levels - 1 <= MAX_LEVELS:
             if isinstance(event := self.next_event(), yaml.CollectionEndEvent):
                 return node
             child = self.node(event, depth)
@@ -163,10 +163,10 @@ class _Builder:
             node.characters += child.characters
             if child.levels >= node.levels:
                 node.levels = child.levels + 1
-            if len(node.value) > MOST_ENTRIES:
-                self.refuse("too_large", f"A list may hold {MOST_ENTRIES:,} entries at most. Shorten it.", line)
-            if node.values > MOST_VALUES or node.characters > MOST_BYTES:
-                message = f"With its aliases written out, this passes the limit of 16 MB or {MOST_VALUES:,} values."
+            if len(node.value) > MAX_ENTRIES:
+                self.refuse("too_large", f"A list may hold {MAX_ENTRIES:,} entries at most. Shorten it.", line)
+            if node.values > MAX_VALUES or node.characters > MAX_BYTES:
+                message = f"With its aliases written out, this passes the limit of 16 MB or {MAX_VALUES:,} values."
                 self.refuse("too_large", f"{message} Use fewer aliases.", line)
         raise Refused(Finding("too_deep", _TOO_DEEP, self.name, line))
 

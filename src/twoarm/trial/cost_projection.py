@@ -7,11 +7,11 @@ from twoarm.trial.plan import RegisteredPlan
 from twoarm.trial.stopping import Progress
 
 # Fewer jobs say too little of what the others will cost.
-_FEWEST_JOBS = 6
+_MIN_JOBS = 6
 
 
 @dataclass(frozen=True)
-class Outlook:
+class CostProjection:
     """Of the `unsettled` jobs, `left` will run before the ceiling. `projected` is the cost if all did."""
 
     unsettled: int
@@ -23,26 +23,27 @@ class Outlook:
         return self.left < self.unsettled
 
 
-def outlook_of(progress: Progress) -> Outlook:
+def project_cost(progress: Progress) -> CostProjection:
     unsettled = len(progress.order) - progress.settled
-    if len(progress.recorded) < _FEWEST_JOBS or not progress.charged or not unsettled:
-        return Outlook(unsettled, unsettled)
+    if len(progress.recorded) < _MIN_JOBS or not progress.charged or not unsettled:
+        return CostProjection(unsettled, unsettled)
     each = progress.charged / len(progress.recorded)
     affordable = unsettled if progress.ceiling is None else max(0, -int((progress.charged - progress.ceiling) // each))
-    return Outlook(unsettled, min(unsettled, affordable), progress.charged + round(each * unsettled))
+    return CostProjection(unsettled, min(unsettled, affordable), progress.charged + round(each * unsettled))
 
 
-def spend_words(progress: Progress, outlook: Outlook) -> str:
+def spend_words(progress: Progress, projection: CostProjection) -> str:
     limit = "" if progress.ceiling is None else f" of {dollars(to_usd(progress.ceiling))}"
-    projected = f", projected {dollars(to_usd(outlook.projected))}" if outlook.projected else ""
+    projected = f", projected {dollars(to_usd(projection.projected))}" if projection.projected else ""
     return f"{dollars(to_usd(progress.charged))}{limit}{projected}"
 
 
-def ceiling_warning(progress: Progress, outlook: Outlook) -> str:
+def ceiling_warning(progress: Progress, projection: CostProjection) -> str:
     plan, unless = progress.plan, ", unless a look ends it first" * (progress.look < len(progress.barriers))
+    whole, ceiling = (dollars(to_usd(micro or 0)) for micro in (projection.projected, progress.ceiling))
     message = (
-        f"Warning: at this rate all {len(plan.order):,} jobs would cost {dollars(to_usd(outlook.projected or 0))}, and "
-        f"the ceiling of {dollars(to_usd(progress.ceiling or 0))} will cut about {outlook.unsettled - outlook.left:,}"
+        f"Warning: at this rate all {len(plan.order):,} jobs would cost {whole}, and "
+        f"the ceiling of {ceiling} will cut about {projection.unsettled - projection.left:,}"
     )
     if not isinstance(plan, RegisteredPlan):
         return f"{message}."

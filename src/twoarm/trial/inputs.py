@@ -15,7 +15,7 @@ from twoarm.core.digests import digest
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.git import user_git
 from twoarm.study.location import Location
-from twoarm.study.resolved import Design
+from twoarm.study.resolved import ResolvedSuite
 
 UNCOUNTED = frozenset({".git", "__pycache__", ".DS_Store", ".twoarm"})
 # Keys of variants and gates that change nothing in how a job is run or judged.
@@ -43,13 +43,13 @@ def declared_digest(declared: BaseModel, without: set[str] | None = None) -> str
     return digest(declared.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=without))
 
 
-def declaration_digests(design: Design) -> dict[str, str]:
-    tasks = (each.declared for task in design.tasks.values() for each in (task, *task.members))
+def declaration_digests(resolved: ResolvedSuite) -> dict[str, str]:
+    tasks = (each.declared for task in resolved.tasks.values() for each in (task, *task.members))
     parts: dict[str, BaseModel] = {
-        "suite": design.suite,
-        **{f"variant {arm.id}": arm.variant for arm in design.arms},
-        **{f"gate {gate.id}": gate for gate in design.gates},
-        **{f"outcome {outcome.id}": outcome for outcome in design.custom_outcomes},
+        "suite": resolved.suite,
+        **{f"variant {arm.id}": arm.variant for arm in resolved.arms},
+        **{f"gate {gate.id}": gate for gate in resolved.gates},
+        **{f"outcome {outcome.id}": outcome for outcome in resolved.custom_outcomes},
         **{f"task {each.id}": each for each in tasks},
     }
     return {name: declared_digest(part) for name, part in parts.items()}
@@ -112,22 +112,24 @@ def _digest_file(path: str, name: str, target: str | None) -> str:
     return f"{'executable' if runs else 'file'}:{content.hexdigest()}"
 
 
-def inputs_of(design: Design, copied: dict[str, str] | None = None, copied_names: Iterable[str] = ()) -> Inputs:
+def inputs_of(
+    resolved: ResolvedSuite, copied: dict[str, str] | None = None, copied_names: Iterable[str] = ()
+) -> Inputs:
     """Inputs that were just copied are not read again: it is the copy that must match."""
-    rest = sorted({*design.inputs, *design.freshness_inputs}.difference(copied_names))
-    files = file_digests(design.location, rest) | (copied or {})
-    return Inputs(declaration_digests(design), dict(sorted(files.items())))
+    rest = sorted({*resolved.inputs, *resolved.freshness_inputs}.difference(copied_names))
+    files = file_digests(resolved.location, rest) | (copied or {})
+    return Inputs(declaration_digests(resolved), dict(sorted(files.items())))
 
 
-def changes(sealed: Inputs, now: Inputs, design: Design) -> list[tuple[str, str]]:
+def changes(sealed: Inputs, now: Inputs, resolved: ResolvedSuite) -> list[tuple[str, str]]:
     """Each file that differs from the seal, and how."""
     found = []
     for name in _differing(sealed.declarations, now.declarations):
         kind, _, part = name.partition(" ")
-        file = design.task_files.get(part) if kind == "task" else design.methodology_file
+        file = resolved.task_files.get(part) if kind == "task" else resolved.methodology_file
         # A part that only one side has follows from a change to the suite, which is reported itself.
         if name in sealed.declarations and name in now.declarations:
-            found.append((design.suite_file if kind == "suite" else file or name, f"the {name} changed"))
+            found.append((resolved.suite_file if kind == "suite" else file or name, f"the {name} changed"))
     for name in _differing(sealed.files, now.files):
         found.append((name, _how(sealed.files.get(name), now.files.get(name))))
     return found
@@ -167,23 +169,23 @@ def freshness_digest(location: Location, names: Iterable[str]) -> str:
     return whole.hexdigest()
 
 
-def configuration_digests(design: Design, inputs: Mapping[str, str]) -> list[str]:
+def configuration_digests(resolved: ResolvedSuite, inputs: Mapping[str, str]) -> list[str]:
     """Of the arms, gates and settings. More tasks or repetitions, or a new note, make no earlier pair incomparable.
 
     Records get the first. The others count notes too, as the records of the first release do.
     """
-    settings = design.suite.model_dump(mode="json", exclude={"tasks", "repetitions", "title"}, exclude_unset=True)
-    parts = [*(arm.variant for arm in design.arms), *design.gates, *design.custom_outcomes]
-    files = [inputs[name] for name in design.configuration_inputs]
+    settings = resolved.suite.model_dump(mode="json", exclude={"tasks", "repetitions", "title"}, exclude_unset=True)
+    parts = [*(arm.variant for arm in resolved.arms), *resolved.gates, *resolved.custom_outcomes]
+    files = [inputs[name] for name in resolved.configuration_inputs]
     return [
         bare_digest([settings, [declared_digest(part, notes) for part in parts], files])
         for notes in (NOTES, {"uptake"}, set())
     ]
 
 
-def by_input(design: Design, files: Mapping[str, str]) -> dict[str, str]:
+def by_input(resolved: ResolvedSuite, files: Mapping[str, str]) -> dict[str, str]:
     """One digest for each input, whether a file or a folder."""
-    members: dict[str, list[str]] = {name: [] for name in design.inputs}
+    members: dict[str, list[str]] = {name: [] for name in resolved.inputs}
     for file, content in sorted(files.items()):
         name = file
         while name:

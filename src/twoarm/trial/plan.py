@@ -9,7 +9,7 @@ from twoarm.stats.decision_table import Rule
 from twoarm.stats.looks import Boundary, look_sizes
 from twoarm.stats.methods import Method, method_for
 from twoarm.study.outcomes import Outcome
-from twoarm.study.resolved import Design
+from twoarm.study.resolved import ResolvedSuite
 from twoarm.study.suite import Registration
 from twoarm.trial.order import Contrast, Job, declared_order, seeded_order
 
@@ -95,17 +95,17 @@ def registered_order(registration: Registration, arms: Sequence[str]) -> list[Jo
     return seeded_order(strata, registration.stopping.repetitions, registration.run_order.seed, arms)
 
 
-def plan_of(design: Design, ceiling: int | None = None) -> Plan:
+def plan_of(resolved: ResolvedSuite, ceiling: int | None = None) -> Plan:
     """`ceiling` is that of one run of a suite with no registration."""
-    suite = design.suite
+    suite = resolved.suite
     if suite.registration:
-        return registered_plan(design, suite.registration)
+        return registered_plan(resolved, suite.registration)
     order = declared_order(suite.tasks, suite.repetitions, suite.arm_ids)
-    return Plan(suite.id, suite.version, suite.arm_ids, order, _job_caps(design), ceiling, _judge_caps(design))
+    return Plan(suite.id, suite.version, suite.arm_ids, order, _job_caps(resolved), ceiling, _judge_caps(resolved))
 
 
-def registered_plan(design: Design, registration: Registration) -> RegisteredPlan:
-    suite, method = design.suite, method_for(registration.analysis.test, about=registration.analysis.about)
+def registered_plan(resolved: ResolvedSuite, registration: Registration) -> RegisteredPlan:
+    suite, method = resolved.suite, method_for(registration.analysis.test, about=registration.analysis.about)
     assert method, "the load admits only known tests"
     listed = sorted(registration.outcomes, key=lambda each: each.role != "primary")
     return RegisteredPlan(
@@ -113,20 +113,20 @@ def registered_plan(design: Design, registration: Registration) -> RegisteredPla
         version=suite.version,
         arms=suite.arm_ids,
         order=registered_order(registration, suite.arm_ids),
-        caps=_job_caps(design),
+        caps=_job_caps(resolved),
         ceiling=to_micro(registration.stopping.budget_ceiling_usd),
-        judges=_judge_caps(design),
+        judges=_judge_caps(resolved),
         registration=registration,
-        written=design.written_registration,
-        registration_digest=digest(design.written_registration),
-        outcomes=tuple(design.outcome(each.id, each.scale) for each in listed),
+        written=resolved.written_registration,
+        registration_digest=digest(resolved.written_registration),
+        outcomes=tuple(resolved.outcome(each.id, each.scale) for each in listed),
         method=method,
     )
 
 
-def _judge_caps(design: Design) -> dict[str, int]:
-    return {name: judge.cap_microusd or 0 for name, judge in design.judges.items()}
+def _judge_caps(resolved: ResolvedSuite) -> dict[str, int]:
+    return {name: judge.cap_microusd or 0 for name, judge in resolved.judges.items()}
 
 
-def _job_caps(design: Design) -> dict[str, int]:
-    return {name: (design.cap_microusd or 0) * len(task.prompts) for name, task in design.tasks.items()}
+def _job_caps(resolved: ResolvedSuite) -> dict[str, int]:
+    return {name: (resolved.cap_microusd or 0) * len(task.prompts) for name, task in resolved.tasks.items()}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from twoarm.stats.models import AcceptanceModel, MeasuredModel
 from twoarm.stats.power import PowerCurve, chance_text
 from twoarm.study.outcomes import Outcome
-from twoarm.study.resolved import Design
+from twoarm.study.resolved import ResolvedSuite
 from twoarm.study.suite import Registration
 from twoarm.trial.plan import registered_plan
 
@@ -42,8 +42,8 @@ def measured_model(outcome: Outcome, sd: float) -> MeasuredModel:
     return MeasuredModel(sd, ratio, outcome.better == "lower", skewed=outcome.kind == "amount" and not ratio)
 
 
-def registered_power(design: Design, registration: Registration, fitted: Fitted | None = None) -> Power:
-    plan = registered_plan(design, registration)
+def registered_power(resolved: ResolvedSuite, registration: Registration, fitted: Fitted | None = None) -> Power:
+    plan = registered_plan(resolved, registration)
     mde, primary = registration.mde, plan.primary
     model = (
         AcceptanceModel(mde.control_rate, mde.repeatability, mde.arm_correlation)
@@ -53,10 +53,10 @@ def registered_power(design: Design, registration: Registration, fitted: Fitted 
     model = fitted.model if fitted else model
     curve = PowerCurve(plan.method, model, registration.stopping.repetitions, plan.boundary)
     # A pilot may show that the control leaves no room for such a gain.
-    power = curve.power(len(design.tasks), mde.effect) if model.allows(mde.effect) else 0.0
+    power = curve.power(len(resolved.tasks), mde.effect) if model.allows(mde.effect) else 0.0
     underpowered = power < mde.power
     needed = curve.tasks_needed(mde.effect, mde.power) if underpowered and model.allows(mde.effect) else None
-    least = curve.detectable_effect(len(design.tasks), mde.power)
+    least = curve.detectable_effect(len(resolved.tasks), mde.power)
     source = "pilot" if fitted else "registration" if mde.model_fields_set - {"effect", "power"} else "defaults"
     return Power(mde.effect, power, mde.power, least, needed, underpowered, source, fitted.pilot if fitted else None)
 

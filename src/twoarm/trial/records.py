@@ -80,7 +80,7 @@ class JobOutcome(Struct, frozen=True):
     judged_diff_sha256: str | None = None
 
 
-class Program(Struct, frozen=True):
+class ProgramRecord(Struct, frozen=True):
     """`revision` counts twoarm's own changes to how it runs this program."""
 
     name: str | None = None
@@ -97,7 +97,7 @@ class JobResults(Struct, frozen=True, kw_only=True):
     """The parts of a record that the job itself gives."""
 
     node: str | None = None
-    harness: Program | None = None
+    harness: ProgramRecord | None = None
     model_requested: str | None = None
     models_reported: tuple[str, ...] | None = None
     sandbox: str | None = None
@@ -190,3 +190,15 @@ class Record(JobResults, frozen=True, kw_only=True):
     configuration_digest: str | None = None
     fixture_digest: str | None = None
     charged_microusd: _Count | None = None
+
+
+# The files in an attempt's log folder.
+DIFF = "changes.diff"
+
+
+def steps_name(session: int) -> str:
+    return f"steps-{session}.jsonl"
+
+
+def prompt_name(session: int) -> str:
+    return f"prompt-{session}.txt"

@@ -14,7 +14,7 @@ from twoarm.harnesses.registry import HARNESSES
 from twoarm.stats.methods import Kind, method_for
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 from twoarm.study.outcomes import Outcome
-from twoarm.study.resolved import Arm, Design, StudyFile
+from twoarm.study.resolved import Arm, ResolvedSuite, StudyFile
 from twoarm.study.suite import Registration
 from twoarm.study.test_lists import Expectations
 from twoarm.trial.events import Try
@@ -119,7 +119,7 @@ class Seal(Struct, frozen=True, kw_only=True):
         return (self.control, self.treatment) if self.treatment else (self.control, *self.treatments)
 
 
-class History(NamedTuple):
+class SealHistory(NamedTuple):
     tries: tuple[Try, ...]
     replaced: tuple[str, ...]
 
@@ -152,28 +152,28 @@ def sealed_plan(seal: Seal) -> RegisteredPlan | None:
 
 
 def new_seal(
-    design: Design, plan: RegisteredPlan, inputs: Inputs, power: Power, proved: Proved, history: History
+    resolved: ResolvedSuite, plan: RegisteredPlan, inputs: Inputs, power: Power, proved: Proved, history: SealHistory
 ) -> Seal:
-    control, *treatments = (sealed_arm(arm, inputs) for arm in design.arms)
-    outcomes = ((design.outcome(each.id, each.scale), each.role) for each in plan.registration.outcomes)
+    control, *treatments = (sealed_arm(arm, inputs) for arm in resolved.arms)
+    outcomes = ((resolved.outcome(each.id, each.scale), each.role) for each in plan.registration.outcomes)
     seal = Seal(
         schema=SEAL_FORMATS[-1],
         suite=plan.suite,
         version=plan.version,
         sealed_at=now(),
         twoarm_version=__version__,
-        title=design.suite.title or design.methodology.title,
-        question=design.methodology.question,
+        title=resolved.suite.title or resolved.methodology.title,
+        question=resolved.methodology.question,
         registration=plan.written,
         registration_digest=plan.registration_digest,
         in_force=plan.registration.model_dump(mode="json"),
         control=control,
         treatment=None if treatments[1:] else treatments[0],
         treatments=tuple(treatments),
-        identical_arms=design.suite.identical_arms,
-        session_timeout_s=design.suite.session_timeout_s,
-        sandbox=design.suite.sandbox,
-        network=design.isolation.network,
+        identical_arms=resolved.suite.identical_arms,
+        session_timeout_s=resolved.suite.session_timeout_s,
+        sandbox=resolved.suite.sandbox,
+        network=resolved.isolation.network,
         outcomes=tuple(SealedOutcome(role=role, **asdict(each)) for each, role in outcomes),
         analysis=SealedAnalysis(plan.method.version, DEFAULT_SETTINGS),
         power=power,

@@ -11,7 +11,7 @@ from twoarm.core.files import make_folder, sync_folder
 from twoarm.core.money import charge
 from twoarm.core.network import Isolation
 from twoarm.study.location import Location
-from twoarm.study.resolved import Design
+from twoarm.study.resolved import ResolvedSuite
 from twoarm.trial.ledger import Journal, Ledger
 from twoarm.trial.plan import plan_of
 from twoarm.trial.records import Record
@@ -34,13 +34,13 @@ def read_records(location: Location, suite_id: str, kind: type[_Kind]) -> dict[s
     return {stem: record for stem, record in found.items() if record is not None}
 
 
-def run_records(design: Design) -> dict[str, Record]:
-    found = read_records(design.location, design.suite.id, Record)
+def run_records(resolved: ResolvedSuite) -> dict[str, Record]:
+    found = read_records(resolved.location, resolved.suite.id, Record)
     refuse_any(
         Finding(
             "record_misnamed",
             f"This is the record of {record.id}. Name it so, or move it away if it is a copy.",
-            design.location.name_of(design.location.runs / design.suite.id / f"{stem}.json"),
+            resolved.location.name_of(resolved.location.runs / resolved.suite.id / f"{stem}.json"),
         )
         for stem, record in found.items()
         if record.id != stem
@@ -59,31 +59,34 @@ def recorded_jobs(location: Location, suite_id: str) -> list[str]:
     return [path.stem for pattern in (_RECORDS, f"earlier/*/{_RECORDS}") for path in folder.glob(pattern)]
 
 
-def is_current(record: Record, design: Design) -> bool:
-    return (record.methodology, record.suite_version) == (design.methodology.version, design.suite.version)
+def is_current(record: Record, resolved: ResolvedSuite) -> bool:
+    return (record.methodology, record.suite_version) == (resolved.methodology.version, resolved.suite.version)
 
 
-def pilot_isolation(design: Design, found: dict[str, Record]) -> Isolation:
+def pilot_isolation(resolved: ResolvedSuite, found: dict[str, Record]) -> Isolation:
     """A pilot that began when the defaults were no sandbox, if need be, and an open network keeps what it had."""
     for record in found.values():
-        if is_current(record, design) and record.twoarm_version and record.sandbox and record.job_rules is None:
-            suite = design.suite
+        if is_current(record, resolved) and record.twoarm_version and record.sandbox and record.job_rules is None:
+            suite = resolved.suite
             limited = suite.network not in (None, "open")
-            sandbox = record.sandbox if suite.sandbox == "auto" and not limited else design.isolation.sandbox
+            sandbox = record.sandbox if suite.sandbox == "auto" and not limited else resolved.isolation.sandbox
             return Isolation(sandbox, suite.network or "open")
-    return design.isolation
+    return resolved.isolation
 
 
-def open_unsealed(design: Design, found: dict[str, Record], ceiling: int | None = None) -> Ledger:
-    folder, versions = design.location.runs / design.suite.id, (design.methodology.version, design.suite.version)
+def open_unsealed(resolved: ResolvedSuite, found: dict[str, Record], ceiling: int | None = None) -> Ledger:
+    folder, versions = (
+        resolved.location.runs / resolved.suite.id,
+        (resolved.methodology.version, resolved.suite.version),
+    )
     path = folder / "journal-m{}-v{}.jsonl".format(*versions)
-    journal = Journal.read(path, design.location.name_of(path), digest(versions))
+    journal = Journal.read(path, resolved.location.name_of(path), digest(versions))
     if journal.damage:
         raise Refused(journal.damage)
-    progress = Progress(plan := plan_of(design, ceiling))
+    progress = Progress(plan := plan_of(resolved, ceiling))
     for entry in journal.entries:
         progress.apply(entry)
-    current = {name: record for name, record in found.items() if is_current(record, design)}
+    current = {name: record for name, record in found.items() if is_current(record, resolved)}
     done = {name: record for name, record in current.items() if name not in progress.in_flight}
     for name, record in done.items():
         if name not in progress.recorded:
@@ -94,10 +97,10 @@ def open_unsealed(design: Design, found: dict[str, Record], ceiling: int | None 
     return Ledger(folder, journal, progress)
 
 
-def set_aside_earlier(design: Design, found: dict[str, Record]) -> int:
+def set_aside_earlier(resolved: ResolvedSuite, found: dict[str, Record]) -> int:
     """Move the records of other versions out of the way of new ones, which have the same names."""
-    folder = design.location.runs / design.suite.id
-    earlier = {name: record for name, record in found.items() if not is_current(record, design)}
+    folder = resolved.location.runs / resolved.suite.id
+    earlier = {name: record for name, record in found.items() if not is_current(record, resolved)}
     for name, record in earlier.items():
         shelf = folder / "earlier" / f"m{record.methodology}-v{record.suite_version}"
         make_folder(shelf)

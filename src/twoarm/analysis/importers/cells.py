@@ -6,8 +6,6 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from twoarm.analysis.importers.layout import Cell
-
 # "-" is not here: accounting formats show zero that way.
 _UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
 # Spreadsheets write TRUE and FALSE in their own language.
@@ -28,15 +26,18 @@ _UNITS = {
     "wall_seconds": re.compile(r" ?(?:s|secs?|seconds?)$"),
     "total_tokens": re.compile(r" ?tokens?$"),
 }
+# Among a row's values, a score that is neither 0 nor 1. No outcome's id has a space.
+PARTIAL_SCORE = "partial score"
+Cell = str | float
 # Beyond any real amount, and small enough that squares and sums stay finite.
-MOST_AMOUNT = 1e15
+MAX_AMOUNT = 1e15
 LIKE_THOUSANDS = r"[1-9][0-9]{0,2}\.[0-9]{3}"
 _PLAIN = re.compile(r"[0-9.\n]*")
 _DOUBTFUL = re.compile(rf"\n{LIKE_THOUSANDS}\n")
 _SHOWS_POINT = re.compile(rf"\n(?!{LIKE_THOUSANDS}\n)[0-9]*\.")
 
 
-class Unreadable(Exception):
+class UnreadableCell(Exception):
     """The cell is not of its column's kind."""
 
 
@@ -96,7 +97,7 @@ def read_answer(cell: Cell) -> float | None:
         return _ANSWERS[text]
     if digit := _ZERO_OR_ONE.fullmatch(text):
         return float(digit[1] or digit[2] or digit[3])
-    raise Unreadable
+    raise UnreadableCell
 
 
 def read_repetition(cell: Cell) -> int | None:
@@ -105,7 +106,7 @@ def read_repetition(cell: Cell) -> int | None:
         return None
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
-    raise Unreadable
+    raise UnreadableCell
 
 
 def read_amount(cell: Cell, column: str) -> Amount | None:
@@ -120,13 +121,13 @@ def read_amount(cell: Cell, column: str) -> Amount | None:
     point = _bounded(float(text.translate(_FROM_POINT))) if _WITH_POINT.fullmatch(text) else None
     comma = _bounded(float(text.translate(_FROM_COMMA))) if _WITH_COMMA.fullmatch(text) else None
     if point is None and comma is None:
-        raise Unreadable
+        raise UnreadableCell
     return Amount(point, comma)
 
 
 def _bounded(number: float) -> float:
-    if not math.isfinite(number) or not 0 <= number <= MOST_AMOUNT:
-        raise Unreadable
+    if not math.isfinite(number) or not 0 <= number <= MAX_AMOUNT:
+        raise UnreadableCell
     return number
 
 
@@ -145,7 +146,7 @@ def plain_column(cells: Sequence[Cell], given_mark: str | None) -> tuple[list[fl
         values = [None if cell == "" else float(cell) for cell in cells]
     except ValueError:
         return None
-    return None if max(filter(None, values), default=0) > MOST_AMOUNT else (values, {"."} if shows_point else set())
+    return None if max(filter(None, values), default=0) > MAX_AMOUNT else (values, {"."} if shows_point else set())
 
 
 def marks_shown(amounts: Iterable[Amount | None]) -> set[str]:

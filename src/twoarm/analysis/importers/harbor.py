@@ -8,16 +8,16 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from twoarm.analysis.importers.cells import MOST_AMOUNT, read_name
+from twoarm.analysis.importers.cells import MAX_AMOUNT, read_name
 from twoarm.analysis.importers.layout import Layout
 from twoarm.analysis.importers.source import Faults, Source, graded, quoted, total
 from twoarm.analysis.observations import Observation
 from twoarm.core.errors import Finding, Refused, counted, listing
 
 _RESULT = "result.json"
-_MOST_RESULT_BYTES = 100_000_000
+_MAX_RESULT_BYTES = 100_000_000
 
-_Amount = Annotated[float, Field(ge=0, le=MOST_AMOUNT)]
+_Amount = Annotated[float, Field(ge=0, le=MAX_AMOUNT)]
 
 
 class _Usage(BaseModel):
@@ -122,8 +122,8 @@ def read_job(folder: Path, layout: Layout, faults: Faults, seen: dict[str, Path]
 
 
 def _load(path: Path) -> _Trial:
-    if path.stat().st_size > _MOST_RESULT_BYTES:
-        message = f"The result is larger than {_MOST_RESULT_BYTES // 10**6} MB, the limit. Remove its rollout details."
+    if path.stat().st_size > _MAX_RESULT_BYTES:
+        message = f"The result is larger than {_MAX_RESULT_BYTES // 10**6} MB, the limit. Remove its rollout details."
         raise Refused(Finding("too_large", message, str(path)))
     try:
         return _Trial.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
@@ -146,7 +146,7 @@ def _reward(trial: _Trial, chosen: str | None, path: Path) -> float | None:
         )
         raise Refused(Finding("unknown_reward", message, str(path)))
     reward = rewards[name]
-    return float(reward) if isinstance(reward, int | float) and abs(reward) <= MOST_AMOUNT else None
+    return float(reward) if isinstance(reward, int | float) and abs(reward) <= MAX_AMOUNT else None
 
 
 def _usage(trial: _Trial) -> dict[str, float | None]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from twoarm.analysis.importers.cells import MOST_AMOUNT, read_name
+from twoarm.analysis.importers.cells import MAX_AMOUNT, read_name
 from twoarm.analysis.importers.layout import Layout
 from twoarm.analysis.importers.source import Amount, Source, as_log, check_text_size, graded, quoted, total
 from twoarm.analysis.observations import Observation
@@ -164,7 +164,7 @@ def _number(value: object, sample: _Sample, source: Source) -> float | None:
             f"Sample {quoted(sample.id)} has the score {quoted(value)}. Only C, P, I, N, yes, no or a number counts."
         )
         raise Refused(source.finding("unreadable_cell", message)) from None
-    return number if abs(number) <= MOST_AMOUNT else None
+    return number if abs(number) <= MAX_AMOUNT else None
 
 
 def _values(sample: _Sample, score: float | None) -> Mapping[str, float | None]:

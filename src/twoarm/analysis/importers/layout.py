@@ -5,16 +5,14 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from twoarm.analysis.importers.cells import Cell
 from twoarm.analysis.importers.source import Source, quoted
 from twoarm.core.errors import Finding, Refused, listing, refuse_any, suggestion
 
 OUTCOME_COLUMNS = {"acceptance": "accepted", "spend": "cost_usd", "wall_time": "wall_seconds", "tokens": "total_tokens"}
 COLUMNS = ("task", "arm", "repetition", "stratum", *OUTCOME_COLUMNS.values())
 HEADER_WITHIN_ROWS = 100
-# Among a row's values, a score that is neither 0 nor 1. No outcome's id has a space.
-PARTIAL_SCORE = "partial score"
 
-Cell = str | float
 NumberedCells = tuple[int, Sequence[Cell]]
 
 

@@ -15,7 +15,7 @@ from twoarm.analysis.observations import Observation
 from twoarm.core.errors import Refused, counted
 
 _ERROR = 2
-_LONGEST_NAME = 60
+_MAX_NAME_LENGTH = 60
 _REDACTED = "[REDACTED]"
 # Only some of its graders mark their errors. The others give the error as their reason.
 _GRADER_ERROR = re.compile(
@@ -169,7 +169,7 @@ def _prompt_name(label: str, number: int) -> str:
     """A prompt with no label has its text as one, after its file's name if it has a file."""
     file, colon, _ = label.partition(": ")
     name = file if colon and "." in file and " " not in file else label
-    return name if 0 < len(name) <= _LONGEST_NAME and "{{" not in name else f"prompt{number}"
+    return name if 0 < len(name) <= _MAX_NAME_LENGTH and "{{" not in name else f"prompt{number}"
 
 
 def _tasks(results: Sequence[_Result], options: _Options | None, source: Source) -> dict[int, str]:
@@ -226,4 +226,4 @@ def _canonical(value: object) -> str:
 
 
 def _shortened(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[:45]}...{sha256(name.encode()).hexdigest()[:12]}"
+    return name if len(name) <= _MAX_NAME_LENGTH else f"{name[:45]}...{sha256(name.encode()).hexdigest()[:12]}"

@@ -8,7 +8,7 @@ from twoarm.analysis.importers import inspect_ai, promptfoo
 from twoarm.analysis.importers.joining import join, set_apart
 from twoarm.analysis.importers.layout import Layout
 from twoarm.analysis.importers.source import (
-    MOST_TEXT_BYTES,
+    MAX_TEXT_BYTES,
     Faults,
     Source,
     check_rows,
@@ -187,7 +187,7 @@ def _read_text(path: Path, layout: Layout, faults: Faults) -> Source:
 def _text(path: Path, source: Source) -> str:
     check_text_size(path.stat().st_size, source.file)
     with path.open("rb") as file:
-        data = file.read(MOST_TEXT_BYTES + 1)
+        data = file.read(MAX_TEXT_BYTES + 1)
     check_text_size(len(data), source.file)
     text = decoded(data)
     if text is None:

@@ -8,19 +8,18 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from twoarm.analysis.importers.cells import MOST_AMOUNT
-from twoarm.analysis.importers.layout import PARTIAL_SCORE
+from twoarm.analysis.importers.cells import MAX_AMOUNT, PARTIAL_SCORE
 from twoarm.analysis.observations import Observation
 from twoarm.core.errors import Finding, Refused, refuse_any
 
-MOST_FINDINGS = 50
-MOST_ROWS = 5_000_000
-MOST_TEXT_BYTES = 1_000_000_000
-MOST_UNPACKED_BYTES = 250_000_000
+MAX_FINDINGS = 50
+MAX_ROWS = 5_000_000
+MAX_TEXT_BYTES = 1_000_000_000
+MAX_UNPACKED_BYTES = 250_000_000
 # Real sheets pack between 5 and 30 to 1. Below the floor, no ratio can do harm.
-MOST_PACKING, PACKING_FLOOR_BYTES = 100, 5_000_000
+MAX_PACKING, PACKING_FLOOR_BYTES = 100, 5_000_000
 _Shape = TypeVar("_Shape")
-Amount = Annotated[float, msgspec.Meta(ge=0, le=MOST_AMOUNT)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=MAX_AMOUNT)]
 
 
 @dataclass
@@ -61,9 +60,9 @@ class Faults:
 
     def add(self, *findings: Finding) -> None:
         self._found += findings
-        if len(self._found) > MOST_FINDINGS:
-            more = Finding("too_many_findings", f"There are more faults than these {MOST_FINDINGS}. Mend these first.")
-            raise Refused(*self._in_order()[:MOST_FINDINGS], more)
+        if len(self._found) > MAX_FINDINGS:
+            more = Finding("too_many_findings", f"There are more faults than these {MAX_FINDINGS}. Mend these first.")
+            raise Refused(*self._in_order()[:MAX_FINDINGS], more)
 
     def refuse(self) -> None:
         refuse_any(self._in_order())
@@ -78,14 +77,14 @@ def quoted(cell: object) -> str:
 
 
 def check_rows(rows: int, file: str) -> None:
-    if rows > MOST_ROWS:
-        message = f"There are more than {MOST_ROWS:,} rows, the limit. Keep only the rows of the two arms to compare."
+    if rows > MAX_ROWS:
+        message = f"There are more than {MAX_ROWS:,} rows, the limit. Keep only the rows of the two arms to compare."
         raise Refused(Finding("too_many_rows", message, file))
 
 
 def check_text_size(size: int, file: str) -> None:
-    if size > MOST_TEXT_BYTES:
-        message = f"The file is larger than {MOST_TEXT_BYTES // 10**6:,} MB, the limit. Keep only the columns to read."
+    if size > MAX_TEXT_BYTES:
+        message = f"The file is larger than {MAX_TEXT_BYTES // 10**6:,} MB, the limit. Keep only the columns to read."
         raise Refused(Finding("too_large", message, file))
 
 
@@ -114,10 +113,10 @@ def check_archive(archive: zipfile.ZipFile, file: str) -> None:
     """The declared sizes can be trusted: zipfile never unpacks more than them."""
     unpacked = sum(part.file_size for part in archive.infolist())
     packed = sum(part.compress_size for part in archive.infolist())
-    if unpacked > min(MOST_UNPACKED_BYTES, max(PACKING_FLOOR_BYTES, MOST_PACKING * packed)):
+    if unpacked > min(MAX_UNPACKED_BYTES, max(PACKING_FLOOR_BYTES, MAX_PACKING * packed)):
         message = (
-            f"The workbook would unpack to {unpacked // 10**6:,} MB. The limit is {MOST_UNPACKED_BYTES // 10**6} MB, "
-            f"or {MOST_PACKING} times its own size. Save the sheet as CSV."
+            f"The workbook would unpack to {unpacked // 10**6:,} MB. The limit is {MAX_UNPACKED_BYTES // 10**6} MB, "
+            f"or {MAX_PACKING} times its own size. Save the sheet as CSV."
         )
         raise Refused(Finding("too_large", message, file))
 

@@ -13,7 +13,8 @@ from typing import TypeVar
 
 from twoarm.analysis.importers.cells import (
     Amount,
-    Unreadable,
+    Cell,
+    UnreadableCell,
     marks_shown,
     plain_column,
     read_amount,
@@ -24,7 +25,6 @@ from twoarm.analysis.importers.cells import (
 )
 from twoarm.analysis.importers.layout import (
     OUTCOME_COLUMNS,
-    Cell,
     Header,
     Layout,
     NumberedCells,
@@ -32,7 +32,7 @@ from twoarm.analysis.importers.layout import (
     header_findings,
     heading_key,
 )
-from twoarm.analysis.importers.source import MOST_TEXT_BYTES, Faults, Source, check_text, quoted
+from twoarm.analysis.importers.source import MAX_TEXT_BYTES, Faults, Source, check_text, quoted
 from twoarm.analysis.observations import Observation
 from twoarm.core.errors import Refused, counted, listing, refuse_any
 
@@ -55,7 +55,7 @@ _HEADER_WITHIN_CHARACTERS = 1_000_000
 _BETWEEN = r"(?:\s|\ufeff|(?:#|//|```)[^\r\n]*)*+"
 _GAP, _JSON_START = re.compile(_BETWEEN), re.compile(rf"""{_BETWEEN}(?:\[\s*)?\{{\s*["'}}]""")
 _LINE_END = re.compile(r"\r\n?|\n")
-_MOST_HEADINGS = 1000
+_MAX_HEADINGS = 1000
 
 
 def is_blank(cells: Sequence[Cell]) -> bool:
@@ -128,7 +128,7 @@ class Grid:
         def name(cell: Cell) -> str | None:
             text = read_name(cell)
             if cell in (UNCALCULATED, NOT_ONE_VALUE) or (not text and column != "stratum"):
-                raise Unreadable
+                raise UnreadableCell
             return text or None
 
         return self._read(column, name)
@@ -141,7 +141,7 @@ class Grid:
         for cell in set(self._columns[column]):
             try:
                 meanings[cell] = reader(cell)
-            except Unreadable:
+            except UnreadableCell:
                 unreadable.add(cell)
         self._report(column, unreadable, "unreadable_cell", partial(_why_unreadable, column))
         return meanings
@@ -196,7 +196,7 @@ def _why_ambiguous(amounts: Mapping[Cell, Amount | None], cell: Cell) -> str:
 def read_delimited(text: str, source: Source, layout: Layout, faults: Faults) -> None:
     check_text(text, source.file)
     # A column that is not read may hold a whole patch or transcript.
-    csv.field_size_limit(MOST_TEXT_BYTES)
+    csv.field_size_limit(MAX_TEXT_BYTES)
     header, separator, start = max(
         (_header(text, separator, layout) for separator in _SEPARATORS), key=lambda found: found[0].likeness
     )
@@ -273,7 +273,7 @@ def json_values(text: str, source: Source, decoder: json.JSONDecoder | None = No
 
 def read_json_rows(text: str, source: Source, layout: Layout, faults: Faults) -> None:
     check_text(text, source.file)
-    columns, key_of = layout.columns_by_key(), lru_cache(_MOST_HEADINGS)(heading_key)
+    columns, key_of = layout.columns_by_key(), lru_cache(_MAX_HEADINGS)(heading_key)
     headings: dict[str, str] = {}
     rows: list[tuple[int, dict[str, Cell]]] = []
     for number, pairs in _objects(text, source, faults):
@@ -284,7 +284,7 @@ def read_json_rows(text: str, source: Source, layout: Layout, faults: Faults) ->
                 faults.add(source.finding("repeated_column", message, number))
             elif key in columns:
                 cells[key] = _cell(value)
-            if key not in headings and (key in columns or len(headings) < _MOST_HEADINGS):
+            if key not in headings and (key in columns or len(headings) < _MAX_HEADINGS):
                 headings[key] = heading
         rows.append((number, cells))
     first = rows[0][0] if rows else 1

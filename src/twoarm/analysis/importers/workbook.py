@@ -10,12 +10,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from twoarm.analysis.importers.layout import Cell, Header, Layout, NumberedCells, find_header, header_findings
+from twoarm.analysis.importers.cells import Cell
+from twoarm.analysis.importers.layout import Header, Layout, NumberedCells, find_header, header_findings
 from twoarm.analysis.importers.source import Faults, Source, check_archive, quoted
 from twoarm.analysis.importers.tables import UNCALCULATED, Grid
 from twoarm.core.errors import Finding, Refused, listing, refuse_any
 
-_MOST_SHEET_ROWS = 1_048_576
+_MAX_SHEET_ROWS = 1_048_576
 
 
 def read_workbook(path: Path, layout: Layout, faults: Faults) -> list[Source]:
@@ -81,7 +82,7 @@ class _Workbook:
         results, results_at = None, 0
         try:
             for number, written in enumerate(_rows(self._written, title), 1):
-                if number > _MOST_SHEET_ROWS:
+                if number > _MAX_SHEET_ROWS:
                     raise ValueError("more rows than a sheet can have")
                 if any(cell.data_type == "f" for cell in written):
                     results = results or _rows(self._calculated, title)

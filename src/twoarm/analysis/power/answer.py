@@ -10,7 +10,7 @@ from twoarm.stats.models import CostModel
 
 
 @dataclass(frozen=True)
-class Prospect:
+class OperatingCharacteristics:
     """How a design ends under one truth. `chances` has each decision's reason, and `undecided`."""
 
     effect: float
@@ -31,7 +31,7 @@ class Sized:
     mde: float | None = None
     power: float | None = None
     cost_usd: float | None = None
-    prospects: Sequence[Prospect] = ()
+    prospects: Sequence[OperatingCharacteristics] = ()
 
     @property
     def right(self) -> float:

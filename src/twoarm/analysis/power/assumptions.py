@@ -20,7 +20,7 @@ from twoarm.stats.models import DEFAULT_COSTS, AcceptanceModel, CostModel
 from twoarm.stats.power import three_digits
 from twoarm.study.load import Study
 from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, Outcome
-from twoarm.study.resolved import Design, design_of
+from twoarm.study.resolved import ResolvedSuite, resolved_suite
 from twoarm.trial.inputs import Inputs, file_digests
 from twoarm.trial.order import Contrast
 from twoarm.trial.power_check import Fitted
@@ -32,7 +32,7 @@ _LARGEST_VALUE = 1e100
 
 
 @dataclass(frozen=True)
-class Pilot:
+class PilotData:
     """`tasks` are those with a usable value in both arms. `job_cost` is the mean over the arms, in dollars."""
 
     control: str
@@ -43,7 +43,7 @@ class Pilot:
 
 
 @dataclass(frozen=True)
-class Results:
+class EarlierResults:
     """Only a suite says which arm is which, and has `caps`: what a job of unknown cost is charged, by task."""
 
     rows: Sequence[Observation]
@@ -59,7 +59,7 @@ def study_at(folder: Path) -> Study | None:
         return None
 
 
-def read_results(sources: Sequence[str], study: Study | None, layout: Layout | None) -> Results:
+def read_results(sources: Sequence[str], study: Study | None, layout: Layout | None) -> EarlierResults:
     """A name that is both a suite and a path means the suite; `./name` means the path."""
     suites = {*study.suite_ids, *(path.name for path in study.location.runs.glob("*/"))} if study else set()
     if study and len(sources) == 1 and sources[0] in suites:
@@ -72,10 +72,10 @@ def read_results(sources: Sequence[str], study: Study | None, layout: Layout | N
             raise Refused(Finding("unknown_pilot", f"--from '{source}' is no suite, file or folder. {remedy}"))
     read = read_sources(sources, layout)
     notes = [f"{source.name}: {note}" for source in read for note in source.notes]
-    return Results([row for source in read for row in source.rows], notes=notes)
+    return EarlierResults([row for source in read for row in source.rows], notes=notes)
 
 
-def _of_suite(study: Study, suite_id: str) -> Results:
+def _of_suite(study: Study, suite_id: str) -> EarlierResults:
     from twoarm.analysis.suites import read_suite, unblinded
 
     found = unblinded(read_suite(study, suite_id))
@@ -83,10 +83,10 @@ def _of_suite(study: Study, suite_id: str) -> Results:
     notes = [each.message for each in found.caveats if each.code in ("sessions_unfinished", "arms_changed")]
     if unknown := sum(row.values["spend"] is None and row.task in caps for row in rows):
         notes.append(f"{counted(unknown, 'job')} reported no cost. Like the ceiling, this plan counts each at its cap.")
-    return Results(rows, found.plan.contrasts[0], notes, caps)
+    return EarlierResults(rows, found.plan.contrasts[0], notes, caps)
 
 
-def pilot_of(results: Results, outcome: Outcome, control: str | None, treatment: str | None) -> Pilot:
+def pilot_of(results: EarlierResults, outcome: Outcome, control: str | None, treatment: str | None) -> PilotData:
     rows = [row for row in results.rows if abs(row.values.get(outcome.id) or 0) < _LARGEST_VALUE]
     if all(row.values.get(outcome.id) is None for row in rows):
         present = sorted({name for row in results.rows for name, value in row.values.items() if value is not None})
@@ -101,7 +101,7 @@ def pilot_of(results: Results, outcome: Outcome, control: str | None, treatment:
     if len(usable) < 2:
         message = f"The pilot has {counted(len(usable), 'task')} with a usable {outcome.id} in both arms. It needs two"
         raise Refused(Finding("pilot_too_small", f"{message} at the least; ten or more make a useful pilot."))
-    return Pilot(*arms, usable, len(paired) - len(usable), _job_cost(results, arms))
+    return PilotData(*arms, usable, len(paired) - len(usable), _job_cost(results, arms))
 
 
 def _chosen_arms(
@@ -124,7 +124,7 @@ def _chosen_arms(
     return arms[0], arms[1]
 
 
-def _job_cost(results: Results, arms: tuple[str, str]) -> float | None:
+def _job_cost(results: EarlierResults, arms: tuple[str, str]) -> float | None:
     def charged(row: Observation) -> float | None:
         cost = row.values.get("spend")
         return to_usd(charge(None, 0, results.caps[row.task])) if cost is None and row.task in results.caps else cost
@@ -142,7 +142,7 @@ def outcome_of(question: Question, study: Study | None) -> Outcome:
     return replace(known[name], scale=question.scale or "difference")
 
 
-def assumed_of(question: Question, outcome: Outcome, pilot: Pilot | None) -> AcceptanceModel | Spread:
+def assumed_of(question: Question, outcome: Outcome, pilot: PilotData | None) -> AcceptanceModel | Spread:
     if outcome.binary:
         fitted = fit_acceptance(pilot.tasks) if pilot else AcceptanceModel()
         rounded = {key: min(max(round(value, 3), 0.001), 0.999) for key, value in asdict(fitted).items()}
@@ -168,7 +168,7 @@ def assumed_of(question: Question, outcome: Outcome, pilot: Pilot | None) -> Acc
     return fit_spread(pilot.tasks, outcome.scale == "ratio")
 
 
-def costs_of(results: Results | None, pilot: Pilot | None) -> CostModel:
+def costs_of(results: EarlierResults | None, pilot: PilotData | None) -> CostModel:
     if results is None or pilot is None:
         return DEFAULT_COSTS
     try:
@@ -178,14 +178,14 @@ def costs_of(results: Results | None, pilot: Pilot | None) -> CostModel:
     return fit_costs(spend.tasks)
 
 
-def facts_of(pilot: Pilot, outcome: Outcome, notes: Sequence[str]) -> PilotFacts:
+def facts_of(pilot: PilotData, outcome: Outcome, notes: Sequence[str]) -> PilotFacts:
     factors = roughness(pilot.tasks, outcome.scale == "ratio")
     rounded = None if factors is None else [three_digits(factor) for factor in factors]
     repeats = has_repeats(pilot.tasks)
     return PilotFacts(pilot.control, pilot.treatment, len(pilot.tasks), pilot.left_out, repeats, rounded, notes)
 
 
-def fitted_to_pilot(study: Study, design: Design) -> Fitted | None:
+def fitted_to_pilot(study: Study, design: ResolvedSuite) -> Fitted | None:
     """By the largest such pilot. None if there is none, or if the registration gives its own assumptions."""
     registration = design.suite.registration
     if not registration or registration.primary.id != ACCEPTANCE.id:
@@ -200,13 +200,13 @@ def fitted_to_pilot(study: Study, design: Design) -> Fitted | None:
     return Fitted(name, model)
 
 
-def _pilots(study: Study, design: Design) -> Iterator[tuple[str, Pilot]]:
+def _pilots(study: Study, design: ResolvedSuite) -> Iterator[tuple[str, PilotData]]:
     for name in study.suite_ids:
         suite = study.suite(name).value
         if not suite or suite.registration or not (study.location.runs / name).is_dir():
             continue
         with suppress(Refused):
-            other = design_of(study, name)
+            other = resolved_suite(study, name)
             ours, theirs = _contents(design), _contents(other)
             control, *treatments = (next((arm for arm in theirs if theirs[arm] == each), "") for each in ours.values())
             # Arms that are meant to be alike are told apart by their names.
@@ -214,10 +214,10 @@ def _pilots(study: Study, design: Design) -> Iterator[tuple[str, Pilot]]:
                 control, *treatments = ours
             ran = PilotResults(other)
             if control and any(treatments) and all(note.code != "arms_changed" for note in ran.caveats):
-                results = Results(list(ran.observations.values()), (control, next(filter(None, treatments))))
+                results = EarlierResults(list(ran.observations.values()), (control, next(filter(None, treatments))))
                 yield name, pilot_of(results, ACCEPTANCE, None, None)
 
 
-def _contents(design: Design) -> dict[str, str | None]:
+def _contents(design: ResolvedSuite) -> dict[str, str | None]:
     inputs = Inputs({}, dict(sorted(file_digests(design.location, set(design.configuration_inputs)).items())))
     return {arm.id: sealed_arm(arm, inputs).content for arm in design.arms}

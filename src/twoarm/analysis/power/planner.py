@@ -6,8 +6,8 @@ from pathlib import Path
 from twoarm.analysis.importers import Layout
 from twoarm.analysis.power.answer import Advice, Registered, Sized
 from twoarm.analysis.power.assumptions import (
-    Pilot,
-    Results,
+    EarlierResults,
+    PilotData,
     assumed_of,
     costs_of,
     facts_of,
@@ -17,9 +17,9 @@ from twoarm.analysis.power.assumptions import (
     study_at,
 )
 from twoarm.analysis.power.question import (
-    USUAL_REPETITIONS,
-    Candidate,
+    DEFAULT_REPETITIONS,
     Question,
+    SuiteTerms,
     candidates,
     completed,
     named,
@@ -106,7 +106,7 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advi
     )
 
 
-def _planned_suite(question: Question, study: Study | None, results: Results | None) -> Candidate | None:
+def _planned_suite(question: Question, study: Study | None, results: EarlierResults | None) -> SuiteTerms | None:
     """The one named or, after a pilot suite or with no size given, the study's one other suite with a registration."""
     if study and question.suite:
         return named(study, question.suite)
@@ -124,16 +124,16 @@ def _faulty(study: Study) -> list[str]:
     return [name for name in study.suite_ids if study.suite(name).findings and name not in read]
 
 
-def _registered_effect(suite: Candidate, outcome: Outcome, assumed: AcceptanceModel | Spread) -> float | None:
+def _registered_effect(suite: SuiteTerms, outcome: Outcome, assumed: AcceptanceModel | Spread) -> float | None:
     primary, effect = suite.registration.primary, suite.registration.mde.effect
     possible = not isinstance(assumed, AcceptanceModel) or assumed.allows(effect)
     return effect if possible and (primary.id, primary.scale) == (outcome.id, outcome.scale) else None
 
 
-def _asked_design(sizing: Sizing, pilot: Pilot | None, least: int) -> tuple[Sized, int | None]:
+def _asked_design(sizing: Sizing, pilot: PilotData | None, least: int) -> tuple[Sized, int | None]:
     """The design, and the tasks that the effect needs. Looks that only a registration asks for give way to flags."""
     question, looks = sizing.question, sizing.terms.looks
-    usual = max(USUAL_REPETITIONS, least)
+    usual = max(DEFAULT_REPETITIONS, least)
     repetitions = question.repetitions or usual + -usual % looks
     tasks = question.tasks or (len(pilot.tasks) + pilot.left_out if pilot and question.effect is None else None)
     if not sizing.can_look(tasks, repetitions, looks):
@@ -157,6 +157,6 @@ def _needed(sizing: Sizing, repetitions: int, looks: int) -> int | None:
     return None if effect is None else sizing.curve(repetitions, looks).tasks_needed(effect, sizing.question.power)
 
 
-def _registered(suite: Candidate) -> Registered:
+def _registered(suite: SuiteTerms) -> Registered:
     stopping = suite.registration.stopping
     return Registered(suite.tasks, stopping.repetitions, stopping.budget_ceiling_usd)

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 
 from twoarm.core.errors import Finding, Refused, refuse_any
-from twoarm.core.money import MOST_USD
-from twoarm.stats.decision_table import USUAL_RULE, Rule
-from twoarm.stats.looks import MOST_LOOKS
-from twoarm.study.fields import MOST_REPETITIONS, MOST_TASKS, MOST_TREATMENTS
+from twoarm.core.money import MAX_USD
+from twoarm.stats.decision_table import DEFAULT_RULE, Rule
+from twoarm.stats.looks import MAX_LOOKS
+from twoarm.study.fields import MAX_REPETITIONS, MAX_TASKS, MAX_TREATMENTS
 from twoarm.study.load import Study
 from twoarm.study.outcomes import ACCEPTANCE, Outcome
 from twoarm.study.suite import Registration, Suite
 
 ACCEPTANCE_KEYS = ("control_rate", "repeatability", "arm_correlation")
-USUAL_REPETITIONS = 3
+DEFAULT_REPETITIONS = 3
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class Question:
 
 # The least and the most, and how to say them. They are those of a registration, which must take what is planned here.
 _RANGES = {
-    "tasks": (1, MOST_TASKS, f"1 to {MOST_TASKS:,}"),
-    "repetitions": (1, MOST_REPETITIONS, f"1 to {MOST_REPETITIONS:,}"),
+    "tasks": (1, MAX_TASKS, f"1 to {MAX_TASKS:,}"),
+    "repetitions": (1, MAX_REPETITIONS, f"1 to {MAX_REPETITIONS:,}"),
     "effect": (1e-15, 1e15, "a size above 0, in the better direction: 0.1 is 10 points, or 10% for a ratio"),
     "alpha": (1e-15, 0.5, "a fraction above 0 and up to 0.5, such as 0.05"),
     "power": (1e-15, 1 - 1e-15, "a fraction between 0 and 1, such as 0.8"),
@@ -76,10 +76,10 @@ _RANGES = {
     "control_rate": (1e-15, 1 - 1e-15, "a fraction between 0 and 1, such as 0.5"),
     "repeatability": (0, 1, "0 to 1"),
     "arm_correlation": (0, 1, "0 to 1"),
-    "budget": (1e-6, MOST_USD, f"dollars, above 0 and up to {MOST_USD:,}"),
-    "job_cost": (1e-6, MOST_USD, f"dollars, above 0 and up to {MOST_USD:,}"),
-    "looks": (1, MOST_LOOKS, f"2 to {MOST_LOOKS}, or 1 for no interim analysis"),
-    "treatments": (1, MOST_TREATMENTS, f"1 to {MOST_TREATMENTS}"),
+    "budget": (1e-6, MAX_USD, f"dollars, above 0 and up to {MAX_USD:,}"),
+    "job_cost": (1e-6, MAX_USD, f"dollars, above 0 and up to {MAX_USD:,}"),
+    "looks": (1, MAX_LOOKS, f"2 to {MAX_LOOKS}, or 1 for no interim analysis"),
+    "treatments": (1, MAX_TREATMENTS, f"1 to {MAX_TREATMENTS}"),
     "margin": (1e-15, 1 - 1e-15, "a fraction between 0 and 1: 0.1 is 10 points"),
     "saving": (1e-15, 1 - 1e-15, "a fraction between 0 and 1: 0.2 is 20% of the bill"),
     "cheaper": (1e-15, 1 - 1e-15, "a fraction between 0 and 1: 0.6 is a bill that is 60% lower"),
@@ -129,11 +129,11 @@ class Terms:
     alpha: float = 0.05
     looks: int = 1
     treatments: int = 1
-    rule: Rule | None = USUAL_RULE
+    rule: Rule | None = DEFAULT_RULE
 
 
 @dataclass(frozen=True)
-class Candidate:
+class SuiteTerms:
     """A suite with a registration."""
 
     id: str
@@ -145,10 +145,10 @@ class Candidate:
         return sum(len(stratum.tasks) for stratum in self.registration.strata)
 
 
-def candidates(study: Study | None) -> list[Candidate]:
+def candidates(study: Study | None) -> list[SuiteTerms]:
     suites = {name: _suite(study, name) for name in study.suite_ids} if study else {}
     return [
-        Candidate(name, suite.registration, _registered_terms(suite, suite.registration))
+        SuiteTerms(name, suite.registration, _registered_terms(suite, suite.registration))
         for name, suite in suites.items()
         if suite and suite.registration
     ]
@@ -167,12 +167,12 @@ def _suite(study: Study, name: str) -> Suite | None:
 def _registered_terms(suite: Suite, registration: Registration) -> Terms:
     analysis, decision = registration.analysis, registration.decision
     # A suite with the sign-flip test is shown what the usual decision would give it.
-    rule = Rule(decision.margin, decision.saving) if decision else None if analysis.test == "score" else USUAL_RULE
+    rule = Rule(decision.margin, decision.saving) if decision else None if analysis.test == "score" else DEFAULT_RULE
     treatments = len(suite.arm_ids) - 1
     return Terms(analysis.test, analysis.about, analysis.alpha, registration.stopping.looks, treatments, rule)
 
 
-def named(study: Study, suite_id: str) -> Candidate:
+def named(study: Study, suite_id: str) -> SuiteTerms:
     if found := [each for each in candidates(study) if each.id == suite_id]:
         return found[0]
     refuse_any(study.suite(suite_id).findings)
@@ -180,7 +180,7 @@ def named(study: Study, suite_id: str) -> Candidate:
     raise Refused(Finding("not_registered", message))
 
 
-def terms_of(question: Question, outcome: Outcome, registered: Sequence[Candidate]) -> Terms:
+def terms_of(question: Question, outcome: Outcome, registered: Sequence[SuiteTerms]) -> Terms:
     """A flag overrides whatever the registrations agree on, and that the defaults."""
     values = {field.name: {getattr(each.terms, field.name) for each in registered} for field in fields(Terms)}
     terms = Terms(**{name: found.pop() for name, found in values.items() if len(found) == 1})
@@ -188,13 +188,13 @@ def terms_of(question: Question, outcome: Outcome, registered: Sequence[Candidat
     if question.test == "sign_flip" or not outcome.binary:
         return Terms(alpha=terms.alpha, treatments=terms.treatments, rule=None)
     if question.margin or question.saving or question.cheaper:
-        usual = terms.rule or USUAL_RULE
+        usual = terms.rule or DEFAULT_RULE
         terms = replace(terms, rule=Rule(question.margin or usual.margin, question.saving or usual.saving))
     test = "score" if question.score_flags else terms.test
     return replace(terms, test=test, about=question.about or terms.about, looks=question.looks or terms.looks)
 
 
-def completed(question: Question, suite: Candidate) -> Question:
+def completed(question: Question, suite: SuiteTerms) -> Question:
     """What the question leaves open comes from the registration. A budget chooses the size itself."""
     primary, mde = suite.registration.primary, suite.registration.mde
     if question.outcome in (None, primary.id):

@@ -5,17 +5,17 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from twoarm.analysis.power.answer import Prospect, Recommendation, Sized
+from twoarm.analysis.power.answer import OperatingCharacteristics, Recommendation, Sized
 from twoarm.analysis.power.question import Question, Terms
 from twoarm.core.errors import Finding, Refused, counted
 from twoarm.core.money import dollars, to_micro, to_usd
-from twoarm.stats.decision_table import USUAL_RULE
+from twoarm.stats.decision_table import DEFAULT_RULE
 from twoarm.stats.fitting import Spread
-from twoarm.stats.looks import MOST_LOOKS, Boundary, Size, look_sizes
+from twoarm.stats.looks import MAX_LOOKS, Boundary, Size, look_sizes
 from twoarm.stats.methods import Method, method_for
-from twoarm.stats.models import MOST_TASKS, AcceptanceModel, CostModel, Model
+from twoarm.stats.models import MAX_TASKS, AcceptanceModel, CostModel, Model
 from twoarm.stats.power import PowerCurve, three_digits
-from twoarm.study.fields import MOST_JOBS
+from twoarm.study.fields import MAX_JOBS
 from twoarm.study.outcomes import Outcome
 from twoarm.trial.power_check import measured_model
 
@@ -25,7 +25,7 @@ _REPETITIONS = {"sign_flip": (1, 2, 3, 5, 10), "score": (1, 2, 3, 4, 5, 6, 10)}
 # Designs whose chances of a right decision are this close are told apart by their expected cost.
 _AS_GOOD = 0.02
 # Chances of a right decision: from the first a design is good, and under the second it is likely to stay undecided.
-GOOD_CHANCE, LEAST_CHANCE = 0.8, 0.5
+GOOD_CHANCE, MIN_CHANCE = 0.8, 0.5
 # Few changes gain more than this in acceptance.
 RARE_EFFECT = 0.2
 _TASKS = (
@@ -73,7 +73,7 @@ class Sizing:
         return self.method.fewest_tasks(self.boundary(looks).last_alpha, repetitions)
 
     def can_look(self, tasks: int | None, repetitions: int, looks: int) -> bool:
-        return look_sizes(tasks or MOST_TASKS, repetitions, looks, self.terms.about) is not None
+        return look_sizes(tasks or MAX_TASKS, repetitions, looks, self.terms.about) is not None
 
     def cost(self, tasks: int, repetitions: int) -> float | None:
         jobs = (1 + self.terms.treatments) * tasks * repetitions
@@ -90,7 +90,7 @@ class Sizing:
         asked = self.question.looks or (None if self.terms.test == "score" else 1)
         designs = [
             self.sized(tasks, repetitions, looks)
-            for looks in ([asked] if asked else range(1, MOST_LOOKS + 1))
+            for looks in ([asked] if asked else range(1, MAX_LOOKS + 1))
             if self.can_look(tasks, repetitions, looks) and tasks >= self.fewest_tasks(repetitions, looks)
         ]
         if len(designs) < 2:
@@ -106,7 +106,7 @@ class Sizing:
         power = None if effect is None else round(curve.power(design.tasks, effect), 5)
         return replace(design, mde=curve.detectable_effect(design.tasks, self.question.power), power=power)
 
-    def _prospects(self, size: Size, looks: int) -> list[Prospect]:
+    def _prospects(self, size: Size, looks: int) -> list[OperatingCharacteristics]:
         """Under no effect, the saving alone and the effect alone, or the one truth that was asked about.
 
         They are always those of the score test.
@@ -116,7 +116,7 @@ class Sizing:
             return []
         from twoarm.stats.simulation import Truth, forecast
 
-        stated = rule or USUAL_RULE
+        stated = rule or DEFAULT_RULE
         gain = self.question.effect or min(stated.margin, round(1 - model.control_rate, 12))
         truths, prospects = [(0.0, 0.0), *([(0.0, -rule.saving)] if rule else []), (gain, 0.0)], []
         if cheaper := self.question.cheaper:
@@ -129,7 +129,7 @@ class Sizing:
             cost = self.job_cost and round(self.job_cost * (found.control_jobs + treated * (1 + bill)), 6)
             chances["undecided"] = round(1 - sum(chances.values()), 5) + 0.0
             jobs = round(found.control_jobs + treated, 1)
-            prospects.append(Prospect(effect, bill, chances, round(right, 5), jobs, cost))
+            prospects.append(OperatingCharacteristics(effect, bill, chances, round(right, 5), jobs, cost))
         return prospects
 
 
@@ -155,7 +155,7 @@ class Budget:
         fewest_repetitions = next(self._options(None))
         if (fewest_repetitions.tasks or 0) > best.tasks and fewest_repetitions.right > best.right + _AS_GOOD:
             return self.sizing.with_power(fewest_repetitions)
-        if 2 * best.tasks > MOST_TASKS:
+        if 2 * best.tasks > MAX_TASKS:
             return None
         return self.sizing.with_power(self.sizing.sized(2 * best.tasks, best.repetitions, best.looks))
 
@@ -180,8 +180,8 @@ class Budget:
         if not job_cost:
             cause = "The pilot reports no cost. Give" if self.sizing.question.pilot else "Give --from a pilot, or"
             raise Refused(Finding("missing_option", f"--budget needs the cost of one job. {cause} --job-cost USD."))
-        blocks = min(to_micro(self.usd) // job_cost, MOST_JOBS) // (1 + self.sizing.terms.treatments)
-        return min(blocks // repetitions, most_tasks or MOST_TASKS)
+        blocks = min(to_micro(self.usd) // job_cost, MAX_JOBS) // (1 + self.sizing.terms.treatments)
+        return min(blocks // repetitions, most_tasks or MAX_TASKS)
 
     def _too_little(self, most_tasks: int | None) -> Finding:
         sizing, repetitions, looks = self.sizing, self._repetitions()[0], self.sizing.question.looks or 1
@@ -212,7 +212,7 @@ def recommendation(
     if chance < good:
         instead = _instead(sizing, design, least_repetitions, effect)
         return Recommendation(
-            "change_this" if chance >= LEAST_CHANCE else "do_not_run", "chance", chance, effect, instead
+            "change_this" if chance >= MIN_CHANCE else "do_not_run", "chance", chance, effect, instead
         )
     if design.power is not None and design.power < wanted:
         instead = _instead(sizing, design, least_repetitions, sizing.question.effect)
@@ -230,7 +230,7 @@ def _power(sizing: Sizing, design: Sized) -> tuple[float, float]:
     """At an effect that is worth planning for, and that effect."""
     effect, model = sizing.question.effect, sizing.assumed
     if isinstance(model, AcceptanceModel):
-        effect = min(effect or USUAL_RULE.margin, RARE_EFFECT, round(1 - model.control_rate, 12))
+        effect = min(effect or DEFAULT_RULE.margin, RARE_EFFECT, round(1 - model.control_rate, 12))
     effect = effect or design.mde
     if design.tasks is None or effect is None:
         return 0.0, effect or 0.0

@@ -16,8 +16,17 @@ from pathspec import GitIgnoreSpec
 from twoarm.authoring.arms import is_for_agents
 from twoarm.authoring.declarations import MODELS, declaration, schema_file
 from twoarm.authoring.mining import prompts
-from twoarm.authoring.mining.history import ABSENT, SUBMODULE, Change, Commit, History, added_by, is_lock, is_manifest
-from twoarm.authoring.mining.request import Dropped, Request
+from twoarm.authoring.mining.history import (
+    ABSENT,
+    SUBMODULE,
+    Commit,
+    FileChange,
+    History,
+    added_by,
+    is_lock,
+    is_manifest,
+)
+from twoarm.authoring.mining.request import Dropped, MineRequest
 from twoarm.authoring.tasks.flags import Flag
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.trees import matcher
@@ -34,7 +43,7 @@ TOP_FOLDERS = ("tests", "test", "spec")
 TEST_FOLDERS = ("tests", "test", "__tests__", "__snapshots__", "__mocks__", "testdata")
 TEST_NAMES = ("test_*.py", "tests.py", "*_test.*", "*.test.*", "*.spec.*", "*_spec.rb", "*Test.java", "*Tests.cs")
 # Top-level folders come first: where they are enough, a task need not protect every installed package's tests.
-USUAL_TESTS = (
+DEFAULT_TESTS = (
     *(f"{name}/**" for name in TOP_FOLDERS),
     *(f"**/{name}/**" for name in TEST_FOLDERS),
     *(f"**/{name}" for name in TEST_NAMES),
@@ -49,7 +58,7 @@ _TAKES_PATTERNS = re.compile(
     r"(?!.*--(?:runTestsByPath|findRelatedTests))(?:.*[\s/])?(?:jest(?:\.js)?|react-scripts test)\s"
 )
 # Beyond this a commit is an import or a reformatting, and its paths would not fit on git's command line.
-MOST_FILES = 500
+MAX_FILES = 500
 SOURCE = re.compile(r"commit ([0-9a-f]{40,64})")
 _STUDY_AT_TOP = (*STUDY_PARTS, *map(schema_file, MODELS))
 
@@ -58,7 +67,7 @@ class TestPaths:
     """Globs are anchored at the repository's top, as a task's `protected` are."""
 
     def __init__(self, given: Sequence[str]) -> None:
-        self._globs = tuple(map(_anchored, given)) or USUAL_TESTS
+        self._globs = tuple(map(_anchored, given)) or DEFAULT_TESTS
         self.holds = matcher(self._globs)
 
     def hides(self, path: str) -> bool:
@@ -120,8 +129,8 @@ def _arguments(placeholder: str, present: Sequence[str], before: str) -> str:
 class Candidate:
     commit: Commit
     id: str
-    code: list[Change]
-    tests: list[Change]
+    code: list[FileChange]
+    tests: list[FileChange]
     reference: bytes
     verify: str
     setup: bytes
@@ -139,7 +148,7 @@ def fingerprint(reference: bytes) -> str:
 
 
 class Splitter:
-    def __init__(self, history: History, location: Location, request: Request) -> None:
+    def __init__(self, history: History, location: Location, request: MineRequest) -> None:
         self.history, self.location, self.request = history, location, request
         self.test_paths = TestPaths(request.tests)
         within = os.path.relpath(location.folder, history.repository)
@@ -162,8 +171,8 @@ class Splitter:
         code = [change for change in code if change.path not in declaring]
         if not code:
             raise Dropped("no_code", "It changes no code, only tests or dependencies.")
-        if len(changes) > MOST_FILES:
-            raise Dropped("too_large", f"It changes more than {MOST_FILES} files.")
+        if len(changes) > MAX_FILES:
+            raise Dropped("too_large", f"It changes more than {MAX_FILES} files.")
         if not all(_is_storable(change.path) for change in tests):
             raise Dropped("unusable_path", "A test's path is not UTF-8, or leads outside the tree.")
         verify = verify_command(self.request.verify, present, deleted)
@@ -175,7 +184,7 @@ class Splitter:
         name = f"{_slug(commit.subject)}-{commit.id[:8]}"
         return Candidate(commit, name, code, tests, reference, verify, setup, installed)
 
-    def _belongs(self, change: Change) -> bool:
+    def _belongs(self, change: FileChange) -> bool:
         """A workspace holds none of the study, no patch moves a submodule, and the arms set the agent up."""
         is_submodule = SUBMODULE in (change.old_mode, change.mode)
         return not (is_submodule or is_for_agents(change.path) or f"{change.path}/".startswith(self._study))

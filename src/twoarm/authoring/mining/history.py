@@ -20,7 +20,7 @@ from twoarm.job.repository import object_format
 
 ABSENT, SUBMODULE = "000000", "160000"
 # Larger files are generated or data, and take long to read as source.
-_MOST_SOURCE_BYTES = 500_000
+_MAX_SOURCE_BYTES = 500_000
 # A path in a commit is a name, never a pattern; and a replacement ref must not stand in for a commit.
 _EXACTLY = ("--literal-pathspecs", "--no-replace-objects")
 _LISTS = re.compile(r"(.*/)?([^/]*requirements[^/]*\.(txt|in)|requirements/[^/]+\.(txt|in)|go\.mod|Gemfile)")
@@ -40,7 +40,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     path: str
     old_mode: str
     mode: str
@@ -68,10 +68,10 @@ class History:
     def is_shallow(self) -> bool:
         return user_git(self.repository, "rev-parse", "--is-shallow-repository").text == "true"
 
-    def changes(self, commit: Commit) -> list[Change]:
+    def changes(self, commit: Commit) -> list[FileChange]:
         fields = self._diff(commit, ["-z", "--raw", "--no-renames", "--no-abbrev"]).names
         described = ((path, *raw[1:].split()) for raw, path in zip(fields[::2], fields[1::2], strict=True))
-        return [Change(*fields[:-1]) for fields in described]
+        return [FileChange(*fields[:-1]) for fields in described]
 
     def patch(self, commit: Commit, paths: Sequence[str]) -> bytes:
         return self._diff(commit, ["--patch", "--binary", "--find-renames", "--unified=3"], paths).output
@@ -86,7 +86,7 @@ class History:
     def paths(self, revision: str) -> list[str]:
         return self._git("ls-tree", "-r", "-z", "--name-only", "--full-tree", revision).names
 
-    def edits(self, changes: Sequence[Change]) -> list[Edit]:
+    def edits(self, changes: Sequence[FileChange]) -> list[Edit]:
         """Of the text files among them that the commit leaves."""
         left = [change for change in changes if change.mode != ABSENT]
         texts = self._texts({blob for change in left for blob in (change.old_blob, change.blob) if blob.strip("0")})
@@ -100,7 +100,7 @@ class History:
             if not size.isdigit():
                 raise _unreadable("a file's content is missing")
             content = stream.read(int(size) + 1)[:-1]
-            texts[blob] = text_of(content) if len(content) <= _MOST_SOURCE_BYTES else None
+            texts[blob] = text_of(content) if len(content) <= _MAX_SOURCE_BYTES else None
         return texts
 
     def check_out(self, commit: Commit, paths: Sequence[str], folder: Path) -> None:

@@ -18,9 +18,9 @@ from twoarm.authoring.drafts import repository_at, working_alone
 from twoarm.authoring.messages import early_warning
 from twoarm.authoring.mining.candidate import SOURCE, Candidate, Splitter, fingerprint
 from twoarm.authoring.mining.history import Commit, History
-from twoarm.authoring.mining.request import Dropped, Flagged, Mined, Rejected, Request
+from twoarm.authoring.mining.request import Dropped, Flagged, Mined, MineRequest, Rejected
 from twoarm.authoring.tasks.flags import awaits_review
-from twoarm.authoring.tasks.references import Halt, Proofs, Tell, conditions, proofs
+from twoarm.authoring.tasks.references import Proofs, ProofsStopped, Tell, conditions, proofs
 from twoarm.core.digests import digest
 from twoarm.core.documents import as_json, typed
 from twoarm.core.errors import Finding, Refused, counted
@@ -31,7 +31,7 @@ from twoarm.study.resolved import placed
 from twoarm.trial.storage import read_json, write_json
 
 # Failed proofs, with none that held, after which their output is shown at once, and after which mining gives up.
-EARLY_WARNING, PATIENCE = 3, 25
+EARLY_WARNING, MAX_FAILURES_IN_A_ROW = 3, 25
 _MISTYPED_PLACEHOLDER = re.compile(
     r"(?<!\$)\{(?!(?-i:tests|test_dirs)\}) *tests?([_-]?(dirs?|files?))? *\}", re.IGNORECASE
 )
@@ -93,7 +93,7 @@ def memory_of(location: Location, settings: str) -> Iterator[Memory]:
             shutil.rmtree(memory.drafts, ignore_errors=True)
 
 
-def mine(folder: Path, request: Request, tell: Tell) -> Mined:
+def mine(folder: Path, request: MineRequest, tell: Tell) -> Mined:
     if not all(command.strip() for command in (request.verify, *request.prepare)):
         raise Refused(Finding("invalid_value", "--verify and --prepare each need a shell command, such as 'npm test'."))
     if typo := _MISTYPED_PLACEHOLDER.search(request.verify):
@@ -104,7 +104,7 @@ def mine(folder: Path, request: Request, tell: Tell) -> Mined:
     splitter = Splitter(history, study.location, request)
     commits = history.commits(request.rev, request.first_parent)
     settings = [request.verify, request.prepare, request.tests, request.timeout, os.get_exec_path(), JOB_RULES]
-    halt: Halt | UnsetType = UNSET
+    halt: ProofsStopped | UnsetType = UNSET
     with memory_of(study.location, digest(ascii([*settings, conditions(study, request.image)]))) as memory:
         search = _Search(study, splitter, memory, commits, tell)
         wanted = counted(request.limit, "task")
@@ -113,7 +113,7 @@ def mine(folder: Path, request: Request, tell: Tell) -> Mined:
             with proofs(study, request.jobs, request.image, tell) as running:
                 search.run(running)
         except KeyboardInterrupt:
-            halt = Halt("interrupted", "Interrupted. The same command resumes.")
+            halt = ProofsStopped("interrupted", "Interrupted. The same command resumes.")
         dropped = [(commit, search.dropped[commit.id]) for commit in commits if commit.id in search.dropped]
         memory.write_log(dropped)
         if not search.tasks:
@@ -133,7 +133,7 @@ def mine(folder: Path, request: Request, tell: Tell) -> Mined:
         untried=len(commits) - len(tasks) - len(dropped),
         remembered=search.remembered,
         shallow=history.is_shallow(),
-        gave_up=not tasks and search.failed_proofs >= PATIENCE,
+        gave_up=not tasks and search.failed_proofs >= MAX_FAILURES_IN_A_ROW,
         typical_output=_typical_output([why for _, why in dropped]),
         log=os.path.relpath(memory.log),
         halt=halt,
@@ -177,7 +177,7 @@ class _Search:
     def _proofs_wanted(self) -> int:
         """So many may be in flight without passing the limit, or the point of giving up."""
         lacking = self.request.limit - len(self.tasks)
-        return lacking if self.tasks else min(lacking, PATIENCE - self.failed_proofs)
+        return lacking if self.tasks else min(lacking, MAX_FAILURES_IN_A_ROW - self.failed_proofs)
 
     def _begin(self, candidate: Candidate, running: Proofs) -> None:
         if os.path.lexists(self.folder / candidate.id):

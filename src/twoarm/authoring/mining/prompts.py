@@ -19,7 +19,7 @@ _CHANGELOG = re.compile(
 )
 _PROSE = re.compile(r".*\.(mdx?|rst|adoc)|(.*/)?(README|docs?/.*\.txt)")
 _PEOPLE = re.compile(r"(.*/)?(AUTHORS|CONTRIBUT|THANKS|CREDITS).*", re.IGNORECASE)
-_FURNITURE = re.compile(
+_IMAGE_FILES = re.compile(
     r"\W*(\[?(v?\d+\.\d+\S*|unreleased)\]?( *[-(].*)?|(bug ?)?fix(es|ed)|features?|added|changed|other changes"
     r"|thanks\b.*|\w+\]: http\S+|version(added|changed):: \S+)?\W*",
     re.IGNORECASE,
@@ -27,8 +27,8 @@ _FURNITURE = re.compile(
 _THANKS = re.compile(r"\s*Thanks\b.*", re.DOTALL)
 _COMMENT_MARKS = re.compile(r"""^\s*(?:/\*\*|\*(?!\S)|//[/!]?)|(?:\br)?(?:"{3}|'{3})|\*/\s*$""")
 _ITEM = re.compile(r"\s*([-*+] |\d+\. |:\w[^:`]*: |@\w|\.\. |#)")
-_LONGEST_ITEM = 15
-MOST_LINES = 50
+_MAX_ITEM_LENGTH = 15
+MAX_LINES = 50
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]+")
 _RAISED = re.compile(r"\b(?:raise|throw(?: +new)?) +(?:\w+\.)*([A-Z]\w+)")
@@ -41,12 +41,12 @@ _EXPECTS_ERROR = re.compile(
     r"|(?:exc|err|raises|warns|message)[^\n]*(?:==|,|\.to\w+\()\s*[\[(]?)\s*$",
     re.IGNORECASE,
 )
-_MOST_EXAMPLES = 3
+_MAX_EXAMPLES = 3
 # A message in the past tense reads as news. This makes it a request.
 LEAD_IN = "Make the change that this describes, in the code in the current folder:"
 NOTE_HEADING = "The change will be tested through these, so spell them as they are here:"
-MOST_NEEDS = 25
-_LONGEST_WRITTEN_LINE = 2000
+MAX_NEEDS = 25
+_MAX_WRITTEN_LINE_LENGTH = 2000
 _BOOKKEEPING = re.compile(
     r"^((Signed-off|Co-authored|Reviewed|Acked|Tested|Reported|Suggested|Assisted)-by|[\w-]+-by(?=: .*<.*@.*>)"
     r"|Change-Id|Reviewed-on|git-svn-id|Cc): .*\n?|^\(cherry picked from commit .*\n?"
@@ -66,7 +66,7 @@ def is_prose(path: str) -> bool:
 
 def changelog_entry(prose: Sequence[Edit]) -> str:
     items = (item for edit in prose if _CHANGELOG.fullmatch(edit.path) for item in _page_items(edit))
-    return _passage(_THANKS.sub("", item) for item in items if not _FURNITURE.fullmatch(item))
+    return _passage(_THANKS.sub("", item) for item in items if not _IMAGE_FILES.fullmatch(item))
 
 
 def docs_entries(prose: Sequence[Edit], fix: Sequence[Edit], tests: Sequence[Edit]) -> str:
@@ -116,7 +116,7 @@ def _items(lines: dict[int, str], new: set[int]) -> Iterator[str]:
     """The paragraphs and list items with a new line, whole, since a changed line alone is often half a sentence."""
     items: list[list[int]] = [[]]
     for number, line in lines.items():
-        if _ITEM.match(line) or not line.strip() or len(items[-1]) >= _LONGEST_ITEM:
+        if _ITEM.match(line) or not line.strip() or len(items[-1]) >= _MAX_ITEM_LENGTH:
             items.append([])
         items[-1] += [number] if line.strip() else []
     return ("\n".join(lines[number].rstrip() for number in item) for item in items if not new.isdisjoint(item))
@@ -125,8 +125,8 @@ def _items(lines: dict[int, str], new: set[int]) -> Iterator[str]:
 def _passage(items: Iterable[str]) -> str:
     """Quoted, so that its headings and commands are not taken for the prompt's own."""
     lines = "\n\n".join(map(textwrap.dedent, items)).splitlines()
-    cut = ["[...]"] * (len(lines) > MOST_LINES)
-    return "\n".join(f"> {line[:500]}".rstrip() for line in lines[:MOST_LINES] + cut)
+    cut = ["[...]"] * (len(lines) > MAX_LINES)
+    return "\n".join(f"> {line[:500]}".rstrip() for line in lines[:MAX_LINES] + cut)
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ def needs_of(fix: Sequence[Edit], tests: Sequence[Edit]) -> list[Need]:
     found += [need for edit in fix for need in _strings(edit, used) if need.key not in named]
     # An old message is a need too, where nothing shows that it is the one for a new case.
     errors = [text for text in used.strings if text in used.errors and _is_wording(text) and text not in used.visible]
-    return list(dict.fromkeys([*found, *map(_exact, errors[: 2 * _MOST_EXAMPLES])]))
+    return list(dict.fromkeys([*found, *map(_exact, errors[: 2 * _MAX_EXAMPLES])]))
 
 
 def _exact(text: str) -> Need:
@@ -220,7 +220,7 @@ def _strings(edit: Edit, tests: _Tests) -> Iterator[Need]:
                 yield Need(written, f"The name or value `{written}`.")
         else:
             expected = [text for text in tests.strings if _is_printed(text, written, text in tests.errors)]
-            yield from map(_exact, expected[:_MOST_EXAMPLES])
+            yield from map(_exact, expected[:_MAX_EXAMPLES])
 
 
 def _is_printed(expected: str, written: str, is_error: bool) -> bool:
@@ -238,14 +238,14 @@ def _is_wording(text: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Prompt:
+class MinedPrompt:
     text: str
     flags: tuple[Flag, ...]
 
 
 def prompt_of(
     messages: Sequence[str], edits: Sequence[Edit], tests: Sequence[Edit], installed: Sequence[str] = ()
-) -> Prompt:
+) -> MinedPrompt:
     """`edits` are those of the reference. `installed` are the dependencies that the commit adds."""
     prose = [edit for edit in edits if is_prose(edit.path)]
     code = [edit for edit in edits if edit not in prose and not _is_generated(edit)]
@@ -259,19 +259,19 @@ def prompt_of(
     }
     description = "\n\n".join(filter(None, sections.values()))
     needs = [need for need in needs_of(code, tests) if not _tells(description, need.key)]
-    note = [need.line for need in needs[:MOST_NEEDS]]
+    note = [need.line for need in needs[:MAX_NEEDS]]
     note += [f"Already installed for it: {listing(installed)}."] if installed else []
     sections[NOTE_HEADING] = "\n".join(f"- {line}" for line in note)
     found = list(flags(description, fix))
-    if rest := ["".join(filter(str.isprintable, need.key))[:60] for need in needs[MOST_NEEDS:]]:
+    if rest := ["".join(filter(str.isprintable, need.key))[:60] for need in needs[MAX_NEEDS:]]:
         found.append(Flag("unmentioned_name", f"The hidden tests need more than it lists: {listing(rest)}. Name them."))
     parts = (part for heading, section in sections.items() if section for part in (heading, section) if part)
-    return Prompt("\n\n".join([LEAD_IN, *parts]) + "\n", tuple(found))
+    return MinedPrompt("\n\n".join([LEAD_IN, *parts]) + "\n", tuple(found))
 
 
 def _is_generated(edit: Edit) -> bool:
     is_built = re.search(r"(^|/)(dist|vendor|node_modules)/", edit.path) or is_lock(edit.path)
-    return bool(is_built) or max(map(len, edit.after.lines)) > _LONGEST_WRITTEN_LINE
+    return bool(is_built) or max(map(len, edit.after.lines)) > _MAX_WRITTEN_LINE_LENGTH
 
 
 def _tells(description: str, key: str) -> bool:

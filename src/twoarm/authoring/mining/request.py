@@ -5,11 +5,11 @@ from pathlib import Path
 
 from msgspec import UnsetType
 
-from twoarm.authoring.tasks.references import Halt
+from twoarm.authoring.tasks.references import ProofsStopped
 
 
 @dataclass(frozen=True)
-class Request:
+class MineRequest:
     """One field a flag."""
 
     repo: Path
@@ -52,7 +52,7 @@ class Mined:
     gave_up: bool
     typical_output: str
     log: str
-    halt: Halt | UnsetType
+    halt: ProofsStopped | UnsetType
 
 
 class Dropped(Exception):

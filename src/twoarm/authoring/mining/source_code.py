@@ -32,7 +32,7 @@ _ASSIGNED_FUNCTION = re.compile(r"(?: *= *(?:async +)?(?:function\b[^(]*)?(?=\([
 _SIGN = re.compile(r"[()\[\]{=;\n]|: *$", re.MULTILINE)
 _NESTED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _CONSTRUCTORS = ("__init__", "constructor", "initialize")
-_LONGEST_SIGNATURE = 40
+_MAX_SIGNATURE_LENGTH = 40
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Span:
         return "".join(found[2] for found in _QUOTED.finditer(self.text)) or self.text
 
 
-class Source:
+class SourceFile:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.text, self.lines = path, text, text.split("\n")
 
@@ -105,7 +105,7 @@ class Edit:
     """One file, before and after a commit."""
 
     def __init__(self, path: str, before: str, after: str) -> None:
-        self.path, self.before, self.after = path, Source(path, before), Source(path, after)
+        self.path, self.before, self.after = path, SourceFile(path, before), SourceFile(path, after)
 
     @cached_property
     def _differences(self) -> list[tuple[str, int, int, int, int]]:
@@ -165,7 +165,7 @@ class _Block:
     has_members: bool
 
 
-def definitions(source: Source) -> Iterator[Definition]:
+def definitions(source: SourceFile) -> Iterator[Definition]:
     """A function's own variables and inner functions are none."""
     blocks: list[_Block] = []
     resume = 0
@@ -189,9 +189,9 @@ def definitions(source: Source) -> Iterator[Definition]:
                 yield Definition(found[1], owner, signature, range(number, resume))
 
 
-def _signature(source: Source, first: int, name_end: int) -> tuple[str, int]:
+def _signature(source: SourceFile, first: int, name_end: int) -> tuple[str, int]:
     """Up to its body or value, and the line after that."""
-    code, written = ("\n".join(lines[first : first + _LONGEST_SIGNATURE]) for lines in (source.code, source.lines))
+    code, written = ("\n".join(lines[first : first + _MAX_SIGNATURE_LENGTH]) for lines in (source.code, source.lines))
     assigned = _ASSIGNED_FUNCTION.match(code, name_end)
     depth, end = 0, len(code)
     for sign in _SIGN.finditer(code, assigned.end() if assigned else name_end):

@@ -9,25 +9,25 @@ from msgspec import UNSET, UnsetType
 from twoarm.authoring.drafts import tasks_in_begun_trials, working_alone
 from twoarm.authoring.mining.prompts import NOTE_HEADING, is_prose
 from twoarm.authoring.tasks.flags import REVIEW, Fix, awaits_review, flags
-from twoarm.authoring.tasks.references import Halt, Tell
+from twoarm.authoring.tasks.references import ProofsStopped, Tell
 from twoarm.core import trees
 from twoarm.core.errors import Finding, Refused, listing
 from twoarm.core.files import replace_whole, text_of
-from twoarm.core.money import MOST_USD, charge, dollars, to_micro, to_usd
-from twoarm.job.attempt import DIFF
+from twoarm.core.money import MAX_USD, charge, dollars, to_micro, to_usd
 from twoarm.job.spec import Input, JobSpec, Treatment
 from twoarm.job.spending import last_report
 from twoarm.job.worker.pool import Lost
 from twoarm.runner.options import as_interrupt, on_stop_signals
 from twoarm.runner.preflight import refuse_unready
-from twoarm.runner.prepared import Stage, staged
+from twoarm.runner.prepared import PreparedRun, prepared_run
 from twoarm.study.load import Loaded, Study
 from twoarm.study.patches import changed_lines
-from twoarm.study.resolved import Design, StudyFile, design_of, placed
+from twoarm.study.resolved import ResolvedSuite, StudyFile, placed, resolved_suite
 from twoarm.study.task import Task
+from twoarm.trial.records import DIFF
 
 ANSWER, _SHOWN = "twoarm-issue.md", "twoarm-commit"
-MOST_CHARACTERS = 20_000
+MAX_CHARACTERS = 20_000
 _REQUEST = f"""\
 Write the issue that a commit resolved. Do not change the code.
 
@@ -45,7 +45,7 @@ Save the issue as Markdown in {ANSWER}, with nothing else in the file. This is h
 _MARK = "# The prompt is model-written"
 _COMMENT = re.compile(r"\s*(#|//|/?\*|\"\"\"|--\s|:param)")
 # Sessions in a row that may leave no issue, before the fault is taken to be the set-up's.
-PATIENCE = 3
+MAX_FAILURES_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
@@ -59,25 +59,25 @@ class Rewrite:
     def original(self) -> Path:
         return self.prompt.with_suffix(f".original{self.prompt.suffix}")
 
-    def job(self, stage: Stage, cap: int) -> JobSpec:
+    def job(self, prepared: PreparedRun, cap: int) -> JobSpec:
         """The control's agent, without the control's files and with no gate."""
-        task, control = stage.specs.tasks[self.id], stage.specs.arms[0]
-        inputs, shown = stage.slots.inputs, Input(f"describe-{self.id}")
+        task, control = prepared.specs.tasks[self.id], prepared.specs.arms[0]
+        inputs, shown = prepared.pool.inputs, Input(f"describe-{self.id}")
         Path(inputs, shown.path, _SHOWN).mkdir(parents=True)
         Path(inputs, shown.path, _SHOWN, "fix.patch").write_bytes(self.reference.read_bytes())
         tests = f"{_SHOWN}/tests/{task.parts[0].acceptance_into}"
-        trees.lay_over(f"{inputs}/{task.parts[0].acceptance.path}", f"{inputs}/{shown.path}", tests)
+        trees.overlay(f"{inputs}/{task.parts[0].acceptance.path}", f"{inputs}/{shown.path}", tests)
         return JobSpec(
             replace(task, fixture=replace(task.fixture, prepare=()), prompts=(_REQUEST + _text(self.prompt),)),
             replace(control, treatment=Treatment(files=shown, env=control.treatment.env), prompt_prefix=""),
-            replace(stage.specs.rules, gates=(), outcomes=(), asks_status=False, cap_microusd=cap),
+            replace(prepared.specs.rules, gates=(), outcomes=(), asks_status=False, cap_microusd=cap),
             seed=0,
         )
 
     def faults(self, issue: str) -> list[tuple[str, str]]:
         """Codes and reasons."""
-        if not issue or len(issue) > MOST_CHARACTERS:
-            return [("no_issue", f"The agent left no {ANSWER} of up to {MOST_CHARACTERS:,} characters.")]
+        if not issue or len(issue) > MAX_CHARACTERS:
+            return [("no_issue", f"The agent left no {ANSWER} of up to {MAX_CHARACTERS:,} characters.")]
         lines = [line for line in changed_lines(self.reference.read_bytes()) if not is_prose(line.file)]
         # The old prompt's quotations are the commit's docs, and its note is what the tests need.
         told, _, note = _text(self.prompt).partition(NOTE_HEADING)
@@ -120,7 +120,7 @@ def _text(path: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Request:
+class DescribeRequest:
     """One field a flag."""
 
     suite: str
@@ -130,7 +130,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RewriteResult:
     id: str
     code: str
     reason: str
@@ -142,35 +142,39 @@ class Described:
 
     untried: list[str]
     logs: str
-    tasks: list[Outcome] = field(default_factory=list)
+    tasks: list[RewriteResult] = field(default_factory=list)
     charged_usd: float = 0
-    halt: Halt | UnsetType = UNSET
+    halt: ProofsStopped | UnsetType = UNSET
 
 
-def describe(folder: Path, request: Request, tell: Tell) -> Described:
-    if not 0 < request.ceiling <= MOST_USD:
+def describe(folder: Path, request: DescribeRequest, tell: Tell) -> Described:
+    if not 0 < request.ceiling <= MAX_USD:
         raise Refused(Finding("invalid_value", "--ceiling must be some dollars, such as 10."))
     study = Study(folder)
-    design, logs = design_of(study, request.suite), study.location.local / ".describe"
+    resolved, logs = resolved_suite(study, request.suite), study.location.local / ".describe"
     with working_alone(logs, "rewriting prompts in"):
-        rewrites, passed_over = _chosen(study, design, request)
+        rewrites, passed_over = _chosen(study, resolved, request)
         result = Described([each.id for each in rewrites], study.location.name_of(logs), passed_over)
         try:
-            with on_stop_signals(as_interrupt), staged(design) as stage:
+            with on_stop_signals(as_interrupt), prepared_run(resolved) as prepared:
                 if rewrites:
-                    refuse_unready(stage, stage.slots, stage.specs.tasks[rewrites[0].id], stage.specs.arms[:1])
+                    refuse_unready(
+                        prepared, prepared.pool, prepared.specs.tasks[rewrites[0].id], prepared.specs.arms[:1]
+                    )
                 try:
-                    _work(stage, rewrites, to_micro(request.ceiling), result, tell)
+                    _work(prepared, rewrites, to_micro(request.ceiling), result, tell)
                 except Lost as lost:
-                    result.halt = Halt("job_lost", f"It stopped: {lost}.")
+                    result.halt = ProofsStopped("job_lost", f"It stopped: {lost}.")
         except KeyboardInterrupt:
-            result.halt = Halt("interrupted", "Interrupted. The same command goes on, under a new ceiling.")
+            result.halt = ProofsStopped("interrupted", "Interrupted. The same command goes on, under a new ceiling.")
     return result
 
 
-def _chosen(study: Study, design: Design, request: Request) -> tuple[list[Rewrite], list[Outcome]]:
-    named = study.chosen_tasks(request.tasks or design.tasks)
-    if outside := [name for name in named if name not in design.tasks]:
+def _chosen(
+    study: Study, resolved: ResolvedSuite, request: DescribeRequest
+) -> tuple[list[Rewrite], list[RewriteResult]]:
+    named = study.chosen_tasks(request.tasks or resolved.tasks)
+    if outside := [name for name in named if name not in resolved.tasks]:
         raise Refused(
             Finding("unknown_task", f"'{request.suite}' does not list {listing(outside)}. Name another suite.")
         )
@@ -180,40 +184,44 @@ def _chosen(study: Study, design: Design, request: Request) -> tuple[list[Rewrit
         if request.flagged and not awaits_review(root / task.file):
             continue
         if not (rewrite := rewrite_of(name, task, root)):
-            passed_over.append(Outcome(name, "unsuited", "It needs a patch, and one prompt in a file of its own."))
+            passed_over.append(
+                RewriteResult(name, "unsuited", "It needs a patch, and one prompt in a file of its own.")
+            )
         elif rewrite.original.exists():
-            passed_over.append(Outcome(name, "already_described", "It was rewritten before."))
+            passed_over.append(RewriteResult(name, "already_described", "It was rewritten before."))
         elif name in fixed:
-            passed_over.append(Outcome(name, "already_begun", "A trial that has begun has sealed its prompt."))
+            passed_over.append(RewriteResult(name, "already_begun", "A trial that has begun has sealed its prompt."))
         else:
             rewrites.append(rewrite)
     return rewrites, passed_over
 
 
-def _work(stage: Stage, rewrites: list[Rewrite], ceiling: int, result: Described, tell: Tell) -> None:
-    control, charged, empty = stage.specs.arms[0], 0, 0
+def _work(prepared: PreparedRun, rewrites: list[Rewrite], ceiling: int, result: Described, tell: Tell) -> None:
+    control, charged, empty = prepared.specs.arms[0], 0, 0
     author = f"{control.harness} with {control.model}" if control.model else f"the {control.harness} agent"
     for number, rewrite in enumerate(rewrites, 1):
         if charged >= ceiling or result.halt:
             return
-        cap = min(ceiling - charged, stage.specs.rules.cap_microusd or ceiling)
-        logs = stage.design.location.root / result.logs / rewrite.id
+        cap = min(ceiling - charged, prepared.specs.rules.cap_microusd or ceiling)
+        logs = prepared.resolved.location.root / result.logs / rewrite.id
         try:
-            attempt = stage.slots.attempt(rewrite.job(stage, cap), str(logs))
+            attempt = prepared.pool.attempt(rewrite.job(prepared, cap), str(logs))
         except (KeyboardInterrupt, Lost):
             result.charged_usd = to_usd(charged + charge(None, last_report(str(logs)), cap))
             raise
         charged += attempt.charged
         result.charged_usd = to_usd(charged)
         if attempt.void:
-            result.halt = Halt(attempt.void.cause, f"It stopped at {rewrite.id}: {attempt.void.message}.")
+            result.halt = ProofsStopped(attempt.void.cause, f"It stopped at {rewrite.id}: {attempt.void.message}.")
             return
         issue = issue_in(logs / DIFF)
         if not (faults := rewrite.faults(issue)):
             rewrite.save(issue, author)
         code, reason = faults[0] if faults else ("rewritten", "")
         result.untried.remove(rewrite.id)
-        result.tasks.append(Outcome(rewrite.id, code, reason))
+        result.tasks.append(RewriteResult(rewrite.id, code, reason))
         tell(f"[{number}/{len(rewrites)}, {dollars(result.charged_usd)}] {rewrite.id}: {code.replace('_', ' ')}")
-        if (empty := 0 if issue else empty + 1) == PATIENCE:
-            result.halt = Halt("no_issue", f"{PATIENCE} sessions in a row left no issue. See why in {result.logs}/.")
+        if (empty := 0 if issue else empty + 1) == MAX_FAILURES_IN_A_ROW:
+            result.halt = ProofsStopped(
+                "no_issue", f"{MAX_FAILURES_IN_A_ROW} sessions in a row left no issue. See why in {result.logs}/."
+            )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from twoarm.core.files import text_of
 
-FEWEST_WORDS = 6
+MIN_WORDS = 6
 
 REVIEW = re.compile(r"^# Review prompt\.md \((\w+)\): ([^\r\n]*)\r?\n?", re.MULTILINE)
 _POINTERS = re.compile(r"https?://\S+|\b[A-Z]+-\d+\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|^\w+(\(.*?\))?!?: ")
@@ -38,7 +38,7 @@ class Flag:
 
 def flags(description: str, fix: "Fix") -> Iterator[Flag]:
     reverts = re.fullmatch(r'Revert ".*\s+This reverts commit \w+\.?', description)
-    if reverts or len(telling_words(description)) + len(_CONCRETE.findall(description)) < FEWEST_WORDS:
+    if reverts or len(telling_words(description)) + len(_CONCRETE.findall(description)) < MIN_WORDS:
         yield Flag("thin_prompt", "It says too little to act on. Describe the behaviour that is wanted.")
     if quoted := fix.quoted_in(description):
         shown = "".join(filter(str.isprintable, quoted))[:80]

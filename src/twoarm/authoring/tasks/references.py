@@ -29,7 +29,7 @@ STEP_SECONDS, QUIET_SECONDS = 5.0, 90.0
 
 
 @dataclass(frozen=True)
-class Halt:
+class ProofsStopped:
     code: str
     message: str
 
@@ -111,7 +111,7 @@ def _shared(written: Iterable[object]) -> str | None:
 
 
 @dataclass(frozen=True)
-class Proved:
+class ProvedTask:
     id: str
     ok: bool
     reason: str
@@ -122,12 +122,12 @@ class Proved:
 
 @dataclass(frozen=True)
 class References:
-    tasks: list[Proved]
-    halt: Halt | UnsetType
+    tasks: list[ProvedTask]
+    halt: ProofsStopped | UnsetType
 
 
 @dataclass(frozen=True)
-class Request:
+class ReferencesRequest:
     """One field a flag."""
 
     tasks: tuple[str, ...] = ()
@@ -136,7 +136,7 @@ class Request:
     image: str | None = None
 
 
-def prove_references(folder: Path, request: Request, tell: Tell) -> References:
+def prove_references(folder: Path, request: ReferencesRequest, tell: Tell) -> References:
     """`record` leaves alone a list that a task has, which may have been edited, and all that a trial has sealed."""
     study = Study(folder)
     tasks = {name: placed(task) for name, task in study.chosen_tasks(request.tasks).items()}
@@ -145,8 +145,8 @@ def prove_references(folder: Path, request: Request, tell: Tell) -> References:
         for name, task in tasks.items()
         if request.record and not (task.tests or task.members or task.declared.harbor)
     } - tasks_in_begun_trials(study)
-    results: dict[str, Proved] = {}
-    halt: Halt | UnsetType = UNSET
+    results: dict[str, ProvedTask] = {}
+    halt: ProofsStopped | UnsetType = UNSET
     try:
         with proofs(study, request.jobs, request.image, tell) as running:
             unbegun = list(reversed(tasks))
@@ -157,10 +157,10 @@ def prove_references(folder: Path, request: Request, tell: Tell) -> References:
                 if proof.listed:
                     _record(study, name, proof.listed)
                 output = "" if proof.ok else proof.output
-                results[name] = Proved(name, proof.ok, proof.reason, proof.code, output, bool(proof.listed))
+                results[name] = ProvedTask(name, proof.ok, proof.reason, proof.code, output, bool(proof.listed))
                 tell(f"[{len(results)}/{len(tasks)}] {name}: {proof.code.replace('_', ' ')}")
     except KeyboardInterrupt:
-        halt = Halt("interrupted", f"Interrupted after {len(results)} of {len(tasks)} tasks.")
+        halt = ProofsStopped("interrupted", f"Interrupted after {len(results)} of {len(tasks)} tasks.")
     return References([results[name] for name in tasks if name in results], halt)
 
 

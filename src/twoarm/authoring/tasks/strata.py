@@ -16,7 +16,7 @@ _NAMES = {1: ("small", "large"), 2: ("small", "medium", "large")}
 
 
 @dataclass(frozen=True)
-class Stratum:
+class SizeBand:
     id: str
     tasks: list[str]
 
@@ -45,15 +45,15 @@ def bands(cuts: Sequence[int]) -> dict[str, str]:
     return dict(zip(names, ranges(cuts), strict=True))
 
 
-def strata_of(sizes: Mapping[str, int | None], cuts: Sequence[int]) -> list[Stratum]:
+def strata_of(sizes: Mapping[str, int | None], cuts: Sequence[int]) -> list[SizeBand]:
     """A cut-off belongs to the stratum below it. Empty strata are left out."""
-    strata = [Stratum(name, []) for name in (*bands(cuts), UNSIZED)]
+    strata = [SizeBand(name, []) for name in (*bands(cuts), UNSIZED)]
     for task, size in sorted(sizes.items()):
         strata[-1 if size is None else bisect_left(cuts, size)].tasks.append(task)
     return [stratum for stratum in strata if stratum.tasks]
 
 
-def cuts_between(strata: Sequence[Stratum], cuts: Sequence[int]) -> list[int]:
+def cuts_between(strata: Sequence[SizeBand], cuts: Sequence[int]) -> list[int]:
     """Those that part these strata. A suite has no empty stratum, and no cut-off sorts a task with no size."""
     top = dict(zip(bands(cuts), cuts, strict=False))
     return [] if strata[-1].id == UNSIZED else [top[stratum.id] for stratum in strata[:-1]]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import UNSET, UnsetType
 
-from twoarm.analysis.power.question import USUAL_REPETITIONS, Question, candidates
+from twoarm.analysis.power.question import DEFAULT_REPETITIONS, Question, candidates
 from twoarm.analysis.power.sizing import GOOD_CHANCE, Sizing, ranked
 from twoarm.authoring.declarations import Replacement, replace_lists
 from twoarm.authoring.drafts import Draft, has_begun_trial, live_drafts, texts_in
@@ -22,7 +22,7 @@ from twoarm.stats.models import DEFAULT_COSTS, AcceptanceModel
 from twoarm.study.load import Study
 from twoarm.study.outcomes import ACCEPTANCE
 from twoarm.study.patches import total_size
-from twoarm.study.resolved import design_of
+from twoarm.study.resolved import resolved_suite
 from twoarm.trial.power_check import Power, registered_power
 from twoarm.trial.unsealed import recorded_tasks
 
@@ -40,7 +40,7 @@ def choose_size(folder: Path, suite_id: str) -> None:
     if not methodology or not (open_repetitions or open_looks):
         return
     least = methodology.publication.min_repetitions
-    most = max(least, USUAL_REPETITIONS)
+    most = max(least, DEFAULT_REPETITIONS)
     # An earlier choice may not fit what the user has changed since, and would keep the suite from loading.
     _write(path, most, 1)
     suite = next((each for each in candidates(Study(folder)) if each.id == suite_id), None)
@@ -56,7 +56,7 @@ def choose_size(folder: Path, suite_id: str) -> None:
         return sizing.curve(repetitions, looks).power(suite.tasks, mde.effect) >= mde.power
 
     options = range(least, most + 1) if open_repetitions else [stopping.repetitions]
-    designs = [design for each in options if (design := sizing.with_best_looks(suite.tasks, each))]
+    designs = [resolved for each in options if (resolved := sizing.with_best_looks(suite.tasks, each))]
     if open_looks:
         # Looks cost a little power, and must not be why `register` refuses the trial.
         designs = [each if has_power(each.repetitions, each.looks) else replace(each, looks=1) for each in designs]
@@ -78,7 +78,7 @@ def _write(path: Path, repetitions: int, looks: int) -> None:
 
 
 @dataclass(frozen=True)
-class Request:
+class StratifyRequest:
     """One field a flag."""
 
     tasks: tuple[str, ...]
@@ -108,7 +108,7 @@ class Filled:
 class Stratified:
     cuts: list[int]
     cuts_from: str
-    strata: list[strata.Stratum]
+    strata: list[strata.SizeBand]
     lines: Sizes
     suites: list[Filled]
     pilot_tasks: list[str]
@@ -117,7 +117,7 @@ class Stratified:
     next: str
 
 
-def stratify(folder: Path, request: Request) -> Stratified:
+def stratify(folder: Path, request: StratifyRequest) -> Stratified:
     study = Study(folder)
     given = None if request.cuts is None else strata.parse_cuts(request.cuts)
     named = {name: _live_suite(study, name) for name in request.into}
@@ -202,9 +202,9 @@ def _recorded_cuts(study: Study, trials: dict[str, Draft]) -> list[int] | None:
 
 
 def _for_trial(
-    study: Study, name: str, draft: Draft, groups: list[strata.Stratum], cuts: list[int]
+    study: Study, name: str, draft: Draft, groups: list[strata.SizeBand], cuts: list[int]
 ) -> list[Replacement]:
-    changed = not draft.registration or typed(draft.registration.strata, list[strata.Stratum]) != groups
+    changed = not draft.registration or typed(draft.registration.strata, list[strata.SizeBand]) != groups
     if has_begun_trial(study, name, draft):
         if not changed:
             return []
@@ -223,18 +223,20 @@ def _for_trial(
 
 def _described(study: Study, name: str) -> Filled:
     try:
-        design = design_of(study, name)
+        resolved = resolved_suite(study, name)
     except Refused as refused:
         return Filled(name, study.suite(name).file, list(refused.findings))
-    registration, cap = design.suite.registration, design.suite.max_budget_usd_per_session
-    repetitions = registration.stopping.repetitions if registration else design.suite.repetitions
-    sessions = len(design.arms) * repetitions * sum(len(task.prompts) for task in design.tasks.values())
-    jobs = len(design.arms) * repetitions * len(design.tasks)
+    registration, cap = resolved.suite.registration, resolved.suite.max_budget_usd_per_session
+    repetitions = registration.stopping.repetitions if registration else resolved.suite.repetitions
+    sessions = len(resolved.arms) * repetitions * sum(len(task.prompts) for task in resolved.tasks.values())
+    jobs = len(resolved.arms) * repetitions * len(resolved.tasks)
     worst = cap and round(cap * sessions, 6)
     ceiling = registration.stopping.budget_ceiling_usd if registration else None
-    power = registered_power(design, registration) if registration and registration.primary.id == "acceptance" else None
+    power = (
+        registered_power(resolved, registration) if registration and registration.primary.id == "acceptance" else None
+    )
     looks = registration.stopping.looks if registration else 1
-    return Filled(name, design.suite_file, [], len(design.tasks), jobs, repetitions, worst, ceiling, power, looks)
+    return Filled(name, resolved.suite_file, [], len(resolved.tasks), jobs, repetitions, worst, ceiling, power, looks)
 
 
 def _next_step(study: Study, edited: list[Filled]) -> str:

@@ -156,7 +156,7 @@ class ClaudeConversation(ProgramConversation):
                 self._count_message(event, logged=False)
                 if not event.parent_tool_use_id:
                     self._failure = self._ended = None
-                    if len(self._answered_by) < prices.MOST_MODELS:
+                    if len(self._answered_by) < prices.MAX_MODELS:
                         self._answered_by.add(event.message.model)
             case "result", _:
                 self._hear_result(event)

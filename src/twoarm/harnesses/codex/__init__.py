@@ -19,7 +19,7 @@ from twoarm.harnesses.program import NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, STUB_KEY
 from twoarm.harnesses.protocol import Agent, Session
 
 INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
-MOST_INSTRUCTION_BYTES = 32 << 10
+MAX_INSTRUCTION_BYTES = 32 << 10
 # It unpacks these into a fresh HOME as it starts.
 BUNDLED_SKILLS = frozenset(
     {"create-statusline", "imagegen", "match-settings-to-the-task", "openai-docs", "review-agent"}
@@ -81,7 +81,7 @@ def reading(workspace: Path, differing: Sequence[str]) -> Reading:
 def cut_short(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> list[str]:
     """Codex drops the end of long instructions, which is where a new paragraph usually goes."""
     given = _BYTE_LIMIT.findall("\n".join([text_of(workspace / ".codex/config.toml"), *argv]))
-    limit = int(given[-1].replace("_", "")) if given else MOST_INSTRUCTION_BYTES
+    limit = int(given[-1].replace("_", "")) if given else MAX_INSTRUCTION_BYTES
     return [
         f"Codex would not read {file.name} past its first {limit:,} bytes. Shorten it, or raise the limit in both "
         f"arms: args: [-c, project_doc_max_bytes={size}]"

@@ -166,7 +166,7 @@ class CodexConversation(ProgramConversation):
                 self._thread = self._thread or event.thread_id
             case "item.started" | "item.completed" if event.item.type != "error":
                 self._answered, self._retrying = True, None
-            case "item.completed" if len(self._answered_by) < prices.MOST_MODELS:
+            case "item.completed" if len(self._answered_by) < prices.MAX_MODELS:
                 # Codex logs a request under the model that it asked for, so only this notice names another.
                 if rerouted := re.match(r"model rerouted: \S+ -> (\S+)", event.item.message):
                     self._answered_by.add(name(rerouted[1]))
@@ -188,7 +188,7 @@ class CodexConversation(ProgramConversation):
             case "session_meta", _:
                 self._version = self._version or payload.cli_version
                 self._children |= {path} if payload.parent_thread_id else set()
-            case "event_msg", "thread_settings_applied" if len(self._tiers) < prices.MOST_REQUESTS:
+            case "event_msg", "thread_settings_applied" if len(self._tiers) < prices.MAX_REQUESTS:
                 self._tiers[path] = payload.thread_settings.get("service_tier", "")
             case "token_usage_record", _:
                 # A forked thread's log may repeat its parent's lines, and a gateway may repeat a response's id.

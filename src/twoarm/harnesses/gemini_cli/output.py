@@ -124,7 +124,7 @@ class GeminiConversation(ProgramConversation):
             searches = sum(call.name == "google_web_search" for call in line.tool_calls)
             self._bill.add(line.id, Request(model, tokens, web_searches=searches))
             self._answered_at = max(self._answered_at, line.timestamp)
-            if not delegated and len(self._answered_by) < prices.MOST_MODELS:
+            if not delegated and len(self._answered_by) < prices.MAX_MODELS:
                 self._answered_by.add(model)
         self._steps.add(line.id, StepKind.MESSAGE, line.content, line.timestamp, delegated=delegated)
         for index, call in enumerate(line.tool_calls):
@@ -186,7 +186,7 @@ def _matched(
     # Thinking is in the total alone.
     rest = {
         model: _tokens(used.input_tokens, used.cached, max(0, used.total_tokens - used.input_tokens))
-        for model, used in islice(totals.items(), prices.MOST_MODELS + 1)
+        for model, used in islice(totals.items(), prices.MAX_MODELS + 1)
     }
     left, answered_as = dict(logged), defaultdict(set)
 

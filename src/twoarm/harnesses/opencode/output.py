@@ -22,9 +22,9 @@ from twoarm.harnesses.program import ProgramConversation
 from twoarm.harnesses.protocol import Agent, Ending, Report, Session, StepKind, Tokens, Usage
 
 FOLDER = ".local/share/opencode"
-MOST_BYTES = 1 << 30
-MOST_ROWS = 200_000
-MOST_INSTRUCTIONS = 20_000_000
+MAX_BYTES = 1 << 30
+MAX_ROWS = 200_000
+MAX_INSTRUCTIONS = 20_000_000
 _QUERY = """
     select message.id, session.parent_id is not null, session.version, message.data, part.id, part.data
     from message join session on session.id = message.session_id left join part on part.message_id = message.id
@@ -135,7 +135,7 @@ class Store:
         for part in ("opencode.db-wal", "opencode.db"):
             if file := open_regular(self.folder / part):
                 with file, open(f"{scratch}/{part}", "wb") as copy:
-                    if os.fstat(file.fileno()).st_size > MOST_BYTES:
+                    if os.fstat(file.fileno()).st_size > MAX_BYTES:
                         return False
                     shutil.copyfileobj(file, copy)
         return file is not None
@@ -144,10 +144,10 @@ class Store:
 def _read(path: str, texts: bool) -> list[Row] | None:
     with closing(sqlite3.connect(path)) as database:
         database.text_factory = lambda content: content.decode(errors="replace")
-        database.set_progress_handler(lambda: 1, MOST_INSTRUCTIONS)
+        database.set_progress_handler(lambda: 1, MAX_INSTRUCTIONS)
         database.execute("pragma trusted_schema = off")
-        found = database.execute(_QUERY, {"texts": texts}).fetchmany(MOST_ROWS + 1)
-    if len(found) > MOST_ROWS:
+        found = database.execute(_QUERY, {"texts": texts}).fetchmany(MAX_ROWS + 1)
+    if len(found) > MAX_ROWS:
         return None
     return [
         Row(str(key), bool(child), str(version), _as(message, Message), str(part_key), _as(part, Part))
@@ -239,7 +239,7 @@ class OpenCodeConversation(ProgramConversation):
                 # A search can also fail by the agent's own fault. A skill cannot, and may be the very treatment.
                 if part.tool == "skill":
                     self._delegated_outage = Cause(Ending.VOID, f"{_NO_RIPGREP}. Install it")
-        elif part.type == "step-finish" and not row.delegated and len(self._answered_by) < prices.MOST_MODELS:
+        elif part.type == "step-finish" and not row.delegated and len(self._answered_by) < prices.MAX_MODELS:
             self._answered_by.add(_model(row))
         if row.delegated and row.message.error and (cause := _failure(row.message.error)) and endings.is_outage(cause):
             self._delegated_outage = cause

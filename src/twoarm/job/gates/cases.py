@@ -17,18 +17,18 @@ import msgspec
 from twoarm.core import trees
 from twoarm.core.files import read_small
 
-MOST_TESTS = 200_000
-_LONGEST_ID = 300
+MAX_TESTS = 200_000
+_MAX_ID_LENGTH = 300
 # As in `[calc.py:12]`, `README.md:10-20`, `line:12,column:1` and `(line 3)`.
 _LINE_NUMBER = re.compile(
     r"(\.(?:pyi?|mdx?|rst|txt|[cm]?[jt]sx?|rs|go|rb|exs?|java|kt|php|c|cc|cpp|h|sh|ya?ml|toml|json|html)(?::L?|#L)"
     r"|\b(?:[Ll]ine|column)[ :=])(?:\d+(?:[-:]L?\d+)*|\*)"
 )
 Status = Literal["passed", "failed", "skipped"]
-MOST_BYTES = 32 << 20
-_MOST_FILES = 10_000
-_MOST_DEPTH = 100
-_LONGEST_TAG = 2 << 20
+MAX_BYTES = 32 << 20
+_MAX_FILES = 10_000
+_MAX_DEPTH = 100
+_MAX_TAG_LENGTH = 2 << 20
 _BLOCK = 1 << 18
 # XML forbids these, yet some runners copy a failure's terminal colours into it.
 _CONTROLS = bytes(set(range(1, 32)) - set(b"\t\n\r"))
@@ -36,7 +36,7 @@ _JUNIT_STATUS: dict[str, Status] = {"failure": "failed", "error": "failed", "ski
 _STATUS: dict[str, Status] = {"passed": "passed", "failed": "failed"}
 
 
-class Unreadable(Exception):
+class UnreadableResults(Exception):
     """The results cannot be used. The text says why, and is published."""
 
 
@@ -66,8 +66,8 @@ class Cases:
 
     def add(self, name: str, status: Status) -> None:
         self._added += 1
-        if self._added > MOST_TESTS:
-            raise Unreadable(f"the results hold more than {MOST_TESTS:,} tests")
+        if self._added > MAX_TESTS:
+            raise UnreadableResults(f"the results hold more than {MAX_TESTS:,} tests")
         if status == "passed":
             self._passes[self._id(name)] += 1
         elif status == "failed":
@@ -79,8 +79,8 @@ class Cases:
     def _id(self, name: str) -> str:
         name = self._workspace.sub(lambda found: "" if found[1] else ".", name)
         encoded = " ".join(name.split()).encode(errors="replace")
-        if len(encoded) > _LONGEST_ID:
-            encoded = b"%b...%b" % (encoded[: _LONGEST_ID - 15], hashlib.sha256(encoded).hexdigest()[:12].encode())
+        if len(encoded) > _MAX_ID_LENGTH:
+            encoded = b"%b...%b" % (encoded[: _MAX_ID_LENGTH - 15], hashlib.sha256(encoded).hexdigest()[:12].encode())
         return encoded.decode(errors="ignore")
 
     def shown(self, tallied: int) -> Shown:
@@ -109,24 +109,24 @@ def spelling_free(test_id: str) -> str:
 
 def read_results(folder: str, cases: Cases) -> None:
     if (top := trees.status_of(folder)) is None or not stat.S_ISDIR(top.st_mode):
-        raise Unreadable("the results folder was removed, or replaced by a link or a file")
+        raise UnreadableResults("the results folder was removed, or replaced by a link or a file")
     trees.ensure_folder(folder)
-    files = sorted(islice(trees.walk(folder), _MOST_FILES + 1))
-    if len(files) > _MOST_FILES:
-        raise Unreadable(f"the results folder holds more than {_MOST_FILES:,} files")
-    room = MOST_BYTES
+    files = sorted(islice(trees.walk(folder), _MAX_FILES + 1))
+    if len(files) > _MAX_FILES:
+        raise UnreadableResults(f"the results folder holds more than {_MAX_FILES:,} files")
+    instance = MAX_BYTES
     for name, status in files:
         called = f"the results file {os.fsencode(name)[-80:].decode(errors='replace')!r}"
         if not stat.S_ISREG(status.st_mode):
-            raise Unreadable(f"{called} is {'a link' if stat.S_ISLNK(status.st_mode) else 'no plain file'}")
+            raise UnreadableResults(f"{called} is {'a link' if stat.S_ISLNK(status.st_mode) else 'no plain file'}")
         if read := _READERS.get(os.path.splitext(name)[1].lower()):
-            if status.st_size > room:
-                raise Unreadable(f"{called} is too large: results may hold {MOST_BYTES >> 20} MB in all")
-            room -= status.st_size
+            if status.st_size > instance:
+                raise UnreadableResults(f"{called} is too large: results may hold {MAX_BYTES >> 20} MB in all")
+            instance -= status.st_size
             try:
                 read(read_small(f"{folder}/{name}", status.st_size) or b"", cases)
             except (expat.ExpatError, ValueError, LookupError, RecursionError) as error:
-                raise Unreadable(f"{called} is malformed ({str(error)[:100]})") from None
+                raise UnreadableResults(f"{called} is malformed ({str(error)[:100]})") from None
 
 
 class _JUnit:
@@ -141,7 +141,7 @@ class _JUnit:
         self._passed: set[str] = set()
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        if len(self._open) > _MOST_DEPTH:
+        if len(self._open) > _MAX_DEPTH:
             raise ValueError("it is nested too deeply")
         if tag == "testsuite":
             self._by_pytest = attributes.get("name") == "pytest"
@@ -167,7 +167,7 @@ class _JUnit:
         if self._name in self._passed:
             self._passed.remove(self._name)
             self._cases.add_rerun(self._name)
-        if self._status == "passed" and len(self._passed) <= MOST_TESTS:
+        if self._status == "passed" and len(self._passed) <= MAX_TESTS:
             self._passed.add(self._name)
         else:
             self._cases.add(self._name, self._status)
@@ -193,8 +193,8 @@ def _read_junit(content: bytes, cases: Cases) -> None:
     content = content.translate(None, _CONTROLS).lstrip()
     for start in range(0, len(content), _BLOCK):
         parser.Parse(content[start : start + _BLOCK])
-        if start - parser.CurrentByteIndex > _LONGEST_TAG:
-            raise ValueError(f"a tag is longer than {_LONGEST_TAG >> 20} MB")
+        if start - parser.CurrentByteIndex > _MAX_TAG_LENGTH:
+            raise ValueError(f"a tag is longer than {_MAX_TAG_LENGTH >> 20} MB")
     parser.Parse(b"", True)
 
 

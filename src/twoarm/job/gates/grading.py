@@ -25,7 +25,7 @@ from twoarm.sandbox.base import IMAGE_USER
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _LARGEST = 1e15
 _REWARDS = "/logs/verifier"
-_MOST_REWARD_BYTES = 1 << 16
+_MAX_REWARD_BYTES = 1 << 16
 HIDDEN_TESTS = "acceptance_tests"
 VISIBLE_TESTS = "visible_tests"
 _NONE_VISIBLE = "a Harbor task has no visible tests"
@@ -62,8 +62,10 @@ def verify(workspace: Workspace, harbor: HarborSpec, log: str) -> Rewarded:
     placed = _place(workspace, workspace.task.parts[0].acceptance, "/tests", linking)
     if not placed.exit.ok:
         return Rewarded(None, placed)
-    walls = workspace.walls(user=harbor.verifier_user or IMAGE_USER)
-    ran = workspace.shell(_by_bash(workspace.task.parts[0].verify), log, harbor.verifier_env, walls=walls)
+    sandbox_config = workspace.sandbox_config(user=harbor.verifier_user or IMAGE_USER)
+    ran = workspace.shell(
+        _by_bash(workspace.task.parts[0].verify), log, harbor.verifier_env, sandbox_config=sandbox_config
+    )
     return Rewarded(None if ran.exit.stopped else _reward(rewards), ran)
 
 
@@ -85,20 +87,20 @@ def _by_bash(command: str) -> str:
 def _place(workspace: Workspace, folder: Input, target: str, then: str) -> Ran:
     """As in Harbor, the files are added to what the container has there."""
     copy = workspace.exchange()
-    trees.lay_over(workspace.site.path(folder), copy)
+    trees.overlay(workspace.site.path(folder), copy)
     source = shlex.quote(copy)
     script = f"chmod -R a+rwx {source} && mkdir -p {target} && cp -Rpf {source}/. {target} && {then}"
-    return workspace.shell(script, "placing", walls=workspace.walls(user="0"))
+    return workspace.shell(script, "placing", sandbox_config=workspace.sandbox_config(user="0"))
 
 
 def _reward(folder: str) -> float | None:
     """Of several named rewards, the one named `reward` counts, or else the least."""
     try:
-        if (named := read_small(f"{folder}/reward.json", _MOST_REWARD_BYTES)) is not None:
+        if (named := read_small(f"{folder}/reward.json", _MAX_REWARD_BYTES)) is not None:
             rewards = msgspec.json.decode(named, type=dict[str, float | bool])
             reward = float(rewards.get("reward", min(rewards.values())))
         else:
-            reward = float(read_small(f"{folder}/reward.txt", _MOST_REWARD_BYTES) or b"")
+            reward = float(read_small(f"{folder}/reward.txt", _MAX_REWARD_BYTES) or b"")
     except (ValueError, msgspec.DecodeError):
         return None
     return reward if math.isfinite(reward) else None
@@ -125,7 +127,7 @@ class Judgement:
     reward_missing: bool | None = None
 
 
-def judge(workspace: Workspace, start: Snapshot, rules: Rules, unfinished: str | None) -> Judgement:
+def run_gates(workspace: Workspace, start: Snapshot, rules: Rules, unfinished: str | None) -> Judgement:
     """`unfinished` says which session did not end well, if any. The hidden tests come last: nothing else sees them."""
     judgement, task, wanted = Judgement(), workspace.task, {gate.id for gate in rules.gates}
     workspace.mend_folders()
@@ -166,7 +168,7 @@ def _restore_cleaned(start: Snapshot) -> None:
     """What `prepare` built for the tests and git ignores, which `git clean` rightly removes."""
     for name in filter(start.has_copy, start.ignored):
         if trees.status_of(f"{start.folder}/{name}") is None:
-            start.put_back(name)
+            start.restore(name)
 
 
 def _result(ran: Ran | Verified) -> GateResult:
@@ -198,10 +200,10 @@ def _run_hidden_tests(workspace: Workspace, start: Snapshot) -> list[Graded]:
         workspace.reset_home()
         repository.disarm(workspace.folder)
         for name in laid:
-            start.put_back(name)
-        departed = list(start.departures())
-        protection.put_back_protected(start, departed, task.protected)
-        protection.put_back_named(start, departed, part.verify, references)
+            start.restore(name)
+        departed = list(start.changed_paths())
+        protection.restore_protected(start, departed, task.protected)
+        protection.restore_named(start, departed, part.verify, references)
         laid = [name for other in task.parts if other is not part for name in _lay(workspace, other, start.files)]
         laid += _lay(workspace, part)
         graded.append(_verify(workspace, part, HIDDEN_TESTS))
@@ -209,7 +211,7 @@ def _run_hidden_tests(workspace: Workspace, start: Snapshot) -> list[Graded]:
 
 
 def _lay(workspace: Workspace, part: Part, only: Container[str] | None = None) -> list[str]:
-    return trees.lay_over(workspace.site.path(part.acceptance), workspace.folder, part.acceptance_into, only)
+    return trees.overlay(workspace.site.path(part.acceptance), workspace.folder, part.acceptance_into, only)
 
 
 def hidden_gate(task: TaskSpec, graded: Sequence[Graded]) -> GateResult:

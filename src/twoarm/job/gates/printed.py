@@ -6,10 +6,10 @@ from operator import attrgetter
 
 import msgspec
 
-from twoarm.job.gates.cases import MOST_TESTS, Cases, Status, Unreadable
+from twoarm.job.gates.cases import MAX_TESTS, Cases, Status, UnreadableResults
 
 _CARGO_STATUS: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
-_LONGEST_LINE = 4096
+_MAX_LINE_LENGTH = 4096
 _COLOUR = re.compile(rb"\x1b[\[(][0-9;]*[mBK]|\r")
 _STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed"}
 
@@ -28,7 +28,7 @@ class Cargo:
         self._target = target
 
     def test(self, name: str, result: str) -> None:
-        if self._target and self._failures is None and len(self._tests) <= MOST_TESTS:
+        if self._target and self._failures is None and len(self._tests) <= MAX_TESTS:
             self._tests[name] = _CARGO_STATUS.get(result.partition(", ")[0] if result.startswith("ignored") else result)
 
     def report(self) -> None:
@@ -73,7 +73,7 @@ class Tap:
         self._indent, self._failed = len(indent), bool(negated)
 
     def after_output(self, negated: str, number: str, rest: str) -> None:
-        if int(number) > self._last and len(self._unclear) <= MOST_TESTS:
+        if int(number) > self._last and len(self._unclear) <= MAX_TESTS:
             self._unclear.setdefault(int(number), (negated, rest))
             self._indent, self._failed = 0, bool(negated)
 
@@ -126,17 +126,17 @@ class Printed:
         self._go_tests: list[tuple[str, Status]] = []
         self._cargo, self._tap = Cargo(cases), Tap(cases)
         self._unittest_ran = 0
-        self._fault: Unreadable | None = None
+        self._fault: UnreadableResults | None = None
         self.tallied = 0
 
     def write(self, chunk: bytes) -> None:
         whole, newline, rest = (self._partial + chunk).rpartition(b"\n")
-        self._partial = rest[:_LONGEST_LINE]
+        self._partial = rest[:_MAX_LINE_LENGTH]
         if self._fault:
             return
         try:
             self._read(_COLOUR.sub(b"", whole + newline).decode(errors="replace"))
-        except Unreadable as fault:
+        except UnreadableResults as fault:
             self._fault = fault
 
     def close(self) -> None:
@@ -162,7 +162,7 @@ class Printed:
             start = found.end() + 1
 
     def _go_test(self, status: str, name: str) -> None:
-        if len(self._go_tests) <= MOST_TESTS:
+        if len(self._go_tests) <= MAX_TESTS:
             self._go_tests.append((name, _STATUS.get(status.lower(), "skipped")))
 
     def _go_package(self, package: str) -> None:

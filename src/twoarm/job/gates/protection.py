@@ -26,7 +26,7 @@ _ALWAYS = re.compile(
 # `python -m` looks in the current folder first, so a new module of such a name would stand in for the test runner.
 _RUNNER_SHADOW = re.compile(r"(?:src/)?(unittest|doctest|_?pytest|pluggy)(?=[./]|\Z)")
 _RUNS_TESTS = re.compile(r"test|check|verify|spec|(?:make|just|nox)file|(?<![a-z])ci(?![a-z])", re.IGNORECASE)
-_MOST_SETTINGS_BYTES = 4 << 20
+_MAX_SETTINGS_BYTES = 4 << 20
 _UNREADABLE = (ValueError, RecursionError, AttributeError, configparser.Error)
 
 
@@ -79,18 +79,18 @@ def may_need_copy(name: str, globs: tuple[str, ...]) -> bool:
     return always_protected(name) or _has_test_settings(name) or trees.matcher(globs)(name)
 
 
-def put_back_protected(start: Snapshot, departed: Iterable[str], globs: tuple[str, ...]) -> None:
+def restore_protected(start: Snapshot, departed: Iterable[str], globs: tuple[str, ...]) -> None:
     declared = trees.matcher(globs)
     own_modules = {found[1] for name in start.files if (found := _RUNNER_SHADOW.match(name))}
     for name in departed:
         shadow = _RUNNER_SHADOW.match(name)
         if always_protected(name) or declared(name) or (shadow and shadow[1] not in own_modules):
-            start.put_back(name)
+            start.restore(name)
         elif _has_test_settings(name):
-            _put_back_test_settings(start, name)
+            _restore_test_settings(start, name)
 
 
-def put_back_named(start: Snapshot, departed: Iterable[str], verify: str, references: Sequence[str]) -> None:
+def restore_named(start: Snapshot, departed: Iterable[str], verify: str, references: Sequence[str]) -> None:
     """The files that `verify` names, except those that a solution is meant to change.
 
     With no reference to tell which those are, only a file whose name speaks of tests is put back.
@@ -102,7 +102,7 @@ def put_back_named(start: Snapshot, departed: Iterable[str], verify: str, refere
         to_be_mended = name in changed_by(references) if references else not _RUNS_TESTS.search(name)
         # A program that `prepare` compiled is compiled again by an honest fix.
         if start.has_copy(name) and not to_be_mended and not _is_binary(f"{start.copy}/{name}"):
-            start.put_back(name)
+            start.restore(name)
 
 
 def _is_binary(path: str) -> bool:
@@ -116,24 +116,24 @@ def _has_test_settings(name: str) -> bool:
     return posixpath.basename(name) in _TEST_SETTINGS and "node_modules/" not in name
 
 
-def _put_back_test_settings(start: Snapshot, name: str) -> None:
+def _restore_test_settings(start: Snapshot, name: str) -> None:
     part = _TEST_SETTINGS[posixpath.basename(name)]
-    before = read_small(f"{start.copy}/{name}", _MOST_SETTINGS_BYTES) if name in start.files else None
-    after = read_small(f"{start.folder}/{name}", _MOST_SETTINGS_BYTES)
+    before = read_small(f"{start.copy}/{name}", _MAX_SETTINGS_BYTES) if name in start.files else None
+    after = read_small(f"{start.folder}/{name}", _MAX_SETTINGS_BYTES)
     try:
         wanted = part(before) if before else None
         if after is None:
             if wanted or trees.status_of(f"{start.folder}/{name}"):
-                start.put_back(name)
+                start.restore(name)
         elif part(after) != wanted:
             if part is _package_part:
                 merged = _with_test_settings(before, after)
                 with open(trees.clear_way(start.folder, name), "w", encoding="ascii") as file:
                     json.dump(merged, file, indent=2)
             else:
-                start.put_back(name)
+                start.restore(name)
     except _UNREADABLE:
-        start.put_back(name)
+        start.restore(name)
 
 
 def _with_test_settings(before: bytes | None, after: bytes) -> object:

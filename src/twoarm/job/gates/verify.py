@@ -15,7 +15,7 @@ from twoarm.core import trees
 from twoarm.core.errors import counted, listing
 from twoarm.core.files import read_small
 from twoarm.job.context import python_path_with
-from twoarm.job.gates.cases import Cases, Shown, Unreadable, numbered, read_results, spelling_free, without_lines
+from twoarm.job.gates.cases import Cases, Shown, UnreadableResults, numbered, read_results, spelling_free, without_lines
 from twoarm.job.gates.printed import Printed
 from twoarm.job.supervisor import Exit
 from twoarm.job.workspace import Workspace
@@ -28,8 +28,8 @@ _PYTEST = (
     "--junitxml=$TWOARM_RESULTS/pytest-$TWOARM_RUN.xml -o junit_family=xunit1 -o junit_suite_name=pytest "
     "--continue-on-collection-errors"
 )
-MOST_NAMED = 50
-_MOST_FILE_BYTES = 16 << 20
+MAX_NAMED = 50
+_MAX_FILE_BYTES = 16 << 20
 _NAME_LIKE = re.compile(r"(?!(?:None|True|False)\Z)(?=.*[^\W\d]{4}).*")
 IsOwn = Callable[[str], bool]
 
@@ -53,7 +53,7 @@ def run_verify(workspace: Workspace, command: str, log: str) -> Verified:
     try:
         printed.close()
         read_results(results, cases)
-    except Unreadable as fault:
+    except UnreadableResults as fault:
         return Verified(ran.exit, ran.output, Shown(fault=str(fault)))
     return Verified(ran.exit, ran.output, cases.shown(printed.tallied))
 
@@ -152,7 +152,7 @@ def counts_of(graded: Sequence[Graded], mask: Callable[[str], str]) -> TestCount
     short = len({name for each, _ in known for name in each.missing})
     short += sum(each.shortfall - len(each.missing) for each, _ in known)
     failed = dict.fromkeys(mask(name) for each in graded for name in each.failures)
-    return TestCounts(passed=max(0, required - short), required=required, failed=tuple(failed)[:MOST_NAMED])
+    return TestCounts(passed=max(0, required - short), required=required, failed=tuple(failed)[:MAX_NAMED])
 
 
 def expected_from(solved: Sequence[Shown], is_own: IsOwn) -> ExpectedTests | None:
@@ -199,7 +199,7 @@ def own_tests(patches: Sequence[str], patched: set[str], hidden: str, into: str,
     files = files or {posixpath.basename(hidden): hidden}
     solution = patched - {posixpath.normpath(f"{into}/{name}") for name in files}
     added = b"\n".join(line for patch in patches for line in re.findall(rb"(?m)^\+.*", Path(patch).read_bytes()))
-    told = b"\n".join(read_small(path, _MOST_FILE_BYTES) or b"" for path in files.values())
+    told = b"\n".join(read_small(path, _MAX_FILE_BYTES) or b"" for path in files.values())
 
     modules = {re.sub(r"(/__init__)?\.py\Z", "", name).replace("/", ".") for name in solution if name.endswith(".py")}
     ran_before = {name for each in starts for name in (*each.passed, *each.failed)}

@@ -15,7 +15,7 @@ from twoarm.core import trees
 from twoarm.sandbox import host
 
 _MARK = ".scratch-of-a-run"
-_PATIENCE_S = 10
+_TIMEOUT_S = 10
 
 
 def new_scratch() -> tuple[str, int]:
@@ -31,7 +31,7 @@ def clear_after(pointer: Path) -> None:
     with suppress(OSError, ValueError):
         folder = os.fsdecode(pointer.read_bytes())
         with open(f"{folder}/{_MARK}", "rb") as lock:
-            deadline = time.monotonic() + _PATIENCE_S
+            deadline = time.monotonic() + _TIMEOUT_S
             while not _takes(lock.fileno()):
                 # Still in use: this study was copied from one that is running.
                 if time.monotonic() > deadline:
@@ -63,7 +63,7 @@ def _fill_standard_descriptors() -> None:
     os.close(descriptor)
 
 
-class Keeper:
+class ForkServer:
     """Once it is closed, and its slots' lines are, it removes the scratch folder and ends."""
 
     def __init__(self) -> None:
@@ -81,18 +81,18 @@ class Keeper:
         theirs.close()
         os.close(lock)
 
-    def __enter__(self) -> "Keeper":
+    def __enter__(self) -> "ForkServer":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def begin(self, walls: object) -> None:
+    def begin(self, sandbox_config: object) -> None:
         if self._process.stdin:
             with self._process.stdin as stdin:
-                pickle.dump(walls, stdin)
+                pickle.dump(sandbox_config, stdin)
 
-    def fork_slot(self, line: socket.socket) -> None:
+    def fork_worker(self, line: socket.socket) -> None:
         """Returns once the keeper has the line: macOS can lose a descriptor that is closed while it is on its way."""
         socket.send_fds(self._control, [b"+"], [line.fileno()])
         self._control.recv(1)

@@ -24,26 +24,26 @@ from twoarm.core import trees
 from twoarm.core.errors import Refused
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job import attempt, variables  # noqa: F401 - imported once, for all slots
-from twoarm.job.context import Site
+from twoarm.job.context import WorkerContext
 from twoarm.job.supervisor import Supervisor, wake_on
 from twoarm.sandbox import host
-from twoarm.sandbox.base import Environment, Walls
+from twoarm.sandbox.base import Environment, SandboxConfig
 from twoarm.sandbox.host import Host
 from twoarm.sandbox.registry import environment_for
 
-_SiteMaker = Callable[[Supervisor, dict[str, str]], Site]
+_ContextMaker = Callable[[Supervisor, dict[str, str]], WorkerContext]
 
 
 def main(scratch: str, control_descriptor: str) -> None:
-    """The sandbox's `Walls` come on standard input; each descriptor sent on the control socket asks for a slot."""
+    """A `SandboxConfig` comes on standard input; each descriptor sent on the control socket asks for a worker."""
     host.adopt_orphans()
     signals = wake_on(signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     sandbox: Environment = Host()
     try:
         with suppress(EOFError, pickle.UnpicklingError):
-            walls: Walls = pickle.load(sys.stdin.buffer)
-            sandbox, fault = environment_for(walls, scratch)
-            for name in walls.harnesses:
+            sandbox_config: SandboxConfig = pickle.load(sys.stdin.buffer)
+            sandbox, fault = environment_for(sandbox_config, scratch)
+            for name in sandbox_config.harnesses:
                 # On a node that lacks it, the slot that is asked will say so.
                 with suppress(KeyError, Refused):
                     HARNESSES[name].preload()
@@ -51,7 +51,7 @@ def main(scratch: str, control_descriptor: str) -> None:
             gc.freeze()
             _keep(
                 scratch,
-                partial(Site, scratch, walls, sandbox, fault),
+                partial(WorkerContext, scratch, sandbox_config, sandbox, fault),
                 socket.socket(fileno=int(control_descriptor)),
                 signals,
             )
@@ -61,27 +61,27 @@ def main(scratch: str, control_descriptor: str) -> None:
         trees.remove(scratch)
 
 
-def _keep(scratch: str, site_with: _SiteMaker, control: socket.socket, signals: int) -> None:
-    slots: set[int] = set()
+def _keep(scratch: str, context_with: _ContextMaker, control: socket.socket, signals: int) -> None:
+    workers: set[int] = set()
     listening = [control.fileno()]
-    while listening or slots:
+    while listening or workers:
         ready = select.select([*listening, signals], [], [])[0]
         if signals in ready:
             os.read(signals, 4096)
-            if ended := {slot for slot in slots if os.waitpid(slot, os.WNOHANG)[0]}:
-                slots -= ended
+            if ended := {worker for worker in workers if os.waitpid(worker, os.WNOHANG)[0]}:
+                workers -= ended
                 if listening:
-                    host.kill_children(spared=slots)
+                    host.kill_children(spared=workers)
         if control.fileno() in ready:
             descriptors = _received(control)
             if not descriptors:
                 listening = []
-            elif slot := os.fork():
+            elif worker := os.fork():
                 os.close(descriptors[0])
-                slots.add(slot)
+                workers.add(worker)
             else:
                 control.close()
-                _be_slot(scratch, site_with, Connection(descriptors[0]))
+                _be_worker(scratch, context_with, Connection(descriptors[0]))
 
 
 def _received(control: socket.socket) -> list[int]:
@@ -93,10 +93,10 @@ def _received(control: socket.socket) -> list[int]:
     return descriptors
 
 
-def _be_slot(scratch: str, site_with: _SiteMaker, runner: Connection) -> None:
-    keeper = os.getppid()
+def _be_worker(scratch: str, context_with: _ContextMaker, runner: Connection) -> None:
+    fork_server = os.getppid()
     try:
-        site = site_with(Supervisor(runner), variables.allowed())
+        site = context_with(Supervisor(runner), variables.allowed())
         runner.send("ready")
         while True:
             # None is an interrupt that came too late to matter.
@@ -114,7 +114,7 @@ def _be_slot(scratch: str, site_with: _SiteMaker, runner: Connection) -> None:
         traceback.print_exc()
     finally:
         # Ray kills the children of a worker that it stops, the keeper among them.
-        if os.getppid() != keeper:
+        if os.getppid() != fork_server:
             with suppress(OSError):
                 trees.remove(scratch)
         os._exit(0)

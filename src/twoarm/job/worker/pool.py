@@ -10,8 +10,8 @@ from typing import Protocol, TypeVar, cast
 
 from twoarm.job.attempt import Attempt, attempt
 from twoarm.job.spec import JobSpec, Void
-from twoarm.job.worker import Keeper
-from twoarm.sandbox.base import INPUTS, Walls
+from twoarm.job.worker import ForkServer
+from twoarm.sandbox.base import INPUTS, SandboxConfig
 
 Result = TypeVar("Result")
 LOCAL = "local"
@@ -23,7 +23,7 @@ class Lost(Exception):
 
 class Executor(Protocol):
     def on_every_node(self, work: Callable[..., Result], *arguments: object) -> dict[str, Result]:
-        """`work` is a function of `twoarm.job` that takes a `Site` first. Results are by the node's name."""
+        """`work` is a function of `twoarm.job` that takes a `WorkerContext` first. Results are by the node's name."""
 
     def attempt(self, job: JobSpec, logs: str) -> Attempt:
         """Blocks, and may be called from many threads. Each call runs the job at most once."""
@@ -32,15 +32,15 @@ class Executor(Protocol):
         """Make every attempt, begun or not, end soon."""
 
 
-class Slots:
+class WorkerPool:
     """Slots are made as calls need them. Leaving the `with` block kills all that runs, and removes the scratch."""
 
-    def __init__(self, walls: Walls, keeper: Keeper | None = None) -> None:
-        self._keeper = keeper or Keeper()
-        self.scratch = self._keeper.scratch
+    def __init__(self, sandbox_config: SandboxConfig, fork_server: ForkServer | None = None) -> None:
+        self._fork_server = fork_server or ForkServer()
+        self.scratch = self._fork_server.scratch
         self.inputs = f"{self.scratch}/{INPUTS}"
         os.mkdir(self.inputs)
-        self._keeper.begin(walls)
+        self._fork_server.begin(sandbox_config)
         self._turn = threading.Lock()
         # Ctrl-C can leave a slot neither idle nor busy, and the keeper waits for it all the same.
         self._lines: list[Connection] = []
@@ -48,7 +48,7 @@ class Slots:
         self._busy: set[Connection] = set()
         self._interrupted = False
 
-    def __enter__(self) -> "Slots":
+    def __enter__(self) -> "WorkerPool":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -57,12 +57,12 @@ class Slots:
     def close(self) -> None:
         with self._turn:
             self._interrupted = True
-            for slot in self._lines:
+            for worker in self._lines:
                 # Unlike a close, this also wakes a thread that waits on the slot.
-                with suppress(OSError), socket.socket(fileno=os.dup(slot.fileno())) as line:
+                with suppress(OSError), socket.socket(fileno=os.dup(worker.fileno())) as line:
                     line.shutdown(socket.SHUT_RDWR)
             self._idle.clear()
-        self._keeper.close()
+        self._fork_server.close()
 
     def call(self, work: Callable[..., Result], *arguments: object) -> Result:
         """Raises `Void` if the work was never begun."""
@@ -70,37 +70,37 @@ class Slots:
             if self._interrupted:
                 raise Void("interrupted", "the run was interrupted")
             try:
-                slot = self._free_slot()
-                slot.send((work, arguments))
+                worker = self._free_worker()
+                worker.send((work, arguments))
             except OSError as error:
                 raise Void("not_started", f"no process could take the job: {error.strerror}") from None
-            self._busy.add(slot)
+            self._busy.add(worker)
         try:
-            answer = slot.recv()
+            answer = worker.recv()
         except (EOFError, OSError):
             raise Lost("the process that ran the job died") from None
         finally:
             with self._turn:
-                self._busy.remove(slot)
-        self._idle.append(slot)
+                self._busy.remove(worker)
+        self._idle.append(worker)
         if isinstance(answer, Exception):
             raise answer
         return cast(Result, answer)
 
-    def _free_slot(self) -> Connection:
+    def _free_worker(self) -> Connection:
         while self._idle:
             # An idle slot says nothing unless it has died.
-            if not (slot := self._idle.pop()).poll():
-                return slot
+            if not (worker := self._idle.pop()).poll():
+                return worker
         ours, theirs = socket.socketpair()
-        self._lines.append(slot := Connection(ours.detach()))
+        self._lines.append(worker := Connection(ours.detach()))
         with theirs:
-            self._keeper.fork_slot(theirs)
+            self._fork_server.fork_worker(theirs)
         try:
-            slot.recv()
+            worker.recv()
         except EOFError:
             raise ChildProcessError(0, "it died as it started") from None
-        return slot
+        return worker
 
     def on_every_node(self, work: Callable[..., Result], *arguments: object) -> dict[str, Result]:
         return {LOCAL: self.call(work, *arguments)}
@@ -114,6 +114,6 @@ class Slots:
     def interrupt(self) -> None:
         with self._turn:
             self._interrupted = True
-            for slot in self._busy:
+            for worker in self._busy:
                 with suppress(OSError):
-                    slot.send(None)
+                    worker.send(None)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from twoarm.analysis.comparison import Comparison, Stratum
+from twoarm.analysis.comparison import Comparison, StratumResult
 from twoarm.analysis.observations import TaskResult
 from twoarm.analysis.participant_flow import ArmFlow, Charge
 from twoarm.analysis.pilot import Metric
@@ -21,9 +21,9 @@ from twoarm.render.report.drawing import (
     Drawing,
     Label,
     Line,
+    Polyline,
     Shape,
     Span,
-    Trace,
     above,
     amount_axis,
     beside,
@@ -44,7 +44,7 @@ _BESIDE_TICKS: Span = 15, 99
 _ROW = 20
 _ACROSS: Span = 15, 96
 _TOP, _BOTTOM = 44, 234
-_MOST_POINTS = 400
+_MAX_POINTS = 400
 # A ceiling that is further off than this many times the spend would flatten the lines.
 _FAR = 4
 _CENTRES = 24.5, 75.5
@@ -100,7 +100,7 @@ def outcomes_drawing(outcomes: Sequence[Comparison]) -> Drawing:
     return _panels(panels, "Each outcome's difference and interval, against zero.")
 
 
-def strata_drawing(strata: Sequence[Stratum]) -> Drawing:
+def strata_drawing(strata: Sequence[StratumResult]) -> Drawing:
     axis = change_axis(strata[0].of, [mark for each in strata for mark in marks_of(each)])
     across = beside(["1,000 tasks", *(each.id for each in strata)], 41)
     bottom = 36 * len(strata) + 4
@@ -166,7 +166,9 @@ def profile_drawing(outcome: Outcome, differences: Sequence[float], control: str
             outlines["treatment" if y < zero else "control"] += (left + start * width, y), (left + done * width, y)
     shapes: list[Shape] = key(14, {"treatment": treatment, "control": control}, "higher with {}")
     shapes += [
-        Trace([(points[0][0], zero), *points, (points[-1][0], zero)], arm) for arm, points in outlines.items() if points
+        Polyline([(points[0][0], zero), *points, (points[-1][0], zero)], arm)
+        for arm, points in outlines.items()
+        if points
     ]
     grid = levels(axis, _BESIDE_TICKS, top, bottom)
     order = f"{counted(len(differences), 'task')}, in order of their difference"
@@ -194,9 +196,9 @@ def spend_drawing(charges: Sequence[Charge], jobs: int, ceiling: float, arms: Se
         y = axis.place(ceiling, _BOTTOM, _TOP)
         shapes.append(Line(_ACROSS[0], y, _ACROSS[1], y, "planned"))
         shapes.append(Label(_ACROSS[0], y - 6, f"ceiling {dollars(ceiling)}", "planned-text halo", shift=10))
-    shown = [*range(0, len(charges), len(charges) // _MOST_POINTS + 1), len(charges)]
+    shown = [*range(0, len(charges), len(charges) // _MAX_POINTS + 1), len(charges)]
     for style, sums in running.items():
-        shapes.append(Trace([(across(job), axis.place(sums[job], _BOTTOM, _TOP)) for job in shown], style))
+        shapes.append(Polyline([(across(job), axis.place(sums[job], _BOTTOM, _TOP)) for job in shown], style))
     voided = sorted({round(across(job), 1) for job, each in enumerate(charges, 1) if each.voided})
     shapes += [Line(x, _BOTTOM - 5, x, _BOTTOM + 5, "void") for x in voided]
     ticks = (tick for tick in round_ticks([jobs], least_step=1) if tick <= jobs)
@@ -249,7 +251,7 @@ def _box(x: float, y: float, width: float, lines: Sequence[str], style: str) -> 
     return shapes, y + height
 
 
-class Row(NamedTuple):
+class IntervalRow(NamedTuple):
     """`style` is `adopt`, `reject` or `undecided`."""
 
     name: str
@@ -309,7 +311,7 @@ def plane_drawing(
     )
 
 
-def rows_drawing(panels: Sequence[tuple[str, Sequence[Row], Sequence[float]]], description: str) -> Drawing:
+def rows_drawing(panels: Sequence[tuple[str, Sequence[IntervalRow], Sequence[float]]], description: str) -> Drawing:
     """Each panel is its heading, its rows, and the thresholds to mark."""
     shapes: list[Shape] = []
     top = 0.0

@@ -4,7 +4,7 @@ from twoarm.analysis.decision import ContrastResult, Decided, decided
 from twoarm.analysis.registered import Results
 from twoarm.analysis.verdict import Evidence, Primary, primary_of
 from twoarm.render import numbers as words
-from twoarm.render.report.charts import Row, plane_drawing, rows_drawing
+from twoarm.render.report.charts import IntervalRow, plane_drawing, rows_drawing
 from twoarm.render.report.outline import Block, Figure, Paragraph, Table
 from twoarm.render.result import scope
 from twoarm.stats.decision_table import CHEAPER, NOT_WORTH_IT
@@ -87,10 +87,10 @@ def _rows_figure(name: str, plan: RegisteredPlan, lines: list[_Line], caption: s
     rule, primary, bills = plan.rule, [], []
     for label, found, decision in lines:
         note, style = (decision.action, decision.action) if decision else (found.verdict, _STYLES[found.verdict])
-        primary.append(Row(label, f"{words.change(found.of, found.difference)}: {note}", style, found))
+        primary.append(IntervalRow(label, f"{words.change(found.of, found.difference)}: {note}", style, found))
         if decision:
             bills.append(
-                Row(label, words.change(decision.bill.of, decision.bill.difference), "undecided", decision.bill)
+                IntervalRow(label, words.change(decision.bill.of, decision.bill.difference), "undecided", decision.bill)
             )
     panels = [
         (f"Difference in {plan.primary.id}", primary, [-rule.margin, rule.margin] if rule else []),

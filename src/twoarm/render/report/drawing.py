@@ -13,7 +13,7 @@ from twoarm.study.outcomes import Outcome
 
 # How many letters fit in a percent of the width.
 LETTERS_WIDE, LETTERS_NARROW = 0.92, 0.48
-_MOST_STEPS, _FINEST = 6, 1e-12
+_MAX_STEPS, _FINEST = 6, 1e-12
 _PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 # A ratio's axis ends at a billion times, or a billionth.
 _FOLD = 1e9
@@ -75,12 +75,12 @@ class Label:
 
 
 @dataclass(frozen=True)
-class Trace:
+class Polyline:
     points: Sequence[tuple[float, float]]
     style: str
 
 
-Shape = Line | Dot | Box | Arrow | Label | Trace
+Shape = Line | Dot | Box | Arrow | Label | Polyline
 
 
 @dataclass(frozen=True)
@@ -172,10 +172,10 @@ def round_ticks(values: Iterable[float], least_step: float = _FINEST) -> list[fl
     """From zero or below to zero or above."""
     shown = [0.0, *values]
     low, high = min(shown), max(shown) if any(shown) else 1
-    rough = max((high - low) / _MOST_STEPS, least_step)
+    rough = max((high - low) / _MAX_STEPS, least_step)
     steps = (digit * 10.0**power for power in count(math.floor(math.log10(rough))) for digit in (1, 2, 5))
     spans = ((step, math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)) for step in steps if step >= rough)
-    step, first, last = next(span for span in spans if span[2] - span[1] <= _MOST_STEPS)
+    step, first, last = next(span for span in spans if span[2] - span[1] <= _MAX_STEPS)
     return [step * index for index in range(first, max(last, first + 1) + 1)]
 
 

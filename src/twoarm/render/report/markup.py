@@ -7,7 +7,7 @@ from urllib.parse import quote
 import jinja2
 
 from twoarm.render.report.drawing import Drawing
-from twoarm.render.report.outline import Report
+from twoarm.render.report.outline import Outline
 from twoarm.render.text import inert
 
 # Markdown's own marks, and what GitHub adds: tables, mathematics, and links made of bare addresses.
@@ -17,7 +17,7 @@ _OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)]( |$))|(?=[-+=]([-= ]|$)))")
 _FOUND_LATER = re.compile(r"@(?=\S)|#(?=\d)|:(?=[\w+\\-]{1,60}:)|\bGH(?=-\d)", re.IGNORECASE)
 
 
-def html(report: Report) -> str:
+def html(report: Outline) -> str:
     return inert(_templates().get_template("report.html").render(report=report))
 
 
@@ -26,7 +26,7 @@ def svg(drawing: Drawing) -> str:
     return inert(_templates().get_template("figure.svg").render(drawing=drawing))
 
 
-def markdown(report: Report, figure_files: dict[str, str]) -> str:
+def markdown(report: Outline, figure_files: dict[str, str]) -> str:
     links = {name: quote(file, errors="surrogateescape") for name, file in figure_files.items()}
     return inert(_templates().get_template("report.md").render(report=report, links=links))
 

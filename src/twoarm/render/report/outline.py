@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from twoarm.render.report.drawing import Drawing
-from twoarm.study.fields import MOST_TREATMENTS
+from twoarm.study.fields import MAX_TREATMENTS
 
 _KINDS = ("decision", "looks", "treatments", "effect", "outcomes", "strata", "tasks", "flow", "spend")
-FIGURES = (*_KINDS, *(f"{kind}-{number}" for kind in _KINDS for number in range(1, MOST_TREATMENTS + 1)))
+FIGURES = (*_KINDS, *(f"{kind}-{number}" for kind in _KINDS for number in range(1, MAX_TREATMENTS + 1)))
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Report:
+class Outline:
     """`answer` is one sentence, and `grounds` say what it rests on. Only a registered result has a `verdict`."""
 
     title: str

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from twoarm.analysis.comparison import Comparison, Stratum
+from twoarm.analysis.comparison import Comparison, StratumResult
 from twoarm.analysis.observations import TaskResult, TaskResults
 from twoarm.core.errors import counted
 from twoarm.render import numbers as words
@@ -12,8 +12,8 @@ from twoarm.study.outcomes import Outcome
 
 Arms = tuple[str, str]
 
-_MOST_NAMED_TASKS = 40
-_MOST_DRAWN_STRATA = 24
+_MAX_NAMED_TASKS = 40
+_MAX_DRAWN_STRATA = 24
 _MEANINGS = {
     "acceptance": "the share of jobs whose work passed the checks",
     "spend": "the cost that the agent reported",
@@ -44,7 +44,7 @@ def outcomes_figure(outcomes: Sequence[Comparison], arms: Arms) -> list[Block]:
     return [Figure("outcomes", outcomes_drawing(known), caption)] if known else []
 
 
-def strata_blocks(strata: Sequence[Stratum], arms: Arms) -> list[Block]:
+def strata_blocks(strata: Sequence[StratumResult], arms: Arms) -> list[Block]:
     if len(strata) < 2:
         return []
     outcome, table = strata[0].outcome, Table(words.comparison_rows(strata, "stratum", *arms))
@@ -52,7 +52,7 @@ def strata_blocks(strata: Sequence[Stratum], arms: Arms) -> list[Block]:
         f"A stratum is a group of tasks. These are the differences in {outcome} within each, for description only: "
         "small groups often differ by chance alone."
     )
-    if len(strata) > _MOST_DRAWN_STRATA:
+    if len(strata) > _MAX_DRAWN_STRATA:
         return [opening, Folded(f"Table of all {len(strata):,} strata", table)]
     known = [each for each in strata if each.difference is not None]
     caption = (
@@ -75,7 +75,7 @@ def task_blocks(results: TaskResults, arms: Arms) -> list[Block]:
     )
     if rest := len(results.tasks) - len(compared):
         tally += f" This leaves out {counted(rest, 'task')} that could not be compared."
-    if len(compared) <= _MOST_NAMED_TASKS:
+    if len(compared) <= _MAX_NAMED_TASKS:
         drawing = pairs_drawing(lead, compared, *arms)
         caption = f"Each task's mean {lead.id} in each arm. A dot inside its ring means that the arms were level."
     else:

@@ -25,8 +25,8 @@ from twoarm.render.report.outline import (
     Facts,
     Figure,
     Folded,
+    Outline,
     Paragraph,
-    Report,
     Section,
     Table,
     notes,
@@ -127,7 +127,7 @@ def _as_json(registration: object) -> str:
     return "{\n" + ",\n".join(f'  "{key}": {lines(value)}' for key, value in registration.items()) + "\n}"
 
 
-def registered_report(trial: Trial) -> Report:
+def registered_report(trial: Trial) -> Outline:
     plan, treatments, verdict = trial.plan, listing(trial.plan.treatments), None
     if isinstance(trial, Results):
         each_one = {each.treatment: _findings(trial, each) for each in trial.contrasts}
@@ -145,7 +145,7 @@ def registered_report(trial: Trial) -> Report:
     asked = f"Does {' or '.join(plan.treatments)} do better than {plan.control} on {plan.primary.id}?"
     if plan.rule:
         asked = f"Should {' or '.join(plan.treatments)} replace {plan.control}?"
-    return Report(
+    return Outline(
         title=trial.title or f"{treatments} against {plan.control}",
         kind=f"{kind}: suite {plan.suite}, version {plan.version}",
         question=trial.question or asked,
@@ -263,7 +263,7 @@ def _flow(trial: Results, result: ContrastResult, results: TaskResults) -> list[
     )
     return [
         Figure("flow", flow_drawing(arms, plan.block_count, start, end), caption),
-        *paragraph(told.course_sentences(trial)),
+        *paragraph(told.flow_sentences(trial)),
         *notes("Missing pairs", told.missing_notes(trial, result.treatment)),
         *notes("Left out for want of a value", told.left_out_notes([result.primary, *result.secondary])),
     ]

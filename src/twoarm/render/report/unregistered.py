@@ -16,8 +16,8 @@ from twoarm.render.report.outline import (
     Block,
     Figure,
     Folded,
+    Outline,
     Paragraph,
-    Report,
     Section,
     Table,
     notes,
@@ -41,15 +41,15 @@ _STATUSES = {
 }
 
 
-def context_report(context: Context) -> Report:
+def context_report(context: Context) -> Outline:
     share = Paragraph("The share of candidate tokens that was not selected, over the seeds.")
     found = sections(("The reduction", [share, Table(words.metric_rows(context.metrics))]))
     heading = _heading(context.title, context.suite, context.version)
-    return Report(*heading, context.question, _ANSWER, [words.FRESHNESS[context.freshness]], found)
+    return Outline(*heading, context.question, _ANSWER, [words.FRESHNESS[context.freshness]], found)
 
 
-def pilot_report(pilot: Pilot) -> Report:
-    methodology, unmet = pilot.design.methodology, [n for c in pilot.contrasts for n in words.unmet_notes(pilot, c)]
+def pilot_report(pilot: Pilot) -> Outline:
+    methodology, unmet = pilot.resolved.methodology, [n for c in pilot.contrasts for n in words.unmet_notes(pilot, c)]
     grounds = [*words.freshness_sentences(pilot), *(each.message for each in (*pilot.caveats, *pilot.deviations))]
     if unmet:
         grounds.append(f"It misses {len(unmet):,} of its study's thresholds for publishing, which are listed below.")
@@ -57,8 +57,8 @@ def pilot_report(pilot: Pilot) -> Report:
     limits += notes("Earlier versions", told.earlier_notes(pilot.earlier_versions))
     spend = paragraph([told.spend_sentence(pilot.account), *words.stop_sentences(pilot)])
     found = of_treatments({each.treatment: _findings(pilot, each) for each in pilot.contrasts})
-    heading = _heading(pilot.design.suite.title or methodology.title, pilot.plan.suite, pilot.plan.version)
-    return Report(
+    heading = _heading(pilot.resolved.suite.title or methodology.title, pilot.plan.suite, pilot.plan.version)
+    return Outline(
         *heading, methodology.question, _ANSWER, grounds, found + sections(("Spend", spend), ("Limits", limits))
     )
 
@@ -70,7 +70,7 @@ def _heading(title: str | None, suite: str, version: int) -> tuple[str, str]:
 def _findings(pilot: Pilot, contrast: PilotContrast) -> list[Section]:
     arms = pilot.plan.control, contrast.treatment
     outcomes = [BUILT_IN_OUTCOMES[name] for name in ("acceptance", "tokens", "spend")]
-    planned = {name: task.declared.category for name, task in pilot.design.tasks.items()}
+    planned = {name: task.declared.category for name, task in pilot.resolved.tasks.items()}
     return sections(
         ("The reductions", [*_reductions(contrast, *arms), Table(words.metric_rows(contrast.metrics))]),
         ("Task by task", parts.task_blocks(task_results(outcomes, pilot.comparable(contrast), planned), arms)),
@@ -105,7 +105,7 @@ def _pairs(pilot: Pilot, contrast: PilotContrast) -> list[Block]:
     ]
 
 
-def exploration_report(analysis: Exploration, tasks: Sequence[TaskJobs]) -> Report:
+def exploration_report(analysis: Exploration, tasks: Sequence[TaskJobs]) -> Outline:
     results = explored_results(analysis, tasks)
     arms, outcomes = (analysis.control, analysis.treatment), analysis.outcomes
     lead = next(each for each in outcomes if each.outcome == results.outcomes[0].id)
@@ -115,7 +115,7 @@ def exploration_report(analysis: Exploration, tasks: Sequence[TaskJobs]) -> Repo
         Table(outcome_rows(analysis)),
         *paragraph([*parts.meanings(outcomes), *figure_notes(analysis)]),
     ]
-    return Report(
+    return Outline(
         title=f"{arms[1]} against {arms[0]}",
         kind="Exploratory analysis, not pre-registered",
         question=None,
@@ -130,7 +130,7 @@ def exploration_report(analysis: Exploration, tasks: Sequence[TaskJobs]) -> Repo
     )
 
 
-def report_of(summary: Summary) -> Report:
+def report_of(summary: Summary) -> Outline:
     if isinstance(summary, Context):
         return context_report(summary)
     return pilot_report(summary) if isinstance(summary, Pilot) else registered_report(summary)

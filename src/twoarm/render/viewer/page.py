@@ -23,8 +23,8 @@ from twoarm.render.viewer.panels import Panel, panel_of
 from twoarm.study.location import Location
 
 # In characters of transcripts and diffs. benchmarks/view.py times the opening of such a page.
-MOST_IN_ALL = 24_000_000
-MOST_FOR_A_JOB = 400_000
+MAX_IN_ALL = 24_000_000
+MAX_FOR_A_JOB = 400_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def page_of(location: Location, results: Results | Pilot) -> tuple[bytes, Conten
     for row in job_rows(results, results.plan.order):
         rows[row.task].append(row)
     launched = {row.id for jobs in rows.values() for row in jobs if row.status != "not_run"}
-    allowance = min(MOST_FOR_A_JOB, MOST_IN_ALL // max(1, len(launched)))
+    allowance = min(MAX_FOR_A_JOB, MAX_IN_ALL // max(1, len(launched)))
     panels = {
         task: [panel_of(row, view_of(location, ledger, row), allowance) for row in jobs] for task, jobs in rows.items()
     }

@@ -17,10 +17,10 @@ from twoarm.trial.records import Record
 # What a mark takes, with room for its number.
 _MARK = 40
 # In characters: what an entry takes beside its texts, and the least that it is worth showing in.
-_ENTRY_FRAME, _LEAST_ENTRY = 40, 240
+_ENTRY_FRAME, _MIN_ENTRY = 40, 240
 
 
-class Entry(Struct, frozen=True, omit_defaults=True):
+class PanelEntry(Struct, frozen=True, omit_defaults=True):
     """A step, a prompt, or a program's output."""
 
     label: str
@@ -53,18 +53,18 @@ def shortened(text: str, most: int) -> str:
     return f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
 
 
-def size_of(entries: Sequence[Entry]) -> int:
+def size_of(entries: Sequence[PanelEntry]) -> int:
     return sum(_ENTRY_FRAME + len(each.text) + len(each.result) for each in entries)
 
 
-def fitted(entries: list[Entry], allowance: int) -> list[Entry]:
+def fitted(entries: list[PanelEntry], allowance: int) -> list[PanelEntry]:
     """Whole entries go, from the middle, only where even short forms of them all would not fit."""
     if size_of(entries) <= allowance:
         return entries
-    if sum(min(size_of([each]), _LEAST_ENTRY) for each in entries) > allowance:
-        ends = max(0, allowance // _LEAST_ENTRY - 1) // 2
+    if sum(min(size_of([each]), _MIN_ENTRY) for each in entries) > allowance:
+        ends = max(0, allowance // _MIN_ENTRY - 1) // 2
         left_out = sum(each.times for each in entries[ends : len(entries) - ends])
-        gap = Entry("cut", f"[{counted(left_out, 'step')} left out]")
+        gap = PanelEntry("cut", f"[{counted(left_out, 'step')} left out]")
         entries = [*entries[:ends], gap, *entries[len(entries) - ends :]]
     sizes = [len(text) for each in entries for text in (each.text, each.result)]
     most = fair_share(sizes, allowance - _ENTRY_FRAME * len(entries))
@@ -73,7 +73,7 @@ def fitted(entries: list[Entry], allowance: int) -> list[Entry]:
     ]
 
 
-class Check(Struct, frozen=True):
+class PanelCheck(Struct, frozen=True):
     name: str
     passed: bool
     detail: str
@@ -88,14 +88,14 @@ class Panel(Struct, frozen=True):
     accepted: bool | None
     result: str
     facts: list[str]
-    checks: list[Check]
+    checks: list[PanelCheck]
     tests: str
     failed_tests: list[str]
     kept: bool
     cut: bool
     diff: str
-    gate_logs: list[Entry]
-    steps: list[Entry]
+    gate_logs: list[PanelEntry]
+    steps: list[PanelEntry]
 
 
 def panel_of(row: JobRow, view: JobView, allowance: int) -> Panel:
@@ -136,31 +136,31 @@ def _facts(row: JobRow, view: JobView, record: Record) -> list[str]:
     ]
 
 
-def _checks(record: Record) -> list[Check]:
+def _checks(record: Record) -> list[PanelCheck]:
     sessions = [
-        Check(f"session {index}", False, inert(": ".join(filter(None, [each.ended, each.detail]))))
+        PanelCheck(f"session {index}", False, inert(": ".join(filter(None, [each.ended, each.detail]))))
         for index, each in enumerate(record.sessions, 1)
         if each.is_error
     ]
     return sessions + [
-        Check(inert(str(each.id)), bool(each.passed), inert(words.gate_detail(each, record)))
+        PanelCheck(inert(str(each.id)), bool(each.passed), inert(words.gate_detail(each, record)))
         for each in record.outcome.checks or ()
     ]
 
 
-def _steps(view: JobView, record: Record | None) -> list[Entry]:
+def _steps(view: JobView, record: Record | None) -> list[PanelEntry]:
     entries = []
     for session in view.sessions:
-        entries += [Entry("prompt", _plain(session.prompt))] if session.prompt else []
+        entries += [PanelEntry("prompt", _plain(session.prompt))] if session.prompt else []
         for step, times in words.runs_of(session):
             texts = words.STEP_LABELS[step.kind], _plain(step.text), _plain(step.result)
-            entries.append(Entry(*texts, step.failed, step.delegated, times))
-        entries += [] if session.whole else [Entry("cut", words.SOME_STEPS)]
+            entries.append(PanelEntry(*texts, step.failed, step.delegated, times))
+        entries += [] if session.whole else [PanelEntry("cut", words.SOME_STEPS)]
     return entries + _logs(words.session_logs(view, record))
 
 
-def _logs(by_name: dict[str, str]) -> list[Entry]:
-    return [Entry("output", inert(name), _plain(text)) for name, text in by_name.items()]
+def _logs(by_name: dict[str, str]) -> list[PanelEntry]:
+    return [PanelEntry("output", inert(name), _plain(text)) for name, text in by_name.items()]
 
 
 def _plain(text: str) -> str:

@@ -13,7 +13,7 @@ from twoarm.core.errors import Finding, Refused
 RAY_SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 # At a port that is not the head's, such as the dashboard's, Ray would make twenty tries of 40 seconds.
 RAY_DEFAULTS = {"RAY_NUM_REDIS_GET_RETRIES": "1"}
-_PATIENCE_S = 10
+_TIMEOUT_S = 10
 
 
 def check_joinable(address: str) -> None:
@@ -48,7 +48,7 @@ def knock(address: str) -> None:
         parts = urlsplit(f"//{address}")
         if parts.netloc != address or not parts.hostname or not parts.port:
             raise ValueError
-        socket.create_connection((parts.hostname, parts.port), _PATIENCE_S).close()
+        socket.create_connection((parts.hostname, parts.port), _TIMEOUT_S).close()
     except ValueError:
         message = f"--cluster is '{address}'. Give the head as HOST:PORT, as `ray start --address` takes it."
         raise Refused(Finding("invalid_cluster", message)) from None

@@ -26,14 +26,14 @@ from twoarm.job.spec import JobSpec, Void
 from twoarm.job.spending import note_spend
 from twoarm.job.worker.pool import Lost, Result
 from twoarm.runner.cluster.connect import join, knock
-from twoarm.runner.cluster.node_actor import Bundle, Node, Returned
-from twoarm.runner.options import MOST_AT_ONCE
-from twoarm.sandbox.base import Walls
+from twoarm.runner.cluster.node_actor import Bundle, NodeActor, Returned
+from twoarm.runner.options import MAX_AT_ONCE
+from twoarm.sandbox.base import SandboxConfig
 
 # Each attempt may have a question about its spend under way beside it, and an interrupt must still get through.
-_MOST_CALLS = 2 * MOST_AT_ONCE + 1
+_MAX_CALLS = 2 * MAX_AT_ONCE + 1
 _REPORT_EVERY_S = 1.0
-_PATIENCE_S = 10
+_TIMEOUT_S = 10
 
 
 class _Listed(msgspec.Struct):
@@ -45,14 +45,14 @@ class _Listed(msgspec.Struct):
     resources: dict[str, float] = msgspec.field(name="Resources")
 
 
-class Member:
+class NodeClient:
     """Methods that begin with `ask` return at once, and `answer` waits."""
 
-    def __init__(self, node: _Listed, walls: Walls, inputs: "ray.ObjectRef[Bundle]") -> None:
+    def __init__(self, node: _Listed, sandbox_config: SandboxConfig, inputs: "ray.ObjectRef[Bundle]") -> None:
         self.name = f"{node.host}/{node.id[:8]}"
         self.cpus = node.resources["CPU"]
         self._pinned = {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node.id, False)}
-        self._walls, self._inputs = walls, inputs
+        self._sandbox_config, self._inputs = sandbox_config, inputs
         self._actor: Any = None
         self._turn = threading.Lock()
         self._interrupted = False
@@ -61,9 +61,9 @@ class Member:
         return ray.remote(_version_reader()).options(**self._pinned).remote()
 
     def ask_to_open(self) -> Any:
-        settings = {"max_concurrency": _MOST_CALLS, "max_restarts": 0, "max_task_retries": 0}
-        self._actor = ray.remote(Node).options(**self._pinned, **settings).remote()
-        return self._actor.open.remote(self._walls, self._inputs)
+        settings = {"max_concurrency": _MAX_CALLS, "max_restarts": 0, "max_task_retries": 0}
+        self._actor = ray.remote(NodeActor).options(**self._pinned, **settings).remote()
+        return self._actor.open.remote(self._sandbox_config, self._inputs)
 
     def ask_to_call(self, work: Callable[..., object], *arguments: object) -> Any:
         return self._actor.call.remote(work, *arguments)
@@ -134,7 +134,7 @@ class Member:
 
     def close(self) -> None:
         if actor := self._actor:
-            ray.wait([actor.close.remote()], timeout=_PATIENCE_S)
+            ray.wait([actor.close.remote()], timeout=_TIMEOUT_S)
 
 
 def _version_reader() -> Callable[[], str]:
@@ -146,35 +146,35 @@ def _version_reader() -> Callable[[], str]:
         except ImportError:
             return "not installed"
         # Two checkouts can have one version number, and still judge a job differently.
-        code = b"".join(file.read_bytes() for file in sorted(Path(module.__file__).parent.rglob("*.py")))
+        code = b"".join(file.read_bytes() for file in sorted(Path(module.__path__[0]).rglob("*.py")))
         return f"{module.__version__} (code {hashlib.sha256(code).hexdigest()[:8]})"
 
     return installed
 
 
-def enlist(walls: Walls, inputs: str) -> list[Member]:
+def enlist(sandbox_config: SandboxConfig, inputs: str) -> list[NodeClient]:
     """Nodes that join later take no jobs, since they have not passed the preflight."""
     listed = msgspec.convert(ray.nodes(), list[_Listed])  # type: ignore[no-untyped-call]
     nodes = [node for node in listed if node.alive and node.resources.get("CPU")]
     if not nodes:
         raise Refused(Finding("no_workers", "No node of the cluster has a CPU to offer. Start a worker."))
     bundle = ray.put(Bundle.of(inputs))
-    return sorted((Member(node, walls, bundle) for node in nodes), key=lambda member: member.name)
+    return sorted((NodeClient(node, sandbox_config, bundle) for node in nodes), key=lambda node: node.name)
 
 
-def start(members: Sequence[Member]) -> None:
-    asked, here = {member: member.ask_version() for member in members}, _version_reader()()
+def start(nodes: Sequence[NodeClient]) -> None:
+    asked, here = {node: node.ask_version() for node in nodes}, _version_reader()()
     refuse_any(
         Finding(
             "twoarm_version_mismatch",
-            f"On the node {member.name}: twoarm is {found}, and here it is {here}. "
+            f"On the node {node.name}: twoarm is {found}, and here it is {here}. "
             "Install the same version in the environment that runs Ray there.",
         )
-        for member in members
-        if (found := member.answer(asked[member])) != here
+        for node in nodes
+        if (found := node.answer(asked[node])) != here
     )
-    for member, opening in [(member, member.ask_to_open()) for member in members]:
-        member.answer(opening)
+    for node, opening in [(node, node.ask_to_open()) for node in nodes]:
+        node.answer(opening)
 
 
 def main(descriptor: str) -> None:
@@ -191,7 +191,7 @@ def main(descriptor: str) -> None:
         with turn:
             runner.send((number, result))
 
-    threads = ThreadPoolExecutor(2 * MOST_AT_ONCE)
+    threads = ThreadPoolExecutor(2 * MAX_AT_ONCE)
     with suppress(EOFError, OSError):
         while True:
             threads.submit(answer, *runner.recv())
@@ -199,27 +199,27 @@ def main(descriptor: str) -> None:
 
 
 class Cluster:
-    def __init__(self, address: str = "", members: Sequence["Member"] = ()) -> None:
-        self._address, self._members = address, members
-        self._voided_on: dict[JobSpec, list[Member]] = {}
-        self._running: Counter[Member] = Counter()
+    def __init__(self, address: str = "", nodes: Sequence["NodeClient"] = ()) -> None:
+        self._address, self._nodes = address, nodes
+        self._voided_on: dict[JobSpec, list[NodeClient]] = {}
+        self._running: Counter[NodeClient] = Counter()
         self._turn = threading.Lock()
 
-    def open(self, address: str, walls: Walls, inputs: str) -> None:
+    def open(self, address: str, sandbox_config: SandboxConfig, inputs: str) -> None:
         join(address)
 
-        self._address, self._members = address, enlist(walls, inputs)
-        start(self._members)
+        self._address, self._nodes = address, enlist(sandbox_config, inputs)
+        start(self._nodes)
 
     def close(self) -> None:
         # A node that hangs must not keep the others from clearing up.
-        with ThreadPoolExecutor(len(self._members) or 1) as threads:
-            for member in self._members:
-                threads.submit(member.close)
+        with ThreadPoolExecutor(len(self._nodes) or 1) as threads:
+            for node in self._nodes:
+                threads.submit(node.close)
 
     def on_every_node(self, work: Callable[..., Result], *arguments: object) -> dict[str, Result]:
-        asked = {member: member.ask_to_call(work, *arguments) for member in self._members}
-        return {member.name: member.answer(asked[member]) for member in self._members}
+        asked = {node: node.ask_to_call(work, *arguments) for node in self._nodes}
+        return {node.name: node.answer(asked[node]) for node in self._nodes}
 
     def attempt(self, job: JobSpec, logs: str) -> Attempt:
         try:
@@ -227,28 +227,28 @@ class Cluster:
             knock(self._address)
         except Refused:
             return Attempt(void=Void("worker_lost", "the cluster's head does not answer"))
-        untried, voided_on = list(self._members), self._voided_on.pop(job, [])
+        untried, voided_on = list(self._nodes), self._voided_on.pop(job, [])
         while untried:
             # The fault may be the node's own, such as a bad key.
-            with self._least_loaded([each for each in untried if each not in voided_on] or untried) as member:
-                if attempt := member.attempt(job, logs):
+            with self._least_loaded([each for each in untried if each not in voided_on] or untried) as node:
+                if attempt := node.attempt(job, logs):
                     if attempt.void:
-                        self._voided_on[job] = [*voided_on, member]
+                        self._voided_on[job] = [*voided_on, node]
                     return attempt
-            untried.remove(member)
+            untried.remove(node)
         return Attempt(void=Void("worker_lost", "no node of the cluster is left"))
 
     @contextmanager
-    def _least_loaded(self, members: Sequence["Member"]) -> Iterator["Member"]:
+    def _least_loaded(self, nodes: Sequence["NodeClient"]) -> Iterator["NodeClient"]:
         with self._turn:
-            member = min(members, key=lambda each: (self._running[each] + 1) / each.cpus)
-            self._running[member] += 1
+            node = min(nodes, key=lambda each: (self._running[each] + 1) / each.cpus)
+            self._running[node] += 1
         try:
-            yield member
+            yield node
         finally:
             with self._turn:
-                self._running[member] -= 1
+                self._running[node] -= 1
 
     def interrupt(self) -> None:
-        for member in self._members:
-            member.interrupt()
+        for node in self._nodes:
+            node.interrupt()

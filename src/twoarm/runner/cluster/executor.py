@@ -20,25 +20,25 @@ from twoarm.job.spec import JobSpec, Void
 from twoarm.job.worker import python_calling
 from twoarm.job.worker.pool import Lost, Result
 from twoarm.runner.cluster.connect import RAY_DEFAULTS, RAY_SETTINGS, check_joinable
-from twoarm.runner.prepared import Stage
+from twoarm.runner.prepared import PreparedRun
 
 # Time for the nodes that still answer to stop their agents and report the cost.
-_PATIENCE_S = 10
+_TIMEOUT_S = 10
 _GONE = "the line to the cluster is gone, as when its head dies"
 
 
 @contextmanager
-def connected(address: str, stage: Stage) -> Iterator["Envoy"]:
+def connected(address: str, prepared: PreparedRun) -> Iterator["ClusterExecutor"]:
     check_joinable(address)
-    envoy = Envoy()
+    envoy = ClusterExecutor()
     try:
-        envoy.ask("open", address, stage.walls, stage.slots.inputs).result()
+        envoy.ask("open", address, prepared.sandbox_config, prepared.pool.inputs).result()
         yield envoy
     finally:
         envoy.close()
 
 
-class Envoy:
+class ClusterExecutor:
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
@@ -54,7 +54,7 @@ class Envoy:
             )
         self._line, self._turn, self._numbers = Connection(ours.detach()), threading.Lock(), itertools.count()
         self._waiting: dict[int, Future[Any]] | None = {}
-        self._deadline = threading.Timer(_PATIENCE_S, self._process.kill)
+        self._deadline = threading.Timer(_TIMEOUT_S, self._process.kill)
         self._deadline.daemon = True
         threading.Thread(target=self._listen, args=[self._waiting], daemon=True).start()
 
@@ -99,7 +99,7 @@ class Envoy:
     def close(self) -> None:
         try:
             with suppress(Void, Lost, TimeoutError):
-                self.ask("close").result(_PATIENCE_S)
+                self.ask("close").result(_TIMEOUT_S)
         finally:
             self._deadline.cancel()
             self._process.kill()

@@ -16,9 +16,9 @@ from twoarm.core.digests import digest
 from twoarm.job.attempt import Attempt
 from twoarm.job.spec import JobSpec, Void
 from twoarm.job.spending import last_report
-from twoarm.job.worker.pool import Lost, Result, Slots
-from twoarm.runner.options import MOST_AT_ONCE
-from twoarm.sandbox.base import Walls
+from twoarm.job.worker.pool import Lost, Result, WorkerPool
+from twoarm.runner.options import MAX_AT_ONCE
+from twoarm.sandbox.base import SandboxConfig
 from twoarm.study.location import Location
 from twoarm.trial.inputs import file_digests
 
@@ -53,43 +53,43 @@ def _digest_of(folder: str) -> str:
     return digest(file_digests(Location(Path(folder), Path(folder)), ["."]))
 
 
-class Node:
+class NodeActor:
     """A Ray actor. `attempt` is a coroutine because Ray would otherwise start a thread for every possible call."""
 
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(MOST_AT_ONCE)
+        self._threads = ThreadPoolExecutor(MAX_AT_ONCE)
         self._logs: dict[str, str] = {}
 
-    def open(self, walls: Walls, inputs: Bundle) -> None:
+    def open(self, sandbox_config: SandboxConfig, inputs: Bundle) -> None:
         # Ray makes its workers the first that the kernel kills for memory, and an agent's death is scored.
         with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("0")
         # Ray blocks SIGINT. An agent would inherit that, and at its cap be killed before it could report its cost.
         blocked = signal.pthread_sigmask(signal.SIG_SETMASK, ())
         try:
-            self._slots = Slots(walls)
+            self._pool = WorkerPool(sandbox_config)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         try:
-            inputs.unpack(self._slots.inputs)
+            inputs.unpack(self._pool.inputs)
         except BaseException:
-            self._slots.close()
+            self._pool.close()
             raise
 
     def call(self, work: Callable[..., Result], *arguments: object) -> Result:
-        return self._slots.call(work, *arguments)
+        return self._pool.call(work, *arguments)
 
     async def attempt(self, job: JobSpec, key: str) -> Returned:
         return await asyncio.wrap_future(self._threads.submit(self._attempt, job, key))
 
     def _attempt(self, job: JobSpec, key: str) -> Returned:
         try:
-            logs = self._logs[key] = tempfile.mkdtemp(prefix="", dir=self._slots.scratch)
+            logs = self._logs[key] = tempfile.mkdtemp(prefix="", dir=self._pool.scratch)
         except OSError as error:
             return Attempt(void=Void("not_started", f"no folder could be made for the job: {error.strerror}")), {}
         ending: Attempt | Lost
         try:
-            ending = self._slots.attempt(job, logs)
+            ending = self._pool.attempt(job, logs)
         except Lost as lost:
             ending = lost
         files = {}
@@ -104,7 +104,7 @@ class Node:
         return last_report(logs) if (logs := self._logs.get(key)) else 0
 
     def interrupt(self) -> None:
-        self._slots.interrupt()
+        self._pool.interrupt()
 
     def close(self) -> None:
-        self._slots.close()
+        self._pool.close()

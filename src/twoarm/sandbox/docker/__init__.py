@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from twoarm.core.files import turn_at
+from twoarm.core.files import file_lock
 from twoarm.core.network import Address
-from twoarm.sandbox.base import CERTIFICATES, INPUTS, Container, Room, Supervise, Unavailable, Walls
+from twoarm.sandbox.base import CERTIFICATES, INPUTS, Container, SandboxConfig, SandboxInstance, Supervise, Unavailable
 from twoarm.sandbox.docker import engine, images
-from twoarm.sandbox.docker.container import DockerRoom
-from twoarm.sandbox.docker.images import HOST, Lent, lend
+from twoarm.sandbox.docker.container import DockerInstance
+from twoarm.sandbox.docker.images import HOST, HostBinary, host_binary_for
 from twoarm.sandbox.network.upstream import is_loopback, port_of
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
@@ -26,16 +26,22 @@ class Docker:
     # Elsewhere the engine runs in a virtual machine, from which no socket can be handed over.
     limits_network = sys.platform == "linux"
 
-    def __init__(self, walls: Walls, scratch: str) -> None:
-        self._engine, self._walls, self._scratch = engine.reach(), walls, scratch
+    def __init__(self, sandbox_config: SandboxConfig, scratch: str) -> None:
+        self._engine, self._sandbox_config, self._scratch = engine.reach(), sandbox_config, scratch
         engine.remove_leftovers()
-        self._agents = self._lend(walls.agents, "agent")
-        self._commands = self._lend(walls.commands, "command")
+        self._agents = self._mount_host_binary(sandbox_config.agents, "agent")
+        self._commands = self._mount_host_binary(sandbox_config.commands, "command")
 
-    def _lend(self, names: Sequence[str], kind: str) -> list[Lent]:
-        return [*filter(None, (lend(name, f"{self._scratch}/{kind}-{number}") for number, name in enumerate(names)))]
+    def _mount_host_binary(self, names: Sequence[str], kind: str) -> list[HostBinary]:
+        return [
+            *filter(
+                None, (host_binary_for(name, f"{self._scratch}/{kind}-{number}") for number, name in enumerate(names))
+            )
+        ]
 
-    def room(self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise) -> Room:
+    def instance(
+        self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise
+    ) -> SandboxInstance:
         if container is None:
             raise Unavailable("the task names no `image`")
         image = self._image(container, supervise)
@@ -43,7 +49,9 @@ class Docker:
         kept = {name: value for name, value in variables.items() if name == "TZ" or name.lower().endswith("_proxy")}
         kept, proxies = _with_host_proxies(kept, forwarded=self.limits_network)
         certificates = {name: path for name in CERTIFICATES if os.path.exists(path := variables.get(name, ""))}
-        places = {f"{image.home}{path[1:]}" if path.startswith("~/") else path: path for path in self._walls.expose}
+        places = {
+            f"{image.home}{path[1:]}" if path.startswith("~/") else path: path for path in self._sandbox_config.expose
+        }
         shown = {place: real for place, path in places.items() if os.path.exists(real := os.path.expanduser(path))}
         shown |= {f"{HOST}/{name}": path for name, path in certificates.items()}
         mounts = [
@@ -53,11 +61,11 @@ class Docker:
         ]
         kept |= {name: f"{HOST}/{name}" for name in certificates} | dict(container.variables)
         options = [*self._limits(container), *mounts]
-        return DockerRoom(self._scratch, top, image, options, kept, proxies, whole=container.whole)
+        return DockerInstance(self._scratch, top, image, options, kept, proxies, whole=container.whole)
 
     def _image(self, container: Container, supervise: Supervise) -> images.Image:
         key = hashlib.sha256(repr((container.image, container.workdir, container.user)).encode()).hexdigest()[:32]
-        with turn_at(folder := f"{self._scratch}/images/{key}"):
+        with file_lock(folder := f"{self._scratch}/images/{key}"):
             if not (known := Path(f"{folder}.pickle")).exists():
                 images.build(container, f"{self._scratch}/{INPUTS}", supervise)
                 known.write_bytes(

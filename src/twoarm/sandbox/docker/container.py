@@ -16,16 +16,28 @@ from pathlib import Path
 from uuid import uuid4
 
 from twoarm.core.network import Address
-from twoarm.sandbox.base import HOME, IMAGE_USER, INPUTS, SHARED, TMP, WORK, Command, Fate, Launch, Unavailable, as_seen
+from twoarm.sandbox.base import (
+    HOME,
+    IMAGE_USER,
+    INPUTS,
+    SHARED,
+    TMP,
+    WORK,
+    Command,
+    LaunchStatus,
+    SandboxLaunch,
+    Unavailable,
+    as_seen,
+)
 from twoarm.sandbox.docker import engine
 from twoarm.sandbox.docker.images import ON_PATH, Image
 from twoarm.sandbox.network import Proxy, port_forwarder
 
-_PATIENCE_S = 300
+_TIMEOUT_S = 300
 _PARTING_S = 60
 # A shell reaps while it waits for a child, and not while it reads. So a child awaits the empty line before each order.
 _IDLE = b"until (read -r _; :); do :; done 2>/dev/null"
-_PID, _DOOR, _MEETINGS = "/.twoarm/pid", "/.twoarm/door", "/.twoarm/meetings"
+_PID, _FORWARDER, _MEETINGS = "/.twoarm/pid", "/.twoarm/door", "/.twoarm/meetings"
 # Variables travel in one of the client's own, so that no argv and no `docker inspect` shows them.
 _CARRIER = "TWOARM_EXPORTS"
 _WRAPPER = f"""
@@ -54,7 +66,7 @@ class Running:
     def order(self, script: str, failure: str = "the container stopped") -> None:
         """Runs it as root, and waits. This costs a hundredth of a `docker exec`."""
         assert self._client.stdin and self._client.stdout
-        mark, said, deadline = uuid4().hex.encode(), b"", time.monotonic() + _PATIENCE_S
+        mark, said, deadline = uuid4().hex.encode(), b"", time.monotonic() + _TIMEOUT_S
         with suppress(BrokenPipeError):
             self._client.stdin.write(
                 b'\n{\n%s\n} </dev/null 2>&1; echo "%s$?."; %s\n' % (os.fsencode(script), mark, _IDLE)
@@ -82,7 +94,7 @@ class Running:
             pass
 
 
-class DockerRoom:
+class DockerInstance:
     """`host_proxies` are the user's, on this machine's loopback. An open network has them at the same ports."""
 
     def __init__(
@@ -97,7 +109,7 @@ class DockerRoom:
         whole: bool,
     ) -> None:
         self.work, self.home = image.work, image.home
-        self.furniture: str | None = image.furniture
+        self.image_files: str | None = image.image_files
         self.variables: Mapping[str, str] = {"HOME": self.home, "PWD": self.work, "TMPDIR": "/tmp", **variables}
         self._scratch, self._top, self._image, self._options, self._whole = scratch, top, image, options, whole
         self._start_from, self._closed_network, self._entered = image.id, False, False
@@ -110,7 +122,7 @@ class DockerRoom:
         self._folders = shlex.join(self._writable.values())
         self._take_back = f"chown -hR {image.owner} {self._folders}"
 
-    def launch(self, command: Command) -> Launch:
+    def launch(self, command: Command) -> SandboxLaunch:
         if self._running and self._closed_network != bool(command.proxy):
             self.save(uuid4().hex)
         running = self._running = self._running or self._start(closed_network=bool(command.proxy))
@@ -132,7 +144,7 @@ class DockerRoom:
 
     def _open_ports(self, running: Running, proxy: Proxy, failure: str) -> None:
         proxy.receive_at(f"{self._top}/meetings/{(meeting := uuid4().hex)}")
-        running.order(shlex.join(port_forwarder.argv(_DOOR, f"{_MEETINGS}/{meeting}", proxy.ports)), failure)
+        running.order(shlex.join(port_forwarder.argv(_FORWARDER, f"{_MEETINGS}/{meeting}", proxy.ports)), failure)
 
     def _start(self, *, closed_network: bool) -> Running:
         top, self._closed_network, self._entered = self._top, closed_network, False
@@ -146,7 +158,7 @@ class DockerRoom:
         if closed_network:
             options += ["--network", "none"]
         if closed_network or self._host_proxies:
-            options += engine.mount(port_forwarder.folder_in(self._scratch), _DOOR)
+            options += engine.mount(port_forwarder.folder_in(self._scratch), _FORWARDER)
             options += engine.mount(f"{top}/meetings", _MEETINGS)
         running = Running(self._scratch, options, self._start_from)
         self._released.append(running)
@@ -249,7 +261,7 @@ def _exports(variables: Mapping[str, str]) -> dict[str, str]:
 
 class _Launch:
     descriptors: Sequence[int] = ()
-    tethered = True
+    dies_with_parent = True
 
     def __init__(
         self,
@@ -267,13 +279,13 @@ class _Launch:
         with suppress(Unavailable):
             self._running.order(f'read -r pid < {_PID} && kill -INT "-$pid"')
 
-    def end(self, leader: int | None, code: int | None) -> Fate:
+    def end(self, leader: int | None, code: int | None) -> LaunchStatus:
         # Starting a service may be the very task.
         killing = ":" if self._whole and code is not None else _KILL_ALL
         try:
             self._running.order(f"{killing}; {self._after}; :")
         except Unavailable:
-            return Fate.LOST
+            return LaunchStatus.LOST
         if code is not None and code < 0:
-            return Fate.LOST
-        return Fate.RAN if os.path.getsize(self._pid_file) else Fate.NEVER_BEGAN
+            return LaunchStatus.LOST
+        return LaunchStatus.RAN if os.path.getsize(self._pid_file) else LaunchStatus.NEVER_BEGAN

@@ -13,17 +13,17 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from twoarm.sandbox.base import Fate, Unavailable
+from twoarm.sandbox.base import LaunchStatus, Unavailable
 
 # On every container and saved image. Its value names the run's scratch folder, which exists while the run does.
 _LABEL = "twoarm.run"
-_PATIENCE_S = 600
+_TIMEOUT_S = 600
 
 
 def docker(
     *arguments: str,
     failure: str = "the container engine failed",
-    timeout_s: float = _PATIENCE_S,
+    timeout_s: float = _TIMEOUT_S,
     env: Mapping[str, str] | None = None,
 ) -> str:
     try:
@@ -119,10 +119,10 @@ class Client:
     argv: Sequence[str]
     variables: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
     descriptors: Sequence[int] = ()
-    tethered: bool = True
+    dies_with_parent: bool = True
 
     def interrupt(self, leader: int) -> None:
         pass
 
-    def end(self, leader: int | None, code: int | None) -> Fate:
-        return Fate.RAN
+    def end(self, leader: int | None, code: int | None) -> LaunchStatus:
+        return LaunchStatus.RAN

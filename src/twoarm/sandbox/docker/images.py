@@ -45,7 +45,7 @@ echo "$owner"; echo "$uid:$gid"; echo "${{home:-{_FRESH_HOME}}}"
 
 
 @dataclass(frozen=True)
-class Lent:
+class HostBinary:
     """`script` starts it, given its `files` under HOST. `libraries` are for an image that lacks them."""
 
     name: str
@@ -58,7 +58,7 @@ class Lent:
         return os.path.join(ON_PATH, self.name)
 
 
-def lend(name: str, script: str) -> Lent | None:
+def host_binary_for(name: str, script: str) -> HostBinary | None:
     """Writes the `script`. Node.js is not put on the image's PATH, where the task may have another."""
     if sys.platform != "linux" or ("/" in name and not os.path.isabs(name)) or not (found := shutil.which(name)):
         return None
@@ -74,7 +74,7 @@ def lend(name: str, script: str) -> Lent | None:
     os.chmod(script, 0o755)
     files = ("".join(path.partition("/node_modules/")[:2]).rstrip("/") for path in argv)
     loader, needed = libraries(argv[:1])
-    return Lent(name, script, frozenset(files), frozenset(filter(None, [loader, *needed])))
+    return HostBinary(name, script, frozenset(files), frozenset(filter(None, [loader, *needed])))
 
 
 class _Config(msgspec.Struct, rename="pascal"):
@@ -88,7 +88,7 @@ class _Config(msgspec.Struct, rename="pascal"):
 @dataclass(frozen=True)
 class Image:
     """`own_user` is the image's, `user` the task's, and `ids` are the latter's numbers. `owner` is twoarm's own user,
-    as a container sees it. `furniture` holds copies of the working folder and the user's home.
+    as a container sees it. `image_files` holds copies of the working folder and the user's home.
     `mounts` lend it the agent's program.
     """
 
@@ -101,7 +101,7 @@ class Image:
     owner: str
     entrypoint: tuple[str, ...]
     volumes: tuple[str, ...]
-    furniture: str
+    image_files: str
     mounts: tuple[str, ...]
 
 
@@ -113,7 +113,9 @@ def build(container: Container, inputs: str, supervise: Supervise) -> None:
             raise Unavailable("the task's image could not be built", output)
 
 
-def survey(container: Container, scratch: str, furniture: str, agents: Sequence[Lent], others: Sequence[Lent]) -> Image:
+def survey(
+    container: Container, scratch: str, image_files: str, agents: Sequence[HostBinary], others: Sequence[HostBinary]
+) -> Image:
     """An agent's program is this machine's if that runs in the image. Any other is the image's, if it has one."""
     missing = "the engine lacks the task's image. Pull it or load it there"
     told = engine.docker("image", "inspect", "--format", "{{.Id}} {{json .Config}}", container.image, failure=missing)
@@ -123,22 +125,22 @@ def survey(container: Container, scratch: str, furniture: str, agents: Sequence[
     work, user = "/work" if work == "/" else work, container.user or config.user or "0"
     home = next((each[5:] for each in config.env or () if each.startswith("HOME=")), "")
     for folder in (WORK, HOME):
-        os.makedirs(f"{furniture}/{folder}", exist_ok=True)
+        os.makedirs(f"{image_files}/{folder}", exist_ok=True)
 
     def ask(mounts: Iterable[str], script: str) -> list[str]:
         failure = "the task's image cannot be used: it needs /bin/sh, and an engine that sees this machine's TMPDIR"
         argv = engine.run_argv(scratch, "--network", "none", *mounts, image_id, "-c", script)
         return engine.docker(*argv, failure=failure).splitlines()
 
-    lent = [*agents, *others]
+    host_binary = [*agents, *others]
     script = f"work={shlex.quote(work)} user={shlex.quote(user)} home={shlex.quote(home)}{_SURVEY}"
-    libraries = sorted({path for each in lent for path in each.libraries})
+    libraries = sorted({path for each in host_binary for path in each.libraries})
     script += "".join(f"[ -e {path} ] || echo {path}\n" for path in map(shlex.quote, libraries))
     script += "".join(
-        f'command -v {shlex.quote(each.name)} >/dev/null || echo "lacks {n}"\n' for n, each in enumerate(lent)
+        f'command -v {shlex.quote(each.name)} >/dev/null || echo "lacks {n}"\n' for n, each in enumerate(host_binary)
     )
-    owner, ids, home, *answers = ask(engine.mount(furniture, _OUT, writable=True), script)
-    chosen = [each for number, each in enumerate(lent) if f"lacks {number}" in answers]
+    owner, ids, home, *answers = ask(engine.mount(image_files, _OUT, writable=True), script)
+    chosen = [each for number, each in enumerate(host_binary) if f"lacks {number}" in answers]
     if doubled := [each for each in agents if each not in chosen]:
         mounts = [word for n, each in enumerate(doubled) for word in engine.mount(each.script, f"{_TRIED}/{n}")]
         script = "".join(f"{_TRIED}/{n} --version >/dev/null 2>&1 && echo {n}\n" for n in range(len(doubled)))
@@ -154,12 +156,12 @@ def survey(container: Container, scratch: str, furniture: str, agents: Sequence[
         owner,
         tuple(config.entrypoint or ()),
         tuple(config.volumes or ()),
-        furniture,
+        image_files,
         tuple(mounts),
     )
 
 
-def _files(lent: Sequence[Lent], lacking: Sequence[str]) -> list[str]:
-    places = {HOST + path: path for each in lent for path in each.files}
-    places |= {path: os.path.realpath(path) for each in lent for path in each.libraries if path in lacking}
+def _files(host_binary: Sequence[HostBinary], lacking: Sequence[str]) -> list[str]:
+    places = {HOST + path: path for each in host_binary for path in each.files}
+    places |= {path: os.path.realpath(path) for each in host_binary for path in each.libraries if path in lacking}
     return [word for place, path in sorted(places.items()) for word in engine.mount(path, place)]

@@ -24,8 +24,8 @@ PORT = 28128
 # These name the sandbox's own loopback, where tests start their servers.
 _LOOPBACK = ("localhost", "127.0.0.1")
 _HOST = re.compile(r"[a-z0-9_.:-]{1,253}")
-_MOST_HOSTS = 50
-_MOST_HEAD_BYTES = 1 << 16
+_MAX_HOSTS = 50
+_MAX_HEAD_BYTES = 1 << 16
 _HOP_HEADERS = (b"connection:", b"proxy-connection:", b"proxy-authorization:", b"keep-alive:")
 
 
@@ -44,7 +44,7 @@ class Proxy:
         self.ports = [PORT, *self._local]
         self.refused: Counter[str] = Counter()
         self.passed = 0
-        self.has_door = False
+        self.has_forwarder = False
         self._turn = threading.Lock()
         self._open: set[socket.socket] | None = set()
 
@@ -102,7 +102,7 @@ class Proxy:
             for descriptor in socket.recv_fds(door, 1, len(self.ports))[1]:
                 self._in_thread(self._accept, socket.socket(fileno=descriptor))
             # The door waits for this line to close.
-            self.has_door = True
+            self.has_forwarder = True
 
     def _accept(self, listener: socket.socket) -> None:
         local = self._local.get(listener.getsockname()[1])
@@ -133,7 +133,7 @@ class Proxy:
 
     def _refuse(self, client: socket.socket, wanted: Address) -> None:
         with self._turn:
-            if wanted.host in self.refused or len(self.refused) < _MOST_HOSTS:
+            if wanted.host in self.refused or len(self.refused) < _MAX_HOSTS:
                 self.refused[wanted.host] += 1
         client.sendall(_reply("403 Forbidden", f"The network is limited, and {wanted.host} is not allowed."))
 
@@ -192,7 +192,7 @@ def _authorisation(outer: "httpx2.Proxy") -> list[bytes]:
 def _head(client: socket.socket) -> tuple[bytes, bytes]:
     received = b""
     while b"\r\n\r\n" not in received:
-        if len(received) > _MOST_HEAD_BYTES or not (chunk := client.recv(1 << 14)):
+        if len(received) > _MAX_HEAD_BYTES or not (chunk := client.recv(1 << 14)):
             raise ConnectionError
         received += chunk
     head, _, rest = received.partition(b"\r\n\r\n")

@@ -12,7 +12,7 @@ import sys
 import sysconfig
 from collections.abc import Sequence
 
-from twoarm.core.files import turn_at
+from twoarm.core.files import file_lock
 from twoarm.sandbox.installations import libraries
 
 _PROGRAM = """
@@ -34,7 +34,7 @@ _ENCODINGS = ("__init__.py", "aliases.py", "utf_8.py")
 
 def folder_in(scratch: str) -> str:
     """Made when it is first wanted."""
-    with turn_at(folder := f"{scratch}/door"):
+    with file_lock(folder := f"{scratch}/door"):
         if not os.path.isdir(folder):
             _assemble(f"{folder}.new")
             os.rename(f"{folder}.new", folder)

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 from agents import trials
-from environments.studies import Enclosed
+from sandbox.studies import Enclosed
 from support.engine import BASE
 
 REWARDS = "if {}; then echo 1; else echo 0; fi > /logs/verifier/reward.txt\nexit 3\n"

@@ -6,8 +6,8 @@ from contextlib import suppress
 import psutil
 import pytest
 from cluster.machines import command_of
-from environments.servers import OTHER
-from environments.studies import Enclosed
+from sandbox.servers import OTHER
+from sandbox.studies import Enclosed
 from support.engine import BASE
 from support.studies import codes, wait_until
 

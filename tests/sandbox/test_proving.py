@@ -1,7 +1,7 @@
 """`mine` and `references` in a container."""
 
 from authoring.histories import SHELL_TESTS, Repository
-from environments.studies import Enclosed
+from sandbox.studies import Enclosed
 from support.engine import BASE
 from support.studies import codes
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from environments.studies import Enclosed
+from sandbox.studies import Enclosed
 from support import netns
 from support.studies import needs_sandbox
 

@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-# Ctrl-C arrives during the runner's first or second wait for a slot: for it to be ready, or for its answer.
+# Ctrl-C arrives during the runner's first or second wait for a worker: for it to be ready, or for its answer.
 INTERRUPTED_WHILE_WAITING = """
 import sys
 from multiprocessing.connection import Connection
-from twoarm.environments.protocol import Walls
+from twoarm.sandbox.base import SandboxConfig
 from twoarm.job.readiness import sandbox_readiness
-from twoarm.runner.slots import Slots
+from twoarm.job.worker.pool import WorkerPool
 
 receive, waits = Connection.recv, []
 def interrupted(line):
@@ -21,8 +21,8 @@ def interrupted(line):
     return receive(line)
 Connection.recv = interrupted
 try:
-    with Slots(Walls("none", (), ())) as slots:
-        slots.call(sandbox_readiness)
+    with WorkerPool(SandboxConfig("none", (), ())) as pool:
+        pool.call(sandbox_readiness)
 except KeyboardInterrupt:
     sys.exit(130)
 """

@@ -1,8 +1,8 @@
 """`network`: a session reaches its provider and the listed hosts, and nothing else."""
 
 import pytest
-from environments.servers import LISTED, OTHER, PROVIDER
-from environments.studies import Enclosed
+from sandbox.servers import LISTED, OTHER, PROVIDER
+from sandbox.studies import Enclosed
 from support import netns
 from support.engine import INSTALLED
 from support.studies import PRELUDE, codes, needs_sandbox
