@@ -7,7 +7,7 @@ import yaml
 from click.testing import CliRunner
 from support.studies import Study
 
-from twoarm.cli.tables import power as command
+from twoarm.cli.power import power as command
 from twoarm.stats.looks import Boundary
 from twoarm.stats.methods import SignFlip
 from twoarm.stats.models import AcceptanceModel, MeasuredModel

@@ -6,7 +6,7 @@ import yaml
 from click.testing import CliRunner
 from support.studies import Study
 
-from twoarm.cli.tables import power as command
+from twoarm.cli.power import power as command
 
 
 def run(arguments, folder):

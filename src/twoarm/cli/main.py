@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from twoarm.cli import results, setup, tables, trial
+from twoarm.cli import power, results, setup, tables, trial
 from twoarm.cli import results as cite
 from twoarm.cli import results as report
 from twoarm.cli.output import INTERRUPTED, refusal, show
@@ -52,7 +52,7 @@ def main(context: click.Context, folder: Path) -> None:
 
 
 for _command in (
-    *(trial.demo, *setup.COMMANDS, setup.importing, tables.power),
+    *(trial.demo, *setup.COMMANDS, setup.importing, power.power),
     *(trial.check, trial.register, trial.run, trial.skip, trial.amend),
     *(results.summary, *COMMANDS, results.verify, report.report, cite.cite),
     *(tables.export, tables.analyse),
