@@ -34,7 +34,7 @@ def test_the_promised_names_and_arguments_stand():
         "load": "study",
         "plan": "study suite",
         "register": "study suite accept_underpowered jobs",
-        "run": "study suite jobs ceiling_usd max_wait_s cluster pause_at_ceiling",
+        "run": "study suite jobs ceiling_usd max_wait_s cluster pause_at_ceiling finish",
         "summarise": "study suite suite_version",
     }
 

@@ -12,8 +12,8 @@ from job.runners import PYTHON, patch
 from support.studies import Study, both_sandboxes, commit_all, git, needs_sandbox
 
 from twoarm.job.python_project import python_project
-from twoarm.job.spec import Input
 from twoarm.runner.prepared import hidden_places
+from twoarm.study.arms import StudyFile
 from twoarm.study.load import Study as Loaded
 
 MENDED = PYTHON.replace("a - b", "a + b")
@@ -125,8 +125,8 @@ def test_pytest_runs_on_the_workspaces_copy_of_its_own_dependency(tmp_path):
     ],
 )
 def test_the_projects_modules_are_found_in_each_layout(tmp_path, files, roots, modules):
-    write(tmp_path / "fixture", files)
-    project = python_project(str(tmp_path), Input("fixture"), ())
+    write(tmp_path / StudyFile("fixture").stored, files)
+    project = python_project(str(tmp_path), StudyFile("fixture"), ())
     assert (list(project.roots), sorted(project.packages.modules)) == (roots, modules)
 
 

@@ -24,7 +24,7 @@ from twoarm.study.resolved import ResolvedSuite
 from twoarm.trial.events import Launch, Try
 from twoarm.trial.inputs import Inputs
 from twoarm.trial.ledger import Ledger, LocalFiles
-from twoarm.trial.seal import Seal, SealedArm, SealHistory, sealed_arm
+from twoarm.trial.seal import Seal, SealedArm, SealHistory, sealed_arms
 from twoarm.trial.sealed import JOURNAL, SEAL, read_seal, sealed_versions, version_folder
 from twoarm.trial.storage import json_names, read_json, write_json
 from twoarm.trial.unsealed import recorded_jobs
@@ -159,7 +159,7 @@ def _of_commit(location: Location, place: str, suite_id: str, version: int) -> I
 
 
 def history_of(resolved: ResolvedSuite, inputs: Inputs, own: Trace | None = None) -> SealHistory:
-    location, arms = resolved.location, [sealed_arm(arm, inputs) for arm in resolved.arms]
+    location, arms = resolved.location, sealed_arms(resolved, inputs)
     every = [*in_runs(location, own), *in_local_files(location), *in_git(location)]
     unbegun = [each.tried for each in every if each.tried.status == "not_started" and each.tried.found_in == "runs"]
     # What is known to have been sealed again before any launch is no try, though git may hold its seal.

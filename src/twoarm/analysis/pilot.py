@@ -16,9 +16,10 @@ from twoarm.analysis.registered import EarlierVersion, earlier_versions
 from twoarm.analysis.tallies import Surroundings, Tallies, Uptake, surroundings_of, uptake_of
 from twoarm.core.errors import counted
 from twoarm.core.network import Isolation
+from twoarm.study.arms import Arm
 from twoarm.study.load import Study
 from twoarm.study.location import declared_path
-from twoarm.study.resolved import Arm, ResolvedSuite
+from twoarm.study.resolved import ResolvedSuite
 from twoarm.trial.inputs import by_input, configuration_digests, file_digests, freshness_digest
 from twoarm.trial.ledger import Ledger
 from twoarm.trial.order import Block, Contrast, job_id

@@ -37,29 +37,29 @@ def digest(value: Any) -> str:
 
 def load(study: str | PathLike[str] = ".") -> dict[str, Any]:
     """Load and validate everything, as `twoarm check` does."""
-    from twoarm.api import operations
+    from twoarm.runner import checking
 
     with _opened(study) as opened:
-        return _document(operations.check(opened))
+        return _document(checking.check(opened))
 
 
 def plan(study: str | PathLike[str], suite: str) -> dict[str, Any]:
     """Every job in its order, as `twoarm run --dry-run` gives them."""
-    from twoarm.api import operations
+    from twoarm.runner import checking
 
     with _opened(study) as opened:
-        return _document(operations.plan(opened, suite))
+        return _document(checking.plan(opened, suite))
 
 
 def register(
-    study: str | PathLike[str], suite: str, *, accept_underpowered: bool = False, jobs: int = 1
+    study: str | PathLike[str], suite: str, *, accept_underpowered: bool = False, jobs: int | None = None
 ) -> dict[str, Any]:
     """Check and seal a suite, as `twoarm register` does."""
-    from twoarm.api import operations
+    from twoarm.runner import register as registering
     from twoarm.runner.options import Listener
 
     with _opened(study) as opened:
-        return _document(operations.register(opened, suite, accept_underpowered, jobs, Listener()))
+        return _document(registering.register(opened, suite, accept_underpowered, jobs, Listener()))
 
 
 def run(

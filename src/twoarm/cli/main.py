@@ -5,11 +5,8 @@ from pathlib import Path
 
 import click
 
-from twoarm.cli import power, results, setup, tables, trial
-from twoarm.cli import results as cite
-from twoarm.cli import results as report
+from twoarm.cli import power, results, setup, tables, trial, verify
 from twoarm.cli.output import INTERRUPTED, refusal, show
-from twoarm.cli.results import COMMANDS
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.version import __version__
 
@@ -54,7 +51,7 @@ def main(context: click.Context, folder: Path) -> None:
 for _command in (
     *(trial.demo, *setup.COMMANDS, setup.importing, power.power),
     *(trial.check, trial.register, trial.run, trial.skip, trial.amend),
-    *(results.summary, *COMMANDS, results.verify, report.report, cite.cite),
+    *(results.summary, results.explain, results.view, results.show, verify.verify, results.report, results.cite),
     *(tables.export, tables.analyse),
     *(setup.schema, setup.completion),
 ):

@@ -1,4 +1,4 @@
-"""The commands that read a trial: `summary`, `verify`, `report`, `cite`, `explain`, `view` and `show`."""
+"""The commands that read a trial: `summary`, `report`, `cite`, `explain`, `view` and `show`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,22 +46,6 @@ def summary(
         told = [f"the {kind} is {each}" for kind, each in zip(("verdict", "decision"), reached, strict=False)]
         tell(f"--require is not met: {', and '.join(told) or 'there is no verdict'}.")
     return Answer(summary_json(found), lambda: summary_text(found), int(failed))
-
-
-@click.command()
-@suite_argument
-@suite_version_option
-@click.option("--head", metavar="DIGEST", help="A journal head that was published; shows a cut or redone journal.")
-@answers
-@click.pass_obj
-def verify(folder: Path, suite: str, suite_version: int | None, head: str | None) -> Answer:
-    """Audit a suite's seal, journal and records."""
-    from twoarm.api import operations
-    from twoarm.render.commands import audit_text
-    from twoarm.study.load import Study
-
-    audit = operations.verify(Study(folder), suite, suite_version, head)
-    return Answer(audit, lambda: audit_text(audit), int(bool(audit.findings)))
 
 
 @click.command()
@@ -135,9 +119,8 @@ def explain(folder: Path, suite: str, task: str | None, suite_version: int | Non
     """
     from twoarm.analysis.explanation import explanation
     from twoarm.analysis.suites import read_suite, unblinded
-    from twoarm.api.operations import command_line
     from twoarm.render.explanation_text import explanation_text
-    from twoarm.study.load import Study
+    from twoarm.study.load import Study, command_line
 
     study = Study(folder)
     found = explanation(unblinded(read_suite(study, suite, suite_version)), task)

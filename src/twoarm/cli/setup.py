@@ -126,9 +126,8 @@ def harbor(folder: Path, /, paths: tuple[Path, ...]) -> Answer:
     \b
     twoarm import harbor ../terminal-bench
     """
-    from twoarm.api.operations import command_line
     from twoarm.authoring.harbor import import_harbor, imported_text
-    from twoarm.study.load import Study
+    from twoarm.study.load import Study, command_line
 
     imported = import_harbor(study := Study(folder), paths)
     return Answer(imported, lambda: imported_text(imported, command_line(study)), 0 if imported.tasks else 1)

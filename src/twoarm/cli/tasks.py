@@ -25,8 +25,7 @@ jobs_option = click.option(
 
 def answer_in(document: Any, text: Callable[[Any, str], str], folder: Path, exit_code: int = 0) -> Answer:
     """`text` also gets the start of a command for this study, so that the next one can be pasted."""
-    from twoarm.api.operations import command_line
-    from twoarm.study.load import Study
+    from twoarm.study.load import Study, command_line
 
     if halt := getattr(document, "halt", None):
         exit_code = INTERRUPTED if halt.code == "interrupted" else HALTED

@@ -37,19 +37,19 @@ def demo(folder: Path | None) -> Answer:
     The study is copied to DIR (default: twoarm-demo), sealed, run and summarised.
     """
     from twoarm.api import operations
-    from twoarm.api.operations import command_line
     from twoarm.authoring.demo import SUITE, place_demo, use_this_python
     from twoarm.cli.output import Display
     from twoarm.render.commands import seal_text
+    from twoarm.runner import register as registering
     from twoarm.runner.options import Options
-    from twoarm.study.load import Study
+    from twoarm.study.load import Study, command_line
 
     folder, jobs = place_demo(folder), min(os.cpu_count() or 1, 8)
     use_this_python()
     study = Study(folder)
     tell(f"The demo study is in {folder}. {NOMINAL}")
     with Display() as display:
-        display.note(seal_text(operations.register(study, SUITE, False, jobs, display)))
+        display.note(seal_text(registering.register(study, SUITE, False, jobs, display)))
         ran = operations.run(study, SUITE, Options(jobs), display)
     report = command_line(study, "report", SUITE, "--out", "report.html")
     view = command_line(study, "view", SUITE, "--out", "jobs.html")
@@ -61,34 +61,33 @@ def demo(folder: Path | None) -> Answer:
 @click.pass_obj
 def check(folder: Path) -> Answer:
     """Load the whole study, and list every fault in it."""
-    from twoarm.api import operations
     from twoarm.render.commands import check_text
+    from twoarm.runner import checking
     from twoarm.study.load import Study
 
-    checked = operations.check(Study(folder))
+    checked = checking.check(Study(folder))
     return Answer(checked, lambda: check_text(checked))
 
 
 @click.command()
 @suite_argument
 @click.option("--accept-underpowered", is_flag=True, help="Seal a design that is too small; every result says so.")
-@click.option("--jobs", "-j", type=int, default=1, metavar="N", help="Tasks to prove at once. Default: 1.")
+@click.option("--jobs", "-j", type=int, metavar="N", help="Tasks to prove at once. Default: one for each core.")
 @answers
 @click.pass_obj
-def register(folder: Path, suite: str, accept_underpowered: bool, jobs: int) -> Answer:
+def register(folder: Path, suite: str, accept_underpowered: bool, jobs: int | None) -> Answer:
     """Prove a suite's tasks, check its power, and seal its plan. Costs nothing."""
     from twoarm.job.worker import ForkServer
 
     with ForkServer() as fork_server:
-        from twoarm.api import operations
-        from twoarm.api.operations import command_line
         from twoarm.cli.output import Display
         from twoarm.render.commands import seal_text
-        from twoarm.study.load import Study
+        from twoarm.runner import register as registering
+        from twoarm.study.load import Study, command_line
 
         study = Study(folder)
         with Display() as display:
-            sealed = operations.register(study, suite, accept_underpowered, jobs, display, fork_server)
+            sealed = registering.register(study, suite, accept_underpowered, jobs, display, fork_server)
     for warning in sealed.warnings:
         tell(f"Warning: {warning}")
     closing = f"Commit the study now, so that the plan is on record. Next: {command_line(study, 'run', suite)}"
@@ -126,10 +125,9 @@ def run(
 
     with ForkServer() as fork_server:
         from twoarm.api import operations
-        from twoarm.api.operations import command_line
         from twoarm.cli.output import Display
         from twoarm.runner.options import Options
-        from twoarm.study.load import Study
+        from twoarm.study.load import Study, command_line
 
         study = Study(folder)
         options = Options(jobs, ceiling, max_wait, cluster, pause_at_ceiling, finish)
@@ -141,11 +139,11 @@ def run(
 
 
 def _dry_run(folder: Path, suite: str) -> Answer:
-    from twoarm.api import operations
     from twoarm.render.commands import order_text
+    from twoarm.runner import checking
     from twoarm.study.load import Study
 
-    planned = operations.plan(Study(folder), suite)
+    planned = checking.plan(Study(folder), suite)
     return Answer(planned, lambda: order_text(planned))
 
 
@@ -184,7 +182,8 @@ def amend(folder: Path, suite: str, ceiling: float | None, withdraw: str | None,
 
 
 def _changed(study: "Study", suite: str, summary: "Summary", progress: "Progress") -> Answer:
-    from twoarm.api.operations import RunResult, command_line
+    from twoarm.api.operations import RunResult
+    from twoarm.study.load import command_line
     from twoarm.trial.cost_projection import paused_words
 
     resume = command_line(study, "run", suite, *["--pause-at-ceiling"] * progress.pausing)

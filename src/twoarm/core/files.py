@@ -115,7 +115,10 @@ def ends_of(path: Path, most_bytes: int = 1 << 20) -> str:
 
 @contextmanager
 def file_lock(path: str) -> Iterator[None]:
-    """Waits while another process has its turn. One that dies gives it up."""
+    """Hold a lock between processes, which the kernel frees if its holder dies.
+
+    filelock would do, but each worker would then spend longer importing it than a whole job's overhead.
+    """
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(f"{path}.lock", "wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

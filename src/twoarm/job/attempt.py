@@ -11,14 +11,13 @@ from twoarm.core import trees
 from twoarm.core.clock import now
 from twoarm.core.version import JOB_RULES
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.job import sessions as behaviour
 from twoarm.job.changes import changes_since, file_diffs
 from twoarm.job.context import WorkerContext
 from twoarm.job.gates.grading import GateResult, run_gates
-from twoarm.job.gates.verify import counts_of
+from twoarm.job.gates.verify import test_counts
 from twoarm.job.judge import ask, keep_diff, telling_paths
 from twoarm.job.proof import apply_reference
-from twoarm.job.sessions import run_session, secrets_of
+from twoarm.job.sessions import count, counts_of, declares_done, run_session, secrets_of
 from twoarm.job.spec import JobSpec, Rules, Void
 from twoarm.job.spending import Spending
 from twoarm.job.variables import Secrets
@@ -32,28 +31,30 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _MIN_FREE_BYTES = 1 << 20
 
 
-def require_working_task(site: WorkerContext, job: JobSpec, gates: Mapping[str, GateResult], secrets: Secrets) -> None:
+def require_working_task(
+    worker: WorkerContext, job: JobSpec, gates: Mapping[str, GateResult], secrets: Secrets
+) -> None:
     """Raises Void if the job's failure says nothing of its agent. That names neither the job nor its arm."""
     failed = {name: gate for name, gate in gates.items() if not gate.passed and gate.exit_code is not None}
     if failed and job.task.references:
         try:
-            return _require_passing_reference(site, job, set(failed), secrets)
+            return _require_passing_reference(worker, job, set(failed), secrets)
         except Void as void:
             # A treatment may rightly edit a file that the reference patches.
             if void.cause != "does_not_apply":
                 raise
     if unstarted := {name for name, gate in failed.items() if gate.exit_code in _CANNOT_START}:
-        for name, gate in _failures(site, job, _only(job.rules, unstarted), secrets, solved=False).items():
+        for name, gate in _failures(worker, job, _only(job.rules, unstarted), secrets, solved=False).items():
             if gate.exit_code in _CANNOT_START:
                 message = f"the gate {name} cannot start, even before anything is changed (exit {gate.exit_code})"
                 raise Void(TASK_BROKEN, message, gate.output)
     return None
 
 
-def _require_passing_reference(site: WorkerContext, job: JobSpec, names: set[str], secrets: Secrets) -> None:
+def _require_passing_reference(worker: WorkerContext, job: JobSpec, names: set[str], secrets: Secrets) -> None:
     # The second grading has every gate, since one may need what another has built.
     for rules in (_only(job.rules, names), job.rules):
-        failures = _failures(site, job, rules, secrets, solved=True)
+        failures = _failures(worker, job, rules, secrets, solved=True)
         if not (names := names & failures.keys()):
             return
     gate = failures[name := min(names)]
@@ -66,10 +67,10 @@ def _only(rules: Rules, names: set[str]) -> Rules:
 
 
 def _failures(
-    site: WorkerContext, job: JobSpec, rules: Rules, secrets: Secrets, *, solved: bool
+    worker: WorkerContext, job: JobSpec, rules: Rules, secrets: Secrets, *, solved: bool
 ) -> dict[str, GateResult]:
     """The gates that fail in a fresh workspace of the job's arm. All do, if it can no longer be built."""
-    with Workspace(site, job.task, secrets) as workspace:
+    with Workspace(worker, job.task, secrets) as workspace:
         try:
             start = workspace.build(job.arm.treatment)
         except Void as void:
@@ -94,23 +95,23 @@ class Attempt:
     dearest_session: int = 0
 
 
-def attempt(site: WorkerContext, job: JobSpec, logs: str) -> Attempt:
+def attempt(worker: WorkerContext, job: JobSpec, logs: str) -> Attempt:
     """Whatever goes wrong, the spend is returned."""
-    spending, secrets = Spending(logs, job.rules.cap_microusd), secrets_of(site, job.arm, job.rules)
+    spending, secrets = Spending(logs, job.rules.cap_microusd), secrets_of(worker, job.arm, job.rules)
     results, void = None, None
     try:
         trees.remove(logs)
         os.makedirs(logs)
         gates: Mapping[str, GateResult] = {}
-        with Workspace(site, job.task, secrets, logs) as workspace:
+        with Workspace(worker, job.task, secrets, logs) as workspace:
             try:
                 if job.question:
                     results = ask(workspace, job, job.question, spending)
                 else:
                     results, gates = _play(workspace, job, spending, logs)
             finally:
-                _require_space(site)
-        require_working_task(site, job, gates, secrets)
+                _require_space(worker)
+        require_working_task(worker, job, gates, secrets)
     except Void as failure:
         void = failure
     except OSError as error:
@@ -123,8 +124,8 @@ def attempt(site: WorkerContext, job: JobSpec, logs: str) -> Attempt:
     return Attempt(started, *cost, void, None if void else results, spending.unbounded, spending.dearest_session)
 
 
-def _require_space(site: WorkerContext) -> None:
-    if shutil.disk_usage(site.scratch).free < _MIN_FREE_BYTES:
+def _require_space(worker: WorkerContext) -> None:
+    if shutil.disk_usage(worker.scratch).free < _MIN_FREE_BYTES:
         raise Void("disk_full", "the disk that holds the workspaces is full; TMPDIR moves them")
 
 
@@ -133,13 +134,13 @@ def _play(
 ) -> tuple[JobResults, Mapping[str, GateResult]]:
     # This can fail, so it comes before anything is spent.
     arms = job.rules.kept_from_judges
-    is_telling = telling_paths(workspace.site, job.task, arms) if arms else None
+    is_telling = telling_paths(workspace.worker, job.task, arms) if arms else None
     started_at, start = now(), workspace.build(job.arm.treatment)
-    _require_space(workspace.site)
+    _require_space(workspace.worker)
     sessions = []
     for index in range(1, len(job.task.prompts) + 1):
         sessions.append(run_session(workspace, job, index, spending))
-        _require_space(workspace.site)
+        _require_space(workspace.worker)
     workspace.mend_folders()
     changes, mask = changes_since(start), workspace.secrets.mask_text
     diffs = list(file_diffs(start, changes))
@@ -154,7 +155,7 @@ def _play(
     judgement = run_gates(workspace, start, job.rules, unfinished)
     version = next((session.version for session in sessions if session.version), None)
     completed = all(gate.passed for gate in judgement.gates.values())
-    declared_done = all(map(behaviour.declares_done, sessions[-1].last_words))
+    declared_done = all(map(declares_done, sessions[-1].last_words))
     told = all(session.steps is not None for session in sessions)
     steps = [step for session in sessions for step in session.steps or ()] if told else None
     turns = None if any(each.turns is None for each in entries) else sum(each.turns or 0 for each in entries)
@@ -162,7 +163,7 @@ def _play(
         harness=ProgramRecord(job.arm.harness, version, len(HARNESSES[job.arm.harness].revisions)),
         model_requested=job.arm.model,
         models_reported=tuple(sorted({used.model or "" for entry in entries for used in entry.models or ()})),
-        sandbox=workspace.site.sandbox.name,
+        sandbox=workspace.worker.sandbox.name,
         job_rules=JOB_RULES,
         started_at=started_at,
         finished_at=now(),
@@ -173,12 +174,12 @@ def _play(
             changed_files=tuple(mask(name)[:300] for name in changes.listed),
             changed_files_left_out=changes.left_out,
             exit_code_only=not all(each.expected for each in judgement.hidden),
-            values=judgement.values | {each.id: behaviour.count(each, steps) for each in job.rules.step_counts},
+            values=judgement.values | {each.id: count(each, steps) for each in job.rules.step_counts},
             false_done=not completed and declared_done if job.rules.asks_status else None,
             judged_diff_sha256=judged_diff,
         ),
-        tests=counts_of(judgement.hidden, mask),
-        counts=behaviour.counts_of(steps, turns, sum(file.lines_changed for file in diffs)),
+        tests=test_counts(judgement.hidden, mask),
+        counts=counts_of(steps, turns, sum(file.lines_changed for file in diffs)),
         blocked_hosts=workspace.blocked_hosts,
         prepare_ms=workspace.prepare_ms,
         reward_missing=judgement.reward_missing,

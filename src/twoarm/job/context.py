@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 from twoarm.core import trees
 from twoarm.job.python_project import PythonProject, python_project
-from twoarm.job.spec import Input, TaskSpec, Void
+from twoarm.job.spec import TaskSpec, Void
 from twoarm.job.supervisor import Exit, Launcher, NotStarted, Sink, Supervised, Supervisor, Transcript
 from twoarm.job.variables import Secrets, UsersHome
 from twoarm.sandbox.base import (
@@ -30,6 +30,7 @@ from twoarm.sandbox.base import (
     Unavailable,
 )
 from twoarm.sandbox.network import Proxy
+from twoarm.study.arms import StudyFile
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ class WorkerContext:
     def users_home(self) -> UsersHome:
         return UsersHome(self.sandbox_config.expose, self.environment["PATH"])
 
-    def path(self, item: str | Input) -> str:
-        return f"{self.inputs}/{item.path}" if isinstance(item, Input) else item
+    def path(self, item: str | StudyFile) -> str:
+        return f"{self.inputs}/{item.stored}" if isinstance(item, StudyFile) else item
 
 
 class Ran(NamedTuple):
@@ -84,15 +85,15 @@ class JobContext:
 
     def __init__(
         self,
-        site: WorkerContext,
+        worker: WorkerContext,
         task: TaskSpec,
         secrets: Secrets | None = None,
         logs: str | None = None,
         hosts: Sequence[str] | None = None,
     ) -> None:
-        self.site, self.task, self.secrets, self._logs, self._hosts = site, task, secrets or Secrets(), logs, hosts
-        site.sweep()
-        self.top = tempfile.mkdtemp(prefix="", dir=site.scratch)
+        self.worker, self.task, self.secrets, self._logs, self._hosts = worker, task, secrets or Secrets(), logs, hosts
+        worker.sweep()
+        self.top = tempfile.mkdtemp(prefix="", dir=worker.scratch)
         self.folder, self.home, self.tmp = (f"{self.top}/{name}" for name in (WORK, HOME, TMP))
         self._exchanges: list[str] = []
         self._proxies: list[Proxy] = []
@@ -102,22 +103,22 @@ class JobContext:
 
     def __exit__(self, *_: object) -> None:
         self._close_proxy()
-        if "room" in vars(self):
+        if "instance" in vars(self):
             self.instance.close()
-        self.site.used_folders.append(self.top)
+        self.worker.used_folders.append(self.top)
 
     @cached_property
     def instance(self) -> SandboxInstance:
         try:
-            return self.site.sandbox.instance(
-                self.top, self.site.environment, self.task.fixture.container, self._supervise
+            return self.worker.sandbox.instance(
+                self.top, self.worker.environment, self.task.fixture.container, self._supervise
             )
         except Unavailable as fault:
             raise Void("image_failed", str(fault), fault.output) from None
 
     def _supervise(self, launch: SandboxLaunch, timeout_s: float) -> str | None:
         with self.transcript("image.log") as output:
-            ended = self.site.supervisor.run(Supervised((), "/", {}, timeout_s, lambda *_: launch, output.write))
+            ended = self.worker.supervisor.run(Supervised((), "/", {}, timeout_s, lambda *_: launch, output.write))
         ended.raise_if_void()
         return None if ended.ok else output.ending()
 
@@ -138,7 +139,7 @@ class JobContext:
     def environment(self) -> dict[str, str]:
         variables = dict(self.instance.variables)
         if self.has_users_home:
-            variables["PATH"] = self.site.users_home.path_with(self.instance.home, variables["PATH"])
+            variables["PATH"] = self.worker.users_home.path_with(self.instance.home, variables["PATH"])
         return variables
 
     @property
@@ -157,7 +158,7 @@ class JobContext:
         last = self._proxies[-1:]
         return [self.secrets.mask_text(host) for proxy in last if not proxy.passed for host in sorted(proxy.refused)]
 
-    def sandbox_config(
+    def launcher(
         self,
         writable: Iterable[str] = (),
         readable: Iterable[str] = (),
@@ -185,8 +186,8 @@ class JobContext:
         fixture = self.task.fixture
         if self.task.harbor or not fixture.source:
             return None
-        patches = (self.site.path(each) for each in (fixture.patch, *self.task.references) if each)
-        return python_project(self.site.inputs, fixture.source, tuple(patches))
+        patches = (self.worker.path(each) for each in (fixture.patch, *self.task.references) if each)
+        return python_project(self.worker.inputs, fixture.source, tuple(patches))
 
     def _importing_workspace(self, command: Command) -> Command:
         """The hook is written afresh for each command, since an earlier one may have been able to change it."""
@@ -207,7 +208,7 @@ class JobContext:
             proxy.close()
 
     def own_folder(self) -> str:
-        """A fresh folder outside the workspace, for `sandbox_config`. Commands see it at the same path."""
+        """A fresh folder outside the workspace, for `launcher`. Commands see it at the same path."""
         trees.ensure_folder(f"{self.top}/{SHARED}")
         return tempfile.mkdtemp(prefix="", dir=f"{self.top}/{SHARED}")
 
@@ -233,19 +234,19 @@ class JobContext:
         *,
         apart: bool = False,
         hear: Sink | None = None,
-        sandbox_config: Launcher | None = None,
+        launcher: Launcher | None = None,
         timeout_s: float | None = None,
     ) -> Ran:
         """With `apart`, the result's output is standard output alone. `hear` gets all of that output."""
         argv, variables = ("/bin/sh", "-c", command), self.environment | dict(env)
-        return self.run(argv, log, variables, sandbox_config, apart=apart, hear=hear, timeout_s=timeout_s)
+        return self.run(argv, log, variables, launcher, apart=apart, hear=hear, timeout_s=timeout_s)
 
     def run(
         self,
         argv: Sequence[str],
         log: str,
         env: dict[str, str],
-        sandbox_config: Launcher | None = None,
+        launcher: Launcher | None = None,
         *,
         apart: bool = False,
         hear: Sink | None = None,
@@ -259,11 +260,11 @@ class JobContext:
         self.mend_folders()
         try:
             with self.transcript(f"{log}.log") as output, self.transcript(f"{log}.err.log") as error:
-                sandbox_config, sink = sandbox_config or self.sandbox_config(), error.write if apart else None
+                launcher, sink = launcher or self.launcher(), error.write if apart else None
                 program = Supervised(
-                    argv, self.folder, env, timeout_s or self.task.timeout_s, sandbox_config, on_output, sink
+                    argv, self.folder, env, timeout_s or self.task.timeout_s, launcher, on_output, sink
                 )
-                ended = self.site.supervisor.run(program)
+                ended = self.worker.supervisor.run(program)
         except NotStarted as failure:
             raise Void("not_started", f"a command could not be started: {failure}", output.ending()) from None
         ended.raise_if_void()

@@ -11,8 +11,9 @@ from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.changes import Snapshot
 from twoarm.job.context import WorkerContext
 from twoarm.job.sessions import agent_of
-from twoarm.job.spec import ArmSpec, TaskSpec, Treatment, Void
+from twoarm.job.spec import TaskSpec, Void
 from twoarm.job.workspace import Workspace
+from twoarm.study.arms import Arm, Treatment
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,18 @@ class ArmDifference:
     failure: Void | None = None
     ineffective: tuple[str, ...] = ()
 
+    @property
+    def ok(self) -> bool:
+        return self.failure is None
 
-def arm_difference(site: WorkerContext, task: TaskSpec, arms: tuple[ArmSpec, ArmSpec]) -> ArmDifference:
+
+def arm_difference(worker: WorkerContext, task: TaskSpec, arms: tuple[Arm, Arm]) -> ArmDifference:
     """Only paths that an arm itself touches are compared: `prepare` may write the time, which is no treatment."""
     treatments = [arm.treatment for arm in arms]
     setups_differ = len({(each.setup, each.env if each.setup else ()) for each in treatments}) > 1
     touched: set[str] = set()
     unread: list[str] = []
-    with Workspace(site, task) as first, Workspace(site, task) as second:
+    with Workspace(worker, task) as first, Workspace(worker, task) as second:
         for workspace, arm in zip((first, second), arms, strict=True):
             try:
                 laid = workspace.lay_out(arm.treatment)
@@ -54,16 +59,17 @@ def arm_difference(site: WorkerContext, task: TaskSpec, arms: tuple[ArmSpec, Arm
         unread += [
             f"In the arm {arm.id}, {why}"
             for workspace, arm in zip((first, second), arms, strict=True)
-            for why in HARNESSES[arm.harness].unread(agent_of(site, arm), Path(workspace.folder), in_workspace)
+            for why in HARNESSES[arm.harness].unread(agent_of(worker, arm), Path(workspace.folder), in_workspace)
         ]
-        told = [
-            HARNESSES[arm.harness].taken_in(agent_of(site, arm), Path(workspace.folder), in_workspace)
+        instructions = [
+            HARNESSES[arm.harness].taken_in(agent_of(worker, arm), Path(workspace.folder), in_workspace)
             for workspace, arm in zip((first, second), arms, strict=True)
         ]
     # In a container, `setup` can change what no folder shows.
     if setups_differ and task.fixture.container:
         return ArmDifference(True, tuple(unread))
-    if not unread and len(in_workspace) == len(differing) and told[0] is not None and told[0] == told[1]:
+    instructs_alike = instructions[0] is not None and instructions[0] == instructions[1]
+    if not unread and len(in_workspace) == len(differing) and instructs_alike:
         return ArmDifference(ineffective=tuple(in_workspace))
     return ArmDifference(bool(differing), tuple(unread))
 

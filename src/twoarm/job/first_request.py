@@ -18,10 +18,11 @@ from twoarm.harnesses.registry import BUILT_IN, HARNESSES
 from twoarm.harnesses.request_diff import FirstRequest, absent_files, difference, first_request, printable
 from twoarm.job.context import WorkerContext
 from twoarm.job.sessions import agent_of, study_files
-from twoarm.job.spec import ArmSpec, TaskSpec, Void
+from twoarm.job.spec import TaskSpec, Void
 from twoarm.job.supervisor import NotStarted, Supervised, Transcript
 from twoarm.job.variables import Secrets
 from twoarm.job.workspace import Workspace
+from twoarm.study.arms import Arm
 
 PROMPT = "Say that you are ready."
 TIMEOUT_S = 120
@@ -40,16 +41,16 @@ class _Skipped(Exception):
     """Why."""
 
 
-def first_requests(site: WorkerContext, task: TaskSpec, arms: Sequence[ArmSpec]) -> FirstRequests:
+def first_requests(worker: WorkerContext, task: TaskSpec, arms: Sequence[Arm]) -> FirstRequests:
     """The control comes first."""
-    laid = {name for arm in arms if arm.treatment.files for name, _ in trees.walk(site.path(arm.treatment.files))}
+    laid = {name for arm in arms if arm.treatment.files for name, _ in trees.walk(worker.path(arm.treatment.files))}
     found = FirstRequests()
     try:
         harnesses = [_harness(arm) for arm in arms]
-        if not site.sandbox.limits_network:
+        if not worker.sandbox.limits_network:
             raise _Skipped("only a sandbox can close the network")
         requests = [
-            _first_request(site, task, *each, sorted(laid), found) for each in zip(arms, harnesses, strict=True)
+            _first_request(worker, task, *each, sorted(laid), found) for each in zip(arms, harnesses, strict=True)
         ]
     except _Skipped as why:
         return replace(found, notes=[f"The comparison of the arms' first requests to the model was skipped: {why}."])
@@ -71,21 +72,21 @@ def first_requests(site: WorkerContext, task: TaskSpec, arms: Sequence[ArmSpec])
     return replace(found, warnings=list(dict.fromkeys(found.warnings)))
 
 
-def _harness(arm: ArmSpec) -> AgentProgram:
+def _harness(arm: Arm) -> AgentProgram:
     if arm.harness in BUILT_IN and isinstance(harness := HARNESSES[arm.harness], AgentProgram):
         return harness
     raise _Skipped(f"twoarm cannot point a `{arm.harness}` agent at a stub")
 
 
 def _first_request(
-    site: WorkerContext, task: TaskSpec, arm: ArmSpec, harness: AgentProgram, laid: Sequence[str], found: FirstRequests
+    worker: WorkerContext, task: TaskSpec, arm: Arm, harness: AgentProgram, laid: Sequence[str], found: FirstRequests
 ) -> FirstRequest:
-    with _stub() as stub, Workspace(site, task, hosts=(stub.address,)) as workspace:
+    with _stub() as stub, Workspace(worker, task, hosts=(stub.address,)) as workspace:
         place, folder = Path(workspace.folder), Path(workspace.own_folder())
         try:
             workspace.build(arm.treatment)
             workspace.mend_folders()
-            reading = harness.reading(agent_of(site, arm), place, laid)
+            reading = harness.reading(agent_of(worker, arm), place, laid)
             files = {name: (kind, text_of(place / name)) for name in laid if (kind := reading.kind(name))}
             ending = _start(workspace, arm, harness, f"http://{stub.address}", folder)
         except NotStarted:
@@ -100,9 +101,9 @@ def _first_request(
         return first_request(stub.bodies[0], (os.fspath(folder), workspace.top), files)
 
 
-def _start(workspace: Workspace, arm: ArmSpec, harness: AgentProgram, url: str, folder: Path) -> str:
+def _start(workspace: Workspace, arm: Arm, harness: AgentProgram, url: str, folder: Path) -> str:
     """Returns how the program ended. It gets none of the user's credentials, nor those in `pass_env`."""
-    agent = agent_of(workspace.site, arm)
+    agent = agent_of(workspace.worker, arm)
     if (aim := harness.aimed_at(url, agent, folder)) is None:
         raise _Skipped(f"twoarm cannot point the provider of {arm.model} at a stub")
     args, variables = aim
@@ -126,12 +127,12 @@ def _start(workspace: Workspace, arm: ArmSpec, harness: AgentProgram, url: str, 
             folder=workspace.folder,
             environment={**session.environment, **conversation.environment},
             timeout_s=TIMEOUT_S,
-            sandbox_config=workspace.sandbox_config([os.fspath(folder)], study_files(workspace.site, arm)),
+            launcher=workspace.launcher([os.fspath(folder)], study_files(workspace.worker, arm)),
             output=lambda _: None,
             error=errors.write,
             stdin=os.fspath(folder / "prompt"),
         )
-        ended = workspace.site.supervisor.run(program)
+        ended = workspace.worker.supervisor.run(program)
     return ": ".join(filter(None, (str(ended), printable(errors.ending(1), 200))))
 
 

@@ -14,9 +14,10 @@ from twoarm.job.context import WorkerContext
 from twoarm.job.contrast import set_up_watched
 from twoarm.job.gates.grading import last_number
 from twoarm.job.sessions import run_session, text_at
-from twoarm.job.spec import JobSpec, JudgeQuestion, TaskSpec, Treatment, Void
+from twoarm.job.spec import JobSpec, JudgeQuestion, TaskSpec, Void
 from twoarm.job.spending import Spending
 from twoarm.job.workspace import Workspace, path_of
+from twoarm.study.arms import Treatment
 from twoarm.trial.records import JobOutcome, JobResults
 
 JUDGED_DIFF = "judged.diff"
@@ -45,20 +46,20 @@ You need no tools, and have no files. End your answer with a line that holds the
 """
 
 
-def telling_paths(site: WorkerContext, task: TaskSpec, treatments: Sequence[Treatment]) -> trees.Matcher:
+def telling_paths(worker: WorkerContext, task: TaskSpec, treatments: Sequence[Treatment]) -> trees.Matcher:
     """Those that any arm lays or removes. A change to one would tell the judge which arm made it."""
     removed = trees.matcher(tuple(glob for each in treatments for glob in each.remove))
-    laid = {name for each in treatments if each.files for name, _ in trees.walk(site.path(each.files))}
-    laid.update(name for each in treatments if each.setup for name in _changed_by_setup(site, task, each))
+    laid = {name for each in treatments if each.files for name, _ in trees.walk(worker.path(each.files))}
+    laid.update(name for each in treatments if each.setup for name in _changed_by_setup(worker, task, each))
     return lambda name: name in laid or removed(name)
 
 
-def _changed_by_setup(site: WorkerContext, task: TaskSpec, treatment: Treatment) -> list[str]:
+def _changed_by_setup(worker: WorkerContext, task: TaskSpec, treatment: Treatment) -> list[str]:
     """Only running it tells, so that is done once for all of a run's jobs on this machine."""
-    noted = Path(f"{path_of(site.scratch, task.fixture, treatment)}.set-up")
+    noted = Path(f"{path_of(worker.scratch, task.fixture, treatment)}.set-up")
     with file_lock(str(noted)):
         if not noted.exists():
-            with Workspace(site, task) as workspace:
+            with Workspace(worker, task) as workspace:
                 workspace.lay_out(treatment)
                 changed = set_up_watched(workspace, treatment)
             names = (name.removeprefix("work/") for name in changed if name.startswith("work/"))
@@ -80,7 +81,7 @@ def keep_diff(
 
 def ask(workspace: Workspace, job: JobSpec, question: JudgeQuestion, spending: Spending) -> JobResults:
     """The workspace is never built, and so is empty."""
-    asked = replace(job, task=replace(job.task, prompts=(_prompt(workspace.site, job, question),)))
+    asked = replace(job, task=replace(job.task, prompts=(_prompt(workspace.worker, job, question),)))
     session = run_session(workspace, asked, 1, spending)
     if session.killed and session.entry.ended != "cap":
         raise Void("agent_void", "it was killed before it had finished")
@@ -90,10 +91,10 @@ def ask(workspace: Workspace, job: JobSpec, question: JudgeQuestion, spending: S
     return JobResults(sessions=(session.entry,), outcome=JobOutcome(True, values={job.arm.id: value}))
 
 
-def _prompt(site: WorkerContext, job: JobSpec, question: JudgeQuestion) -> str:
+def _prompt(worker: WorkerContext, job: JobSpec, question: JudgeQuestion) -> str:
     return _PROMPT.format(
-        rubric=text_at(site, question.rubric),
-        task="\n\n".join(text_at(site, prompt) for prompt in job.task.prompts),
+        rubric=text_at(worker, question.rubric),
+        task="\n\n".join(text_at(worker, prompt) for prompt in job.task.prompts),
         # No diff can hold its own digest, and so none can close its marks.
         mark=hashlib.sha256(question.diff).hexdigest()[:24],
         diff=question.diff.decode(errors="replace"),

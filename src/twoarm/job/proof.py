@@ -12,8 +12,9 @@ from twoarm.job.gates.cases import Shown
 from twoarm.job.gates.grading import HIDDEN_TESTS, GateResult, Judgement, hidden_gate, run_gates
 from twoarm.job.gates.verify import Graded
 from twoarm.job.repository import changed_by
-from twoarm.job.spec import Check, Part, Rules, TaskSpec, Treatment, Void
+from twoarm.job.spec import Check, Part, Rules, TaskSpec, Void
 from twoarm.job.workspace import Workspace
+from twoarm.study.arms import Treatment
 from twoarm.study.test_lists import Expectations, ListedTests
 
 _HIDDEN = Check(HIDDEN_TESTS)
@@ -49,7 +50,7 @@ NO_REFERENCE = Proof("no_reference", "it has no reference, so nothing shows that
 
 
 def prove(
-    site: WorkerContext,
+    worker: WorkerContext,
     task: TaskSpec,
     treatment: Treatment,
     rules: Rules,
@@ -65,7 +66,7 @@ def prove(
         return NO_REFERENCE
     if record and len(task.parts) == 1:
         task = replace(task, parts=(replace(task.parts[0], expected=None),))
-    runs = ProofRuns(site, task, treatment, rules, note)
+    runs = ProofRuns(worker, task, treatment, rules, note)
     try:
         runs.at_start(1)
         # The bug itself may be a hang. If the reference hangs too, waiting twice more would tell nothing.
@@ -84,9 +85,9 @@ def prove(
     return replace(proof, listed=listed) if proof.ok else proof
 
 
-def learn_tests(site: WorkerContext, task: TaskSpec, treatment: Treatment) -> Proof:
+def learn_tests(worker: WorkerContext, task: TaskSpec, treatment: Treatment) -> Proof:
     """The part of a proof that a pilot needs: what the reference's run shows."""
-    runs = ProofRuns(site, task, treatment, Rules(()), None)
+    runs = ProofRuns(worker, task, treatment, Rules(()), None)
     try:
         runs.with_reference(1)
         if any(each.run.shown.count for each in runs.solved[0].hidden):
@@ -106,7 +107,7 @@ def apply_reference(workspace: Workspace) -> None:
         grading.solve(workspace, workspace.task.harbor)
         return
     for part in workspace.task.parts:
-        if not (applied := repository.apply_patch(workspace.folder, workspace.site.path(part.reference or ""))).ok:
+        if not (applied := repository.apply_patch(workspace.folder, workspace.worker.path(part.reference or ""))).ok:
             whose = f" of {part.id}" if part.id else ""
             raise Void("does_not_apply", f"the reference{whose} does not apply", applied.error)
 
@@ -115,9 +116,9 @@ class ProofRuns:
     """Every run has a workspace of its own, as a job would."""
 
     def __init__(
-        self, site: WorkerContext, task: TaskSpec, treatment: Treatment, rules: Rules, note: str | None
+        self, worker: WorkerContext, task: TaskSpec, treatment: Treatment, rules: Rules, note: str | None
     ) -> None:
-        self._site, self.task, self._treatment, self._note = site, task, treatment, note
+        self._worker, self.task, self._treatment, self._note = worker, task, treatment, note
         self._rules = replace(rules, gates=(*(gate for gate in rules.gates if gate != _HIDDEN), _HIDDEN))
         self.starts: list[Judgement] = []
         self.solved: list[Judgement] = []
@@ -134,7 +135,7 @@ class ProofRuns:
         return self.hidden(self.solved)
 
     def _run(self, rules: Rules, *, solve: bool) -> Judgement:
-        with Workspace(self._site, self.task) as workspace:
+        with Workspace(self._worker, self.task) as workspace:
             self._say("prepare")
             start = workspace.build(self._treatment)
             if solve:
@@ -172,8 +173,8 @@ class ProofRuns:
         return listed
 
     def _own_tests(self, part: Part, starts: Sequence[Shown]) -> verify.IsOwn:
-        patches = [self._site.path(each) for each in self.task.references]
-        hidden = self._site.path(part.acceptance)
+        patches = [self._worker.path(each) for each in self.task.references]
+        hidden = self._worker.path(part.acceptance)
         return verify.own_tests(patches, changed_by(patches), hidden, part.acceptance_into, starts)
 
     def conclusion(self) -> Proof:
@@ -205,16 +206,18 @@ class ProofRuns:
         )
 
 
-def prove_beside(site: WorkerContext, task: TaskSpec, control: Treatment, treatment: Treatment, rules: Rules) -> Proof:
+def prove_beside(
+    worker: WorkerContext, task: TaskSpec, control: Treatment, treatment: Treatment, rules: Rules
+) -> Proof:
     """Its `expected` lacks the learnt tests that do not run in the treatment."""
-    runs = ProofRuns(site, task, treatment, rules, None)
+    runs = ProofRuns(worker, task, treatment, rules, None)
     try:
         try:
             runs.with_reference(1)
         except Void as void:
             if void.cause != "does_not_apply":
                 raise
-            return _by_their_starts(ProofRuns(site, task, control, rules, None), runs, failure_of(void))
+            return _by_their_starts(ProofRuns(worker, task, control, rules, None), runs, failure_of(void))
         absent = [set(each.unrun) if each.run.exit.ok else set() for each in runs.solved[0].hidden]
         return _narrow(runs, absent) or runs.conclusion()
     except Void as void:

@@ -12,8 +12,9 @@ from twoarm.core.files import read_small
 from twoarm.core.git import plain_git
 from twoarm.job import repository
 from twoarm.job.repository import changed_by
-from twoarm.job.spec import GitTree, Input
+from twoarm.job.spec import GitTree
 from twoarm.sandbox.installations import Packages
+from twoarm.study.arms import StudyFile
 
 _SETTINGS = ("pyproject.toml", "setup.cfg", "setup.py")
 _MAX_SETTINGS_BYTES = 4 << 20
@@ -46,7 +47,7 @@ class PythonProject:
 
 
 @lru_cache(maxsize=256)
-def python_project(inputs: str, source: Input | GitTree, patches: tuple[str, ...]) -> PythonProject | None:
+def python_project(inputs: str, source: StudyFile | GitTree, patches: tuple[str, ...]) -> PythonProject | None:
     """Read from the private copy, so it is the same in every arm. `patches` may add modules."""
     listed, read = _files(inputs, source)
     files = {*listed, *changed_by(patches)}
@@ -67,9 +68,9 @@ def python_project(inputs: str, source: Input | GitTree, patches: tuple[str, ...
     return PythonProject(tuple(sorted({root for root, _ in found})), packages, compiled)
 
 
-def _files(inputs: str, source: Input | GitTree) -> tuple[list[str], Callable[[str], bytes]]:
-    if isinstance(source, Input):
-        top = f"{inputs}/{source.path}"
+def _files(inputs: str, source: StudyFile | GitTree) -> tuple[list[str], Callable[[str], bytes]]:
+    if isinstance(source, StudyFile):
+        top = f"{inputs}/{source.stored}"
         return [
             name for name, _ in trees.walk(top)
         ], lambda name: read_small(f"{top}/{name}", _MAX_SETTINGS_BYTES) or b""

@@ -10,8 +10,9 @@ from twoarm.core.version import VERSION_NUMBER
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.context import WorkerContext
 from twoarm.job.sessions import agent_of, secrets_of, session_variables, study_files
-from twoarm.job.spec import ArmSpec, Rules, TaskSpec, Void
+from twoarm.job.spec import Rules, TaskSpec, Void
 from twoarm.job.workspace import Workspace
+from twoarm.study.arms import Arm
 
 _VERSION = re.compile(VERSION_NUMBER)
 _IN_IMAGE = (
@@ -31,14 +32,14 @@ class Readiness:
     findings: list[Finding] = field(default_factory=list)
 
 
-def sandbox_readiness(site: WorkerContext) -> Readiness:
-    return Readiness(site.sandbox.name, site.sandbox_fault, site.sandbox.limits_network)
+def sandbox_readiness(worker: WorkerContext) -> Readiness:
+    return Readiness(worker.sandbox.name, worker.sandbox_fault, worker.sandbox.limits_network)
 
 
-def agent_readiness(site: WorkerContext, task: TaskSpec, arms: tuple[ArmSpec, ...], rules: Rules) -> Readiness:
-    readiness = sandbox_readiness(site)
+def agent_readiness(worker: WorkerContext, task: TaskSpec, arms: tuple[Arm, ...], rules: Rules) -> Readiness:
+    readiness = sandbox_readiness(worker)
     # The run is then refused, and nothing that was meant for a sandbox may be tried without it.
-    if site.sandbox_fault or (task.reach and not readiness.limits_network):
+    if worker.sandbox_fault or (task.reach and not readiness.limits_network):
         return readiness
     readiness.findings.extend(
         Finding("missing_env", f"{name} is in `pass_env` but is not set. Set it, or take it out.")
@@ -47,16 +48,16 @@ def agent_readiness(site: WorkerContext, task: TaskSpec, arms: tuple[ArmSpec, ..
     )
     for arm in arms:
         harness = HARNESSES[arm.harness]
-        if remedy := harness.lacks_credentials(session_variables(arm, rules), agent_of(site, arm)):
+        if remedy := harness.lacks_credentials(session_variables(arm, rules), agent_of(worker, arm)):
             readiness.findings.append(Finding("missing_credentials", f"{arm.harness} could not log in: {remedy}."))
-        if task.reach and arm.harness != "command" and not _reaches_a_model(site, task.reach, arm, rules):
+        if task.reach and arm.harness != "command" and not _reaches_a_model(worker, task.reach, arm, rules):
             message = (
                 f"With this `network`, {arm.harness} could reach no model. Set `network: provider` or, where twoarm "
                 "does not know the provider's hosts, list them."
             )
             readiness.findings.append(Finding("network_blocked", message))
         try:
-            readiness.versions[arm.id] = _version(site, task, arm, rules)
+            readiness.versions[arm.id] = _version(worker, task, arm, rules)
         except Void as void:
             readiness.findings.append(Finding(void.cause, f"{void.message}\n{void.output}".strip()))
             if void.cause == "image_failed":
@@ -71,29 +72,29 @@ def agent_readiness(site: WorkerContext, task: TaskSpec, arms: tuple[ArmSpec, ..
     return readiness
 
 
-def _reaches_a_model(site: WorkerContext, reach: Reach, arm: ArmSpec, rules: Rules) -> bool:
-    urls = HARNESSES[arm.harness].provider_urls(agent_of(site, arm), session_variables(arm, rules))
+def _reaches_a_model(worker: WorkerContext, reach: Reach, arm: Arm, rules: Rules) -> bool:
+    urls = HARNESSES[arm.harness].provider_urls(agent_of(worker, arm), session_variables(arm, rules))
     return bool(reach.hosts or (reach.provider and urls))
 
 
-def _version(site: WorkerContext, task: TaskSpec, arm: ArmSpec, rules: Rules) -> str | None:
-    harness, agent = HARNESSES[arm.harness], agent_of(site, arm)
-    program, readable = harness.program(agent)[0], study_files(site, arm)
+def _version(worker: WorkerContext, task: TaskSpec, arm: Arm, rules: Rules) -> str | None:
+    harness, agent = HARNESSES[arm.harness], agent_of(worker, arm)
+    program, readable = harness.program(agent)[0], study_files(worker, arm)
     # The program is looked for as a session would, and again after `prepare` and `setup`, which may install it.
     for built in (False, True):
-        with Workspace(site, task, secrets_of(site, arm, rules)) as workspace:
+        with Workspace(worker, task, secrets_of(worker, arm, rules)) as workspace:
             if built:
                 workspace.build(arm.treatment)
             variables = workspace.environment | session_variables(arm, rules)
-            sandbox_config = workspace.sandbox_config(readable=readable)
-            if not workspace.run(("/bin/sh", "-c", _RUNNABLE, program), "program", variables, sandbox_config).exit.ok:
+            launcher = workspace.launcher(readable=readable)
+            if not workspace.run(("/bin/sh", "-c", _RUNNABLE, program), "program", variables, launcher).exit.ok:
                 continue
             if (argv := harness.version_argv(agent)) is None:
                 return None
-            ended, output = workspace.run(argv, "version", variables, sandbox_config)
+            ended, output = workspace.run(argv, "version", variables, launcher)
             if ended.ok and (found := _VERSION.search(output.rpartition("\n")[2]) or _VERSION.search(output)):
                 return found[0]
-            hint = " If it needs files that the sandbox hides, list them in `expose`." * site.sandboxed
+            hint = " If it needs files that the sandbox hides, list them in `expose`." * worker.sandboxed
             hint = _IN_IMAGE if task.fixture.container else hint
             raise Void("missing_program", f"{arm.harness} did not give its version ({ended}).{hint}", output)
     name, hint = os.path.basename(program) if program in readable else program, harness.install_hint().rstrip(".")

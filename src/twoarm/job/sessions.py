@@ -12,11 +12,12 @@ import msgspec
 from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session, Step, StepKind
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.context import WorkerContext
-from twoarm.job.spec import ArmSpec, Input, JobSpec, Rules, StepCount, Void
+from twoarm.job.spec import JobSpec, Rules, StepCount, Void
 from twoarm.job.spending import Spending
 from twoarm.job.supervisor import Exit, Lines, NotStarted, Supervised
 from twoarm.job.variables import Secrets, inherited
 from twoarm.job.workspace import Workspace
+from twoarm.study.arms import Arm, StudyFile
 from twoarm.study.location import prompt_text
 from twoarm.trial.records import Counts, SessionRecord, Used, prompt_name, steps_name
 
@@ -78,46 +79,46 @@ class Finished:
     killed: bool
 
 
-def agent_of(site: WorkerContext, arm: ArmSpec) -> Agent:
-    command, args = (tuple(map(site.path, items)) for items in (arm.command, arm.args))
+def agent_of(worker: WorkerContext, arm: Arm) -> Agent:
+    command, args = (tuple(map(worker.path, items)) for items in (arm.command, arm.args))
     return Agent(arm.harness, arm.model, command, args, dict(arm.prices))
 
 
-def study_files(site: WorkerContext, arm: ArmSpec) -> list[str]:
-    return sorted({site.path(item) for item in (*arm.command, *arm.args) if isinstance(item, Input)})
+def study_files(worker: WorkerContext, arm: Arm) -> list[str]:
+    return sorted({worker.path(item) for item in (*arm.command, *arm.args) if isinstance(item, StudyFile)})
 
 
-def session_variables(arm: ArmSpec, rules: Rules) -> dict[str, str]:
+def session_variables(arm: Arm, rules: Rules) -> dict[str, str]:
     """What sessions get and gates do not."""
     harness = HARNESSES[arm.harness]
     return inherited((*harness.credentials, *harness.settings, *rules.pass_env)) | dict(arm.treatment.env)
 
 
-def secrets_of(site: WorkerContext, arm: ArmSpec, rules: Rules) -> Secrets:
+def secrets_of(worker: WorkerContext, arm: Arm, rules: Rules) -> Secrets:
     harness, variables = HARNESSES[arm.harness], session_variables(arm, rules)
     values = [variables[name] for name in (*harness.credentials, *rules.pass_env) if name in variables]
-    return Secrets(values, urls=[*site.environment.values(), *variables.values()])
+    return Secrets(values, urls=[*worker.environment.values(), *variables.values()])
 
 
 def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spending) -> Finished:
-    site, arm = workspace.site, job.arm
+    worker, arm = workspace.worker, job.arm
     workspace.mend_folders()
     folder = workspace.own_folder()
     session = Session(
-        prompt=_prompt(site, job, index),
+        prompt=_prompt(worker, job, index),
         cap_microusd=job.rules.cap_microusd,
         seed=job.seed,
         workspace=Path(workspace.folder),
         home=Path(workspace.home),
         folder=Path(folder),
-        sandboxed=site.sandboxed,
+        sandboxed=worker.sandboxed,
         environment=session_variables(arm, job.rules) | workspace.environment | dict(arm.treatment.env),
         seen_workspace=None if workspace.seen_at == workspace.folder else Path(workspace.seen_at),
         open_network=job.task.reach is None,
     )
     with workspace.transcript(prompt_name(index)) as kept:
         kept.write(session.prompt.encode())
-    conversation = HARNESSES[arm.harness].begin(agent_of(site, arm), session)
+    conversation = HARNESSES[arm.harness].begin(agent_of(worker, arm), session)
     heard, said = Lines(conversation.hear, arm.uptake), Lines(None, arm.uptake)
     ended, printed, complaints = _converse(workspace, job, session, conversation, (heard, said), index, spending)
     report = conversation.report(None if ended.stopped else ended.code)
@@ -154,12 +155,12 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
     return Finished(entry, version, heard.found or said.found, report.steps, last_words, ended.killed)
 
 
-def text_at(site: WorkerContext, prompt: str | Input) -> str:
-    return prompt_text(Path(site.path(prompt)).read_bytes()) if isinstance(prompt, Input) else prompt
+def text_at(worker: WorkerContext, prompt: str | StudyFile) -> str:
+    return prompt_text(Path(worker.path(prompt)).read_bytes()) if isinstance(prompt, StudyFile) else prompt
 
 
-def _prompt(site: WorkerContext, job: JobSpec, index: int) -> str:
-    text = text_at(site, job.task.prompts[index - 1])
+def _prompt(worker: WorkerContext, job: JobSpec, index: int) -> str:
+    text = text_at(worker, job.task.prompts[index - 1])
     if job.rules.asks_status:
         text = f"{text.rstrip()}\n\n{STATUS_REQUEST}\n"
     prefix = job.arm.prompt_prefix
@@ -189,15 +190,13 @@ def _converse(
         lines[1].write(chunk)
         error.write(chunk)
 
-    provider = HARNESSES[job.arm.harness].provider_urls(agent_of(workspace.site, job.arm), session.environment)
+    provider = HARNESSES[job.arm.harness].provider_urls(agent_of(workspace.worker, job.arm), session.environment)
     program = Supervised(
         argv=conversation.argv,
         folder=workspace.folder,
         environment={**session.environment, **conversation.environment},
         timeout_s=job.task.session_timeout_s or job.rules.session_timeout_s,
-        sandbox_config=workspace.sandbox_config(
-            [os.fspath(session.folder)], study_files(workspace.site, job.arm), provider
-        ),
+        launcher=workspace.launcher([os.fspath(session.folder)], study_files(workspace.worker, job.arm), provider),
         output=on_output,
         error=on_error,
         stdin=stdin,
@@ -206,7 +205,7 @@ def _converse(
     spending.open_session()
     try:
         with output, error:
-            ended = workspace.site.supervisor.run(program)
+            ended = workspace.worker.supervisor.run(program)
     except NotStarted as failure:
         spending.cancel_session()
         raise Void("not_started", f"the agent could not be started: {failure}", error.ending()) from None

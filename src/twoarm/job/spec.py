@@ -1,19 +1,12 @@
-"""A job's instructions as plain values that hold on any machine: they name inputs only within the private copy."""
+"""A job's instructions as plain values that hold on any machine: their files are read from the private copy."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from twoarm.core.network import Reach
-from twoarm.harnesses.protocol import Price
 from twoarm.sandbox.base import Container
+from twoarm.study.arms import Arm, StudyFile, Treatment
 from twoarm.study.test_lists import Expectations, ExpectedTests
-
-
-@dataclass(frozen=True)
-class Input:
-    """A file or folder, by its path in the private copy."""
-
-    path: str
 
 
 @dataclass(frozen=True)
@@ -32,8 +25,8 @@ class GitTree:
 class Fixture:
     """All of a task that shapes its starting workspace."""
 
-    source: Input | GitTree | None
-    patch: Input | None
+    source: StudyFile | GitTree | None
+    patch: StudyFile | None
     prepare: tuple[str, ...]
     container: Container | None = None
 
@@ -44,7 +37,7 @@ class HarborSpec:
 
     verifier_user: str | None
     verifier_env: tuple[tuple[str, str], ...]
-    solution: Input | None
+    solution: StudyFile | None
     script: str
     solution_env: tuple[tuple[str, str], ...]
 
@@ -54,9 +47,9 @@ class Part:
     """What judges a task. A batch has one for each member, under that member's `id`."""
 
     verify: str
-    acceptance: Input
+    acceptance: StudyFile
     acceptance_into: str
-    reference: Input | None
+    reference: StudyFile | None
     expected: ExpectedTests | None = None
     id: str = ""
 
@@ -68,7 +61,7 @@ class Part:
 @dataclass(frozen=True)
 class TaskSpec:
     fixture: Fixture
-    prompts: tuple[str | Input, ...]
+    prompts: tuple[str | StudyFile, ...]
     parts: tuple[Part, ...]
     protected: tuple[str, ...]
     timeout_s: float
@@ -77,7 +70,7 @@ class TaskSpec:
     session_timeout_s: float | None = None
 
     @property
-    def references(self) -> list[Input]:
+    def references(self) -> list[StudyFile]:
         """In the order to apply them. There are none unless every part has one."""
         references = [part.reference for part in self.parts if part.reference]
         return references if len(references) == len(self.parts) else []
@@ -96,30 +89,6 @@ class TaskSpec:
             replace(part, expected=tests or part.expected) for part, tests in zip(self.parts, expected, strict=True)
         )
         return replace(self, parts=tuple(parts))
-
-
-@dataclass(frozen=True)
-class Treatment:
-    """All of an arm that shapes its starting workspace."""
-
-    remove: tuple[str, ...] = ()
-    files: Input | None = None
-    setup: tuple[str, ...] = ()
-    env: tuple[tuple[str, str], ...] = ()
-
-
-@dataclass(frozen=True)
-class ArmSpec:
-    id: str
-    treatment: Treatment
-    prompt_prefix: str
-    uptake: str | None
-    harness: str
-    harness_version: str | None
-    model: str | None
-    command: tuple[str | Input, ...]
-    args: tuple[str | Input, ...]
-    prices: tuple[tuple[str, Price], ...]
 
 
 @dataclass(frozen=True)
@@ -154,7 +123,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class JudgeQuestion:
-    rubric: Input
+    rubric: StudyFile
     diff: bytes
 
 
@@ -163,7 +132,7 @@ class JobSpec:
     """With a `question` this is a judge's try, and `arm` is that judge, under its outcome's id."""
 
     task: TaskSpec
-    arm: ArmSpec
+    arm: Arm
     rules: Rules
     seed: int
     question: JudgeQuestion | None = None

@@ -117,7 +117,7 @@ class Supervised:
     folder: str
     environment: Mapping[str, str]
     timeout_s: float
-    sandbox_config: Launcher
+    launcher: Launcher
     output: Sink
     error: Sink | None = None
     stdin: str = os.devnull
@@ -191,7 +191,7 @@ class Supervisor:
 
     def _run(self, program: Supervised, stdin: int) -> Exit:
         try:
-            launch = program.sandbox_config(program.argv, program.environment)
+            launch = program.launcher(program.argv, program.environment)
         except Unavailable as fault:
             (program.error or program.output)(fault.output.encode())
             raise NotStarted(str(fault)) from None

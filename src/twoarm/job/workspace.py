@@ -17,8 +17,9 @@ from twoarm.job import repository
 from twoarm.job.changes import Snapshot
 from twoarm.job.context import JobContext
 from twoarm.job.gates import protection
-from twoarm.job.spec import Fixture, GitTree, Treatment, Void
+from twoarm.job.spec import Fixture, GitTree, Void
 from twoarm.sandbox.base import HOME, WORK, Unavailable
+from twoarm.study.arms import Treatment
 
 _MAX_CHEAP_BYTES = 2 << 30
 _TALLY_UNIT = 1 << 16
@@ -56,12 +57,12 @@ class Workspace(JobContext):
     _start_home: str | None = None
 
     def build(self, treatment: Treatment) -> Snapshot:
-        template = path_of(self.site.scratch, self.task.fixture, treatment)
+        template = path_of(self.worker.scratch, self.task.fixture, treatment)
         commands = bool(self.task.fixture.prepare or treatment.setup)
         if not commands and not self.instance.image_files:
             return self._build_plain(treatment, template)
         # Commands may write absolute paths, so what they make serves again only where the paths are the same.
-        if self.site.sandbox.same_paths and not os.path.exists(f"{template}.too-large"):
+        if self.worker.sandbox.same_paths and not os.path.exists(f"{template}.too-large"):
             with file_lock(template):
                 if not os.path.isdir(template):
                     return self._build_prepared(treatment, template, keep=True)
@@ -130,9 +131,9 @@ class Workspace(JobContext):
         """Returns the paths that the arm removed or laid."""
         fixture, image_files = self.task.fixture, self.instance.image_files
         if isinstance(fixture.source, GitTree):
-            repository.extract(self.site.inputs, fixture.source, self.folder)
+            repository.extract(self.worker.inputs, fixture.source, self.folder)
         elif fixture.source:
-            trees.copy_tree(self.site.path(fixture.source), self.folder)
+            trees.copy_tree(self.worker.path(fixture.source), self.folder)
         else:
             os.mkdir(self.folder)
         # A Harbor task is given as its image has it, with a repository of its own or with none.
@@ -140,11 +141,11 @@ class Workspace(JobContext):
             repository.initialise(f"{self.folder}/.git", verbatim=not isinstance(fixture.source, GitTree))
         if image_files and not fixture.source:
             self._lay_under(image_files, ())
-        if fixture.patch and not (applied := repository.apply_patch(self.folder, self.site.path(fixture.patch))).ok:
+        if fixture.patch and not (applied := repository.apply_patch(self.folder, self.worker.path(fixture.patch))).ok:
             raise Void("setup_failed", "the task's setup patch does not apply", applied.error)
         touched = _remove(self.folder, treatment.remove)
         if treatment.files:
-            touched += trees.overlay(self.site.path(treatment.files), self.folder, through_links=True)
+            touched += trees.overlay(self.worker.path(treatment.files), self.folder, through_links=True)
         if image_files and fixture.source:
             self._track_all()
             touched += self._lay_under(image_files, treatment.remove)
@@ -173,9 +174,7 @@ class Workspace(JobContext):
 
     def _must_run(self, commands: Sequence[str], kind: str, whose: str, env: Sequence[tuple[str, str]]) -> None:
         for number, command in enumerate(commands, 1):
-            ended, output = self.shell(
-                command, f"{kind}-{number}", env, sandbox_config=self.sandbox_config(preparing=True)
-            )
+            ended, output = self.shell(command, f"{kind}-{number}", env, launcher=self.launcher(preparing=True))
             if not ended.ok:
                 raise Void(f"{kind}_failed", f"{whose} command {number} failed ({ended})", f"$ {command}\n{output}")
 
@@ -193,7 +192,7 @@ class Workspace(JobContext):
         if start := self._start_home or (self.instance.image_files and f"{self.instance.image_files}/{HOME}"):
             trees.clone(start, self.home)
         elif self.has_users_home:
-            self.site.users_home.furnish(self.home)
+            self.worker.users_home.furnish(self.home)
 
 
 def _remove(top: str, globs: tuple[str, ...]) -> list[str]:

@@ -1,12 +1,17 @@
 """What `check`, `register`, the dry run and `verify` print."""
 
+from typing import TYPE_CHECKING
+
 from twoarm.analysis.audit import Audit
 from twoarm.core.errors import counted
 from twoarm.core.money import dollars
 from twoarm.render.text import blocks, paragraph, table
-from twoarm.runner.answers import Checked, Order, Sealed
+from twoarm.runner.checking import Checked, Order
 from twoarm.stats.power import chance_text
 from twoarm.trial.power_check import effect_size, power_grounds
+
+if TYPE_CHECKING:
+    from twoarm.runner.register import Sealed
 
 
 def check_text(checked: Checked) -> str:
@@ -15,7 +20,7 @@ def check_text(checked: Checked) -> str:
     return "\n".join([found, table(suites, left=2)]) if suites else found
 
 
-def seal_text(sealed: Sealed) -> str:
+def seal_text(sealed: "Sealed") -> str:
     primary = sealed.primary
     effect, smallest = (
         size and effect_size(size, primary.outcome, primary.scale, primary.unit) for size in (sealed.effect, sealed.mde)

@@ -1,7 +1,9 @@
 """How a caller steers a run: its options, its listener, and the signals that stop it. None of it is sealed."""
 
 import logging
+import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +19,11 @@ DEFAULT_WAIT_S = 6 * 3600
 def check_jobs(jobs: int) -> None:
     if type(jobs) is not int or not 1 <= jobs <= MAX_AT_ONCE:
         raise Refused(Finding("invalid_jobs", f"--jobs is {jobs}. Give 1 to {MAX_AT_ONCE}."))
+
+
+def every_core() -> int:
+    """How many proofs run at once by default. They cost nothing but this machine's time."""
+    return min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, MAX_AT_ONCE)
 
 
 def check_ceiling(usd: float | None) -> None:

@@ -1,155 +1,45 @@
 """The free checks before a seal and before a launch: a broken toolchain must not become a paid 0% against 0%."""
 
-import math
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from twoarm.core.errors import Finding, counted, listing, refuse_any
+from twoarm.core.errors import Finding, listing, refuse_any
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.contrast import arm_difference
-from twoarm.job.gates.grading import HIDDEN_TESTS
-from twoarm.job.proof import Proof, learn_tests, prove
+from twoarm.job.proof import prove
 from twoarm.job.readiness import Readiness, agent_readiness, sandbox_readiness
-from twoarm.job.spec import ArmSpec, TaskSpec
+from twoarm.job.spec import TaskSpec
 from twoarm.job.worker.pool import LOCAL, Executor
-from twoarm.runner import proving
+from twoarm.runner import soundness
 from twoarm.runner.options import Listener
-from twoarm.runner.prepared import PreparedRun, Specs
-from twoarm.runner.proving import EachTask, contrasts_of, fair_to_all_arms, sandbox_findings
-from twoarm.study.resolved import Arm, ResolvedSuite
+from twoarm.runner.prepared import PreparedRun
+from twoarm.runner.proving import EachTask, forget_proofs, sandbox_findings
+from twoarm.study.arms import Arm
+from twoarm.study.resolved import ResolvedSuite
 from twoarm.trial.seal import Proved
-
-# Every reference runs in each treatment, but only so many starts: a run of each can take hours.
-_PROVED_IN_TREATMENT = 5
-
-
-def path_warnings(prepared: PreparedRun) -> list[str]:
-    resolved = prepared.resolved
-    warnings = [warning for arm in resolved.arms for warning in _argv_warnings(resolved, arm)]
-    return list(dict.fromkeys([*warnings, *_shown_answers(prepared)]))
-
-
-def _argv_warnings(resolved: ResolvedSuite, arm: Arm) -> Iterator[str]:
-    root = resolved.location.root
-    homes = (root, root / resolved.suite_file / "..", root / resolved.methodology_file / "..")
-    laid = [root / name for name in (arm.files, *(task.fixture for task in resolved.tasks.values())) if name]
-    covered = {os.path.normpath(root / name) for name in resolved.freshness_inputs}
-    for index, item in enumerate((*arm.command, *arm.args)):
-        if not isinstance(item, str):
-            continue
-        if os.path.isabs(item):
-            is_script = os.path.isfile(item) and (index > 0 or (item.startswith(f"{root}/") and "/bin/" not in item))
-            if is_script and resolved.suite.registration and item not in covered:
-                yield (
-                    f"The seal does not cover {item}, so an edit to it would go unnoticed. Name it by a path that "
-                    "starts with ../, or list it in `freshness_inputs`."
-                )
-        elif any(os.path.isfile(os.path.normpath(home / item)) for home in homes) and not any(
-            os.path.lexists(folder / item) for folder in laid
-        ):
-            yield (
-                f"The agent is given '{item}' and will look for it in its workspace. If the study's file of that name "
-                "is meant, start its path with ./ or ../, from the file that names it."
-            )
-
-
-def _shown_answers(prepared: PreparedRun) -> Iterator[str]:
-    resolved, root = prepared.resolved, prepared.resolved.location.root
-    parts = (part for task in resolved.tasks.values() for part in task.parts)
-    answers = [name for part in parts for name in (part.acceptance, part.reference) if name]
-    paths = [f"{os.path.normpath(os.path.join(root, name))}/" for name in answers]
-    for name in (*(name for arm in resolved.arms for name in arm.inputs), *prepared.sandbox_config.expose):
-        shown = os.path.normpath(os.path.join(root, os.path.expanduser(name))).rstrip("/")
-        if any(path.startswith(f"{shown}/") for path in paths):
-            yield f"Agents are shown '{name}', which holds hidden tests or references. Show them only what they need."
 
 
 @dataclass(frozen=True)
 class Preflight:
-    """`sealed` is what the seal keeps of it."""
+    """What the checks before a seal found. `sealed` is what the seal keeps of it."""
 
     findings: list[Finding]
     warnings: list[str]
     sealed: Proved
 
 
-def before_sealing(prepared: PreparedRun, task_ids: Sequence[str], jobs: int, listener: Listener) -> Preflight:
-    specs, readiness = prepared.specs, prepared.pool.call(sandbox_readiness)
-    refuse_any([*_sandbox_findings(prepared, readiness), *_price_findings(prepared, specs.agents)])
-    tasks, each = {name: specs.tasks[name] for name in task_ids}, EachTask(prepared.pool, jobs, listener)
-    # Comparing workspaces runs no test, so what it can refuse comes before the proofs.
-    contrasts = contrasts_of(specs, tasks, each)
-    refuse_any(fault for arm in specs.arms[1:] for fault in proving.arm_findings(prepared, arm, contrasts[arm.id]))
-    proofs = each.ask("tasks proved", tasks, prove, specs.arms[0].treatment, specs.rules, 1)
-    fair = fair_to_all_arms(specs, _knowing(tasks, proofs), contrasts, each)
-    findings: list[Finding] = []
-    warnings = [*path_warnings(prepared), *proving.proof_warnings(prepared, proofs), *fair.warnings]
-    for arm in specs.arms[1:]:
-        differing = [name for name in sorted(fair.tasks) if contrasts[arm.id][name].differs]
-        sample = {
-            name: fair.tasks[name] for name in differing[:: math.ceil(len(differing) / _PROVED_IN_TREATMENT) or 1]
-        }
-        treated = each.ask("tasks proved in the treatment", sample, prove, arm.treatment, specs.rules, 1)
-        findings += proving.task_findings(prepared, proofs, contrasts[arm.id])
-        findings += _treatment_findings(prepared, arm, fair.tasks, treated | fair.faults[arm.id])
-        warnings += proving.contrast_warnings(prepared, arm, contrasts[arm.id])
-    differences = Counter(name for of_arm in contrasts.values() for name in tasks if of_arm[name].differs)
-    witness = max(sorted(tasks), key=lambda name: (differences[name], proofs[name].ok))
-    if not findings:
-        warnings += _compare_first_requests(prepared, prepared.pool, tasks[witness], listener)
-    tests = {name: learnt for name, task in fair.tasks.items() if any(learnt := task.learnt_tests)}
-    proved = Proved(len(fair.tasks), witness, readiness.sandbox, tests)
-    return Preflight(findings, list(dict.fromkeys(warnings)), proved)
-
-
-def _knowing(tasks: Mapping[str, TaskSpec], proofs: Mapping[str, Proof]) -> dict[str, TaskSpec]:
-    return {name: tasks[name].expecting(proof.expected) for name, proof in proofs.items() if proof.ok}
-
-
-def _treatment_findings(
-    prepared: PreparedRun, arm: ArmSpec, tasks: Mapping[str, TaskSpec], proofs: Mapping[str, Proof]
-) -> list[Finding]:
-    for name, proof in proofs.items():
-        if proof.blames_no_arm:
-            continue
-        if proof.code in ("already_passes", "reference_fails"):
-            # Before the arm is blamed, its failure and the control's success must both recur.
-            arms = arm, prepared.specs.arms[0]
-            again = (prepared.pool.call(prove, tasks[name], each.treatment, prepared.specs.rules, 2) for each in arms)
-            if any(each.code != code for each, code in zip(again, (proof.code, "ok"), strict=True)):
-                proof = replace(proof, code="flaky", reason="its proof passed once and failed once")
-        flaky = proof.code == "flaky"
-        return [proving.unsound(prepared, name, proof) if flaky else proving.broken_by(prepared, arm, name, proof)]
-    return []
-
-
-def learnt_specs(
-    prepared: PreparedRun, executor: Executor, task_ids: Iterable[str], jobs: int, listener: Listener
-) -> Specs:
-    """Where no seal says which tests must pass, each reference is run before its task's first job."""
-    specs = prepared.specs
-    if all(gate.id != HIDDEN_TESTS for gate in specs.rules.gates):
-        return specs
-    tasks = {name: task for name in task_ids if (task := specs.tasks[name]).references and not task.knows_its_tests}
-    each = EachTask(executor, jobs, listener)
-    proofs = each.ask("references run", tasks, learn_tests, specs.arms[0].treatment)
-    if failed := [name for name, proof in proofs.items() if not proof.ok]:
-        listener.note(
-            f"Warning: the reference of {counted(len(failed), 'task')} proves nothing, so a job that fails there "
-            f"may be void and halt the run: {listing(failed)}. "
-            f"In {failed[0]}, {proofs[failed[0]].reason}. See `twoarm references`."
-        )
-    learnt = {name: task for name, task in _knowing(tasks, proofs).items() if any(task.learnt_tests)}
-    fair = fair_to_all_arms(specs, learnt, contrasts_of(specs, learnt, each), each)
-    for arm in specs.arms[1:]:
-        for name, proof in list(fair.faults[arm.id].items())[:1]:
-            listener.note(f"Warning: {proving.broken_by(prepared, arm, name, proof).message}")
-    for warning in fair.warnings:
-        listener.note(f"Warning: {warning}")
-    return replace(specs, tasks={**specs.tasks, **fair.tasks})
+def before_sealing(prepared: PreparedRun, jobs: int, listener: Listener) -> Preflight:
+    readiness = prepared.pool.call(sandbox_readiness)
+    refuse_any([*_sandbox_findings(prepared, readiness), *_price_findings(prepared, prepared.specs.agents)])
+    proofs = soundness.prove_suite(prepared, EachTask.of(prepared, prepared.pool, jobs, listener))
+    warnings = [*path_warnings(prepared), *proofs.warnings]
+    if not proofs.findings:
+        warnings += _compare_first_requests(prepared, prepared.pool, prepared.specs.tasks[proofs.witness], listener)
+    tests = {name: learnt for name, task in proofs.tasks.items() if any(learnt := task.learnt_tests)}
+    proved = Proved(len(proofs.tasks), proofs.witness, readiness.sandbox, tests)
+    return Preflight(proofs.findings, list(dict.fromkeys(warnings)), proved)
 
 
 def _compare_first_requests(prepared: PreparedRun, executor: Executor, task: TaskSpec, listener: Listener) -> list[str]:
@@ -183,12 +73,14 @@ def before_launching(
     if not due:
         return versions
     proofs = executor.on_every_node(prove, task, specs.arms[0].treatment, specs.rules, 1)
+    if any(proof.code not in ("ok", "no_reference") for proof in proofs.values()):
+        forget_proofs(prepared.resolved.location)
     for arm in specs.arms[1:]:
         contrasts = executor.on_every_node(arm_difference, task, (specs.arms[0], arm))
         for node in nodes:
             compared = {name: contrasts[node]}
-            faults = proving.task_findings(prepared, {name: proofs[node]}, compared)
-            findings += _on(node, [*faults, *proving.arm_findings(prepared, arm, compared)])
+            faults = soundness.task_findings(prepared, {name: proofs[node]}, compared)
+            findings += _on(node, [*faults, *soundness.arm_findings(prepared, arm, compared)])
     # The arms may rightly be alike on a task that stands in for a withdrawn witness.
     refuse_any(each for each in findings if witness and (name == witness or each.code != "identical_arms"))
     warnings = []
@@ -201,7 +93,7 @@ def before_launching(
 
 
 def refuse_unready(
-    prepared: PreparedRun, executor: Executor, task: TaskSpec, arms: tuple[ArmSpec, ...]
+    prepared: PreparedRun, executor: Executor, task: TaskSpec, arms: tuple[Arm, ...]
 ) -> dict[str, Readiness]:
     """Every node must have the sandbox and these agents, at one version, and their cost must be knowable."""
     nodes = executor.on_every_node(agent_readiness, task, arms, prepared.specs.rules)
@@ -224,10 +116,10 @@ def _on(node: str, findings: list[Finding]) -> list[Finding]:
 
 
 def _disagreements(nodes: Mapping[str, Readiness]) -> list[Finding]:
-    told = {node: listing(filter(None, each.versions.values())) for node, each in nodes.items()}
-    if len(set(told.values())) == 1:
+    versions_of = {node: listing(filter(None, each.versions.values())) for node, each in nodes.items()}
+    if len(set(versions_of.values())) == 1:
         return []
-    versions = "; ".join(f"{node} has {text}" for node, text in told.items())
+    versions = "; ".join(f"{node} has {text}" for node, text in versions_of.items())
     return [Finding("harness_version_mismatch", f"The nodes' agents differ: {versions}. Install one version on all.")]
 
 
@@ -237,8 +129,8 @@ def _sandbox_findings(prepared: PreparedRun, readiness: Readiness) -> list[Findi
     return [replace(each, file=prepared.resolved.suite_file) for each in found]
 
 
-def _price_findings(prepared: PreparedRun, arms: Iterable[ArmSpec]) -> list[Finding]:
-    def why(arm: ArmSpec) -> str | None:
+def _price_findings(prepared: PreparedRun, arms: Iterable[Arm]) -> list[Finding]:
+    def why(arm: Arm) -> str | None:
         command, args = (tuple(item for item in items if isinstance(item, str)) for items in (arm.command, arm.args))
         return HARNESSES[arm.harness].unpriced(Agent(arm.harness, arm.model, command, args, dict(arm.prices)))
 
@@ -246,3 +138,46 @@ def _price_findings(prepared: PreparedRun, arms: Iterable[ArmSpec]) -> list[Find
     unpriced = [(f"{'judge' if arm in judges else 'arm'} {arm.id}", text) for arm in arms if (text := why(arm))]
     messages = (f"The cost of the {who} could not be known: {text}." for who, text in unpriced)
     return [Finding("unpriced_model", message, file) for message in messages]
+
+
+def path_warnings(prepared: PreparedRun) -> list[str]:
+    """Paths that an arm names, and that may not do what their author thinks. Each can be meant, so none is refused."""
+    resolved = prepared.resolved
+    warnings = [warning for arm in resolved.arms for warning in _argv_warnings(resolved, arm)]
+    return list(dict.fromkeys([*warnings, *_shown_answers(prepared)]))
+
+
+def _argv_warnings(resolved: ResolvedSuite, arm: Arm) -> Iterator[str]:
+    root = resolved.location.root
+    homes = (root, root / resolved.suite_file / "..", root / resolved.methodology_file / "..")
+    files = arm.treatment.files and arm.treatment.files.name
+    laid = [root / name for name in (files, *(task.fixture for task in resolved.tasks.values())) if name]
+    covered = {os.path.normpath(root / name) for name in resolved.freshness_inputs}
+    for index, item in enumerate((*arm.command, *arm.args)):
+        if not isinstance(item, str):
+            continue
+        if os.path.isabs(item):
+            is_script = os.path.isfile(item) and (index > 0 or (item.startswith(f"{root}/") and "/bin/" not in item))
+            if is_script and resolved.suite.registration and item not in covered:
+                yield (
+                    f"The seal does not cover {item}, so an edit to it would go unnoticed. Name it by a path that "
+                    "starts with ../, or list it in `freshness_inputs`."
+                )
+        elif any(os.path.isfile(os.path.normpath(home / item)) for home in homes) and not any(
+            os.path.lexists(folder / item) for folder in laid
+        ):
+            yield (
+                f"The agent is given '{item}' and will look for it in its workspace. If the study's file of that name "
+                "is meant, start its path with ./ or ../, from the file that names it."
+            )
+
+
+def _shown_answers(prepared: PreparedRun) -> Iterator[str]:
+    resolved, root = prepared.resolved, prepared.resolved.location.root
+    parts = (part for task in resolved.tasks.values() for part in task.parts)
+    answers = [name for part in parts for name in (part.acceptance, part.reference) if name]
+    paths = [f"{os.path.normpath(os.path.join(root, name))}/" for name in answers]
+    for name in (*(name for arm in resolved.arms for name in arm.inputs), *prepared.sandbox_config.expose):
+        shown = os.path.normpath(os.path.join(root, os.path.expanduser(name))).rstrip("/")
+        if any(path.startswith(f"{shown}/") for path in paths):
+            yield f"Agents are shown '{name}', which holds hidden tests or references. Show them only what they need."

@@ -1,12 +1,10 @@
 """A suite made ready to run: its inputs copied and digested, its jobs' specs written, its workers standing by."""
 
-import hashlib
 import os
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,30 +12,17 @@ from msgspec import structs
 
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.git import user_git
-from twoarm.core.network import NetworkSetting, Reach
-from twoarm.harnesses.protocol import Agent, Price
+from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.job.spec import (
-    ArmSpec,
-    Check,
-    Fixture,
-    Input,
-    JobSpec,
-    JudgeQuestion,
-    Part,
-    Rules,
-    StepCount,
-    TaskSpec,
-    Treatment,
-    Void,
-)
+from twoarm.job.spec import Check, JobSpec, JudgeQuestion, Rules, StepCount, TaskSpec, Void
 from twoarm.job.worker import ForkServer
 from twoarm.job.worker.pool import Lost, WorkerPool
-from twoarm.runner.private_copy import PrivateCopy, copied
+from twoarm.runner.private_copy import PrivateCopy
 from twoarm.sandbox.base import SandboxConfig
+from twoarm.study.arms import Arm, JudgeAgent
 from twoarm.study.location import Location, declared_path
-from twoarm.study.resolved import Arm, PlacedTask, ResolvedSuite, StudyFile
-from twoarm.study.test_lists import Expectations, ListedTests
+from twoarm.study.resolved import PlacedTask, ResolvedSuite
+from twoarm.study.test_lists import Expectations
 from twoarm.trial.inputs import Inputs, inputs_of
 from twoarm.trial.order import Job, block_seed
 from twoarm.trial.seal import Seal
@@ -53,11 +38,10 @@ def config_of_sandbox(resolved: ResolvedSuite) -> SandboxConfig:
     named = (item for arm in runners for item in (*arm.command, *arm.args) if isinstance(item, str))
     agents = {_program(arm) for arm in runners if arm.harness != "command"}
     commands = {item for arm in runners for item in arm.command[:1] if isinstance(item, str)}
+    laid = [arm.treatment.files.name for arm in resolved.arms if arm.treatment.files]
     return SandboxConfig(
         wanted=resolved.isolation.sandbox,
-        hidden=hidden_places(
-            resolved.location, resolved.tasks.values(), (arm.files for arm in resolved.arms if arm.files)
-        ),
+        hidden=hidden_places(resolved.location, resolved.tasks.values(), laid),
         expose=tuple(expose),
         programs=tuple(sorted({item for item in named if os.path.isabs(item)})),
         agents=tuple(sorted(agents)),
@@ -108,22 +92,17 @@ def _sources(top: Path, common: Path) -> Iterator[Path]:
 
 
 @dataclass(frozen=True)
-class JudgeSpec:
-    agent: ArmSpec
-    rubric: Input
-    cap_microusd: int | None
-
-
-@dataclass(frozen=True)
 class Specs:
+    """The instructions for every job of a suite."""
+
     tasks: dict[str, TaskSpec]
-    arms: tuple[ArmSpec, ...]
+    arms: tuple[Arm, ...]
     rules: Rules
     seed: int
-    judges: dict[str, JudgeSpec]
+    judges: dict[str, JudgeAgent]
 
     @property
-    def agents(self) -> tuple[ArmSpec, ...]:
+    def agents(self) -> tuple[Arm, ...]:
         """The judges come first, so that an arm of the same id has the last word."""
         return (*(judge.agent for judge in self.judges.values()), *self.arms)
 
@@ -144,15 +123,7 @@ class Specs:
 
 def specs_of(resolved: ResolvedSuite, copy: PrivateCopy, seal: Seal | None) -> Specs:
     """`seal` is that of the trial which is to run; there is none while sealing, or for a pilot."""
-    suite, own, arms = (
-        resolved.suite,
-        resolved.custom_outcomes,
-        tuple(_arm_spec(arm, resolved) for arm in resolved.arms),
-    )
-    judges = {
-        name: JudgeSpec(_arm_spec(judge.agent, resolved), copied(judge.rubric), judge.cap_microusd)
-        for name, judge in resolved.judges.items()
-    }
+    suite, own, arms, judges = resolved.suite, resolved.custom_outcomes, resolved.arms, resolved.judges
     rules = Rules(
         gates=tuple(Check(gate.id, gate.command) for gate in resolved.gates),
         outcomes=tuple(Check(each.id, each.command) for each in own if each.command),
@@ -164,7 +135,7 @@ def specs_of(resolved: ResolvedSuite, copy: PrivateCopy, seal: Seal | None) -> S
         kept_from_judges=tuple(arm.treatment for arm in arms) if judges else (),
     )
     specs = Specs(
-        tasks={name: task_spec(task, copy, resolved.isolation.network) for name, task in resolved.tasks.items()},
+        tasks={name: copy.task_spec(task, resolved.isolation.network) for name, task in resolved.tasks.items()},
         arms=arms,
         rules=rules,
         seed=suite.registration.run_order.seed if suite.registration else 0,
@@ -173,76 +144,12 @@ def specs_of(resolved: ResolvedSuite, copy: PrivateCopy, seal: Seal | None) -> S
     return specs.expecting(seal.preflight.tests) if seal else specs
 
 
-def task_spec(task: PlacedTask, copy: PrivateCopy, network: NetworkSetting) -> TaskSpec:
-    declared = [part.declared for part in task.parts]
-    prepare = chain.from_iterable(dict.fromkeys(each.prepare for each in declared))
-    spec = TaskSpec(
-        fixture=Fixture(copy.fixture(task), _setup(task, copy), tuple(prepare)),
-        prompts=_items(task.prompts),
-        parts=tuple(_part(part, task, copy) for part in task.parts),
-        protected=tuple(dict.fromkeys(glob for each in declared for glob in each.protected)),
-        timeout_s=max(each.verify_timeout_s for each in declared),
-        reach=Reach.of(network, task.placement.network),
-    )
-    return copy.place(task, spec)
-
-
-def _setup(task: PlacedTask, copy: PrivateCopy) -> Input | None:
-    """A batch's members may each plant their own fault, so their patches are joined in one."""
-    names = [part.setup for part in task.parts if part.setup]
-    if len(names) < 2:
-        return copied(names[0]) if names else None
-    patches = dict.fromkeys(_in_copy(copy, name).read_bytes().removesuffix(b"\n") + b"\n" for name in names)
-    joined = Input(f"{hashlib.sha256(content := b''.join(patches)).hexdigest()}.patch")
-    if not (path := Path(copy.folder, joined.path)).exists():
-        path.write_bytes(content)
-    return joined
-
-
-def _part(part: PlacedTask, whole: PlacedTask, copy: PrivateCopy) -> Part:
-    return Part(
-        verify=whole.declared.verify or part.declared.verify,
-        acceptance=copied(part.acceptance),
-        acceptance_into=part.declared.acceptance_into,
-        reference=_optional(part.reference),
-        expected=ListedTests.of(_in_copy(copy, part.tests).read_bytes()).expected if part.tests else None,
-        id=part.declared.id if whole.members else "",
-    )
-
-
-def _in_copy(copy: PrivateCopy, name: str) -> Path:
-    return Path(copy.folder, copied(name).path)
-
-
-def _arm_spec(arm: Arm, resolved: ResolvedSuite) -> ArmSpec:
-    variant = arm.variant
-    return ArmSpec(
-        id=arm.id,
-        treatment=Treatment(variant.remove, _optional(arm.files), variant.setup, tuple(sorted(variant.env.items()))),
-        prompt_prefix=variant.prompt_prefix,
-        uptake=variant.uptake,
-        harness=arm.harness,
-        harness_version=arm.harness_version,
-        model=arm.model,
-        command=_items(arm.command),
-        args=_items(arm.args),
-        prices=tuple((model, Price(**price.model_dump())) for model, price in resolved.suite.prices.items()),
-    )
-
-
-def _optional(name: str | None) -> Input | None:
-    return copied(name) if name else None
-
-
-def _items(items: tuple[str | StudyFile, ...]) -> tuple[str | Input, ...]:
-    return tuple(copied(item.name) if isinstance(item, StudyFile) else item for item in items)
-
-
 @dataclass(frozen=True)
 class PreparedRun:
     resolved: ResolvedSuite
     sandbox_config: SandboxConfig
     pool: WorkerPool
+    copy: PrivateCopy
     specs: Specs
     inputs: Inputs
     sealed: bool
@@ -267,14 +174,8 @@ def prepared_run(
         named = copy.names if resolved.suite.registration else {*copy.names, *resolved.freshness_inputs}
         inputs = structs.replace(inputs_of(resolved, copy.digests, named), pinned=dict(sorted(copy.pinned.items())))
         try:
-            yield PreparedRun(
-                resolved,
-                sandbox_config,
-                pool,
-                specs_of(replace(resolved, tasks=tasks), copy, seal),
-                inputs,
-                seal is not None,
-            )
+            specs = specs_of(replace(resolved, tasks=tasks), copy, seal)
+            yield PreparedRun(resolved, sandbox_config, pool, copy, specs, inputs, seal is not None)
         except (Lost, Void) as failure:
             why = failure.message if isinstance(failure, Void) else failure
             raise Refused(Finding("preflight_failed", f"The checks could not be finished: {why}. Try again.")) from None

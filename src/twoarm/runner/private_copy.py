@@ -1,23 +1,28 @@
 """The copy of a study's inputs that jobs read, so that an edit during a run changes nothing."""
 
+import hashlib
 import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import fields, is_dataclass
+from itertools import chain
 from pathlib import Path
 
 from twoarm.core.digests import digest
 from twoarm.core.errors import Finding, Refused, counted
 from twoarm.core.git import GitResult, plain_git, user_git
+from twoarm.core.network import NetworkSetting, Reach
 from twoarm.job import repository
-from twoarm.job.spec import GitTree, HarborSpec, Input, TaskSpec
+from twoarm.job.spec import Fixture, GitTree, HarborSpec, Part, TaskSpec
 from twoarm.sandbox.base import Container, Unavailable
 from twoarm.sandbox.docker import engine
+from twoarm.study.arms import StudyFile
 from twoarm.study.location import STUDY_PARTS, Location
 from twoarm.study.placement import Placement
 from twoarm.study.resolved import PlacedTask
-from twoarm.trial.inputs import file_digests, stored
+from twoarm.study.test_lists import ListedTests
+from twoarm.trial.inputs import file_digests
 
 
 def image_ids(names: Iterable[str]) -> dict[str, str]:
@@ -83,10 +88,6 @@ def _within(git_folder: Path, checkout: Path, rev: str) -> Iterator[tuple[str, P
                 break
 
 
-def copied(name: str) -> Input:
-    return Input(str(stored(name)))
-
-
 class PrivateCopy:
     """`digests` are those of the very bytes that were copied.
 
@@ -99,16 +100,19 @@ class PrivateCopy:
         self.pinned: dict[str, str] = {}
         self._submodules: defaultdict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
         self._built: dict[str, str] = {}
+        self._content: dict[str, str] = {}
         self.names: set[str] = set()
         self.digests: dict[str, str] = {}
         self._trees: dict[tuple[str, str], str] = {}
         self._tops: dict[str, Path] = {}
 
     def add(self, names: Iterable[str], tasks: Collection[PlacedTask]) -> None:
-        new = sorted(set(names) - self.names)
-        self.digests |= file_digests(self._location, new, Path(self.folder))
-        self.names.update(new)
-        images = {name for task in tasks if (name := task.placement.image) and f"image {name}" not in self.pinned}
+        for name in sorted(set(names) - self.names):
+            files = file_digests(self._location, [name], Path(self.folder))
+            self.digests |= files
+            self._content[name] = digest({file.removeprefix(name): each for file, each in files.items()})
+            self.names.add(name)
+        images = {each for task in tasks if (each := task.placement.image) and f"image {each}" not in self.pinned}
         self.pinned |= {f"image {name}": found for name, found in image_ids(images).items()}
         wanted = defaultdict(set)
         for task in tasks:
@@ -116,6 +120,14 @@ class PrivateCopy:
                 wanted[task.fixture].add(task.rev)
         for name, revs in wanted.items():
             self._add_trees(name, sorted(revs))
+
+    def content_of(self, value: object) -> object:
+        """A spec as plain data, in which each of the study's files stands for its content, wherever it lies."""
+        if isinstance(value, StudyFile):
+            return posixpath.basename(value.name), self._content[value.name]
+        if is_dataclass(value):
+            return [self.content_of(getattr(value, field.name)) for field in fields(value)]
+        return list(map(self.content_of, value)) if isinstance(value, tuple) else value
 
     def keep_others(self, sealed: Mapping[str, str], tasks: Iterable[PlacedTask]) -> None:
         """Take as they were sealed the ids that none of these tasks uses."""
@@ -163,23 +175,59 @@ class PrivateCopy:
         if not taken.ok:
             raise refusal(f"The fixture's files could not be copied; a partial clone must fetch them. {taken.error}")
 
-    def place(self, task: PlacedTask, spec: TaskSpec) -> TaskSpec:
-        """With where it runs."""
+    def task_spec(self, task: PlacedTask, network: NetworkSetting) -> TaskSpec:
+        """A job's instructions for a task that was added."""
         placement, container, harbor = task.placement, None, None
         if placement.image:
             container = container_of(placement, self.pinned[f"image {placement.image}"], None)
         elif placement.build:
-            container = container_of(placement, self._built_name(placement.build), copied(placement.build).path)
+            container = container_of(placement, self._built_name(placement.build), StudyFile(placement.build).stored)
         if declared := placement.harbor:
             harbor = HarborSpec(
                 verifier_user=declared.verifier_user,
                 verifier_env=tuple(sorted(declared.verifier_env.items())),
-                solution=copied(placement.solution) if placement.solution else None,
+                solution=StudyFile(placement.solution) if placement.solution else None,
                 script=posixpath.basename(task.reference or ""),
                 solution_env=tuple(sorted(declared.solution_env.items())),
             )
-        fixture, timeout_s = replace(spec.fixture, container=container), placement.session_timeout_s
-        return replace(spec, fixture=fixture, harbor=harbor, session_timeout_s=timeout_s)
+        parts = [part.declared for part in task.parts]
+        prepare = chain.from_iterable(dict.fromkeys(each.prepare for each in parts))
+        return TaskSpec(
+            fixture=Fixture(self._source(task), self._setup(task), tuple(prepare), container),
+            prompts=task.prompts,
+            parts=tuple(self._part(part, task) for part in task.parts),
+            protected=tuple(dict.fromkeys(glob for each in parts for glob in each.protected)),
+            timeout_s=max(each.verify_timeout_s for each in parts),
+            reach=Reach.of(network, placement.network),
+            harbor=harbor,
+            session_timeout_s=placement.session_timeout_s,
+        )
+
+    def _setup(self, task: PlacedTask) -> StudyFile | None:
+        """A batch's members may each plant their own fault, so their patches are joined in one."""
+        names = [part.setup for part in task.parts if part.setup]
+        if len(names) < 2:
+            return StudyFile(names[0]) if names else None
+        content = b"".join(dict.fromkeys(self._read(name).removesuffix(b"\n") + b"\n" for name in names))
+        joined = StudyFile(f"{hashlib.sha256(content).hexdigest()}.patch")
+        if joined.name not in self._content:
+            (path := Path(self.folder, joined.stored)).parent.mkdir(exist_ok=True)
+            path.write_bytes(content)
+            self._content[joined.name] = joined.name
+        return joined
+
+    def _part(self, part: PlacedTask, whole: PlacedTask) -> Part:
+        return Part(
+            verify=whole.declared.verify or part.declared.verify,
+            acceptance=StudyFile(part.acceptance),
+            acceptance_into=part.declared.acceptance_into,
+            reference=StudyFile(part.reference) if part.reference else None,
+            expected=ListedTests.of(self._read(part.tests)).expected if part.tests else None,
+            id=part.declared.id if whole.members else "",
+        )
+
+    def _read(self, name: str) -> bytes:
+        return Path(self.folder, StudyFile(name).stored).read_bytes()
 
     def _built_name(self, folder: str) -> str:
         if folder not in self._built:
@@ -188,9 +236,9 @@ class PrivateCopy:
             self._built[folder] = f"twoarm-built:{digest(files)[-32:]}"
         return self._built[folder]
 
-    def fixture(self, task: PlacedTask) -> Input | GitTree | None:
+    def _source(self, task: PlacedTask) -> StudyFile | GitTree | None:
         if not task.rev:
-            return copied(task.fixture) if task.fixture else None
+            return StudyFile(task.fixture) if task.fixture else None
         top, root, study = self._tops[task.fixture], self._location.root, self._location.folder
         own = [study / part for part in STUDY_PARTS] if study == top else [study]
         answers = (name for part in task.parts for name in (part.reference, part.setup, part.acceptance, part.tests))

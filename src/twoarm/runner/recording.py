@@ -29,8 +29,10 @@ from twoarm.trial.records import JobResults, ProgramRecord, Record, Repository
 
 
 class Provenance:
+    """Builds each job's record: its results, and all that says where they came from."""
+
     def __init__(self, prepared: PreparedRun, harness_versions: Mapping[str, str | None]) -> None:
-        resolved = self._design = prepared.resolved
+        resolved = self._resolved = prepared.resolved
         self._declarations = prepared.inputs.declarations
         self._harness_versions = harness_versions
         self._files = by_input(resolved, prepared.inputs.files)
@@ -51,7 +53,7 @@ class Provenance:
 
     def record(self, job: Job, launch: Launch, results: JobResults, charged: int) -> Record:
         if job.task not in self._fixtures:
-            files = [self._files[name] for name in self._design.tasks[job.task].inputs]
+            files = [self._files[name] for name in self._resolved.tasks[job.task].inputs]
             self._fixtures[job.task] = bare_digest([self._declarations[f"task {job.task}"], files])
         version = results.harness_version or self._harness_versions[job.variant]
         harness = structs.replace(results.harness or ProgramRecord(), version=version)
@@ -79,6 +81,8 @@ def _repository(resolved: ResolvedSuite) -> Repository:
 
 
 class Judges:
+    """Runs a judge's tries for the scheduler, and enters how each ended."""
+
     def __init__(self, ledger: Ledger, local: LocalFiles) -> None:
         self._ledger, self._local = ledger, local
 

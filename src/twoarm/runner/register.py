@@ -3,22 +3,27 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import dataclass
 
+from twoarm.analysis.caveats import try_notes
+from twoarm.analysis.earlier_tries import history_of
+from twoarm.analysis.power.assumptions import fitted_to_pilot
 from twoarm.core.errors import Finding, Refused, counted, listing, refuse_any
 from twoarm.core.git import user_git
 from twoarm.core.money import to_usd
 from twoarm.job.worker import ForkServer
-from twoarm.runner.answers import PrimaryOutcome, Sealed
-from twoarm.runner.options import Listener, check_jobs
+from twoarm.runner.options import Listener, check_jobs, every_core
 from twoarm.runner.preflight import before_sealing
 from twoarm.runner.prepared import prepared_run
-from twoarm.study.resolved import ResolvedSuite
+from twoarm.study.load import Study
+from twoarm.study.resolved import ResolvedSuite, resolved_suite
 from twoarm.study.suite import Registration
-from twoarm.trial.inputs import Inputs, changes, inputs_of
+from twoarm.trial.events import Try
+from twoarm.trial.inputs import changes, inputs_of
 from twoarm.trial.plan import RegisteredPlan, registered_plan
-from twoarm.trial.power_check import Fitted, Power, effect_size, power_grounds, registered_power
-from twoarm.trial.seal import Seal, SealHistory, new_seal
+from twoarm.trial.power_check import Power, effect_size, power_grounds, registered_power
+from twoarm.trial.seal import Seal, new_seal
 from twoarm.trial.sealed import (
     JOURNAL,
     SEAL,
@@ -34,81 +39,74 @@ from twoarm.trial.storage import sole_writer
 _HEADING = "# twoarm: sealed files count by their bytes, so git must not convert their line ends."
 
 
-def protect_line_ends(resolved: ResolvedSuite) -> None:
-    location = resolved.location
-    tasks, patterns = location.name_of(location.folder / "tasks"), set()
-    for name in _inside_root((*resolved.inputs, *resolved.freshness_inputs)):
-        name = tasks if name.startswith(f"{tasks}/") else name
-        if (path := location.root / name).exists():
-            escaped = re.sub(r"([*?\[\\])", r"\\\1", f"/{name}".removesuffix("/."))
-            patterns.add(f"{escaped}/**" if path.is_dir() else escaped)
-    file = location.root / ".gitattributes"
-    content = file.read_bytes() if file.exists() else b""
-    lines = [f"{json.dumps(each, ensure_ascii=False) if ' ' in each else each} -text" for each in sorted(patterns)]
-    present = set(content.splitlines())
-    if missing := [line for line in lines if line.encode() not in present]:
-        heading = [] if _HEADING.encode() in present else [_HEADING]
-        with file.open("ab") as appended:
-            appended.write(b"\n" * (content[-1:] not in (b"", b"\n")) + "\n".join([*heading, *missing, ""]).encode())
+@dataclass(frozen=True)
+class PrimaryOutcome:
+    outcome: str
+    scale: str
+    unit: str
 
 
-def clone_warnings(resolved: ResolvedSuite, files: Iterable[str], seal_file: str) -> list[str]:
-    root, names = resolved.location.root, list(files)
-    inside = _inside_root(names)
-    results = [seal_file, *(posixpath.join(posixpath.dirname(seal_file), name) for name in (JOURNAL, "RECORD.json"))]
-    asked = "".join(f"{name}\0" for name in (*inside, *results)).encode()
-    ignored = user_git(root, "check-ignore", "--stdin", "-z", stdin=asked).names
-    told = user_git(root, "check-attr", "--stdin", "-z", "text", stdin=asked).names
-    converted = [name for name, value in zip(told[::3], told[2::3], strict=True) if value != "unset"]
-    faults = {
-        "git ignores {}, so a clone would be incomplete": ignored,
-        "Another .gitattributes lets git convert the line ends of {}": [
-            each for each in converted if each not in results
-        ],
-        "The seal covers {} outside the study's root, which a clone may lack or convert": sorted({*names} - {*inside}),
-    }
-    return [
-        f"{fault.format(counted(len(found), 'file'))}: {listing(found, 5)}." for fault, found in faults.items() if found
-    ]
+@dataclass(frozen=True)
+class Sealed:
+    """What `register` answers. `written` is false where the trial has begun, and its seal stands."""
 
-
-def _inside_root(names: Iterable[str]) -> list[str]:
-    return [name for name in names if not f"{name}/".startswith(("/", "../"))]
+    registration_digest: str
+    plan_digest: str
+    power: float
+    suite: str
+    version: int
+    file: str
+    seal_digest: str
+    written: bool
+    primary: PrimaryOutcome
+    effect: float
+    mde: float | None
+    underpowered: bool
+    power_assumptions: str | None
+    power_pilot: str | None
+    tasks: int
+    proved_tasks: int
+    jobs: int
+    worst_case_usd: float
+    ceiling_usd: float
+    warnings: list[str]
+    earlier_tries: tuple[Try, ...]
 
 
 def register(
-    resolved: ResolvedSuite,
-    fitted: Fitted | None,
+    study: Study,
+    suite_id: str,
     accept_underpowered: bool,
-    jobs: int,
+    jobs: int | None,
     listener: Listener,
-    history_of: Callable[[ResolvedSuite, Inputs], SealHistory],
-    fork_server: ForkServer | None,
+    fork_server: ForkServer | None = None,
 ) -> Sealed:
-    check_jobs(jobs)
+    """Check a suite's power, prove its tasks and seal it. Every cheap refusal comes before the proofs."""
+    check_jobs(jobs := every_core() if jobs is None else jobs)
+    resolved = resolved_suite(study, suite_id)
     suite, location = resolved.suite, resolved.location
     if (registration := suite.registration) is None:
         message = f"It has no `registration` block to seal. Add one, or run it as it is: `twoarm run {suite.id}`."
         raise Refused(Finding("no_registration", message, resolved.suite_file))
-    if standing := _existing_seal(resolved):
-        return _described(resolved, *standing, [], written=False)
-    power = registered_power(resolved, registration, fitted)
+    if existing := _existing_seal(resolved):
+        return _described(resolved, *existing, [], written=False)
+    power = registered_power(resolved, registration, fitted_to_pilot(study, resolved))
     if power.underpowered and not accept_underpowered:
         raise Refused(_underpowered(resolved, registration, power))
     _refuse_running(resolved)
     with prepared_run(resolved, fork_server=fork_server) as prepared:
-        preflight = before_sealing(prepared, list(resolved.tasks), jobs, listener)
+        preflight = before_sealing(prepared, jobs, listener)
     refuse_any(preflight.findings)
     plan = registered_plan(resolved, registration)
     seal = new_seal(resolved, plan, prepared.inputs, power, preflight.sealed, history_of(resolved, prepared.inputs))
     with sole_writer(location.runs / suite.id):
-        if standing := _existing_seal(resolved):
-            return _described(resolved, *standing, [], written=False)
+        if existing := _existing_seal(resolved):
+            return _described(resolved, *existing, [], written=False)
         protect_line_ends(resolved)
         dropped = write_seal(location, seal)
-    warnings = [*preflight.warnings, *_scale_warning(registration)]
-    warnings += ["Amendments to the seal that this one replaces are void."] * dropped
+    warnings = preflight.warnings + ["Amendments to the seal that this one replaces are void."] * dropped
     warnings += clone_warnings(resolved, prepared.inputs.files, _seal_file(resolved))
+    warnings += [note.message for note in try_notes(suite_id, seal.earlier_tries)]
     return _described(resolved, seal, plan, warnings, written=True)
 
 
@@ -117,16 +115,6 @@ def _refuse_running(resolved: ResolvedSuite) -> None:
     if (folder := resolved.location.runs / resolved.suite.id).is_dir():
         with sole_writer(folder):
             pass
-
-
-def _scale_warning(registration: Registration) -> list[str]:
-    primary = registration.primary
-    if primary.id not in ("spend", "wall_time", "tokens") or primary.scale == "ratio":
-        return []
-    return [
-        f"{primary.id} is compared as a difference, whose interval is too narrow where tasks differ greatly in size. "
-        "`scale: ratio` holds its level, and you may seal again until the first launch."
-    ]
 
 
 def _existing_seal(resolved: ResolvedSuite) -> tuple[Seal, RegisteredPlan] | None:
@@ -195,3 +183,46 @@ def _seal_file(resolved: ResolvedSuite) -> str:
     return resolved.location.name_of(
         version_folder(resolved.location, resolved.suite.id, resolved.suite.version) / SEAL
     )
+
+
+def protect_line_ends(resolved: ResolvedSuite) -> None:
+    """Keep the seal true in a clone, by telling git not to convert the files that it covers."""
+    location = resolved.location
+    tasks, patterns = location.name_of(location.folder / "tasks"), set()
+    for name in _inside_root((*resolved.inputs, *resolved.freshness_inputs)):
+        name = tasks if name.startswith(f"{tasks}/") else name
+        if (path := location.root / name).exists():
+            escaped = re.sub(r"([*?\[\\])", r"\\\1", f"/{name}".removesuffix("/."))
+            patterns.add(f"{escaped}/**" if path.is_dir() else escaped)
+    file = location.root / ".gitattributes"
+    content = file.read_bytes() if file.exists() else b""
+    lines = [f"{json.dumps(each, ensure_ascii=False) if ' ' in each else each} -text" for each in sorted(patterns)]
+    present = set(content.splitlines())
+    if missing := [line for line in lines if line.encode() not in present]:
+        heading = [] if _HEADING.encode() in present else [_HEADING]
+        with file.open("ab") as appended:
+            appended.write(b"\n" * (content[-1:] not in (b"", b"\n")) + "\n".join([*heading, *missing, ""]).encode())
+
+
+def clone_warnings(resolved: ResolvedSuite, files: Iterable[str], seal_file: str) -> list[str]:
+    root, names = resolved.location.root, list(files)
+    inside = _inside_root(names)
+    results = [seal_file, *(posixpath.join(posixpath.dirname(seal_file), name) for name in (JOURNAL, "RECORD.json"))]
+    asked = "".join(f"{name}\0" for name in (*inside, *results)).encode()
+    ignored = user_git(root, "check-ignore", "--stdin", "-z", stdin=asked).names
+    attributes = user_git(root, "check-attr", "--stdin", "-z", "text", stdin=asked).names
+    converted = [name for name, value in zip(attributes[::3], attributes[2::3], strict=True) if value != "unset"]
+    faults = {
+        "git ignores {}, so a clone would be incomplete": ignored,
+        "Another .gitattributes lets git convert the line ends of {}": [
+            each for each in converted if each not in results
+        ],
+        "The seal covers {} outside the study's root, which a clone may lack or convert": sorted({*names} - {*inside}),
+    }
+    return [
+        f"{fault.format(counted(len(found), 'file'))}: {listing(found, 5)}." for fault, found in faults.items() if found
+    ]
+
+
+def _inside_root(names: Iterable[str]) -> list[str]:
+    return [name for name in names if not f"{name}/".startswith(("/", "../"))]

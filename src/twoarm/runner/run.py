@@ -1,9 +1,12 @@
 """`run`, `skip` and `amend`: take the ledger, settle what a crash left, and change the trial's course."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
+from twoarm.analysis.earlier_tries import tries_since
+from twoarm.analysis.registered import due_look
 from twoarm.core.errors import Finding, Refused, counted, refuse_any, suggestion
 from twoarm.core.money import to_micro
 from twoarm.core.network import Isolation
@@ -12,15 +15,17 @@ from twoarm.job.spending import last_report
 from twoarm.job.worker import ForkServer
 from twoarm.job.worker.pool import Executor
 from twoarm.runner.options import Listener, Options, as_interrupt, check_ceiling, on_stop_signals
-from twoarm.runner.preflight import before_launching, learnt_specs
+from twoarm.runner.preflight import before_launching
 from twoarm.runner.prepared import PreparedRun, prepared_run
+from twoarm.runner.proving import EachTask, forget_proofs
 from twoarm.runner.recording import Judges, Provenance
 from twoarm.runner.scheduler import INTERRUPTED, Halt, Scheduler, Work, at_ceiling
+from twoarm.runner.soundness import learnt_specs
 from twoarm.study.load import Study
 from twoarm.study.location import Location
 from twoarm.study.resolved import ResolvedSuite, resolved_suite
 from twoarm.trial import unsealed
-from twoarm.trial.events import Amend, Look, Skip, Tried, Try
+from twoarm.trial.events import Amend, Skip, Tried
 from twoarm.trial.inputs import changes, moved
 from twoarm.trial.ledger import Ledger, LocalFiles
 from twoarm.trial.plan import RegisteredPlan
@@ -30,17 +35,8 @@ from twoarm.trial.stopping import Progress
 from twoarm.trial.storage import sole_writer
 
 
-@dataclass(frozen=True)
-class Readings:
-    """What a run needs of results, which it does not read itself."""
-
-    take_look: Callable[[], Look]
-    tries_since: Callable[[Seal, Ledger], tuple[Try, ...]]
-
-
-def run(
-    resolved: ResolvedSuite, options: Options, listener: Listener, readings: Readings, fork_server: ForkServer | None
-) -> Halt | None:
+def run(resolved: ResolvedSuite, options: Options, listener: Listener, fork_server: ForkServer | None) -> Halt | None:
+    """Run or resume a suite. Returns why it ended before its stopping rule was met, if it did."""
     _check_request(resolved, options)
     location, suite = resolved.location, resolved.suite
     local = LocalFiles(location, suite.id, suite.version)
@@ -61,9 +57,7 @@ def run(
                 if progress.at_ceiling and not progress.finished and not (progress.look_is_due or progress.judge_due):
                     ledger.set_pause(options.pause_at_ceiling)
                     return None if progress.finished else at_ceiling(progress)
-                return (
-                    None if progress.finished else _launch(prepared, seal, ledger, local, options, listener, readings)
-                )
+                return None if progress.finished else _launch(prepared, seal, ledger, local, options, listener)
         except KeyboardInterrupt:
             return None if ledger.progress.finished else INTERRUPTED
         finally:
@@ -92,7 +86,7 @@ def _check_request(resolved: ResolvedSuite, options: Options) -> None:
 
 
 def _open(resolved: ResolvedSuite, ceiling_usd: float | None) -> tuple[ResolvedSuite, Seal | None, Ledger]:
-    """The design comes back with the isolation that its trial was sealed or begun with."""
+    """The suite comes back with the isolation that its trial was sealed or begun with."""
     if resolved.suite.registration:
         trial = open_trial(resolved.location, resolved.suite.id, resolved.suite.version)
         seal, ledger, sandbox = trial.seal, trial.ledger, trial.seal.preflight.sandbox
@@ -156,13 +150,7 @@ def _check_seal(seal: Seal, prepared: PreparedRun) -> None:
 
 
 def _launch(
-    prepared: PreparedRun,
-    seal: Seal | None,
-    ledger: Ledger,
-    local: LocalFiles,
-    options: Options,
-    listener: Listener,
-    readings: Readings,
+    prepared: PreparedRun, seal: Seal | None, ledger: Ledger, local: LocalFiles, options: Options, listener: Listener
 ) -> Halt | None:
     resolved = prepared.resolved
     local.begin_run(prepared.pool.scratch)
@@ -172,14 +160,19 @@ def _launch(
         if not seal and (moved := unsealed.set_aside_earlier(resolved, unsealed.run_records(resolved))):
             listener.note(f"Moved {counted(moved, 'record')} of earlier versions to runs/{resolved.suite.id}/earlier/.")
         first_here = not ledger.progress.attempts or not local.launch_note.exists()
-        if seal and first_here and (tries := readings.tries_since(seal, ledger)):
+        if seal and first_here and (tries := tries_since(resolved, seal, ledger)):
             ledger.enter(Tried(tries))
             listener.note("These arms were tried on these tasks after this plan was sealed. Every result will say so.")
         ledger.set_pause(options.pause_at_ceiling)
         knows_tests = seal and not seal.is_first_format
-        specs = prepared.specs if knows_tests else learnt_specs(prepared, executor, due, options.jobs, listener)
-        work = Work(specs, Provenance(prepared, versions), ledger, local, readings.take_look)
-        return Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
+        each = EachTask.of(prepared, executor, options.jobs, listener)
+        specs = prepared.specs if knows_tests else learnt_specs(prepared, each, due)
+        take_look = partial(due_look, resolved.location, resolved.suite.id, resolved.suite.version)
+        work = Work(specs, Provenance(prepared, versions), ledger, local, take_look)
+        halt = Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
+    if halt and halt.broken_task:
+        forget_proofs(resolved.location)
+    return halt
 
 
 @contextmanager

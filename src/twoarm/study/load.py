@@ -1,6 +1,7 @@
 """Loading a study. Each file is read once, when it is first needed."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -162,3 +163,11 @@ class Study:
 
 def _visible_names(folder: Path) -> list[str]:
     return [name for name in os.listdir(folder) if not name.startswith(".")] if folder.is_dir() else []
+
+
+def command_line(study: Study, *words: str) -> str:
+    """As it is to be typed in the current folder."""
+    here, folder = Path.cwd(), study.location.folder
+    inside = here == study.location.root or folder in (here, *here.parents)
+    place = () if inside else ("-C", str(folder.relative_to(here) if here in folder.parents else folder))
+    return shlex.join(("twoarm", *place, *words))

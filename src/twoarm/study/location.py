@@ -28,6 +28,13 @@ class Location:
         """Transcripts and diffs: kept out of git."""
         return self.folder / ".twoarm"
 
+    def local_folder(self, name: str) -> Path:
+        """Make a folder under `.twoarm/`, which git is told to ignore."""
+        (folder := self.local / name).mkdir(parents=True, exist_ok=True)
+        if not (ignore := self.local / ".gitignore").exists():
+            ignore.write_bytes(b"*\n")
+        return folder
+
     def name_of(self, path: Path) -> str:
         """A path as findings and seals give it: from the root, so that it holds in a clone."""
         return str(path).removeprefix(f"{self.root}/")

@@ -1,11 +1,11 @@
 """The lines that a patch adds and removes."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-_HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import PatchSet
 
 
 @dataclass(frozen=True)
@@ -15,24 +15,25 @@ class ChangedLine:
     text: str
 
 
-def changed_lines(patch: bytes) -> Iterator[ChangedLine]:
-    """Hunks are read by their counts, since a removed line can look like a header. A binary file has no lines."""
-    file, old, new = "", 0, 0
-    for line in patch.decode(errors="replace").split("\n"):
-        if old > 0 or new > 0:
-            sign = line[:1]
-            old -= sign not in ("+", "\\")
-            new -= sign not in ("-", "\\")
-            if sign in ("+", "-"):
-                yield ChangedLine(file, sign == "+", line[1:])
-        elif hunk := _HUNK.match(line):
-            old, new = (int(count or 1) for count in hunk.groups())
-        elif line.startswith(("--- ", "+++ ")) and not line.startswith("/dev/null", 4):
-            file = line[4:].partition("\t")[0].strip('"\r').partition("/")[2]
+def changed_lines(patch: bytes) -> list[ChangedLine]:
+    """A binary file has none, and nor has a patch that git would call corrupt."""
+    # Only git's own headers start with a letter, and unidiff misreads those that name a file with a space.
+    lines = (f"{line}\n" for line in patch.decode(errors="replace").split("\n") if not line[:1].isalpha())
+    try:
+        files = PatchSet(lines)
+    except UnidiffParseError:
+        return []
+    return [
+        ChangedLine(file.path.strip('"\r'), line.is_added, line.value.removesuffix("\n"))
+        for file in files
+        for hunk in file
+        for line in hunk
+        if line.is_added or line.is_removed
+    ]
 
 
 def size_of(patch: bytes) -> int:
-    return sum(1 for _ in changed_lines(patch))
+    return len(changed_lines(patch))
 
 
 def total_size(patches: Sequence[Path]) -> int | None:

@@ -7,6 +7,8 @@ from twoarm.core.errors import Finding, Refused, refuse_any
 from twoarm.core.money import to_micro
 from twoarm.core.network import Isolation
 from twoarm.core.version import VERSION_NUMBER
+from twoarm.harnesses.protocol import Price
+from twoarm.study.arms import Arm, JudgeAgent, StudyFile, Treatment
 from twoarm.study.load import Loaded, Study
 from twoarm.study.location import Location, declared_path, is_file_relative
 from twoarm.study.methodology import CustomOutcome, Gate, Judge, Methodology, Variant
@@ -16,48 +18,6 @@ from twoarm.study.suite import Suite
 from twoarm.study.task import GitFixture, Task
 
 
-@dataclass(frozen=True)
-class StudyFile:
-    """An argv item that names a file of the study, by its path from the root."""
-
-    name: str
-
-
-@dataclass(frozen=True)
-class Arm:
-    """A variant with the suite's settings filled in. Paths are from the root."""
-
-    variant: Variant
-    harness: str
-    harness_version: str | None
-    model: str | None
-    command: tuple[str | StudyFile, ...]
-    args: tuple[str | StudyFile, ...]
-    files: str | None
-
-    @property
-    def id(self) -> str:
-        return self.variant.id
-
-    @property
-    def inputs(self) -> list[str]:
-        named = [item.name for item in (*self.command, *self.args) if isinstance(item, StudyFile)]
-        return [*named, self.files] if self.files else named
-
-
-@dataclass(frozen=True)
-class PlacedJudge:
-    """`agent` has its outcome's id. The cap is in micro-dollars."""
-
-    agent: Arm
-    rubric: str
-    cap_microusd: int | None
-
-    @property
-    def inputs(self) -> list[str]:
-        return [self.rubric, *self.agent.inputs]
-
-
 def arm_of(variant: Variant, methodology_file: str, suite: Suite, suite_file: str) -> Arm:
     harness = variant.harness or suite.harness or "command"
     # The suite's command and pinned version describe the suite's harness, not another one.
@@ -65,14 +25,18 @@ def arm_of(variant: Variant, methodology_file: str, suite: Suite, suite_file: st
     pin = variant.harness_version or (suite.harness_version if same_harness else None)
     # People paste the whole line that --version prints.
     number = re.search(VERSION_NUMBER, pin) if pin and harness != "command" else None
+    files = StudyFile(declared_path(variant.files, methodology_file)) if variant.files else None
     return Arm(
-        variant=variant,
+        id=variant.id,
+        treatment=Treatment(variant.remove, files, variant.setup, tuple(sorted(variant.env.items()))),
+        prompt_prefix=variant.prompt_prefix,
+        uptake=variant.uptake,
         harness=harness,
         harness_version=number[0] if number else pin,
         model=variant.model or suite.model,
         command=_argv(variant.command, methodology_file) or _argv(suite.command if same_harness else (), suite_file),
         args=_argv(variant.args, methodology_file),
-        files=variant.files and declared_path(variant.files, methodology_file),
+        prices=tuple((model, Price(**price.model_dump())) for model, price in suite.prices.items()),
     )
 
 
@@ -135,21 +99,27 @@ class ResolvedSuite:
         return self.arms[1:]
 
     @property
+    def variants(self) -> dict[str, Variant]:
+        """The arms' declarations, in the arms' order."""
+        declared = {variant.id: variant for variant in self.methodology.variants}
+        return {arm.id: declared[arm.id] for arm in self.arms}
+
+    @property
     def cap_microusd(self) -> int | None:
         cap = self.suite.max_budget_usd_per_session
         return None if cap is None else to_micro(cap)
 
     @property
-    def judges(self) -> dict[str, PlacedJudge]:
+    def judges(self) -> dict[str, JudgeAgent]:
         return {each.id: self._judge(each.id, each.judge) for each in self.custom_outcomes if each.judge}
 
-    def _judge(self, outcome_id: str, judge: Judge) -> PlacedJudge:
+    def _judge(self, outcome_id: str, judge: Judge) -> JudgeAgent:
         variant = Variant.model_construct(
             id=outcome_id, harness=judge.harness, model=judge.model, command=judge.command
         )
-        return PlacedJudge(
+        return JudgeAgent(
             agent=arm_of(variant, self.methodology_file, self.suite, self.suite_file),
-            rubric=declared_path(judge.rubric, self.methodology_file),
+            rubric=StudyFile(declared_path(judge.rubric, self.methodology_file)),
             cap_microusd=to_micro(judge.max_budget_usd) if judge.max_budget_usd else self.cap_microusd,
         )
 
@@ -166,7 +136,7 @@ class ResolvedSuite:
     @property
     def configuration_inputs(self) -> list[str]:
         """Those of the arms and the judges, in their order."""
-        parts: list[Arm | PlacedJudge] = [*self.arms, *self.judges.values()]
+        parts: list[Arm | JudgeAgent] = [*self.arms, *self.judges.values()]
         return [name for part in parts for name in part.inputs]
 
     @property

@@ -6,7 +6,7 @@ import posixpath
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from msgspec import Struct
 from pydantic import BaseModel
@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from twoarm.core.digests import digest
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.git import user_git
+from twoarm.study.arms import StudyFile
 from twoarm.study.location import Location
 from twoarm.study.resolved import ResolvedSuite
 
@@ -33,12 +34,6 @@ class Inputs(Struct, frozen=True, omit_defaults=True):
     pinned: dict[str, str] = {}
 
 
-def stored(name: str) -> PurePosixPath:
-    """Where an input stands in the private copy. Its folder's name is hashed, since it may name a task or an arm."""
-    folder, base = posixpath.split(name)
-    return PurePosixPath(hashlib.sha256(folder.encode()).hexdigest()[:20], base if base.strip(".") else "_")
-
-
 def declared_digest(declared: BaseModel, without: set[str] | None = None) -> str:
     return digest(declared.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=without))
 
@@ -47,7 +42,7 @@ def declaration_digests(resolved: ResolvedSuite) -> dict[str, str]:
     tasks = (each.declared for task in resolved.tasks.values() for each in (task, *task.members))
     parts: dict[str, BaseModel] = {
         "suite": resolved.suite,
-        **{f"variant {arm.id}": arm.variant for arm in resolved.arms},
+        **{f"variant {name}": variant for name, variant in resolved.variants.items()},
         **{f"gate {gate.id}": gate for gate in resolved.gates},
         **{f"outcome {outcome.id}": outcome for outcome in resolved.custom_outcomes},
         **{f"task {each.id}": each for each in tasks},
@@ -80,7 +75,7 @@ def file_digests(location: Location, names: Iterable[str], copy: Path | None = N
     """Digest the inputs' files. With `copy`, the very bytes that were digested are written there."""
     digests = {}
     for name in names:
-        target = None if copy is None else f"{copy}/{stored(name)}"
+        target = None if copy is None else f"{copy}/{StudyFile(name).stored}"
         if target and os.path.isdir(os.path.join(location.root, name)):
             os.makedirs(target, exist_ok=True)
         for path, within in files_under(location, name):
@@ -175,7 +170,7 @@ def configuration_digests(resolved: ResolvedSuite, inputs: Mapping[str, str]) ->
     Records get the first. The others count notes too, as the records of the first release do.
     """
     settings = resolved.suite.model_dump(mode="json", exclude={"tasks", "repetitions", "title"}, exclude_unset=True)
-    parts = [*(arm.variant for arm in resolved.arms), *resolved.gates, *resolved.custom_outcomes]
+    parts = [*resolved.variants.values(), *resolved.gates, *resolved.custom_outcomes]
     files = [inputs[name] for name in resolved.configuration_inputs]
     return [
         bare_digest([settings, [declared_digest(part, notes) for part in parts], files])

@@ -150,8 +150,7 @@ class LocalFiles:
 
     def begin_run(self, scratch: str) -> None:
         """Also holds back some space, so that the results of jobs in flight can be stored when the disk fills."""
-        self.launch_note.parent.mkdir(parents=True, exist_ok=True)
-        (self.location.local / ".gitignore").write_bytes(b"*\n")
+        self.location.local_folder(f"{self.suite_id}/v{self.version}")
         self.scratch_pointer.write_bytes(os.fsencode(scratch))
         (self._folder / "reserve").write_bytes(os.urandom(_RESERVE_BYTES))
 

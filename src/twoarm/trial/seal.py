@@ -13,8 +13,10 @@ from twoarm.core.version import __version__
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.stats.methods import Kind, method_for
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
+from twoarm.study.arms import Arm, StudyFile
+from twoarm.study.methodology import Variant
 from twoarm.study.outcomes import Outcome
-from twoarm.study.resolved import Arm, ResolvedSuite, StudyFile
+from twoarm.study.resolved import ResolvedSuite
 from twoarm.study.suite import Registration
 from twoarm.study.test_lists import Expectations
 from twoarm.trial.events import Try
@@ -154,7 +156,7 @@ def sealed_plan(seal: Seal) -> RegisteredPlan | None:
 def new_seal(
     resolved: ResolvedSuite, plan: RegisteredPlan, inputs: Inputs, power: Power, proved: Proved, history: SealHistory
 ) -> Seal:
-    control, *treatments = (sealed_arm(arm, inputs) for arm in resolved.arms)
+    control, *treatments = sealed_arms(resolved, inputs)
     outcomes = ((resolved.outcome(each.id, each.scale), each.role) for each in plan.registration.outcomes)
     seal = Seal(
         schema=SEAL_FORMATS[-1],
@@ -191,12 +193,16 @@ def new_seal(
     return structs.replace(seal, digest=digest(body))
 
 
-def sealed_arm(arm: Arm, inputs: Inputs) -> SealedArm:
+def sealed_arms(resolved: ResolvedSuite, inputs: Inputs) -> list[SealedArm]:
+    return [_sealed_arm(arm, resolved.variants[arm.id], inputs) for arm in resolved.arms]
+
+
+def _sealed_arm(arm: Arm, variant: Variant, inputs: Inputs) -> SealedArm:
     files = [
         [[file.removeprefix(name), each] for file, each in inputs.files.items() if f"{file}/".startswith(f"{name}/")]
         for name in arm.inputs
     ]
     argv = [None if isinstance(item, StudyFile) else item for item in (*arm.command, *arm.args)]
-    declared = declared_digest(arm.variant, {*NOTES, "id", "files", "command", "args"})
+    declared = declared_digest(variant, {*NOTES, "id", "files", "command", "args"})
     content, revision = digest([declared, arm.harness, arm.model, argv, files]), len(HARNESSES[arm.harness].revisions)
-    return SealedArm(arm.id, arm.variant.title, arm.harness, arm.harness_version, arm.model, revision, content)
+    return SealedArm(arm.id, variant.title, arm.harness, arm.harness_version, arm.model, revision, content)

@@ -24,7 +24,7 @@ from twoarm.study.resolved import ResolvedSuite, resolved_suite
 from twoarm.trial.inputs import Inputs, file_digests
 from twoarm.trial.order import Contrast
 from twoarm.trial.power_check import Fitted
-from twoarm.trial.seal import sealed_arm
+from twoarm.trial.seal import sealed_arms
 
 _CONTROL_NAMES = ("control", "baseline")
 # Squares of differences must stay finite.
@@ -220,4 +220,4 @@ def _pilots(study: Study, design: ResolvedSuite) -> Iterator[tuple[str, PilotDat
 
 def _contents(design: ResolvedSuite) -> dict[str, str | None]:
     inputs = Inputs({}, dict(sorted(file_digests(design.location, set(design.configuration_inputs)).items())))
-    return {arm.id: sealed_arm(arm, inputs).content for arm in design.arms}
+    return {arm.id: arm.content for arm in sealed_arms(design, inputs)}

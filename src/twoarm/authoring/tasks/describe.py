@@ -14,15 +14,16 @@ from twoarm.core import trees
 from twoarm.core.errors import Finding, Refused, listing
 from twoarm.core.files import replace_whole, text_of
 from twoarm.core.money import MAX_USD, charge, dollars, to_micro, to_usd
-from twoarm.job.spec import Input, JobSpec, Treatment
+from twoarm.job.spec import JobSpec
 from twoarm.job.spending import last_report
 from twoarm.job.worker.pool import Lost
 from twoarm.runner.options import as_interrupt, on_stop_signals
 from twoarm.runner.preflight import refuse_unready
 from twoarm.runner.prepared import PreparedRun, prepared_run
+from twoarm.study.arms import StudyFile, Treatment
 from twoarm.study.load import Loaded, Study
 from twoarm.study.patches import changed_lines
-from twoarm.study.resolved import ResolvedSuite, StudyFile, placed, resolved_suite
+from twoarm.study.resolved import ResolvedSuite, placed, resolved_suite
 from twoarm.study.task import Task
 from twoarm.trial.records import DIFF
 
@@ -62,11 +63,11 @@ class Rewrite:
     def job(self, prepared: PreparedRun, cap: int) -> JobSpec:
         """The control's agent, without the control's files and with no gate."""
         task, control = prepared.specs.tasks[self.id], prepared.specs.arms[0]
-        inputs, shown = prepared.pool.inputs, Input(f"describe-{self.id}")
-        Path(inputs, shown.path, _SHOWN).mkdir(parents=True)
-        Path(inputs, shown.path, _SHOWN, "fix.patch").write_bytes(self.reference.read_bytes())
+        inputs, shown = prepared.pool.inputs, StudyFile(f"describe-{self.id}")
+        Path(inputs, shown.stored, _SHOWN).mkdir(parents=True)
+        Path(inputs, shown.stored, _SHOWN, "fix.patch").write_bytes(self.reference.read_bytes())
         tests = f"{_SHOWN}/tests/{task.parts[0].acceptance_into}"
-        trees.overlay(f"{inputs}/{task.parts[0].acceptance.path}", f"{inputs}/{shown.path}", tests)
+        trees.overlay(f"{inputs}/{task.parts[0].acceptance.stored}", f"{inputs}/{shown.stored}", tests)
         return JobSpec(
             replace(task, fixture=replace(task.fixture, prepare=()), prompts=(_REQUEST + _text(self.prompt),)),
             replace(control, treatment=Treatment(files=shown, env=control.treatment.env), prompt_prefix=""),

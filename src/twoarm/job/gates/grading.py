@@ -18,9 +18,10 @@ from twoarm.job.changes import Snapshot
 from twoarm.job.context import Ran
 from twoarm.job.gates import protection
 from twoarm.job.gates.verify import Graded, Verified, run_verify
-from twoarm.job.spec import HarborSpec, Input, Part, Rules, TaskSpec, Void
+from twoarm.job.spec import HarborSpec, Part, Rules, TaskSpec, Void
 from twoarm.job.workspace import Workspace
 from twoarm.sandbox.base import IMAGE_USER
+from twoarm.study.arms import StudyFile
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _LARGEST = 1e15
@@ -62,10 +63,8 @@ def verify(workspace: Workspace, harbor: HarborSpec, log: str) -> Rewarded:
     placed = _place(workspace, workspace.task.parts[0].acceptance, "/tests", linking)
     if not placed.exit.ok:
         return Rewarded(None, placed)
-    sandbox_config = workspace.sandbox_config(user=harbor.verifier_user or IMAGE_USER)
-    ran = workspace.shell(
-        _by_bash(workspace.task.parts[0].verify), log, harbor.verifier_env, sandbox_config=sandbox_config
-    )
+    launcher = workspace.launcher(user=harbor.verifier_user or IMAGE_USER)
+    ran = workspace.shell(_by_bash(workspace.task.parts[0].verify), log, harbor.verifier_env, launcher=launcher)
     return Rewarded(None if ran.exit.stopped else _reward(rewards), ran)
 
 
@@ -84,13 +83,13 @@ def _by_bash(command: str) -> str:
     return f'exec "$(command -v bash || echo sh)" -c {shlex.quote(command)}'
 
 
-def _place(workspace: Workspace, folder: Input, target: str, then: str) -> Ran:
+def _place(workspace: Workspace, folder: StudyFile, target: str, then: str) -> Ran:
     """As in Harbor, the files are added to what the container has there."""
     copy = workspace.exchange()
-    trees.overlay(workspace.site.path(folder), copy)
+    trees.overlay(workspace.worker.path(folder), copy)
     source = shlex.quote(copy)
     script = f"chmod -R a+rwx {source} && mkdir -p {target} && cp -Rpf {source}/. {target} && {then}"
-    return workspace.shell(script, "placing", sandbox_config=workspace.sandbox_config(user="0"))
+    return workspace.shell(script, "placing", launcher=workspace.launcher(user="0"))
 
 
 def _reward(folder: str) -> float | None:
@@ -194,7 +193,7 @@ def _run_hidden_tests(workspace: Workspace, start: Snapshot) -> list[Graded]:
     Where another member brings an existing test up to date, that holds in every turn.
     """
     task, graded = workspace.task, []
-    references = [workspace.site.path(each) for each in task.references]
+    references = [workspace.worker.path(each) for each in task.references]
     laid: list[str] = []
     for part in task.parts:
         workspace.reset_home()
@@ -211,7 +210,7 @@ def _run_hidden_tests(workspace: Workspace, start: Snapshot) -> list[Graded]:
 
 
 def _lay(workspace: Workspace, part: Part, only: Container[str] | None = None) -> list[str]:
-    return trees.overlay(workspace.site.path(part.acceptance), workspace.folder, part.acceptance_into, only)
+    return trees.overlay(workspace.worker.path(part.acceptance), workspace.folder, part.acceptance_into, only)
 
 
 def hidden_gate(task: TaskSpec, graded: Sequence[Graded]) -> GateResult:

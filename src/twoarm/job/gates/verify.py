@@ -142,7 +142,7 @@ class Graded:
         return f"{tally} passed; failed: {listing(self.failures, 3)}" if self.failures else f"{tally} passed"
 
 
-def counts_of(graded: Sequence[Graded], mask: Callable[[str], str]) -> TestCounts | None:
+def test_counts(graded: Sequence[Graded], mask: Callable[[str], str]) -> TestCounts | None:
     """A test that several members of a batch expect counts once."""
     known = [(each, each.expected) for each in graded if each.expected]
     if not known:

@@ -64,7 +64,7 @@ def _fill_standard_descriptors() -> None:
 
 
 class ForkServer:
-    """Once it is closed, and its slots' lines are, it removes the scratch folder and ends."""
+    """The runner's end of the fork server. Once it and its workers' sockets are closed, the scratch folder goes."""
 
     def __init__(self) -> None:
         _fill_standard_descriptors()
@@ -93,7 +93,7 @@ class ForkServer:
                 pickle.dump(sandbox_config, stdin)
 
     def fork_worker(self, line: socket.socket) -> None:
-        """Returns once the keeper has the line: macOS can lose a descriptor that is closed while it is on its way."""
+        """Returns once the server has the socket: macOS can lose a descriptor that is closed while on its way."""
         socket.send_fds(self._control, [b"+"], [line.fileno()])
         self._control.recv(1)
 

@@ -1,8 +1,8 @@
 """The processes that run jobs.
 
-The runner starts one keeper, in a session of its own, so that it outlives a `kill -9`. The keeper forks a slot for each
-job that is to run at once. A slot whose line to the runner closes kills its job; the keeper kills what a dead slot
-leaves, and last removes the scratch folder.
+The runner starts one fork server, in a session of its own, so that it outlives a `kill -9`. The server forks a worker
+for each job that is to run at once. A worker whose socket to the runner closes kills its job; the server kills what a
+dead worker leaves, and last removes the scratch folder.
 """
 
 import gc
@@ -18,12 +18,12 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 
-import charset_normalizer  # noqa: F401 - imported once, for all slots
+import charset_normalizer  # noqa: F401 - imported once, for all workers
 
 from twoarm.core import trees
 from twoarm.core.errors import Refused
 from twoarm.harnesses.registry import HARNESSES
-from twoarm.job import attempt, variables  # noqa: F401 - imported once, for all slots
+from twoarm.job import attempt, variables  # noqa: F401 - imported once, for all workers
 from twoarm.job.context import WorkerContext
 from twoarm.job.supervisor import Supervisor, wake_on
 from twoarm.sandbox import host
@@ -44,12 +44,12 @@ def main(scratch: str, control_descriptor: str) -> None:
             sandbox_config: SandboxConfig = pickle.load(sys.stdin.buffer)
             sandbox, fault = environment_for(sandbox_config, scratch)
             for name in sandbox_config.harnesses:
-                # On a node that lacks it, the slot that is asked will say so.
+                # On a node that lacks it, the worker that is asked will say so.
                 with suppress(KeyError, Refused):
                     HARNESSES[name].preload()
-            # Otherwise the collector would touch, and so copy, every page in every slot.
+            # Otherwise the collector would touch, and so copy, every page in every worker.
             gc.freeze()
-            _keep(
+            _serve(
                 scratch,
                 partial(WorkerContext, scratch, sandbox_config, sandbox, fault),
                 socket.socket(fileno=int(control_descriptor)),
@@ -61,7 +61,7 @@ def main(scratch: str, control_descriptor: str) -> None:
         trees.remove(scratch)
 
 
-def _keep(scratch: str, context_with: _ContextMaker, control: socket.socket, signals: int) -> None:
+def _serve(scratch: str, context_with: _ContextMaker, control: socket.socket, signals: int) -> None:
     workers: set[int] = set()
     listening = [control.fileno()]
     while listening or workers:
@@ -85,7 +85,7 @@ def _keep(scratch: str, context_with: _ContextMaker, control: socket.socket, sig
 
 
 def _received(control: socket.socket) -> list[int]:
-    """A slot's line, of which the runner is told. Empty if the runner has gone."""
+    """A worker's line, of which the runner is told. Empty if the runner has gone."""
     descriptors: list[int] = []
     with suppress(ConnectionError):
         if descriptors := socket.recv_fds(control, 1, 1)[1]:
@@ -96,24 +96,24 @@ def _received(control: socket.socket) -> list[int]:
 def _be_worker(scratch: str, context_with: _ContextMaker, runner: Connection) -> None:
     fork_server = os.getppid()
     try:
-        site = context_with(Supervisor(runner), variables.allowed())
+        context = context_with(Supervisor(runner), variables.allowed())
         runner.send("ready")
         while True:
             # None is an interrupt that came too late to matter.
             if request := runner.recv():
                 work, arguments = request
                 try:
-                    answer = work(site, *arguments)
+                    answer = work(context, *arguments)
                 except Exception as error:
                     answer = error
                 runner.send(answer)
-                site.sweep()
+                context.sweep()
     except (EOFError, OSError):
         pass
     except BaseException:
         traceback.print_exc()
     finally:
-        # Ray kills the children of a worker that it stops, the keeper among them.
+        # Ray kills the children of a worker that it stops, the fork server among them.
         if os.getppid() != fork_server:
             with suppress(OSError):
                 trees.remove(scratch)

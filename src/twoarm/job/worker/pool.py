@@ -33,7 +33,7 @@ class Executor(Protocol):
 
 
 class WorkerPool:
-    """Slots are made as calls need them. Leaving the `with` block kills all that runs, and removes the scratch."""
+    """This machine's workers, forked as calls need them. Closing it kills all that runs, and removes the scratch."""
 
     def __init__(self, sandbox_config: SandboxConfig, fork_server: ForkServer | None = None) -> None:
         self._fork_server = fork_server or ForkServer()
@@ -42,7 +42,7 @@ class WorkerPool:
         os.mkdir(self.inputs)
         self._fork_server.begin(sandbox_config)
         self._turn = threading.Lock()
-        # Ctrl-C can leave a slot neither idle nor busy, and the keeper waits for it all the same.
+        # Ctrl-C can leave a worker neither idle nor busy, and the fork server waits for it all the same.
         self._lines: list[Connection] = []
         self._idle: list[Connection] = []
         self._busy: set[Connection] = set()
@@ -58,7 +58,7 @@ class WorkerPool:
         with self._turn:
             self._interrupted = True
             for worker in self._lines:
-                # Unlike a close, this also wakes a thread that waits on the slot.
+                # Unlike a close, this also wakes a thread that waits on the worker.
                 with suppress(OSError), socket.socket(fileno=os.dup(worker.fileno())) as line:
                     line.shutdown(socket.SHUT_RDWR)
             self._idle.clear()
@@ -89,7 +89,7 @@ class WorkerPool:
 
     def _free_worker(self) -> Connection:
         while self._idle:
-            # An idle slot says nothing unless it has died.
+            # An idle worker says nothing unless it has died.
             if not (worker := self._idle.pop()).poll():
                 return worker
         ours, theirs = socket.socketpair()

@@ -1,4 +1,4 @@
-"""The executor for a Ray cluster. Ray is spoken to by a process of its own, the envoy.
+"""The executor for a Ray cluster. Ray is spoken to by a process of its own, the driver.
 
 Ray ends a process whose head has died, takes its signals and its output, and can keep a call waiting for a minute. The
 process that writes the ledger must suffer none of that.
@@ -30,12 +30,12 @@ _GONE = "the line to the cluster is gone, as when its head dies"
 @contextmanager
 def connected(address: str, prepared: PreparedRun) -> Iterator["ClusterExecutor"]:
     check_joinable(address)
-    envoy = ClusterExecutor()
+    executor = ClusterExecutor()
     try:
-        envoy.ask("open", address, prepared.sandbox_config, prepared.pool.inputs).result()
-        yield envoy
+        executor.ask("open", address, prepared.sandbox_config, prepared.pool.inputs).result()
+        yield executor
     finally:
-        envoy.close()
+        executor.close()
 
 
 class ClusterExecutor:
@@ -59,7 +59,7 @@ class ClusterExecutor:
         threading.Thread(target=self._listen, args=[self._waiting], daemon=True).start()
 
     def ask(self, method: str, *arguments: object) -> Future[Any]:
-        """Raises `Void` if the envoy has died, since nothing is then begun."""
+        """Raises `Void` if the driver has died, since nothing is then begun."""
         with self._turn:
             if self._waiting is None:
                 raise Void("worker_lost", _GONE)

@@ -1,4 +1,4 @@
-"""A cluster node's part of a run: its own checked copy of the inputs, and slots as on any machine."""
+"""A cluster node's part of a run: its own checked copy of the inputs, and workers as on any machine."""
 
 import asyncio
 import io

@@ -1,0 +1,63 @@
+"""Arms and judges with their suite's settings filled in. Jobs run on these values, so this imports no declaration."""
+
+import hashlib
+import posixpath
+from dataclasses import dataclass
+
+from twoarm.harnesses.protocol import Price
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    """A file or folder of the study, by its path from the root."""
+
+    name: str
+
+    @property
+    def stored(self) -> str:
+        """Its path in a run's private copy. The folder's name is hashed, since it may name a task or an arm."""
+        folder, base = posixpath.split(self.name)
+        return f"{hashlib.sha256(folder.encode()).hexdigest()[:20]}/{base if base.strip('.') else '_'}"
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """All of an arm that shapes its starting workspace."""
+
+    remove: tuple[str, ...] = ()
+    files: StudyFile | None = None
+    setup: tuple[str, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One way to set the agent up: a variant, or a judge under its outcome's id."""
+
+    id: str
+    treatment: Treatment
+    prompt_prefix: str
+    uptake: str | None
+    harness: str
+    harness_version: str | None
+    model: str | None
+    command: tuple[str | StudyFile, ...]
+    args: tuple[str | StudyFile, ...]
+    prices: tuple[tuple[str, Price], ...]
+
+    @property
+    def inputs(self) -> list[str]:
+        return [item.name for item in (*self.command, *self.args, self.treatment.files) if isinstance(item, StudyFile)]
+
+
+@dataclass(frozen=True)
+class JudgeAgent:
+    """The agent that scores one outcome, its rubric, and its cap for one try."""
+
+    agent: Arm
+    rubric: StudyFile
+    cap_microusd: int | None
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.rubric.name, *self.agent.inputs]
