@@ -1,10 +1,8 @@
 """The operations on a trial that the commands and the Python API share: each changes it, and reads the result."""
 
-import re
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from twoarm.analysis.audit import Audit, audit
 from twoarm.analysis.earlier_tries import keep_trace
 from twoarm.analysis.progress import Note
 from twoarm.analysis.registered import Blinded, Results
@@ -15,10 +13,15 @@ from twoarm.job.worker import ForkServer
 from twoarm.runner import run as running
 from twoarm.runner.options import Listener, Options
 from twoarm.study.load import Study, command_line
+from twoarm.study.protocols import whole_digest
 from twoarm.study.resolved import resolved_suite
 from twoarm.trial.cost_projection import paused_words
 from twoarm.trial.sealed import sealed_versions
 from twoarm.trial.stopping import Progress
+
+if TYPE_CHECKING:
+    from twoarm.analysis.audit import Audit
+    from twoarm.analysis.pull_request import Requirements
 
 
 class RunResult(NamedTuple):
@@ -81,15 +84,16 @@ def amend(
     return read_suite(study, suite_id, version), ledger.progress
 
 
-def verify(study: Study, suite_id: str, version: int | None, head: str | None) -> Audit:
-    if head is not None:
-        if not (found := re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", head.strip().lower())):
-            raise Refused(Finding("invalid_head", "--head is no digest. Give all of it: sha256: and 64 hex digits."))
-        head = f"sha256:{found[1]}"
+def verify(study: Study, suite_id: str, version: int | None, head: str | None, wanted: "Requirements") -> "Audit":
+    from twoarm.analysis.audit import audit
+    from twoarm.analysis.pull_request import gate_findings
+
+    if head is not None and (head := whole_digest(head)) is None:
+        raise Refused(Finding("invalid_head", "--head is no digest. Give all of it: sha256: and 64 hex digits."))
     if (chosen := newest_sealed(study, suite_id, version)) is None:
         raise not_sealed(suite_id)
     newest = audit(study.location, suite_id, chosen, head)
     # The summary vouches for the earlier versions too.
     earlier = sealed_versions(study.location, suite_id)[:-1] if version is None else []
     more = (finding for each in earlier for finding in audit(study.location, suite_id, each, None).findings)
-    return replace(newest, findings=[*newest.findings, *more])
+    return replace(newest, findings=[*newest.findings, *more] or gate_findings(study, suite_id, chosen, wanted))

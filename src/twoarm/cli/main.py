@@ -1,20 +1,52 @@
-"""The `twoarm` command. Commands import their work when called, so that `--help` stays quick."""
+"""The `twoarm` command. A subcommand and its work are imported only when called, so that it starts quickly."""
 
 import gc
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import cast
 
 import click
 
-from twoarm.cli import power, results, setup, tables, trial, verify
 from twoarm.cli.output import INTERRUPTED, refusal, show
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.version import __version__
 
+# Each command's place in this package, under its heading in --help.
+GROUPS = {
+    "Start here": ("trial:demo", "results:summary", "results:report", "results:view", "verify:verify"),
+    "A trial step by step": (
+        *("setup:init", "tasks:mine", "tasks:stratify", "power:power"),
+        *("trial:check", "trial:register", "trial:run", "trial:skip", "trial:amend"),
+    ),
+    "Better tasks": ("tasks:references", "tasks:review", "tasks:describe", "setup:importing"),
+    "Results in depth": ("results:explain", "results:show", "results:cite", "tables:export", "tables:analyse"),
+    "Editors and shells": ("setup:schema", "setup:completion"),
+}
+
+
+def _name(place: str) -> str:
+    return place.partition(":")[2].replace("importing", "import")
+
+
+_PLACES = {_name(place): place for places in GROUPS.values() for place in places}
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        """In their order of use."""
-        return list(self.commands)
+        return list(_PLACES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _PLACES:
+            # click looks here for the nearest name.
+            self.commands = {name: resolve_name(f"twoarm.cli.{place}") for name, place in _PLACES.items()}
+            return None
+        return cast(click.Command, resolve_name(f"twoarm.cli.{_PLACES[cmd_name]}"))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, places in GROUPS.items():
+            with formatter.section(heading):
+                commands = {_name(place): resolve_name(f"twoarm.cli.{place}") for place in places}
+                formatter.write_dl([(f"{name:<10}", each.get_short_help_str(85)) for name, each in commands.items()])
 
     def invoke(self, ctx: click.Context) -> None:
         as_json = "--json" in ctx.args
@@ -46,13 +78,3 @@ def main(context: click.Context, folder: Path) -> None:
     # Records and rows hold no cycles, and searching them for some would take a good part of the time.
     gc.set_threshold(100_000)
     context.obj = folder
-
-
-for _command in (
-    *(trial.demo, *setup.COMMANDS, setup.importing, power.power),
-    *(trial.check, trial.register, trial.run, trial.skip, trial.amend),
-    *(results.summary, results.explain, results.view, results.show, verify.verify, results.report, results.cite),
-    *(tables.export, tables.analyse),
-    *(setup.schema, setup.completion),
-):
-    main.add_command(_command)

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from twoarm.analysis.audit import Audit
-from twoarm.core.errors import counted
+from twoarm.core.errors import counted, listing
 from twoarm.core.money import dollars
 from twoarm.render.text import blocks, paragraph, table
 from twoarm.runner.checking import Checked, Order
@@ -11,6 +10,8 @@ from twoarm.stats.power import chance_text
 from twoarm.trial.power_check import effect_size, power_grounds
 
 if TYPE_CHECKING:
+    from twoarm.analysis.audit import Audit
+    from twoarm.analysis.pull_request import Requirements
     from twoarm.runner.register import Sealed
 
 
@@ -55,7 +56,7 @@ def order_text(planned: Order) -> str:
     )
 
 
-def audit_text(audit: Audit) -> str:
+def audit_text(audit: "Audit", met: "Requirements") -> str:
     if audit.findings:
         return "\n".join(map(str, audit.findings))
     found = (
@@ -68,4 +69,8 @@ def audit_text(audit: Audit) -> str:
         proof = (
             f"The given head is in the journal, with {later:,} entries after it." if later else "It is the given head."
         )
-    return f"{paragraph(found)}\nJournal head: {audit.head}\n{proof}"
+    lines = [paragraph(found), f"Journal head: {audit.head}", proof]
+    if met.tried:
+        control = "" if met.base is None else f", and the control had the version at {met.base}"
+        lines.append(f"The trial tried {listing(met.tried)}{control}.")
+    return "\n".join(lines + [f"Its result is the one required: {' or '.join(met.require)}."] * bool(met.require))

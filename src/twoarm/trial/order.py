@@ -1,4 +1,17 @@
-"""The run order. docs/running.md gives the algorithm, and sealed trials rely on it never changing."""
+"""The run order, which depends only on the seed, the strata as sets, and the repetitions. It never changes.
+
+Let draw(a, b, ...) be the SHA-256 of the UTF-8 lines `twoarm-order/v1`, the seed, a, b, ... For each repetition r:
+
+1. Sort the strata by draw("stratum", r, id), and each one's tasks by draw("task", r, id).
+2. Interleave by Tijdeman's chairman assignment. With k strata, let d = 1 / max(2, 2k - 2). At step t, from 1, a stratum
+   that has the share s of all tasks and has had n turns in this round is eligible if t s - n >= d. Take the next task
+   of the eligible stratum with the least floor((n + 1 - d) / s); the earlier in step 1 wins a tie.
+3. A block has the arms in declared order, rotated. The first is rotated by the first byte of draw("lead"), each
+   stratum's first by one more than that of the stratum before it, and each further block by one more than its
+   stratum's last.
+
+A block's TWOARM_SEED is the first 31 bits of draw("pair", task, r).
+"""
 
 import hashlib
 import heapq

@@ -41,7 +41,7 @@ class Proved(Struct, frozen=True):
 
 
 class SealedArm(Struct, frozen=True):
-    """`content` is the same for two arms that differ only in their names and notes."""
+    """An arm as sealed. `content` is the same for two that differ only in names and notes; `files` is its folder."""
 
     id: str
     title: str | None
@@ -50,6 +50,7 @@ class SealedArm(Struct, frozen=True):
     model: str | None
     harness_revision: int = 0
     content: str | None = None
+    files: str | None = None
 
 
 class SealedOutcome(Struct, frozen=True):
@@ -205,4 +206,5 @@ def _sealed_arm(arm: Arm, variant: Variant, inputs: Inputs) -> SealedArm:
     argv = [None if isinstance(item, StudyFile) else item for item in (*arm.command, *arm.args)]
     declared = declared_digest(variant, {*NOTES, "id", "files", "command", "args"})
     content, revision = digest([declared, arm.harness, arm.model, argv, files]), len(HARNESSES[arm.harness].revisions)
-    return SealedArm(arm.id, variant.title, arm.harness, arm.harness_version, arm.model, revision, content)
+    folder = arm.treatment.files.name if arm.treatment.files else None
+    return SealedArm(arm.id, variant.title, arm.harness, arm.harness_version, arm.model, revision, content, folder)
