@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint bench calibrate agents
+.PHONY: demo quick test reference lint bench calibrate agents
 
 demo: .venv/runtime
 	$(BIN)/twoarm demo
 
 test: .venv/dev agents
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+
+quick: .venv/quick
+	$(BIN)/pytest --numprocesses auto --dist worksteal --quick $(ARGS)
+
+reference: .venv/runtime
+	$(BIN)/python docs/write_reference.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -43,9 +49,13 @@ $(BIN)/python:
 	$(PIP) --editable .
 	@touch $@
 
+.venv/quick: pyproject.toml | $(BIN)/python
+	$(PIP) --editable '.[dev]'
+	@touch $@ .venv/runtime
+
 .venv/dev: pyproject.toml | $(BIN)/python
 	$(PIP) --editable '.[dev,ray]'
-	@touch $@ .venv/runtime
+	@touch $@ .venv/quick .venv/runtime
 
 .venv-peers/ready: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
