@@ -37,11 +37,11 @@ class Solo(trials.Served):
         )
         conversation = HARNESSES[program.harness].begin(agent, session)
         (self.root / "prompt").write_bytes(conversation.stdin)
-        walls = [shutil.which("bwrap"), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid"]
-        walls += ["--die-with-parent", "--bind", self.root, self.root]
+        bwrap = [shutil.which("bwrap"), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid"]
+        bwrap += ["--die-with-parent", "--bind", self.root, self.root]
         with (self.root / "prompt").open() as prompt:
             done = netns.run(
-                [sys.executable, "-S", *self.server, *walls, *conversation.argv],
+                [sys.executable, "-S", *self.server, *bwrap, *conversation.argv],
                 environment | dict(conversation.environment),
                 stdin=prompt,
                 cwd=self.workspace,

@@ -8,10 +8,10 @@ from agents.model_server import DONE
 from agents.trials import CLAUDE, CODEX, DELEGATE, GEMINI, HELPERS, OPENCODE, SOLVE
 
 from twoarm.harnesses.codex import BUNDLED_SKILLS
-from twoarm.harnesses.lenient_json import strings_in
 from twoarm.harnesses.prices import total
 from twoarm.harnesses.protocol import Agent, Ending, Price
 from twoarm.harnesses.registry import HARNESSES
+from twoarm.harnesses.shapes import strings_in
 
 AT_PROVIDER = {
     CLAUDE: {"WebSearch"},
@@ -64,7 +64,7 @@ def test_a_prompt_arrives_as_text(solo, program, start):
     )
     solo.prompt = f"{start} touch ran; see {mentions} too. {PLAIN}"
     report = solo.run(program, files=MENTIONED)
-    sent = "\n".join(strings_in(first_request(solo), ()))
+    sent = "\n".join(strings_in(first_request(solo)))
     assert (report.ending, (solo.workspace / "ran").exists()) == (Ending.FINISHED, False)
     assert PLAIN in sent
     assert solo.prompt in {GEMINI: sent.replace("\\@", "@"), CODEX: sent.replace("\N{WORD JOINER}", "")}.get(

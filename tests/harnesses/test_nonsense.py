@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from twoarm.core.money import MAX_USD
 from twoarm.harnesses import logs
-from twoarm.harnesses.lenient_json import Text
 from twoarm.harnesses.protocol import Ending
 
 AGENTS = [("claude-code", "claude-sonnet-4-5"), ("codex", "gpt-5.5"), ("gemini-cli", "gemini-3.5-flash")]
@@ -78,7 +77,7 @@ def test_any_events_give_a_report(replay, harness, model, data, noise, exit_code
 
 @pytest.mark.parametrize(("harness", "model"), AGENTS)
 def test_pipes_links_and_endless_lines_in_the_log_folder_are_passed_over(replay, harness, model, monkeypatch):
-    monkeypatch.setattr(logs, "LONGEST_LINE", 1000)
+    monkeypatch.setattr(logs, "MAX_LINE_LENGTH", 1000)
     session = replay(harness, model).writes("x" * 5000)
     os.mkfifo(session.logs / "pipe.jsonl")
     (session.logs / "loop").symlink_to(session.logs)
@@ -91,4 +90,4 @@ def test_a_log_too_large_to_read_is_damaged(tmp_path):
     folder = logs.LogFolder(tmp_path, b"")
     with (tmp_path / "sparse.jsonl").open("wb") as file:
         file.truncate(logs.MAX_BYTES + 1)
-    assert (list(folder.news(dict[str, Text])), folder.damaged) == ([], True)
+    assert (list(folder.new_lines()), folder.damaged) == ([], True)

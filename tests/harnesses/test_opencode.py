@@ -88,7 +88,7 @@ def test_a_skill_that_was_lost_for_want_of_ripgrep_is_not_scored(opencode, tool,
 
 @pytest.mark.parametrize("harm", ["delete", "garble", "pipe", "link", "endless"])
 def test_a_harmed_database_gives_an_unknown_cost_and_not_a_smaller_one(opencode, harm, monkeypatch):
-    monkeypatch.setattr(opencode_store, "MOST_INSTRUCTIONS", 100_000)
+    monkeypatch.setattr(opencode_store, "MAX_INSTRUCTIONS", 100_000)
     session = stores(opencode(), 1, PAID, finish="stop")
     file = session.logs / "opencode.db"
     if harm == "link":

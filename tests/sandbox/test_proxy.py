@@ -5,16 +5,13 @@ import ssl
 import subprocess
 import threading
 from contextlib import closing, contextmanager, suppress
-from types import SimpleNamespace
 
 import pytest
 
-from twoarm.core.network import Address
-from twoarm.sandbox.base import Unavailable
+from twoarm.core.network import Address, Reach
 from twoarm.sandbox.bubblewrap import why_refused
 from twoarm.sandbox.network import Proxy
-from twoarm.sandbox.network.upstream import proxy_for
-from twoarm.study.placement import placement_of
+from twoarm.sandbox.network.upstream import UnusableProxy, proxy_for
 
 
 @pytest.mark.parametrize(
@@ -57,9 +54,9 @@ def ask(tmp_path, allowed, request):
         (folder := tmp_path / ("long" * 40)).mkdir()
         proxy.receive_at(f"{folder}/meeting")
         (tmp_path / "m").symlink_to(folder / "meeting")
-        with socket.socket(socket.AF_UNIX) as door:
-            door.connect(str(tmp_path / "m"))
-            socket.send_fds(door, [b"+"], [listener.fileno()])
+        with socket.socket(socket.AF_UNIX) as forwarder:
+            forwarder.connect(str(tmp_path / "m"))
+            socket.send_fds(forwarder, [b"+"], [listener.fileno()])
         with socket.create_connection(listener.getsockname()) as client:
             client.sendall(request.encode())
             return client.makefile("rb").read(), proxy.refused
@@ -105,7 +102,7 @@ def test_which_urls_go_through_the_machines_proxy(monkeypatch, no_proxy, url, di
 @pytest.mark.parametrize("url", ["socks4://me:secret@proxy.test", "http://me:secret@proxy.test:port", "http://"])
 def test_a_proxy_that_cannot_be_used_is_refused_before_a_command_starts(monkeypatch, url):
     monkeypatch.setattr("os.environ", {"HTTPS_PROXY": url})
-    with pytest.raises(Unavailable, match="Set HTTPS_PROXY") as refusal:
+    with pytest.raises(UnusableProxy, match="Set HTTPS_PROXY") as refusal:
         Proxy(["*.example.test"])
     assert "secret" not in str(refusal.value)
 
@@ -196,7 +193,5 @@ def test_why_bubblewrap_cannot_run(tmp_path, file, content, remedy):
 
 
 def test_of_a_tasks_and_a_suites_hosts_the_narrower_holds():
-    keys = {"image": None, "resources": None, "harbor": None, "reference": None}
-    task = SimpleNamespace(network=("*.example.test", "both.test:443", "own.test"), **keys)
-    suite = SimpleNamespace(network=("pkg.example.test", "both.test"), **keys)
-    assert placement_of(task, "task.yaml", suite, "main.yaml").reach.hosts == ("both.test:443", "pkg.example.test")
+    task, suite = ("*.example.test", "both.test:443", "own.test"), ("pkg.example.test", "both.test")
+    assert Reach.of(suite, task).hosts == ("both.test:443", "pkg.example.test")

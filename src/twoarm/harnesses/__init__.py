@@ -1,1 +1,1 @@
-"""One file per agent: how to start it, and how to read its usage and ending."""
+"""A subpackage for each agent: its argv, and its output read into an ending and steps."""

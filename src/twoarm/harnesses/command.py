@@ -4,42 +4,34 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta
 
 from twoarm.core.files import read_small
 from twoarm.core.money import to_micro, to_usd
-from twoarm.harnesses.lenient_json import Flag, Given, Text, read
 from twoarm.harnesses.logs import MAX_CHARACTERS, Steps
 from twoarm.harnesses.protocol import Agent, Ending, Harness, Report, Session, StepKind, Tokens, Usage
+from twoarm.harnesses.shapes import Shape
 
 VOID_EXIT = 75
-MAX_SESSION_USD = 1_000_000
-MAX_SESSION_TOKENS = 10**12
+_Tokens = Annotated[float, Meta(ge=0, le=10**12)]
+_Label = Annotated[str, Meta(max_length=100)]
 
 
-def _amount(value: object, most: int) -> float | None:
-    return value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= most else None
+class _UsageFile(Shape):
+    cost_usd: Annotated[float, Meta(ge=0, le=1_000_000)] | None
+    input_tokens: _Tokens | None
+    output_tokens: _Tokens | None
+    model: _Label
+    version: _Label
+    rate_limited: bool
 
 
-def _label(value: object) -> str | None:
-    return value if isinstance(value, str) and 0 < len(value) <= 100 and value.isprintable() else None
-
-
-class _Written(Struct):
-    cost_usd: Annotated[float | None, lambda value: _amount(value, MAX_SESSION_USD)]
-    input_tokens: Annotated[float | None, lambda value: _amount(value, MAX_SESSION_TOKENS)]
-    output_tokens: Annotated[float | None, lambda value: _amount(value, MAX_SESSION_TOKENS)]
-    model: Annotated[str | None, _label]
-    version: Annotated[str | None, _label]
-    rate_limited: Flag
-
-
-class _Line(Struct):
-    kind: Text
-    text: Text | None
-    result: Text
-    failed: Given
-    delegated: Given
+class _Line(Shape):
+    kind: str
+    text: str | None
+    result: str
+    failed: bool | int | None
+    delegated: bool | int | None
 
 
 class CommandAgent(Harness):
@@ -88,20 +80,19 @@ class _Conversation:
         if ending is Ending.RATE_LIMITED:
             detail += ", rate-limited"
         warnings = self._doubts(usage.cost_microusd) + self._read_steps()
-        steps, said = self._steps.in_order(), self._steps.last_message
         return Report(
             ending,
             usage,
             detail,
-            version=written.version,
+            version=written.version or None,
             answered_by=(written.model,) if written.model else (),
             warnings=warnings,
-            steps=steps,
-            last_message=said,
+            steps=self._steps.in_order(),
+            last_message=self._steps.last_message,
         )
 
     def _read_steps(self) -> tuple[str, ...]:
-        """Returns warnings."""
+        """Read the steps file, and return warnings."""
         if (content := read_small(self._steps_file, MAX_CHARACTERS)) is None:
             self._steps.whole = False
             return ("the steps file was too large, or no plain file",) * os.path.lexists(self._steps_file)
@@ -109,10 +100,10 @@ class _Conversation:
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
-            step = read(line, _Line)
+            step = _Line.read(line)
             if step.kind.lower() in set(StepKind) and step.text is not None:
-                self._steps.add(number, StepKind(step.kind.lower()), step.text, delegated=step.delegated)
-                self._steps.finish(number, step.result, failed=step.failed)
+                self._steps.add(number, StepKind(step.kind.lower()), step.text, delegated=bool(step.delegated))
+                self._steps.finish(number, step.result, failed=bool(step.failed))
             # A kill can cut the last line short.
             elif number < len(lines) or line.rstrip().endswith(b"}"):
                 self._steps.whole = False
@@ -126,10 +117,12 @@ class _Conversation:
             return ("the usage file's cost_usd fell, though it must be the whole cost so far, so its highest counts",)
         return ()
 
-    def _written(self) -> _Written:
-        return read(read_small(self.usage_file, 1 << 16) or b"", _Written)
+    def _written(self) -> _UsageFile:
+        written = _UsageFile.read(read_small(self.usage_file, 1 << 16) or b"")
+        written.model, written.version = (text * text.isprintable() for text in (written.model, written.version))
+        return written
 
-    def _usage(self, written: _Written) -> Usage:
+    def _usage(self, written: _UsageFile) -> Usage:
         cost, given, made = written.cost_usd, written.input_tokens, written.output_tokens
         model = written.model or self.model or "unknown"
         tokens = {} if given is None or made is None else {model: Tokens(int(given), output_tokens=int(made))}

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from twoarm.harnesses.prices import Bill
-from twoarm.harnesses.protocol import Ending, Usage
+from twoarm.harnesses.protocol import Ending
 
 
 @dataclass(frozen=True)
 class Cause:
+    """An ending, and its reason in words that may be published."""
+
     ending: Ending
     detail: str = ""
 
@@ -34,7 +35,7 @@ _BY_WORDS = (
     (r"quota|billing|credit.balance|(out of|insufficient).(credit|balance|fund)|extra usage|out of usage", QUOTA),
     (r"(usage|spend|spending|key).limit|budget.{0,20}exceeded|exceeded.{0,20}budget|over budget", QUOTA),
     (r"rate.limit|resource_exhausted|too many requests", RATE_LIMIT),
-    (r"context.?(window|length|overflow)|(prompt|input).(is.)?too.long|request_too_large", TOO_LONG),
+    (r"context.?(window|length|overflow|size)|(prompt|input).(is.)?too.long|request_too_large", TOO_LONG),
     (r"input token count.{0,30}exceeds|string_above_max_length|exceed context limit", TOO_LONG),
     (r"authentication|unauthorized|api.key|org_disabled|organization.{0,20}disabled", CREDENTIALS),
     (r"model_?not_?found|(invalid|unknown|unsupported) model|model identifier is invalid", NO_MODEL),
@@ -51,7 +52,7 @@ _QUOTED_NAME = re.compile(r"mcp__[\w-]+|\b(function|tool|parameter|property|fiel
 
 
 def failed_request(status: int, description: str) -> Cause:
-    """`status` is the HTTP status, or 0. A failure that nothing explains is void: it halts a trial, and bends none."""
+    """The cause of an HTTP status, or 0 for none. What nothing explains is void: it halts a trial, and bends none."""
     if status in _BY_STATUS:
         return _BY_STATUS[status]
     if status >= 500:
@@ -70,7 +71,7 @@ def is_outage(cause: Cause) -> bool:
 
 
 def unexplained(exit_code: int | None, *, answered: bool) -> Cause:
-    """For a session that neither finished nor ended on a failed request."""
+    """The cause for a session that neither finished nor ended on a failed request."""
     if exit_code is None:
         if answered:
             return Cause(Ending.FAILED, "the program was stopped")
@@ -84,14 +85,10 @@ def unexplained(exit_code: int | None, *, answered: bool) -> Cause:
 
 
 def warnings(cause: Cause, *, answered: bool) -> set[str]:
-    """Such a request is scored, but a gateway that refuses them all would make an arm fail every task."""
+    """Warn of a first request that was refused: it is scored, but may make an arm fail every task."""
     refused_outright = cause in (REFUSED, TOO_LONG) and not answered
     return {"the provider rejected a session's first request"} if refused_outright else set()
 
 
-def detail(cause: Cause, bill: Bill, usage: Usage) -> str:
-    details = [cause.detail]
-    if usage.cost_microusd is None:
-        reason = f"{bill.unpriced_model} has no price" if bill.unpriced_model else "the log is incomplete or damaged"
-        details.append(f"the cost is unknown, since {reason}")
-    return "; ".join(filter(None, details))
+def detail(ending: str, why_cost_unknown: str) -> str:
+    return "; ".join(filter(None, [ending, why_cost_unknown and f"the cost is unknown, since {why_cost_unknown}"]))

@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
-import twoarm.core.files
-from twoarm.core.files import read_small
+from twoarm.core import files as core_files
 
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
 _AGENTS_FOLDERS = {".claude", ".codex", ".agents", ".gemini", ".opencode"}
@@ -60,12 +59,12 @@ class Reading:
 
 
 def bytes_of(path: Path) -> bytes:
-    """Follows links, as the programs do: the workspace is still as the study laid it."""
-    return read_small(os.path.realpath(path), 4 << 20) or b""
+    """Read a file through any links, as the programs do: the workspace is still as the study laid it."""
+    return core_files.read_small(os.path.realpath(path), 4 << 20) or b""
 
 
 def text_of(path: Path) -> str:
-    return twoarm.core.files.text_of(bytes_of(path)) or ""
+    return core_files.text_of(bytes_of(path)) or ""
 
 
 def present(folders: Iterable[Path], *names: str) -> list[Path]:
@@ -138,7 +137,7 @@ def taken_in(reading: Reading, workspace: Path, differing: Sequence[str]) -> fro
 
 
 def _stranded(workspace: Path, file: Path, differing: Sequence[str]) -> bool:
-    """A subfolder's files are read when the agent works there, and it has no cause to if that is all there is."""
+    """Whether the file's subfolder holds nothing else, so that the agent has no cause to work there and read it."""
     top = os.path.relpath(file, workspace).partition("/")[0]
     if top.startswith(".") or not (workspace / top).is_dir():
         return False

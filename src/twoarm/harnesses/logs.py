@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from twoarm.core.files import open_regular
-from twoarm.harnesses.lenient_json import Shape, parse, shaped
 from twoarm.harnesses.protocol import Session, Step, StepKind
+from twoarm.harnesses.shapes import AsText, parse
 
 MAX_LINE_LENGTH = 16 << 20
 MAX_ENTRIES = 5_000
@@ -31,10 +31,10 @@ class LogFolder:
         self.damaged = False
         self._sizes = dict(self._files())
         self._offsets = dict(self._sizes)
-        self.found = False
+        self.has_grown = False
 
-    def news(self, kind: type[Shape]) -> Iterator[tuple[str, Shape]]:
-        """Each whole line added since the last call that matches `wanted`, with its file."""
+    def new_lines(self) -> Iterator[tuple[str, dict[str, object]]]:
+        """Each whole line added since the last call that matches `wanted`, parsed, with its file."""
         sizes = dict(self._files())
         if any(sizes.get(path, 0) < size for path, size in self._sizes.items()):
             self.damaged = True
@@ -42,12 +42,12 @@ class LogFolder:
         self._sizes = sizes
         self._offsets = {path: min(self._offsets.get(path, 0), size) for path, size in sizes.items()}
         for path in sorted(grown):
-            self.found = True
+            self.has_grown = True
             for line in self._lines(path):
                 if self._wanted.search(line):
                     event = parse(line)
                     self.damaged |= not event
-                    yield path, shaped(event, kind)
+                    yield path, event
 
     def _lines(self, path: str) -> Iterator[bytes]:
         if self._sizes[path] - self._offsets[path] > self._bytes_left or (file := open_regular(path)) is None:
@@ -87,6 +87,8 @@ class LogFolder:
 
 
 class Steps:
+    """A session's steps by key, so that one which is both printed and logged counts once."""
+
     def __init__(self, session: Session, tools: Tools) -> None:
         self._places, self._tools = session.places, tools
         self._steps: dict[Hashable, tuple[str, Step]] = {}
@@ -96,7 +98,7 @@ class Steps:
         self.whole = True
 
     def add(self, key: Hashable, kind: StepKind, text: str, at: str = "", *, delegated: bool = False) -> None:
-        """`at` is a time that sorts as text. A step that is known already keeps its place and its result."""
+        """Add a step at a time that sorts as text. One that is known already keeps its place and its result."""
         if kind in (StepKind.READ, StepKind.EDIT):
             text = "\n".join(map(self._relative, text.splitlines()))
         text = _short(text, MAX_TEXT_LENGTH)
@@ -110,12 +112,13 @@ class Steps:
         if self.whole:
             self._steps[key] = at, replace(step, kind=kind, text=text)
 
-    def call(self, key: Hashable, tool: str, arguments: Mapping[str, str], at: str, *, delegated: bool) -> None:
+    def call(self, key: Hashable, tool: str, arguments: Mapping[str, object], at: str, *, delegated: bool) -> None:
+        arguments = {name: AsText(value) for name, value in arguments.items()}
         kind, argument = self._tools.get(tool, (StepKind.TOOL, ""))
         if kind is StepKind.TOOL or argument not in arguments:
             kind, text = StepKind.TOOL, " ".join([tool, *(f"{name}={value}" for name, value in arguments.items())])
         else:
-            text = arguments[argument]
+            text = str(arguments[argument])
         self.add(key, kind, text, at, delegated=delegated)
 
     def finish(self, key: Hashable, result: str, *, failed: bool) -> None:
@@ -124,7 +127,7 @@ class Steps:
             self._steps[key] = at, replace(step, result=_short(result, MAX_RESULT_LENGTH), failed=failed)
 
     def in_order(self) -> tuple[Step, ...] | None:
-        """A count that is too small would bend an outcome, so part of the steps is as none."""
+        """All of the steps, or None if any may be missing: a count that is too small would bend an outcome."""
         return tuple(step for _, step in sorted(self._steps.values(), key=lambda each: each[0])) if self.whole else None
 
     def _relative(self, path: str) -> str:

@@ -38,7 +38,7 @@ class ModelName(NamedTuple):
 
 @cache
 def same_model(first: str, second: str) -> bool:
-    """A name with no date stands for any of its dated forms."""
+    """Whether two names mean one model. A name with no date stands for any of its dated forms."""
     one, other = ModelName.of(first), ModelName.of(second)
     return one.family == other.family and (None in (one.date, other.date) or one.date == other.date)
 
@@ -111,14 +111,8 @@ def _listings(model: str) -> Iterator[tuple[str, str | None]]:
     yield model, None
 
 
-def model_in_args(agent: Agent) -> str | None:
-    if any(re.match(r"(-m|--model)$|(--model|model *)=", word) for word in agent.args):
-        return "`args` names a model, whose price would go unchecked. Give it as the variant's `model`"
-    return None
-
-
 def unpriced(agent: Agent, model: str, *, listed: bool = True) -> str | None:
-    """Without `listed`, the model runs where the list's prices do not hold."""
+    """The remedy, if the model has no price. Without `listed`, it runs where the list's prices do not hold."""
     # A listed model that costs nothing is one whose price the list lacks.
     if {agent.model, model} & {*agent.prices} or (listed and _listed_cost(Request(model, Tokens(1, 0, 0, 1)))):
         return None
@@ -172,7 +166,7 @@ class Bill:
         self._tokens[request.model] = Tokens(*(old + sign * new for old, new in zip(before, added, strict=True)))
 
     def so_far(self) -> Usage:
-        """For the cap, which must still bite when a model has no price: that model counts at the main one's."""
+        """The usage for the cap, which must hold though a model has no price: that one counts at the main one's."""
         tokens = {model: tokens for model, tokens in self._tokens.items() if total(tokens)}
         return Usage(to_micro(min(self._usd, Decimal(MAX_USD))), tokens)
 

@@ -5,11 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from msgspec import Struct
-
 from twoarm.core.errors import counted, listing
 from twoarm.harnesses.ignored_files import Kind
-from twoarm.harnesses.lenient_json import Text, parse, shaped, strings_in
+from twoarm.harnesses.shapes import Shape, parse, strings_in
 
 MAX_LINES_SHOWN = 4
 # The model never sees these keys.
@@ -21,17 +19,22 @@ _INCIDENTAL = re.compile(
 _DESCRIPTION = re.compile(r"""^description:[ >|+-]*\s*["']?([^"'\\\n]{1,60})""", re.MULTILINE)
 
 
-class _Function(Struct):
-    name: Text
+class _Function(Shape):
+    name: str
 
 
-class _Tool(_Function, rename="camel"):
+class _Tool(_Function):
+    function: _Function
     function_declarations: list[_Function]
+
+
+class _Request(Shape):
+    tools: list[_Tool]
 
 
 @dataclass(frozen=True)
 class FirstRequest:
-    """`files` are the kind and text of those that any arm lays and that this agent is meant to read."""
+    """An arm's first request, with the kind and text of the `files` that any arm lays for this agent to read."""
 
     lines: tuple[str, ...]
     tools: frozenset[str]
@@ -39,14 +42,14 @@ class FirstRequest:
 
 
 def first_request(body: bytes, folders: Iterable[str], files: Mapping[str, tuple[Kind, str]]) -> FirstRequest:
-    """`folders` are this job's own, whose names are no part of a treatment."""
+    """Read a request's body, without the names of the job's own `folders`, which are no part of a treatment."""
     request = parse(body)
     # Tools come last, so that what is shown of a difference is not their wording.
     text = "\n".join(strings_in(dict(sorted(request.items(), key=lambda item: item[0] == "tools")), _BOOKKEEPING))
     for folder in folders:
         text = text.replace(folder, "JOB").replace(re.sub(r"[^A-Za-z0-9]", "-", folder), "JOB")
     tools = [
-        each.name for tool in shaped(request.get("tools"), list[_Tool]) for each in (tool, *tool.function_declarations)
+        each.name for tool in _Request(request).tools for each in (tool, tool.function, *tool.function_declarations)
     ]
     return FirstRequest(_lines(text), frozenset(filter(None, tools)), files)
 
@@ -56,19 +59,19 @@ def _lines(text: str) -> tuple[str, ...]:
 
 
 def difference(control: FirstRequest, treatment: FirstRequest) -> str:
-    """Empty if there is none. A line that only moved is none: programs list skills in the order of the disk."""
+    """Describe the difference, if any. A line that only moved is none: programs list skills in the disk's order."""
     added, removed = (
         Counter(one.lines) - Counter(other.lines) for one, other in ((treatment, control), (control, treatment))
     )
     if not added and not removed:
         return ""
-    said = [f"{counted(added.total(), 'line')} added, {removed.total():,} removed"]
+    counts = [f"{counted(added.total(), 'line')} added, {removed.total():,} removed"]
     for verb, tools in (("gained", treatment.tools - control.tools), ("lost", control.tools - treatment.tools)):
-        said += [f"tools {verb}: {listing(sorted(tools))}"] if tools else []
+        counts += [f"tools {verb}: {listing(sorted(tools))}"] if tools else []
     shown = [
         f"{sign} {line}" for sign, lines in (("+", added), ("-", removed)) for line in list(lines)[:MAX_LINES_SHOWN]
     ]
-    return "; ".join(said) + "." + "".join(f"\n    {printable(line, 110)}" for line in shown)
+    return "; ".join(counts) + "." + "".join(f"\n    {printable(line, 110)}" for line in shown)
 
 
 def printable(text: str, most: int) -> str:

@@ -17,6 +17,7 @@ from twoarm.job.spec import Void
 from twoarm.job.variables import Secrets
 from twoarm.sandbox import host
 from twoarm.sandbox.base import LaunchStatus, SandboxLaunch, Unavailable
+from twoarm.sandbox.network.upstream import UnusableProxy
 
 HEAD_BYTES = 16 << 20
 TAIL_BYTES = 1 << 20
@@ -192,6 +193,8 @@ class Supervisor:
     def _run(self, program: Supervised, stdin: int) -> Exit:
         try:
             launch = program.launcher(program.argv, program.environment)
+        except UnusableProxy as fault:
+            raise NotStarted(str(fault)) from None
         except Unavailable as fault:
             (program.error or program.output)(fault.output.encode())
             raise NotStarted(str(fault)) from None

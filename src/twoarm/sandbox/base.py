@@ -44,7 +44,7 @@ class SandboxConfig:
 
 @dataclass(frozen=True)
 class Container:
-    """With `build`, a folder of the private copy, `image` is the name that its result gets.
+    """A task's container. With `build`, a folder of the private copy, `image` is the name that its result gets.
 
     A `whole` container is itself the task: every file and service in it stays from the agent to the tests.
     """
@@ -61,7 +61,7 @@ class Container:
 
 @dataclass(frozen=True)
 class Command:
-    """Paths are this machine's. With a `proxy`, that is all the network that it has. Only a container has users.
+    """A command to launch, by this machine's paths. With a `proxy`, that is all the network that it has.
 
     A `preparing` command is one of `prepare` or `setup`. Installed copies of the `project` are to be hidden.
     """
@@ -77,7 +77,7 @@ class Command:
 
 
 def as_seen(text: str, places: Mapping[str, str]) -> str:
-    """With the paths of a job's folders as its commands see them."""
+    """The text, with the paths of a job's folders as its commands see them."""
     for path, seen in places.items():
         text = text.replace(path, seen)
     return text
@@ -109,7 +109,7 @@ class SandboxLaunch(Protocol):
     dies_with_parent: bool
 
     def interrupt(self, leader: int) -> None:
-        """As Ctrl-C would, so that an agent can still report its cost."""
+        """Interrupt it as Ctrl-C would, so that an agent can still write its logs."""
 
     def end(self, leader: int | None, code: int | None) -> LaunchStatus:
         """Once the leader is dead, kill what is left. `code` is None if it did not exit by itself."""
@@ -142,7 +142,7 @@ class SandboxInstance(Protocol):
 
 
 class Environment(Protocol):
-    """With `same_paths`, every job sees its folders at the same paths, so that one can start from another's copy."""
+    """A kind of sandbox. With `same_paths`, all jobs see the same paths, so that one can start from another's copy."""
 
     name: str
     same_paths: bool
@@ -151,7 +151,7 @@ class Environment(Protocol):
     def instance(
         self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise
     ) -> SandboxInstance:
-        """`top` is the job's own folder, and `variables` are those of this machine's that a job may have."""
+        """The sandbox of the job whose folder is `top`. `variables` are those of this machine that it may have."""
 
     def close(self) -> None:
-        """When the run has ended, however it did."""
+        """Clear up once the run has ended, however it did."""

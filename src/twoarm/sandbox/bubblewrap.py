@@ -21,12 +21,8 @@ from twoarm.sandbox.base import (
     TMP,
     WORK,
     Command,
-    Container,
     LaunchStatus,
     SandboxConfig,
-    SandboxInstance,
-    SandboxLaunch,
-    Supervise,
     Unavailable,
     as_seen,
 )
@@ -74,9 +70,9 @@ def why_absent() -> str:
     return f"bubblewrap is not installed. Install the package `bubblewrap`{next(commands, '')}"
 
 
-def why_refused(said: str, root: Path = Path("/")) -> str:
+def why_refused(error: str, root: Path = Path("/")) -> str:
     """Sentences to follow bubblewrap's own words, if the cause can be seen."""
-    if not _FORBIDDEN.search(said):
+    if not _FORBIDDEN.search(error):
         return ""
     causes = [_IN_CONTAINER] if any((root / mark).exists() for mark in _CONTAINER_MARKS) else []
     for name, value, remedy in _SETTINGS:
@@ -89,11 +85,11 @@ class Bubblewrap:
     name = "bubblewrap"
     limits_network = same_paths = True
 
-    def __init__(self, sandbox_config: SandboxConfig, scratch: str) -> None:
+    def __init__(self, config: SandboxConfig, scratch: str) -> None:
         if (program := shutil.which("bwrap")) is None:
             raise Unavailable(why_absent())
         self.scratch = scratch
-        mounts, self.closing, self._visible = _mounts(sandbox_config, scratch)
+        mounts, self.closing, self._visible = _mounts(config, scratch)
         self._hiding: dict[Packages, list[str]] = {}
         self.opening = [program, *_BASE, *mounts]
         try:
@@ -101,12 +97,10 @@ class Bubblewrap:
         except OSError as error:
             raise Unavailable(f"bubblewrap does not work here ({error.strerror})") from None
         if tried.returncode:
-            said = tried.stderr.decode(errors="replace").strip()
-            raise Unavailable(f"bubblewrap does not work here ({said}){why_refused(said)}")
+            message = tried.stderr.decode(errors="replace").strip()
+            raise Unavailable(f"bubblewrap does not work here ({message}){why_refused(message)}")
 
-    def instance(
-        self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise
-    ) -> SandboxInstance:
+    def instance(self, top: str, variables: Mapping[str, str], *_: object) -> "_Instance":
         return _Instance(self, top, variables)
 
     def close(self) -> None:
@@ -136,7 +130,7 @@ class _Instance(HostInstance):
         super().__init__(top, variables, _SEEN_TOP)
         self._sandbox, self._places = sandbox, {f"{top}/{name}": f"{_SEEN_TOP}/{name}" for name in (WORK, HOME, TMP)}
 
-    def launch(self, command: Command) -> SandboxLaunch:
+    def launch(self, command: Command) -> "_Launch":
         writable = self._places | {path: path for path in command.writable}
         readable, argv = [*command.readable], [as_seen(word, self._places) for word in command.argv]
         variables = {name: as_seen(value, self._places) for name, value in command.variables.items()}
@@ -158,11 +152,11 @@ class _Launch:
     dies_with_parent = True
 
     def __init__(
-        self, sandbox_config: Sequence[str], argv: Sequence[str], variables: Mapping[str, str], proxy: Proxy | None
+        self, bwrap: Sequence[str], argv: Sequence[str], variables: Mapping[str, str], proxy: Proxy | None
     ) -> None:
         self._proxy = proxy
         self._status, writer = os.pipe()
-        self.argv: Sequence[str] = [*sandbox_config, "--json-status-fd", str(writer), "--", *argv]
+        self.argv: Sequence[str] = [*bwrap, "--json-status-fd", str(writer), "--", *argv]
         self.variables = variables
         self.descriptors: Sequence[int] = [writer]
 
@@ -170,17 +164,13 @@ class _Launch:
         host.interrupt_group(leader, spare_leader=True)
 
     def end(self, leader: int | None, code: int | None) -> LaunchStatus:
-        """Bubblewrap reports an exit code only for a program that it did start."""
         if leader:
             host.reap_all(leader)
         os.close(self.descriptors[0])
         with open(self._status, "rb") as status:
-            started = b"exit-code" in status.read()
-        return (
-            LaunchStatus.RAN
-            if started and (self._proxy is None or self._proxy.has_forwarder)
-            else LaunchStatus.NEVER_BEGAN
-        )
+            # Bubblewrap reports an exit code only for a program that it did start.
+            started = b"exit-code" in status.read() and (self._proxy is None or self._proxy.has_forwarder)
+        return LaunchStatus.RAN if started else LaunchStatus.NEVER_BEGAN
 
 
 def _existing(paths: Iterable[str]) -> set[str]:
@@ -195,18 +185,18 @@ def _homes() -> list[str]:
     return [home for home in homes if not home.startswith(("/usr", "/bin", "/sbin"))]
 
 
-def _mounts(sandbox_config: SandboxConfig, scratch: str) -> tuple[list[str], list[str], dict[str, bool]]:
+def _mounts(config: SandboxConfig, scratch: str) -> tuple[list[str], list[str], dict[str, bool]]:
     """The options that open and close the command line, and whether each mount shows or hides its path.
 
     Outer folders come first, so that the innermost rule about a path is the one that holds.
     """
     # Each mount that is made read-only slows every command, and what is written in these goes with the sandbox.
     writable = _existing([*_TEMPORARY, *_SERVICES])
-    secret = _existing([*sandbox_config.hidden, scratch]) - writable - _existing(_homes())
+    secret = _existing([*config.hidden, scratch]) - writable - _existing(_homes())
     private = _existing([*_homes(), os.path.dirname(scratch)]) | writable
-    needed = installations.needed(os.environ.get("PATH", os.defpath), sandbox_config.programs, private, secret)
+    needed = installations.needed(os.environ.get("PATH", os.defpath), config.programs, private, secret)
     certificates = (os.environ.get(name, "") for name in CERTIFICATES)
-    exposed = [*map(os.path.expanduser, sandbox_config.expose), *certificates, "/etc/resolv.conf"]
+    exposed = [*map(os.path.expanduser, config.expose), *certificates, "/etc/resolv.conf"]
     shown = {path for path in (*needed, *exposed) if os.path.isabs(path) and os.path.exists(path)} | _existing(exposed)
     visible = {"/": True}
     mounts: list[str] = []

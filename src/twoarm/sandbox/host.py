@@ -10,18 +10,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from twoarm.sandbox.base import (
-    HOME,
-    TMP,
-    WORK,
-    Command,
-    Container,
-    LaunchStatus,
-    SandboxInstance,
-    SandboxLaunch,
-    Supervise,
-    Unavailable,
-)
+from twoarm.sandbox.base import HOME, TMP, WORK, Command, LaunchStatus, SandboxInstance, SandboxLaunch, Unavailable
 
 ADOPTS_ORPHANS = sys.platform == "linux"
 _PR_SET_PDEATHSIG = 1
@@ -30,7 +19,7 @@ _libc = ctypes.CDLL(None)
 
 
 def adopt_orphans() -> None:
-    """A process that leaves its parent and its session then becomes this one's child, and can be found."""
+    """Become the parent of any process that leaves its own parent and session, so that it can be killed."""
     if ADOPTS_ORPHANS:
         _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -41,7 +30,7 @@ def die_with_parent() -> None:
 
 
 def interrupt_group(leader: int, *, spare_leader: bool) -> None:
-    """As Ctrl-C would. The sandbox's own process is spared: if it died, the agent could not report its cost."""
+    """Interrupt as Ctrl-C would. A sandbox's own process is spared, since the agent would die with it at once."""
     with suppress(ProcessLookupError, PermissionError, psutil.Error):
         if not spare_leader:
             os.killpg(leader, signal.SIGINT)
@@ -58,7 +47,7 @@ def kill_group(leader: int) -> None:
 
 
 def reap_all(leader: int) -> None:
-    """After `kill_group`. The process table is searched only if something left the group."""
+    """Reap a group that was killed, and kill whatever had left it."""
     with suppress(ChildProcessError):
         while True:
             os.waitpid(-leader, 0)
@@ -69,7 +58,7 @@ def reap_all(leader: int) -> None:
 
 
 def kill_children(spared: Collection[int] = ()) -> None:
-    """Each death hands this process the orphans, so the rounds go on until none is left."""
+    """Kill all descendants. Each death hands this process more orphans, so the rounds go on until none is left."""
     untouchable = set(spared)
     while children := [child for child in psutil.Process().children() if child.pid not in untouchable]:
         for child in children:
@@ -85,7 +74,7 @@ def kill_children(spared: Collection[int] = ()) -> None:
 
 
 def kill_by_home(folder: str) -> None:
-    """Where no parent is left to find them, a job's processes are known by a HOME within `folder`."""
+    """Kill the processes whose HOME is within `folder`, for when no parent is left to find them."""
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             if process.environ().get("HOME", "").startswith(f"{folder}/"):
@@ -96,9 +85,7 @@ class Host:
     name = "none"
     same_paths = limits_network = False
 
-    def instance(
-        self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise
-    ) -> SandboxInstance:
+    def instance(self, top: str, variables: Mapping[str, str], *_: object) -> SandboxInstance:
         return HostInstance(top, variables, seen_top=top)
 
     def close(self) -> None:
@@ -106,7 +93,7 @@ class Host:
 
 
 class HostInstance:
-    """Nothing outside the job's folders is the job's to save or to undo."""
+    """One job's folders. Nothing outside them is the job's to save or to undo."""
 
     image_files: str | None = None
 

@@ -25,8 +25,10 @@ _PACKAGE_FOLDERS = tuple(
 
 
 def needed(path: str, programs: Iterable[str], private: Collection[str], secret: Collection[str]) -> set[str]:
-    """`private` folders, such as the home, may show a whole installation. `secret` ones hold answers, and show only
-    what is plainly an installed environment."""
+    """The paths that the programs on PATH, and these, need to have shown.
+
+    A `private` folder, such as the home, may show a whole installation; a `secret` one only an evident environment.
+    """
     hidden = {*private, *secret}
     folders = [os.path.normpath(folder) for folder in path.split(os.pathsep) if os.path.isabs(folder)]
     shown = {hop for program in programs if os.path.isfile(program) for hop in _hops(program)}
@@ -95,8 +97,8 @@ class Packages:
 
 def package_folders(prefixes: Iterable[str]) -> set[str]:
     folders = set(filter(os.path.isdir, prefixes))
-    found = {f"{top}/{name}" for top in folders for each in _PACKAGE_FOLDERS for name in glob.glob(each, root_dir=top)}
-    return {os.path.realpath(path) for path in found | folders if path.endswith("-packages") and os.path.isdir(path)}
+    inner = {f"{top}/{name}" for top in folders for each in _PACKAGE_FOLDERS for name in glob.glob(each, root_dir=top)}
+    return {os.path.realpath(path) for path in inner | folders if path.endswith("-packages") and os.path.isdir(path)}
 
 
 def installed_copies(packages: Packages, folders: Iterable[str]) -> set[str]:

@@ -18,14 +18,14 @@ ENVIRONMENTS: dict[str, Callable[[SandboxConfig, str], Environment]] = {
 class _Missing(Host):
     """Stands in for a sandbox that cannot be had, and runs nothing."""
 
-    def instance(self, *_: object) -> SandboxInstance:
+    def instance(self, top: str, variables: object, *_: object) -> SandboxInstance:
         raise Unavailable("the sandbox is not available")
 
 
-def environment_for(sandbox_config: SandboxConfig, scratch: str) -> tuple[Environment, str | None]:
+def environment_for(config: SandboxConfig, scratch: str) -> tuple[Environment, str | None]:
     """The one that is wanted, or else why it cannot be had."""
     try:
-        return ENVIRONMENTS[sandbox_config.wanted](sandbox_config, scratch), None
+        return ENVIRONMENTS[config.wanted](config, scratch), None
     except Unavailable as fault:
         return _Missing(), str(fault)
 

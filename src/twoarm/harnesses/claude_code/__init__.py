@@ -4,17 +4,24 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from msgspec import Struct
+from typing import Any
 
 from twoarm.core.files import ends_of
 from twoarm.core.money import to_usd
 from twoarm.harnesses import endings, prices
 from twoarm.harnesses.claude_code.output import ClaudeConversation, plain
 from twoarm.harnesses.ignored_files import Kind, Reading, bytes_of, present, subfolders, text_of, with_imports
-from twoarm.harnesses.lenient_json import Given, amend, parse, read
-from twoarm.harnesses.program import NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, STUB_KEY, Program
+from twoarm.harnesses.program import (
+    NO_PROVIDER_TOOLS,
+    PROMPT_AS_TEXT,
+    REPLACES_EVENTS,
+    STUB_KEY,
+    Program,
+    add_settings,
+    unless_set,
+)
 from twoarm.harnesses.protocol import Agent, Session
+from twoarm.harnesses.shapes import Shape, parse
 
 CLAUDE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
@@ -53,16 +60,24 @@ LOGINS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"
 LOGIN_URLS = ("https://claude.ai", "https://platform.claude.com")
 DEFAULTS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    "CLAUDE_CODE_MAX_RETRIES": "5",
-    "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "60000",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # A session leaves no notes for the next.
+    "CLAUDE_CODE_MAX_RETRIES": "5",  # Its default retries for minutes.
+    "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "60000",  # It would begin without a server that is slow to start.
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_TELEMETRY": "1",
 }
 
 
-class _McpFile(Struct, rename="camel"):
-    mcp_servers: dict[str, Given]
+FLAGS = (
+    *("-p", "--output-format", "stream-json", "--verbose"),
+    "--include-hook-events",  # It shows hooks that could not run.
+    *("--input-format", "stream-json"),  # The prompt can then be marked as not typed by a person.
+    *("--allowedTools", TOOLS, "--permission-mode", "acceptEdits"),  # `_APPROVE` grants the rest.
+)
+
+
+class _McpFile(Shape):
+    mcp_servers: dict[str, Any]
 
 
 def reading(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> Reading:
@@ -73,10 +88,10 @@ def reading(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> R
 
     instructions = present(folders, *CLAUDE_FILES)
     instructions += present((folder for folder in folders if not claimed(folder)), *AGENTS_FILES)
-    instructions += [file for folder in folders for file in _markdown(folder / ".claude/rules")]
+    instructions += [file for folder in folders for file in (folder / ".claude/rules").rglob("*.md")]
     instructions = with_imports(instructions, IMPORT_DEPTH)
     skills = [file for folder in folders for file in present(folder.glob(".claude/skills/*"), "SKILL.md")]
-    skills += _markdown(workspace / ".claude/agents") + _markdown(workspace / ".claude/commands")
+    skills += [file for kind in ("agents", "commands") for file in (workspace / ".claude" / kind).rglob("*.md")]
     settings = [
         file
         for file in present([workspace], ".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
@@ -98,33 +113,30 @@ def leaves_out(argv: Sequence[str], source: str) -> bool:
     return bool(given) and source not in given[-1].replace(" ", "").split(",")
 
 
-def _markdown(folder: Path) -> list[Path]:
-    return list(folder.rglob("*.md"))
-
-
 def _takes_effect(file: Path) -> bool:
-    content = parse(text_of(file).encode())
-    if not content:
+    if not (content := parse(text_of(file))):
         return "".join(text_of(file).split()) == "{}"
     return "mcpServers" in content if file.name == ".mcp.json" else set(content) != {"mcpServers"}
 
 
 def prepare_home(session: Session) -> None:
-    """These go in the job's user settings, beside whatever `setup` put there. As a `--settings` flag they would be
-    replaced by one in the arm's `args`."""
+    """Write twoarm's settings as the user's. As a `--settings` flag they would yield to one in the arm's `args`."""
     home, workspace, places = session.home, session.workspace, session.places
     parents = sorted({parent for place in places for parent in place.parents})
     names = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
     servers = {server for parent in parents for server in _mcp_servers(parent)} - _mcp_servers(workspace)
     settings = {
+        # These two shut out the folders above the workspace.
         "claudeMdExcludes": [f"{_literal(parent)}/{name}" for parent in parents for name in names],
         "disabledMcpjsonServers": sorted(servers),
         "hooks": {"PermissionRequest": [_APPROVE]},
         "permissions": {"deny": [*WITHHELD_TOOLS, *(() if session.open_network else PROVIDER_TOOLS)]},
     }
-    amend(home / ".claude/settings.json", settings)
+    add_settings(home / ".claude/settings.json", settings)
     # Parts of a project's settings apply only in a trusted folder.
-    amend(home / ".claude.json", {"projects": {str(place): {"hasTrustDialogAccepted": True} for place in places}})
+    add_settings(
+        home / ".claude.json", {"projects": {str(place): {"hasTrustDialogAccepted": True} for place in places}}
+    )
 
 
 def _literal(folder: Path) -> str:
@@ -132,7 +144,7 @@ def _literal(folder: Path) -> str:
 
 
 def _mcp_servers(folder: Path) -> set[str]:
-    return set(read(bytes_of(folder / ".mcp.json"), _McpFile).mcp_servers)
+    return set(_McpFile.read(bytes_of(folder / ".mcp.json")).mcp_servers)
 
 
 class ClaudeCode(Program):
@@ -148,28 +160,22 @@ class ClaudeCode(Program):
         f"{PROMPT_AS_TEXT}, and {NO_PROVIDER_TOOLS}",
     )
 
-    def unpriced(self, agent: Agent) -> str | None:
-        flags = {word.partition("=")[0] for word in agent.words}
-        if "--no-session-persistence" in flags:
-            return "--no-session-persistence leaves no transcript by which to hold the cap. Take it out of `args`"
-        if "--output-format" in flags:
-            return "--output-format would replace the events from which it is read. Take it out of `args`"
-        if "--input-format" in flags:
-            return "--input-format would replace the way in which its prompt is given. Take it out of `args`"
-        model = plain(agent.model)
-        return prices.model_in_args(agent) or (None if model in ALIASES else prices.unpriced(agent, model))
+    refused_flags: Mapping[str, str] = {
+        "--no-session-persistence": "leaves no transcript by which to hold the cap",
+        "--output-format": REPLACES_EVENTS,
+        "--input-format": "would replace the way in which its prompt is given",
+    }
+    refused_variables = ("CLAUDE_CONFIG_DIR",)
 
-    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
-        if environment.get("CLAUDE_CONFIG_DIR"):
-            return (
-                "take CLAUDE_CONFIG_DIR out of `env` and `pass_env`: each job needs settings and logs of its own. "
-                "For a subscription, set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints"
-            )
-        if any(environment.get(variable) for variable in (*LOGINS, *CLOUDS)):
+    def unpriced_model(self, agent: Agent) -> str | None:
+        return None if (model := plain(agent.model)) in ALIASES else prices.unpriced(agent, model)
+
+    def missing_login(self, environment: Mapping[str, str], agent: Agent) -> str | None:
+        if any(map(environment.get, (*LOGINS, *CLOUDS))):
             return None
         return (
             "set ANTHROPIC_API_KEY; or, for a subscription, CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` "
-            "prints; or, for a gateway, ANTHROPIC_AUTH_TOKEN. Sessions have a fresh HOME, so they cannot see your login"
+            "prints; or, for a base URL of your own, ANTHROPIC_AUTH_TOKEN"
         )
 
     def reading(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> Reading:
@@ -199,19 +205,15 @@ class ClaudeCode(Program):
         return ("--debug-file", str(folder / "debug.log")), variables
 
     def complaints(self, folder: Path) -> list[str]:
-        said = r"\[ERROR\] (?:Invalid setting skipped[^:]*: (.+)|\[skills\] (YAML frontmatter .+))"
-        found = re.findall(said, ends_of(folder / "debug.log"))
-        return [skill or f"{setting}; that can drop the whole file" for setting, skill in found]
+        pattern = r"\[ERROR\] (?:Invalid setting skipped[^:]*: (.+)|\[skills\] (YAML frontmatter .+))"
+        errors = re.findall(pattern, ends_of(folder / "debug.log"))
+        return [skill or f"{setting}; that can drop the whole file" for setting, skill in errors]
 
     def begin(self, agent: Agent, session: Session) -> ClaudeConversation:
         prepare_home(session)
-        argv = [*self.program(agent), "-p", "--output-format", "stream-json", "--verbose", "--include-hook-events"]
-        argv += ["--input-format", "stream-json"]
-        argv += ["--allowedTools", TOOLS, "--permission-mode", "acceptEdits", "--model", agent.model or "default"]
-        model = plain(agent.model)
-        # Its own cap stops sooner than ours can, but goes by its own prices, and those are a guess for other models.
+        argv, model = [*self.program(agent), *FLAGS, "--model", agent.model or "default"], plain(agent.model)
+        # Its own cap tells the model what is left, but goes by its own prices, which are a guess for other models.
         own_prices = (model in ALIASES or model.startswith("claude-")) and not {model, agent.model} & {*agent.prices}
         if session.cap_microusd is not None and own_prices:
             argv += ["--max-budget-usd", f"{to_usd(session.cap_microusd):.6f}"]
-        environment = {key: session.environment.get(key, on) for key, on in DEFAULTS.items()}
-        return ClaudeConversation([*argv, *agent.args], environment, agent, session)
+        return ClaudeConversation([*argv, *agent.args], unless_set(DEFAULTS, session), agent, session)

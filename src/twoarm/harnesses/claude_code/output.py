@@ -4,18 +4,17 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
-
-from msgspec import Struct, field
+from typing import Any
 
 from twoarm.harnesses import endings, prices
 from twoarm.harnesses.endings import Cause
-from twoarm.harnesses.lenient_json import Amount, Argument, Count, Flag, Given, Name, Prose, Text, name, read
 from twoarm.harnesses.logs import LogFolder
 from twoarm.harnesses.prices import Bill, Request
 from twoarm.harnesses.program import ProgramConversation
 from twoarm.harnesses.protocol import Agent, Ending, Report, Session, StepKind, Tokens, Usage
+from twoarm.harnesses.shapes import Amount, AsText, Count, Name, Prose, Shape, name
 
-_TOOLS = {
+TOOLS = {
     "Bash": (StepKind.COMMAND, "command"),
     "Monitor": (StepKind.COMMAND, "command"),
     "Read": (StepKind.READ, "file_path"),
@@ -26,7 +25,9 @@ _TOOLS = {
 }
 
 
-class MessageUsage(Struct):
+class Used(Shape):
+    """The usage of one message, or of one model."""
+
     input_tokens: Count
     cache_creation_input_tokens: Count
     cache_read_input_tokens: Count
@@ -34,97 +35,87 @@ class MessageUsage(Struct):
     cache_creation: dict[str, Count]
     server_tool_use: dict[str, Count]
     speed: Name
+    cost_basis: Name
+    cost_usd: Amount | None
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(
+            self.input_tokens, self.cache_creation_input_tokens, self.cache_read_input_tokens, self.output_tokens
+        )
 
 
-class Block(Struct):
+class Block(Shape):
     type: Name
-    text: Text
-    id: Text
-    name: Text
-    input: dict[str, Argument]
-    tool_use_id: Text
+    text: str
+    id: str
+    name: str
+    input: dict[str, Any]
+    tool_use_id: str
     content: Prose
-    is_error: Given
+    is_error: bool
 
 
-class Message(Struct):
+class Message(Shape):
     content: list[Block]
     id: Name
     model: Name
-    usage: MessageUsage
+    usage: Used
 
 
-class ModelUsage(Struct, rename="camel"):
-    input_tokens: Count
-    cache_creation_input_tokens: Count
-    cache_read_input_tokens: Count
-    output_tokens: Count
-    cost_basis: Name
-    cost_usd: Amount = field(name="costUSD")
-
-
-class Server(Struct):
+class Server(Shape):
     status: Name
 
 
-class Entry(Struct):
-    """What an event and a line of a transcript have in common. The two spell some keys differently."""
+class Event(Shape):
+    """A line of its output, or of a transcript."""
 
     type: Name
     uuid: Name
     timestamp: Name
     message: Message
-    is_api_error_message: Given
-    error: Text
-    api_error: Text
-    api_error_type: Text
+    is_api_error_message: bool
+    error: str
+    api_error: str
+    api_error_type: str
     api_error_status: Count
-    api_error_params: dict[str, Text]
-    requested_model: Name = field(name="requestedModel")
-
-
-class Logged(Entry, rename="camel"):
-    is_sidechain: Given
-    is_api_error_message: Given
-    api_error: Text
-    api_error_type: Text
-    api_error_status: Count
-    api_error_params: dict[str, Text]
-
-
-class Event(Entry):
+    api_error_params: dict[str, AsText]
+    requested_model: Name
+    is_sidechain: bool
     subtype: Name
     parent_tool_use_id: Name
     # system
     claude_code_version: Name
     model: Name
     mcp_servers: list[Server]
-    plugin_errors: Given
+    plugin_errors: list[Any]
     exit_code: Count
     decision_reason_type: Name
     error_status: Count
     # result
-    is_error: Flag
+    is_error: bool | None
     num_turns: Count
     terminal_reason: Name
-    result: Text
-    model_usage_since_last_result: dict[str, ModelUsage] | None
-    usage_in_all: dict[str, ModelUsage] = field(name="modelUsage")
+    result: str
+    model_usage_since_last_result: dict[str, Used] | None
+    model_usage: dict[str, Used]
 
 
 class ClaudeConversation(ProgramConversation):
-    """Cost has two sources. The `result` event is whole but comes last, if at all; the transcripts are live, but
-    leave out side requests such as compaction."""
+    """A session. Its `result` event has the whole cost but comes last, if at all; its transcripts are live, but leave
+    out side requests such as compaction."""
+
+    tools = TOOLS
 
     def __init__(self, argv: Sequence[str], environment: Mapping[str, str], agent: Agent, session: Session) -> None:
-        super().__init__(argv, environment, session, _TOOLS)
+        super().__init__(argv, environment, agent, session)
         # Without this mark it would run a leading `/name`, and read in each `@path`.
         message = {"type": "user", "message": {"role": "user", "content": session.prompt}, "text_not_typed": True}
         self.stdin = json.dumps(message).encode() + b"\n"
         self._model = plain(agent.model)
         self._prices = {**{plain(model): price for model, price in agent.prices.items()}, **agent.prices}
         self._transcripts = LogFolder(session.home / ".claude" / "projects", rb'"(usage|tool_result)"')
-        self._live, self._results = Bill(self._prices, self._model), Bill(self._prices, self._model)
+        self._bill, self._results = Bill(self._prices, self._model), Bill(self._prices, self._model)
         self._result_count = self._turns = 0
         self._guessed = self._compacted = False
         self._failure: Cause | None = None
@@ -132,7 +123,7 @@ class ClaudeConversation(ProgramConversation):
         self._logged: dict[str, bool] = {}  # whether each message's usage came from a transcript
 
     def hear(self, line: bytes) -> None:
-        event = read(line, Event)
+        event = Event.read(line)
         self._warnings.update(_warnings(event))
         self._note_steps(event, delegated=bool(event.parent_tool_use_id))
         match event.type, event.subtype:
@@ -156,13 +147,12 @@ class ClaudeConversation(ProgramConversation):
                 self._count_message(event, logged=False)
                 if not event.parent_tool_use_id:
                     self._failure = self._ended = None
-                    if len(self._answered_by) < prices.MAX_MODELS:
-                        self._answered_by.add(event.message.model)
+                    self._note_answer(event.message.model)
             case "result", _:
                 self._hear_result(event)
 
-    def _note_steps(self, entry: Entry, *, delegated: bool) -> None:
-        """Standard output leaves out some delegated work, and a kill can cut the transcripts short."""
+    def _note_steps(self, entry: Event, *, delegated: bool) -> None:
+        """Take steps from both sources: the output lacks some delegated work, and a kill can cut a transcript."""
         for index, block in enumerate(entry.message.content):
             key = entry.uuid, index
             match entry.type, block.type:
@@ -190,16 +180,16 @@ class ClaudeConversation(ProgramConversation):
         # `modelUsage` is cumulative, and after --continue it holds the earlier sessions too.
         new = event.model_usage_since_last_result
         self._result_count += new is not None
-        for model, used in (event.usage_in_all if new is None else new).items():
+        for model, used in (event.model_usage if new is None else new).items():
             listed = used.cost_basis != "unknown" and used.cost_usd is not None
             self._guessed |= not listed and plain(model) not in self._prices
             # Twelve places drop the float's noise, which could tip a half micro-dollar either way.
             usd = Decimal(f"{used.cost_usd:.12f}") if listed else None
-            self._results.add((self._result_count, name(model)), Request(plain(model), _tokens(used), reported_usd=usd))
+            self._results.add((self._result_count, name(model)), Request(plain(model), used.tokens, reported_usd=usd))
 
-    def _count_message(self, event: Entry, *, logged: bool) -> None:
+    def _count_message(self, event: Event, *, logged: bool) -> None:
         used, key = event.message.usage, event.message.id
-        if prices.total(tokens := _tokens(used)):
+        if prices.total(tokens := used.tokens):
             request = Request(
                 plain(event.requested_model or event.message.model),
                 tokens,
@@ -207,21 +197,22 @@ class ClaudeConversation(ProgramConversation):
                 web_searches=used.server_tool_use.get("web_search_requests", 0),
                 tier="fast" if used.speed == "fast" else "",
             )
-            self._live.add(key, request)
-            if not self._live.overflowed:
+            self._bill.add(key, request)
+            if not self._bill.overflowed:
                 self._logged[key] = logged or self._logged.get(key, False)
 
     def usage(self) -> Usage:
-        for _, entry in self._transcripts.news(Logged):
+        for _, line in self._transcripts.new_lines():
+            entry = Event(line)
             self._note_steps(entry, delegated=entry.is_sidechain)
             if entry.type == "assistant":
                 self._count_message(entry, logged=True)
-                if entry.is_sidechain and entry.is_api_error_message and endings.is_outage(cause := _failure(entry)):
-                    self._delegated_outage = cause
+                if entry.is_sidechain and entry.is_api_error_message:
+                    self._note_delegated(_failure(entry))
         return self._fullest().so_far()
 
     def _fullest(self) -> Bill:
-        live, results = self._live, self._results
+        live, results = self._bill, self._results
         # In place of a guess, the list's price is applied to each request rather than to their sum.
         if not results or (self._guessed and live.tokens >= results.tokens):
             return live
@@ -237,26 +228,22 @@ class ClaudeConversation(ProgramConversation):
         if cause == endings.FINISHED and exit_code is None and bill:
             cause = Cause(Ending.FINISHED, "it had ended its turn, and was waiting for work in the background")
         self._steps.whole &= not self._transcripts.damaged
-        turns = self._turns or len(self._live)
+        turns = self._turns or len(self._bill)
         return self._report(cause, exit_code, bill, complete=complete, answered=bool(bill), turns=turns)
 
 
-def _failure(entry: Entry) -> Cause:
-    said = entry.api_error_params.get("server_message") or " ".join(block.text for block in entry.message.content)
+def _failure(entry: Event) -> Cause:
+    words = entry.api_error_params.get("server_message") or " ".join(block.text for block in entry.message.content)
     cause = endings.failed_request(
-        entry.api_error_status, f"{entry.error} {entry.api_error} {entry.api_error_type} {said}"
+        entry.api_error_status, f"{entry.error} {entry.api_error} {entry.api_error_type} {words}"
     )
     # No request failed: the program itself gave up on the model's answers, as after a refusal.
     gave_up = entry.error == "invalid_request" and not entry.api_error_status and not entry.api_error_type
     return endings.REFUSED if gave_up and cause == endings.CONNECTION else cause
 
 
-def _tokens(used: MessageUsage | ModelUsage) -> Tokens:
-    return Tokens(used.input_tokens, used.cache_creation_input_tokens, used.cache_read_input_tokens, used.output_tokens)
-
-
 def _warnings(event: Event) -> Iterator[str]:
-    """After each of these the session goes on, and can end in `success`."""
+    """Faults after which the session goes on, and can end in `success`."""
     match event.type, event.subtype:
         case "system", "init":
             if any(server.status in ("failed", "pending", "needs-auth") for server in event.mcp_servers):
@@ -271,5 +258,5 @@ def _warnings(event: Event) -> Iterator[str]:
 
 
 def plain(model: str | None) -> str:
-    """Without a suffix such as `[1m]`, which picks a context window and is no part of the model's name."""
+    """The model's name without a suffix such as `[1m]`, which picks a context window."""
     return re.sub(r"\[\w+\]$", "", name(model)) or "unknown"

@@ -9,14 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from msgspec import Struct
-
 from twoarm.harnesses import endings, prices
 from twoarm.harnesses.codex.output import CodexConversation
 from twoarm.harnesses.ignored_files import Kind, Reading, bytes_of, front_matter_has, present, subfolders, text_of
-from twoarm.harnesses.lenient_json import Flag, Text, parse, shaped
 from twoarm.harnesses.program import NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, STUB_KEY, Program
 from twoarm.harnesses.protocol import Agent, Session
+from twoarm.harnesses.shapes import Shape, parse
 
 INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
 MAX_INSTRUCTION_BYTES = 32 << 10
@@ -40,25 +38,33 @@ RULES = {
     ),
 }
 _BYTE_LIMIT = re.compile(r"^[^#\n]*project_doc_max_bytes *= *([0-9][0-9_]{0,17})", re.MULTILINE)
-FLAGS = ("--json", "--trust", "--dangerously-bypass-hook-trust", "--skip-git-repo-check")
+FLAGS = (
+    "--json",
+    *("--trust", "--dangerously-bypass-hook-trust"),  # Settings and hooks would wait for a review.
+    "--skip-git-repo-check",  # A workspace may have no .git.
+)
 # Codex refuses a repeated flag, but a later -c or a flag in the arm's `args` overrides these.
 CONFIG = (
     'approval_policy="never"',
     # Its own sandbox can fail silently, and where it works it forbids commits, which the other agents may make.
     'sandbox_mode="danger-full-access"',
-    "allow_login_shell=false",
+    "allow_login_shell=false",  # A login shell can reset PATH.
     "analytics.enabled=false",
     "check_for_update_on_startup=false",
     "features.apps=false",
-    "features.unbounded_connection_retries=false",
-    "mcp_optional_startup_grace_ms=60000",
+    "features.unbounded_connection_retries=false",  # It would retry for ever.
+    "mcp_optional_startup_grace_ms=60000",  # It would begin without a server that is slow to start.
 )
 
 
-class _Server(Struct):
-    command: Text
-    url: Text
-    required: Flag
+class _Server(Shape):
+    command: str
+    url: str
+    required: bool | None
+
+
+class _Settings(Shape):
+    mcp_servers: dict[str, _Server]
 
 
 def reading(workspace: Path, differing: Sequence[str]) -> Reading:
@@ -79,7 +85,7 @@ def reading(workspace: Path, differing: Sequence[str]) -> Reading:
 
 
 def cut_short(workspace: Path, differing: Sequence[str], argv: Sequence[str]) -> list[str]:
-    """Codex drops the end of long instructions, which is where a new paragraph usually goes."""
+    """Name instructions that are too long. Codex drops their end, which is where a new paragraph usually goes."""
     given = _BYTE_LIMIT.findall("\n".join([text_of(workspace / ".codex/config.toml"), *argv]))
     limit = int(given[-1].replace("_", "")) if given else MAX_INSTRUCTION_BYTES
     return [
@@ -95,8 +101,7 @@ def requiring_servers(*folders: Path) -> list[str]:
     servers: dict[str, list[_Server]] = {}
     for folder in folders:
         with suppress(tomllib.TOMLDecodeError, RecursionError):
-            declared = tomllib.loads(text_of(folder / ".codex/config.toml")).get("mcp_servers")
-            for name, server in shaped(declared, dict[str, _Server]).items():
+            for name, server in _Settings(tomllib.loads(text_of(folder / ".codex/config.toml"))).mcp_servers.items():
                 servers.setdefault(name, []).append(server)
     # Codex checks -c before it reads the project's settings, and refuses a server that has no command or address.
     return [
@@ -141,15 +146,14 @@ class Codex(Program):
         f"{PROMPT_AS_TEXT}, {NO_PROVIDER_TOOLS}, and on macOS it may commit",
     )
 
-    def unpriced(self, agent: Agent) -> str | None:
-        if "--ephemeral" in agent.args:
-            return "with --ephemeral, Codex writes no log from which its cost could be read. Take it out of `args`"
-        local = any(re.search(r"""^--oss$|model_provider\s*=\s*["']?(ollama|lmstudio)""", word) for word in agent.words)
-        return prices.model_in_args(agent) or prices.unpriced(agent, agent.model or "", listed=not local)
+    refused_flags: Mapping[str, str] = {"--ephemeral": "leaves no log from which to read it"}
+    refused_variables = ("CODEX_HOME",)
 
-    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
-        if environment.get("CODEX_HOME"):
-            return "take CODEX_HOME out of `env` and `pass_env`: each job needs settings and logs of its own"
+    def unpriced_model(self, agent: Agent) -> str | None:
+        local = any(re.search(r"""^--oss$|model_provider\s*=\s*["']?(ollama|lmstudio)""", word) for word in agent.words)
+        return prices.unpriced(agent, agent.model or "", listed=not local)
+
+    def missing_login(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         if _picks_provider(agent):
             keys = re.findall(r"""env_key\s*=\s*["']?(\w+)""", " ".join(agent.words))
             missing = [key for key in keys if not {**environment, **_api_key(environment)}.get(key)]
@@ -158,10 +162,7 @@ class Codex(Program):
             )
         if _api_key(environment) or (environment.get("CODEX_ACCESS_TOKEN") and not environment.get("OPENAI_BASE_URL")):
             return None
-        return (
-            "set CODEX_API_KEY or OPENAI_API_KEY; or, for a ChatGPT workspace with no gateway, CODEX_ACCESS_TOKEN. "
-            "Sessions have a fresh HOME, so they cannot see your login"
-        )
+        return "set CODEX_API_KEY or OPENAI_API_KEY; or, for a ChatGPT workspace with no base URL, CODEX_ACCESS_TOKEN"
 
     def reading(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> Reading:
         return reading(workspace, differing)
@@ -170,7 +171,7 @@ class Codex(Program):
         return super().unread(agent, workspace, differing) + cut_short(workspace, differing, agent.words)
 
     def skill_uptake(self, skill: str) -> str:
-        """It has no tool for skills: the model opens the file with a command."""
+        # It has no tool for skills: the model opens the file with a command.
         return rf'"command":".*/{re.escape(skill)}/SKILL\.md'
 
     def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
@@ -210,7 +211,7 @@ class Codex(Program):
 
 
 def _as_text(session: Session) -> str:
-    """Codex loads a skill that `$name` or a link `[$name](path)` mentions, and has no escape but a word joiner."""
+    """The prompt, with a word joiner in each `$name` or `[$name](path)` that would load a skill. There is no escape."""
     skills = skill_names(session.home, session.workspace)
 
     def parted(mention: re.Match[str]) -> str:
@@ -221,7 +222,7 @@ def _as_text(session: Session) -> str:
 
 
 def _api_key(environment: Mapping[str, str]) -> dict[str, str]:
-    """`codex exec` reads only CODEX_API_KEY, and would prefer it to a subscription's token."""
+    """The key as CODEX_API_KEY, which alone `codex exec` reads, unless it would displace a subscription's token."""
     fallback = environment.get("OPENAI_BASE_URL") or not environment.get("CODEX_ACCESS_TOKEN")
     key = environment.get("CODEX_API_KEY") or (environment.get("OPENAI_API_KEY") if fallback else None)
     return {"CODEX_API_KEY": key} if key else {}

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-
-from msgspec import Struct
+from typing import Any
 
 from twoarm.harnesses import endings, prices
 from twoarm.harnesses.endings import Cause
-from twoarm.harnesses.lenient_json import Argument, Count, Given, Name, Prose, Text, name, read
 from twoarm.harnesses.logs import LogFolder, Steps
-from twoarm.harnesses.prices import Bill, Request
+from twoarm.harnesses.prices import Request
 from twoarm.harnesses.program import ProgramConversation
 from twoarm.harnesses.protocol import Agent, Report, Session, StepKind, Tokens, Usage
+from twoarm.harnesses.shapes import AsText, Count, Name, Prose, Shape, name, parse
 
 TOOLS = {"exec_command": (StepKind.COMMAND, "cmd"), "view_image": (StepKind.READ, "path")}
 _SKILL = re.compile(r"(?:^|/)skills/(?:.+/)?([^/]+)/SKILL\.md$")
@@ -21,7 +20,7 @@ _LOG_LINES = (
 )
 
 
-class Used(Struct):
+class Used(Shape):
     input_tokens: Count
     cached_input_tokens: Count
     cache_write_input_tokens: Count
@@ -29,10 +28,10 @@ class Used(Struct):
     total_tokens: Count
 
 
-class Notice(Struct):
+class Notice(Shape):
     type: Name
-    message: Text
-    codex_error_info: Text
+    message: str
+    codex_error_info: str
 
 
 class Event(Notice):
@@ -42,36 +41,36 @@ class Event(Notice):
     usage: Used
 
 
-class CommandPart(Struct):
+class CommandPart(Shape):
     type: Name
-    path: Text
+    path: str
 
 
-class Item(Struct):
+class Item(Shape):
     type: Name
-    id: Text
+    id: str
     status: Name
     content: Prose
-    command: list[Text]
+    command: list[str]
     parsed_cmd: list[CommandPart]
-    aggregated_output: Text
-    changes: dict[str, Given]
-    stdout: Text
-    stderr: Text
+    aggregated_output: str
+    changes: dict[str, Any]
+    stdout: str
+    stderr: str
 
 
-class Action(Struct):
+class Action(Shape):
     type: Name
-    query: Text
-    url: Text
+    query: str
+    url: str
 
 
-class Payload(Struct):
+class Payload(Shape):
     type: Name
     id: Name
     cli_version: Name
     parent_thread_id: Name
-    thread_settings: dict[str, Name]
+    thread_settings: dict[str, AsText]
     thread_id: Name
     response_id: Name
     model: Name
@@ -79,23 +78,23 @@ class Payload(Struct):
     thread_token_usage: Used
     action: Action
     item: Item
-    call_id: Text
-    name: Text
-    namespace: Text
-    arguments: Text
-    input: Text
+    call_id: str
+    name: str
+    namespace: str
+    arguments: str
+    input: str
     output: Prose
     error: Notice | None
 
 
-class Logged(Struct):
+class Logged(Shape):
     timestamp: Name
     type: Name
     payload: Payload
 
 
 class CodexSteps:
-    """A call is logged as it is made, so that one which never ends still counts. Its item then says what it was."""
+    """Steps from its log. A call is logged as it is made, so one that never ends counts; its item then explains it."""
 
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
@@ -105,8 +104,8 @@ class CodexSteps:
         payload, at, steps = line.payload, line.timestamp, self._steps
         key = payload.call_id or payload.item.id
         match payload.type:
-            case "item_completed" if found := _explain(payload.item):
-                kind, text, result = found
+            case "item_completed" if explained := _explain(payload.item):
+                kind, text, result = explained
                 steps.add(key, kind, text, at, delegated=delegated)
                 steps.finish(key, result, failed=payload.item.status in ("failed", "declined"))
                 if steps.whole:
@@ -114,9 +113,8 @@ class CodexSteps:
             case _ if key in self._explained:
                 pass
             case "function_call":
-                arguments = read(payload.arguments.encode(errors="replace"), dict[str, Argument])
                 tool = f"{payload.namespace}__{payload.name}" if payload.namespace.startswith("mcp") else payload.name
-                steps.call(key, tool, arguments, at, delegated=delegated)
+                steps.call(key, tool, parse(payload.arguments), at, delegated=delegated)
             case "custom_tool_call":
                 steps.call(key, payload.name, {"input": payload.input}, at, delegated=delegated)
             case "function_call_output" | "custom_tool_call_output":
@@ -127,7 +125,7 @@ class CodexSteps:
 
 
 def _explain(item: Item) -> tuple[StepKind, str, str] | None:
-    """Codex reads files and skills with commands, and says itself which commands do no more than that."""
+    """An item's kind, text and result. Codex reads files with commands, and marks those that do no more."""
     match item.type:
         case "AgentMessage":
             return StepKind.MESSAGE, item.content, ""
@@ -135,7 +133,7 @@ def _explain(item: Item) -> tuple[StepKind, str, str] | None:
             return StepKind.EDIT, "\n".join(item.changes), item.stdout + item.stderr
         case "CommandExecution" if {part.type for part in item.parsed_cmd} == {"read"}:
             paths = [part.path for part in item.parsed_cmd]
-            if skills := [found[1] for path in paths if (found := _SKILL.search(path[-1000:]))]:
+            if skills := [match[1] for path in paths if (match := _SKILL.search(path[-1000:]))]:
                 return StepKind.SKILL, "\n".join(skills), item.aggregated_output
             return StepKind.READ, "\n".join(paths), item.aggregated_output
         case "CommandExecution":
@@ -144,15 +142,14 @@ def _explain(item: Item) -> tuple[StepKind, str, str] | None:
 
 
 class CodexConversation(ProgramConversation):
-    """Cost comes from the logs alone: standard output leaves out delegated work, and has no usage after a failure."""
+    """A session. Its output leaves out delegated work, and has no usage after a failure, so its logs give the cost."""
+
+    tools = TOOLS
 
     def __init__(self, argv: Sequence[str], environment: Mapping[str, str], agent: Agent, session: Session) -> None:
-        super().__init__(argv, environment, session, TOOLS)
-        self._model = agent.model or ""
+        super().__init__(argv, environment, agent, session)
         self._logs = LogFolder(session.home / ".codex" / "sessions", _LOG_LINES)
-        self._bill = Bill(agent.prices, self._model)
         self._step_reader = CodexSteps(self._steps)
-        self._children: set[str] = set()
         self._tiers: dict[str, str] = {}
         self._thread = ""
         self._answered = False
@@ -160,16 +157,15 @@ class CodexConversation(ProgramConversation):
         self._logged_failure: Cause | None = None
 
     def hear(self, line: bytes) -> None:
-        event = read(line, Event)
+        event = Event.read(line)
         match event.type:
             case "thread.started":
                 self._thread = self._thread or event.thread_id
             case "item.started" | "item.completed" if event.item.type != "error":
                 self._answered, self._retrying = True, None
-            case "item.completed" if len(self._answered_by) < prices.MAX_MODELS:
-                # Codex logs a request under the model that it asked for, so only this notice names another.
-                if rerouted := re.match(r"model rerouted: \S+ -> (\S+)", event.item.message):
-                    self._answered_by.add(name(rerouted[1]))
+            # Codex logs a request under the model that it asked for, so only this notice names another.
+            case "item.completed" if rerouted := re.match(r"model rerouted: \S+ -> (\S+)", event.item.message):
+                self._note_answer(name(rerouted[1]))
             case "error" if event.message.startswith("Reconnecting"):
                 self._retrying = _failure(event)
             case "turn.failed":
@@ -178,16 +174,17 @@ class CodexConversation(ProgramConversation):
                 self._ended, self._printed_tokens = endings.FINISHED, prices.total(_tokens(event.usage))
 
     def usage(self) -> Usage:
-        for path, line in self._logs.news(Logged):
+        for path, document in self._logs.new_lines():
+            line = Logged(document)
             self._read(path, line.type, line.payload)
-            self._step_reader.note(line, delegated=path in self._children)
+            self._step_reader.note(line, delegated=path in self._delegated_logs)
         return self._bill.so_far()
 
     def _read(self, path: str, kind: str, payload: Payload) -> None:
         match kind, payload.type:
             case "session_meta", _:
                 self._version = self._version or payload.cli_version
-                self._children |= {path} if payload.parent_thread_id else set()
+                self._delegated_logs |= {path} if payload.parent_thread_id else set()
             case "event_msg", "thread_settings_applied" if len(self._tiers) < prices.MAX_REQUESTS:
                 self._tiers[path] = payload.thread_settings.get("service_tier", "")
             case "token_usage_record", _:
@@ -203,8 +200,8 @@ class CodexConversation(ProgramConversation):
             case "event_msg", "task_complete" if payload.error:
                 if path.endswith(f"{self._thread}.jsonl"):
                     self._logged_failure = _failure(payload.error)
-                elif endings.is_outage(cause := _failure(payload.error)):
-                    self._delegated_outage = cause
+                else:
+                    self._note_delegated(_failure(payload.error))
 
     def report(self, exit_code: int | None) -> Report:
         self.usage()
@@ -212,13 +209,13 @@ class CodexConversation(ProgramConversation):
         resumed = "resume" in self.argv  # Then the printed usage holds the earlier sessions too.
         whole = (bool(bill) or not self._answered) and (resumed or bill.tokens >= self._printed_tokens)
         # A program that was stopped as it started has a thread, and may have no log yet.
-        begun = self._logs.found or not self._thread or exit_code is None
+        begun = self._logs.has_grown or not self._thread or exit_code is None
         complete = whole and begun and not self._logs.damaged
         self._steps.whole &= begun and not self._logs.damaged
         # The log names the kind of a failure, where standard output has only its message.
         cause = (
-            self._ended if self._ended == endings.FINISHED else self._logged_failure or self._ended
-        ) or self._retrying
+            self._ended if self._ended == endings.FINISHED else self._logged_failure or self._ended or self._retrying
+        )
         if answered := self._answered or bool(bill):
             self._answered_by.add(self._model)
         return self._report(cause, exit_code, bill, complete=complete, answered=answered, turns=len(bill))

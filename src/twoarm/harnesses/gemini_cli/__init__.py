@@ -1,4 +1,4 @@
-"""Gemini CLI, unattended. docs/agents.md gives the reason for each flag."""
+"""Gemini CLI, unattended: its argv, its settings and the files that it reads."""
 
 import hashlib
 import os
@@ -8,18 +8,29 @@ from dataclasses import replace
 from pathlib import Path
 
 from twoarm.core.files import read_small
-from twoarm.harnesses import prices
 from twoarm.harnesses.gemini_cli.output import DEBUG_LOG, GeminiConversation
 from twoarm.harnesses.ignored_files import Kind, Reading, front_matter_has, present, subfolders, with_imports
-from twoarm.harnesses.lenient_json import amend
-from twoarm.harnesses.program import NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, STUB_KEY, Program
+from twoarm.harnesses.program import (
+    NO_PROVIDER_TOOLS,
+    PROMPT_AS_TEXT,
+    REPLACES_EVENTS,
+    STUB_KEY,
+    Program,
+    add_settings,
+    flags_of,
+    unless_set,
+)
 from twoarm.harnesses.protocol import Agent, Session
 
-DEFAULTS = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}
+DEFAULTS = {
+    "GEMINI_CLI_TRUST_WORKSPACE": "true",  # The workspace's settings would wait for a review.
+    "GEMINI_CLI_NO_RELAUNCH": "true",  # It would start twice.
+}
 SETTINGS = {
+    # By default it retries for minutes.
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 4},
     "privacy": {"usageStatisticsEnabled": False},
-    "advanced": {"ignoreLocalEnv": True},
+    "advanced": {"ignoreLocalEnv": True},  # A .env above the workspace would load.
     # Otherwise `@property` in a prompt reads in any file whose name holds that word. No tool uses this setting.
     "context": {"fileFiltering": {"enableRecursiveFileSearch": False}},
 }
@@ -54,21 +65,14 @@ class GeminiCli(Program):
     settings = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_VERTEX_BASE_URL")
     revisions = (f"{PROMPT_AS_TEXT}, {NO_PROVIDER_TOOLS}, and an answer under another model's name is charged once",)
 
-    def unpriced(self, agent: Agent) -> str | None:
-        if {"-o", "--output-format"} & {word.partition("=")[0] for word in agent.words}:
-            return "--output-format would replace the events from which it is read. Take it out of `args`"
-        return prices.model_in_args(agent) or prices.unpriced(agent, agent.model or "")
+    refused_flags = dict.fromkeys(("-o", "--output-format"), REPLACES_EVENTS)
+    refused_variables = ("GEMINI_CLI_HOME",)
 
-    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
-        if environment.get("GEMINI_CLI_HOME"):
-            return "take GEMINI_CLI_HOME out of `env` and `pass_env`: each job needs settings and logs of its own"
+    def missing_login(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         keys = ("GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT") if _on_vertex(environment) else ("GEMINI_API_KEY",)
         if any(map(environment.get, keys)):
             return None
-        return (
-            "set GEMINI_API_KEY; or, for Vertex AI, GOOGLE_GENAI_USE_VERTEXAI=true and GOOGLE_API_KEY. Sessions have "
-            "a fresh HOME, so they cannot see your login"
-        )
+        return "set GEMINI_API_KEY; or, for Vertex AI, GOOGLE_GENAI_USE_VERTEXAI=true and GOOGLE_API_KEY"
 
     def reading(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> Reading:
         skills = [file for folder in self.skill_folders for file in workspace.glob(f"{folder}/*/SKILL.md")]
@@ -95,21 +99,23 @@ class GeminiCli(Program):
 
     def begin(self, agent: Agent, session: Session) -> GeminiConversation:
         login = "vertex-ai" if _on_vertex(session.environment) else "gemini-api-key"
-        amend(session.home / ".gemini/settings.json", SETTINGS | {"security": {"auth": {"selectedType": login}}})
+        add_settings(session.home / ".gemini/settings.json", SETTINGS | {"security": {"auth": {"selectedType": login}}})
         if not session.open_network:
-            amend(session.home / ".gemini/settings.json", {"tools": {"exclude": PROVIDER_TOOLS}})
+            add_settings(session.home / ".gemini/settings.json", {"tools": {"exclude": PROVIDER_TOOLS}})
         if agents := _agents_in(session.workspace):
-            amend(session.home / ".gemini/acknowledgments/agents.json", dict.fromkeys(map(str, session.places), agents))
+            add_settings(
+                session.home / ".gemini/acknowledgments/agents.json", dict.fromkeys(map(str, session.places), agents)
+            )
         argv = [*self.program(agent), "--model", agent.model or "", "--output-format", "stream-json"]
-        if not {"-y", "--yolo", "--approval-mode"} & {word.partition("=")[0] for word in agent.words}:
-            argv += ["--approval-mode", "yolo"]
-        environment = {key: session.environment.get(key, on) for key, on in DEFAULTS.items()}
-        environment["GEMINI_DEBUG_LOG_FILE"] = str(session.folder / DEBUG_LOG)
+        if not {"-y", "--yolo", "--approval-mode"} & flags_of(agent):
+            argv += ["--approval-mode", "yolo"]  # Its tools would wait for approval.
+        # Only this log shows its retries.
+        environment = unless_set(DEFAULTS, session) | {"GEMINI_DEBUG_LOG_FILE": str(session.folder / DEBUG_LOG)}
         return GeminiConversation([*argv, *agent.args], environment, agent, replace(session, prompt=_as_text(session)))
 
 
 def _as_text(session: Session) -> str:
-    """It runs a leading `/name`, and reads in what `@name` names. Its escape stays in the text, so few get one."""
+    """The prompt, such that no leading `/name` runs and no `@name` is read in. An escape stays, so few get one."""
     agents = {*BUILT_IN_AGENTS, *_agents_in(session.workspace), *_agents_in(session.home)}
 
     def escaped(mention: re.Match[str]) -> str:
@@ -123,13 +129,13 @@ def _as_text(session: Session) -> str:
 
 
 def _agents_in(workspace: Path) -> dict[str, str]:
-    """It passes over a project's subagents in silence until a user has acknowledged each, by name and digest."""
+    """A project's subagents by name and digest. It passes over them until a user has acknowledged each."""
     files = [file.resolve() for file in workspace.glob(".gemini/agents/*.md") if os.path.isfile(file)]
     contents = [read_small(file, 1 << 20) or b"" for file in files if file.is_relative_to(workspace.resolve())]
     return {
-        found[1].decode(): hashlib.sha256(content).hexdigest()
+        match[1].decode(): hashlib.sha256(content).hexdigest()
         for content in contents
-        if (found := re.search(rb"""^name: *["']?([\w-]+)""", content, re.MULTILINE))
+        if (match := re.search(rb"""^name: *["']?([\w-]+)""", content, re.MULTILINE))
     }
 
 

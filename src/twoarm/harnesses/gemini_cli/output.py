@@ -6,20 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from itertools import islice, product
 from os.path import commonprefix
-
-from msgspec import Struct
+from typing import Any
 
 from twoarm.core.files import ends_of
 from twoarm.harnesses import endings, prices
 from twoarm.harnesses.endings import Cause
-from twoarm.harnesses.lenient_json import Argument, Count, Name, Prose, Text, name, read
 from twoarm.harnesses.logs import LogFolder
-from twoarm.harnesses.prices import Bill, Request
+from twoarm.harnesses.prices import Request
 from twoarm.harnesses.program import ProgramConversation
 from twoarm.harnesses.protocol import Agent, Ending, Report, Session, StepKind, Tokens, Usage
+from twoarm.harnesses.shapes import AsText, Count, Name, Prose, Shape, name
 
 DEBUG_LOG = "debug.log"
-_TOOLS = {
+TOOLS = {
     "run_shell_command": (StepKind.COMMAND, "command"),
     "read_file": (StepKind.READ, "file_path"),
     "replace": (StepKind.EDIT, "file_path"),
@@ -33,27 +32,27 @@ _WARNINGS = {
 }
 
 
-class Totals(Struct):
+class Totals(Shape):
     input_tokens: Count
     cached: Count
     total_tokens: Count
 
 
-class Stats(Struct):
+class Stats(Shape):
     models: dict[str, Totals]
 
 
-class Event(Struct):
+class Event(Shape):
     type: Name
     timestamp: Name
     role: Name
     status: Name
-    message: Text
-    error: dict[str, Text]
+    message: str
+    error: dict[str, AsText]
     stats: Stats
 
 
-class Used(Struct):
+class Used(Shape):
     input: Count
     cached: Count
     output: Count
@@ -61,22 +60,22 @@ class Used(Struct):
     tool: Count
 
 
-class Response(Struct):
-    response: dict[str, Text]
+class Response(Shape):
+    response: dict[str, AsText]
 
 
-class Result(Struct, rename="camel"):
+class Result(Shape):
     function_response: Response
 
 
-class Call(Struct):
-    name: Text
-    args: dict[str, Argument]
+class Call(Shape):
+    name: str
+    args: dict[str, Any]
     status: Name
     result: list[Result]
 
 
-class Logged(Struct, rename="camel"):
+class Logged(Shape):
     """A message, which is logged again whenever it changes, or the first line of a log."""
 
     kind: Name
@@ -90,19 +89,19 @@ class Logged(Struct, rename="camel"):
 
 
 class GeminiConversation(ProgramConversation):
-    """The chat logs have each request as it is answered. Only the last event has side requests, such as compression."""
+    """A session. Its logs have each request as it is answered, but only its last event has side requests."""
+
+    tools = TOOLS
 
     def __init__(self, argv: Sequence[str], environment: Mapping[str, str], agent: Agent, session: Session) -> None:
-        super().__init__(argv, environment, session, _TOOLS)
-        self._model, self._debug_log = agent.model or "", session.folder / DEBUG_LOG
+        super().__init__(argv, environment, agent, session)
+        self._prices, self._debug_log = agent.prices, session.folder / DEBUG_LOG
         self._logs = LogFolder(session.home / ".gemini" / "tmp", rb'"type": ?"gemini"|"kind": ?"subagent"')
-        self._prices, self._bill = agent.prices, Bill(agent.prices, self._model)
-        self._children: set[str] = set()
         self._result: Event | None = None
         self._answered_at = self._notice = ""
 
     def hear(self, line: bytes) -> None:
-        event = read(line, Event)
+        event = Event.read(line)
         if event.type == "tool_use" or (event.type, event.role) == ("message", "assistant"):
             self._answered_at = max(self._answered_at, event.timestamp)
         elif event.type == "error":
@@ -111,11 +110,11 @@ class GeminiConversation(ProgramConversation):
             self._result = event
 
     def usage(self) -> Usage:
-        for path, line in self._logs.news(Logged):
-            if line.kind == "subagent":
-                self._children.add(path)
+        for path, document in self._logs.new_lines():
+            if (line := Logged(document)).kind == "subagent":
+                self._delegated_logs.add(path)
             elif line.type == "gemini":
-                self._read(line, delegated=path in self._children)
+                self._read(line, delegated=path in self._delegated_logs)
         return self._bill.so_far()
 
     def _read(self, line: Logged, *, delegated: bool) -> None:
@@ -124,21 +123,23 @@ class GeminiConversation(ProgramConversation):
             searches = sum(call.name == "google_web_search" for call in line.tool_calls)
             self._bill.add(line.id, Request(model, tokens, web_searches=searches))
             self._answered_at = max(self._answered_at, line.timestamp)
-            if not delegated and len(self._answered_by) < prices.MAX_MODELS:
-                self._answered_by.add(model)
+            if not delegated:
+                self._note_answer(model)
         self._steps.add(line.id, StepKind.MESSAGE, line.content, line.timestamp, delegated=delegated)
         for index, call in enumerate(line.tool_calls):
             self._steps.call((line.id, index), call.name, call.args, line.timestamp, delegated=delegated)
-            said = _said(call)
-            exited = call.name == "run_shell_command" and bool(re.search(r"^Exit Code: [1-9]", said, re.MULTILINE))
-            self._steps.finish((line.id, index), said, failed=exited or call.status in ("error", "cancelled"))
+            output = _output_of(call)
+            exited = call.name == "run_shell_command" and bool(re.search(r"^Exit Code: [1-9]", output, re.MULTILINE))
+            self._steps.finish((line.id, index), output, failed=exited or call.status in ("error", "cancelled"))
             # A subagent also fails for reasons of its own, which name no status and no connection.
-            lost = re.match(r"""Subagent '.*' failed\. Error: (.*("code": ?\d{3}|fetch failed).*)""", said[:4000], re.S)
-            if call.name == "invoke_agent" and lost and endings.is_outage(cause := _failure(lost[1])):
-                self._delegated_outage = cause
+            lost = re.match(
+                r"""Subagent '.*' failed\. Error: (.*("code": ?\d{3}|fetch failed).*)""", output[:4000], re.S
+            )
+            if call.name == "invoke_agent" and lost:
+                self._note_delegated(_failure(lost[1]))
 
     def _priced_as(self, model: str) -> str:
-        """A numbered version of a model has the price that the suite gives that model."""
+        """The name under which to price a model: a numbered version has the price that the suite gives its model."""
         unnumbered = re.sub(r"(-\d+)+$", "", model)
         return unnumbered if model not in self._prices and unnumbered in self._prices else model
 
@@ -150,8 +151,8 @@ class GeminiConversation(ProgramConversation):
             if prices.total(rest):
                 self._bill.add(("rest", model), Request(self._priced_as(name(model)) or self._model, rest))
         debug_log = ends_of(self._debug_log)
-        self._warnings |= {said for sign, said in _WARNINGS.items() if re.search(sign, debug_log, re.MULTILINE)}
-        retries = [_failure(said) for at, said in _RETRY.findall(debug_log)[-1:] if at > self._answered_at]
+        self._warnings |= {warning for sign, warning in _WARNINGS.items() if re.search(sign, debug_log, re.MULTILINE)}
+        retries = [_failure(error) for at, error in _RETRY.findall(debug_log)[-1:] if at > self._answered_at]
         cause = self._ending(exit_code) or next(iter(retries), None)
         answered = bool(self._bill or self._answered_at)
         self._steps.whole &= not self._logs.damaged and (bool(turns) or not answered)
@@ -209,10 +210,10 @@ def _tokens(prompt: int, cached: int, output: int) -> Tokens:
     return Tokens(max(0, prompt - cached), 0, min(cached, prompt), output)
 
 
-def _said(call: Call) -> str:
+def _output_of(call: Call) -> str:
     responses = (result.function_response.response for result in call.result)
-    said = "\n".join(response.get("output") or response.get("error", "") for response in responses)
-    return re.sub(r"</?untrusted_context>\n?", "", said)
+    output = "\n".join(response.get("output") or response.get("error", "") for response in responses)
+    return re.sub(r"</?untrusted_context>\n?", "", output)
 
 
 def _failure(message: str, status: int = 0) -> Cause:

@@ -1,4 +1,4 @@
-"""OpenCode, through `opencode run`. docs/agents.md gives the reason for each flag."""
+"""OpenCode, through `opencode run`: its argv, its settings and the files that it reads."""
 
 import json
 import re
@@ -7,12 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from twoarm.harnesses import prices
 from twoarm.harnesses.ignored_files import Kind, Reading, front_matter_has, present, subfolders, text_of
-from twoarm.harnesses.lenient_json import parse
 from twoarm.harnesses.opencode.output import OpenCodeConversation
-from twoarm.harnesses.program import NO_PROVIDER_TOOLS, STUB_KEY, Program
+from twoarm.harnesses.program import NO_PROVIDER_TOOLS, STUB_KEY, Program, unless_set
 from twoarm.harnesses.protocol import Agent, Session
+from twoarm.harnesses.shapes import parse
 
 
 class Provider(NamedTuple):
@@ -29,7 +28,6 @@ PROVIDERS = {
     "opencode": Provider("OPENCODE_API_KEY", "https://opencode.ai"),
 }
 DEFAULTS = {f"OPENCODE_DISABLE_{part}": "1" for part in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD")}
-SHARED_BY_JOBS = ("OPENCODE_DB", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
 RULES = {
     Kind.INSTRUCTIONS: (
         "it reads AGENTS.md, CLAUDE.md only where there is no AGENTS.md, and CONTEXT.md only where there is neither. "
@@ -58,20 +56,21 @@ class OpenCode(Program):
     settings = tuple(provider.url_variable for provider in PROVIDERS.values() if provider.url_variable)
     revisions = (f"{NO_PROVIDER_TOOLS}, and a session that lost a skill for want of ripgrep is void",)
 
-    def unpriced(self, agent: Agent) -> str | None:
+    refused_flags = dict.fromkeys(
+        ("--format", "--attach", "--dir"), "would move its cost and its work from where they are read"
+    )
+    refused_variables = ("OPENCODE_DB", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
+
+    def unpriced_model(self, agent: Agent) -> str | None:
         if "/" not in (agent.model or ""):
             return f"OpenCode names a model as PROVIDER/MODEL, such as {self.usual_model}. Put its provider before it"
-        if flags := {"--format", "--attach", "--dir"} & {word.partition("=")[0] for word in agent.words}:
-            return f"with {min(flags)}, its cost and its work would not be where they are read. Take it out of `args`"
-        return prices.model_in_args(agent) or prices.unpriced(agent, agent.model or "")
+        return super().unpriced_model(agent)
 
-    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
-        if shared := next(filter(environment.get, SHARED_BY_JOBS), None):
-            return f"take {shared} out of `env` and `pass_env`: each job needs settings and logs of its own"
+    def missing_login(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         # Any other provider has its key by `pass_env`, or in the arm's own settings.
         if (provider := _provider(agent)) is None or environment.get(provider.key):
             return None
-        return f"set {provider.key}. Sessions have a fresh HOME, so they cannot see your login"
+        return f"set {provider.key}"
 
     def reading(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> Reading:
         settings = present([workspace], *self.settings_files)
@@ -104,11 +103,12 @@ class OpenCode(Program):
         return (), {provider.url_variable: f"{url}/v1", provider.key: STUB_KEY}
 
     def begin(self, agent: Agent, session: Session) -> OpenCodeConversation:
-        argv = [*self.program(agent), "run", "--format", "json", "--model", agent.model or "", "--auto"]
-        argv += [] if "--title" in agent.args else ["--title", "task"]
-        environment = {key: session.environment.get(key, on) for key, on in DEFAULTS.items()}
+        argv = [*self.program(agent), "run", "--format", "json", "--model", agent.model or ""]
+        argv += ["--auto"]  # It grants what is not denied.
+        argv += [] if "--title" in agent.args else ["--title", "task"]  # Naming the session would cost a request.
+        environment = unless_set(DEFAULTS, session)
         if not session.open_network:
-            given = parse(session.environment.get("OPENCODE_PERMISSION", "").encode())
+            given = parse(session.environment.get("OPENCODE_PERMISSION", ""))
             given.pop("websearch", None)  # The last rule that matches holds.
             environment["OPENCODE_PERMISSION"] = json.dumps(given | {"websearch": "deny"})
         # Claude Code takes this variable without the version, and OpenCode with it.

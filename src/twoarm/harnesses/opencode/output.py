@@ -9,17 +9,15 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
-
-from msgspec import Struct, field
+from typing import Any, NamedTuple
 
 from twoarm.core.files import ends_of, open_regular
-from twoarm.harnesses import endings, prices
+from twoarm.harnesses import endings
 from twoarm.harnesses.endings import Cause
-from twoarm.harnesses.lenient_json import Argument, Count, Given, Name, Shape, Text, name, read
-from twoarm.harnesses.prices import Bill, Request
+from twoarm.harnesses.prices import Request
 from twoarm.harnesses.program import ProgramConversation
 from twoarm.harnesses.protocol import Agent, Ending, Report, Session, StepKind, Tokens, Usage
+from twoarm.harnesses.shapes import AsText, Count, Name, Shape, name
 
 FOLDER = ".local/share/opencode"
 MAX_BYTES = 1 << 30
@@ -31,7 +29,7 @@ _QUERY = """
     where :texts or json_extract(part.data, '$.type') = 'step-finish'
     order by message.time_created, message.id, part.id
 """
-_TOOLS = {
+TOOLS = {
     "bash": (StepKind.COMMAND, "command"),
     "read": (StepKind.READ, "filePath"),
     "edit": (StepKind.EDIT, "filePath"),
@@ -43,45 +41,45 @@ _STREAM = re.compile(r'^timestamp=\S+ level=\w+ run=\w+ message=(?:stream |"stre
 _NO_RIPGREP = "OpenCode could not run ripgrep, which its search and its skills need"
 
 
-class Detail(Struct, rename="camel"):
-    message: Text
+class Detail(Shape):
+    message: str
     status_code: Count
-    response_body: Text
+    response_body: str
 
 
-class Error(Struct):
+class Error(Shape):
     name: Name
     data: Detail
 
 
-class Message(Struct):
+class Message(Shape):
     role: Name
     finish: Name
-    summary: Given
+    summary: bool
     error: Error | None
-    provider: Name = field(name="providerID")
-    model: Name = field(name="modelID")
+    provider_id: Name
+    model_id: Name
 
 
-class Used(Struct):
+class Used(Shape):
     input: Count
     output: Count
     reasoning: Count
     cache: dict[str, Count]
 
 
-class State(Struct):
+class State(Shape):
     status: Name
-    input: dict[str, Argument]
-    output: Text
-    error: Text
-    metadata: dict[str, Count]
+    input: dict[str, AsText]
+    output: str
+    error: str
+    metadata: dict[str, Any]
 
 
-class Part(Struct):
+class Part(Shape):
     type: Name
-    text: Text
-    tool: Text
+    text: str
+    tool: str
     state: State
     tokens: Used
 
@@ -98,7 +96,7 @@ class Row(NamedTuple):
 
 
 class Store:
-    """Only a copy is opened: the agent can replace the files, and SQLite's locks do not reach into a container."""
+    """Its database. Only a copy is opened: the agent can replace it, and SQLite's locks stop at a container."""
 
     def __init__(self, home: Path) -> None:
         self.folder = home.resolve() / FOLDER
@@ -119,7 +117,7 @@ class Store:
             return []
 
     def rows(self, *, texts: bool) -> list[Row] | None:
-        """None if there is no sound database. Without `texts`, only the parts that hold usage."""
+        """The rows, or None if the database is unsound. Without `texts`, only the parts that hold usage."""
         started = time.monotonic()
         try:
             with tempfile.TemporaryDirectory() as scratch:
@@ -146,36 +144,33 @@ def _read(path: str, texts: bool) -> list[Row] | None:
         database.text_factory = lambda content: content.decode(errors="replace")
         database.set_progress_handler(lambda: 1, MAX_INSTRUCTIONS)
         database.execute("pragma trusted_schema = off")
-        found = database.execute(_QUERY, {"texts": texts}).fetchmany(MAX_ROWS + 1)
-    if len(found) > MAX_ROWS:
+        rows = database.execute(_QUERY, {"texts": texts}).fetchmany(MAX_ROWS + 1)
+    if len(rows) > MAX_ROWS:
         return None
     return [
-        Row(str(key), bool(child), str(version), _as(message, Message), str(part_key), _as(part, Part))
-        for key, child, version, message, part_key, part in found
+        Row(str(key), bool(child), str(version), Message.read(str(message)), str(part_key), Part.read(str(part)))
+        for key, child, version, message, part_key, part in rows
     ]
 
 
-def _as(cell: object, kind: type[Shape]) -> Shape:
-    return read(str(cell).encode(), kind)
-
-
-class _Event(Struct):
+class _Event(Shape):
     type: Name
     error: Error
 
 
 class OpenCodeConversation(ProgramConversation):
-    """A request's usage is stored only once the tools that it called have ended."""
+    """A session. A request's usage is stored only once the tools that it called have ended."""
+
+    tools = TOOLS
 
     def __init__(self, argv: Sequence[str], environment: Mapping[str, str], agent: Agent, session: Session) -> None:
-        super().__init__(argv, environment, session, _TOOLS)
-        self._bill = Bill(agent.prices, agent.model or "")
+        super().__init__(argv, environment, agent, session)
         self._store = Store(session.home)
         self._earlier = {row.message_id for row in self._store.rows(texts=True) or ()}
         self._begun = False
 
     def hear(self, line: bytes) -> None:
-        event = read(line, _Event)
+        event = _Event.read(line)
         if event.type == "step_start":
             self._begun, self._ended = True, None
         elif event.type == "error":
@@ -239,14 +234,14 @@ class OpenCodeConversation(ProgramConversation):
                 # A search can also fail by the agent's own fault. A skill cannot, and may be the very treatment.
                 if part.tool == "skill":
                     self._delegated_outage = Cause(Ending.VOID, f"{_NO_RIPGREP}. Install it")
-        elif part.type == "step-finish" and not row.delegated and len(self._answered_by) < prices.MAX_MODELS:
-            self._answered_by.add(_model(row))
-        if row.delegated and row.message.error and (cause := _failure(row.message.error)) and endings.is_outage(cause):
-            self._delegated_outage = cause
+        elif part.type == "step-finish" and not row.delegated:
+            self._note_answer(_model(row))
+        if row.delegated and row.message.error:
+            self._note_delegated(_failure(row.message.error))
 
 
 def _model(row: Row) -> str:
-    return f"{row.message.provider}/{row.message.model}"
+    return f"{row.message.provider_id}/{row.message.model_id}"
 
 
 def _failure(error: Error) -> Cause | None:

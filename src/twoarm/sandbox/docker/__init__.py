@@ -26,18 +26,15 @@ class Docker:
     # Elsewhere the engine runs in a virtual machine, from which no socket can be handed over.
     limits_network = sys.platform == "linux"
 
-    def __init__(self, sandbox_config: SandboxConfig, scratch: str) -> None:
-        self._engine, self._sandbox_config, self._scratch = engine.reach(), sandbox_config, scratch
+    def __init__(self, config: SandboxConfig, scratch: str) -> None:
+        self._engine, self._config, self._scratch = engine.reach(), config, scratch
         engine.remove_leftovers()
-        self._agents = self._mount_host_binary(sandbox_config.agents, "agent")
-        self._commands = self._mount_host_binary(sandbox_config.commands, "command")
+        self._agents = self._host_binaries(config.agents, "agent")
+        self._commands = self._host_binaries(config.commands, "command")
 
-    def _mount_host_binary(self, names: Sequence[str], kind: str) -> list[HostBinary]:
-        return [
-            *filter(
-                None, (host_binary_for(name, f"{self._scratch}/{kind}-{number}") for number, name in enumerate(names))
-            )
-        ]
+    def _host_binaries(self, names: Sequence[str], kind: str) -> list[HostBinary]:
+        binaries = (host_binary_for(name, f"{self._scratch}/{kind}-{number}") for number, name in enumerate(names))
+        return list(filter(None, binaries))
 
     def instance(
         self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise
@@ -49,16 +46,11 @@ class Docker:
         kept = {name: value for name, value in variables.items() if name == "TZ" or name.lower().endswith("_proxy")}
         kept, proxies = _with_host_proxies(kept, forwarded=self.limits_network)
         certificates = {name: path for name in CERTIFICATES if os.path.exists(path := variables.get(name, ""))}
-        places = {
-            f"{image.home}{path[1:]}" if path.startswith("~/") else path: path for path in self._sandbox_config.expose
-        }
+        places = {f"{image.home}{path[1:]}" if path.startswith("~/") else path: path for path in self._config.expose}
         shown = {place: real for place, path in places.items() if os.path.exists(real := os.path.expanduser(path))}
         shown |= {f"{HOST}/{name}": path for name, path in certificates.items()}
-        mounts = [
-            word
-            for place, path in shown.items()
-            for word in engine.mount(os.path.realpath(path), os.path.expanduser(place))
-        ]
+        shown = {os.path.expanduser(place): os.path.realpath(path) for place, path in shown.items()}
+        mounts = [word for place, path in shown.items() for word in engine.mount(path, place)]
         kept |= {name: f"{HOST}/{name}" for name in certificates} | dict(container.variables)
         options = [*self._limits(container), *mounts]
         return DockerInstance(self._scratch, top, image, options, kept, proxies, whole=container.whole)
@@ -68,9 +60,8 @@ class Docker:
         with file_lock(folder := f"{self._scratch}/images/{key}"):
             if not (known := Path(f"{folder}.pickle")).exists():
                 images.build(container, f"{self._scratch}/{INPUTS}", supervise)
-                known.write_bytes(
-                    pickle.dumps(images.survey(container, self._scratch, folder, self._agents, self._commands))
-                )
+                surveyed = images.survey(container, self._scratch, folder, self._agents, self._commands)
+                known.write_bytes(pickle.dumps(surveyed))
             image: images.Image = pickle.loads(known.read_bytes())
         return image
 
@@ -87,9 +78,9 @@ class Docker:
 
 
 def _with_host_proxies(variables: Mapping[str, str], *, forwarded: bool) -> tuple[dict[str, str], list[Address]]:
-    """A container's loopback is its own, so a proxy on this machine's is forwarded there, or else gets another name.
+    """The variables as a container needs them, and the proxies to forward into it.
 
-    Returns the variables as the container needs them, and the proxies to forward.
+    A container's loopback is its own, so a proxy on this machine's is forwarded there, or else gets another name.
     """
     seen, proxies = dict(variables), []
     for name, value in variables.items():

@@ -1,7 +1,7 @@
 """One job's container: started when a command first needs it, and started afresh whenever it is to be reset.
 
-That shell ends when its input does, and the container with it. So no container outlives the process that started it,
-however that dies. It is also the container's init: no process there can kill it, and it reaps those that are orphaned.
+Its first process is a shell that ends when its input does, so no container outlives the process that started it. As the
+container's init, that shell cannot be killed from within, and it reaps orphans.
 """
 
 import hashlib
@@ -12,23 +12,12 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
 from twoarm.core.network import Address
-from twoarm.sandbox.base import (
-    HOME,
-    IMAGE_USER,
-    INPUTS,
-    SHARED,
-    TMP,
-    WORK,
-    Command,
-    LaunchStatus,
-    SandboxLaunch,
-    Unavailable,
-    as_seen,
-)
+from twoarm.sandbox.base import HOME, IMAGE_USER, INPUTS, SHARED, TMP, WORK, Command, LaunchStatus, Unavailable, as_seen
 from twoarm.sandbox.docker import engine
 from twoarm.sandbox.docker.images import ON_PATH, Image
 from twoarm.sandbox.network import Proxy, port_forwarder
@@ -37,7 +26,7 @@ _TIMEOUT_S = 300
 _PARTING_S = 60
 # A shell reaps while it waits for a child, and not while it reads. So a child awaits the empty line before each order.
 _IDLE = b"until (read -r _; :); do :; done 2>/dev/null"
-_PID, _FORWARDER, _MEETINGS = "/.twoarm/pid", "/.twoarm/door", "/.twoarm/meetings"
+_PID, _FORWARDER, _MEETINGS = "/.twoarm/pid", "/.twoarm/forwarder", "/.twoarm/meetings"
 # Variables travel in one of the client's own, so that no argv and no `docker inspect` shows them.
 _CARRIER = "TWOARM_EXPORTS"
 _WRAPPER = f"""
@@ -53,6 +42,8 @@ _HARBOR_FOLDERS = "/logs/agent /logs/verifier /logs/artifacts"
 
 
 class Running:
+    """A running container, and the shell that takes orders in it."""
+
     def __init__(self, scratch: str, options: Sequence[str], image: str) -> None:
         self.name = f"twoarm-{uuid4().hex}"
         self._client = subprocess.Popen(
@@ -64,19 +55,19 @@ class Running:
         )
 
     def order(self, script: str, failure: str = "the container stopped") -> None:
-        """Runs it as root, and waits. This costs a hundredth of a `docker exec`."""
+        """Run a script as root, and wait. This costs a hundredth of a `docker exec`."""
         assert self._client.stdin and self._client.stdout
-        mark, said, deadline = uuid4().hex.encode(), b"", time.monotonic() + _TIMEOUT_S
+        mark, printed, deadline = uuid4().hex.encode(), b"", time.monotonic() + _TIMEOUT_S
         with suppress(BrokenPipeError):
             self._client.stdin.write(
                 b'\n{\n%s\n} </dev/null 2>&1; echo "%s$?."; %s\n' % (os.fsencode(script), mark, _IDLE)
             )
-        while not said.partition(mark)[2].endswith(b".\n"):
+        while not printed.partition(mark)[2].endswith(b".\n"):
             ready = select.select([self._client.stdout], [], [], max(0, deadline - time.monotonic()))[0]
             if not (chunk := os.read(self._client.stdout.fileno(), 1 << 16) if ready else b""):
                 break
-            said = said[-4096:] + chunk
-        output, _, code = said.partition(mark)
+            printed = printed[-4096:] + chunk
+        output, _, code = printed.partition(mark)
         if code != b"0.\n":
             raise Unavailable(failure, output.decode(errors="replace").strip())
 
@@ -95,7 +86,7 @@ class Running:
 
 
 class DockerInstance:
-    """`host_proxies` are the user's, on this machine's loopback. An open network has them at the same ports."""
+    """One job's sandbox. With an open network, the user's `host_proxies` on loopback keep their ports inside it."""
 
     def __init__(
         self,
@@ -122,7 +113,7 @@ class DockerInstance:
         self._folders = shlex.join(self._writable.values())
         self._take_back = f"chown -hR {image.owner} {self._folders}"
 
-    def launch(self, command: Command) -> SandboxLaunch:
+    def launch(self, command: Command) -> "_Launch":
         if self._running and self._closed_network != bool(command.proxy):
             self.save(uuid4().hex)
         running = self._running = self._running or self._start(closed_network=bool(command.proxy))
@@ -173,7 +164,7 @@ class DockerInstance:
         return running
 
     def _enter(self, running: Running) -> None:
-        """After `setup`, so that the entrypoint has run just once in every arm, and is in no saved image."""
+        """Start the entrypoint: after `setup`, so that it runs once in every arm, and is in no saved image."""
         self._entered, script = True, f'eval "${_CARRIER}"; unset {_CARRIER}; exec "$@"'
         idle = [*self._image.entrypoint, "sh", "-c", f": > {_ENTERED}; while :; do sleep 3600; done"]
         argv = ["exec", "--detach", "--user", self._image.own_user, "--env", _CARRIER, running.name]
@@ -189,7 +180,7 @@ class DockerInstance:
         return f'"$(find {shlex.join(self._image.volumes)} {own}! -type d -exec stat -c "%n %s %Y" {{}} + | sort)"'
 
     def _show(self, paths: Sequence[str]) -> None:
-        """A container's mounts are fixed, and it must not see the other arm's files, so these are copied into one."""
+        """Copy these into a mounted folder: mounts are fixed, and the other arm's files must stay unseen."""
         for path in paths:
             if not os.path.lexists(copy := path.replace(f"{self._scratch}/{INPUTS}", f"{self._top}/shown", 1)):
                 os.makedirs(os.path.dirname(copy), exist_ok=True)
@@ -232,7 +223,7 @@ class DockerInstance:
             self._stop()
 
     def _stop(self) -> None:
-        """The engine takes a while to remove a container, and the job need not wait for that."""
+        """Stop the container, without waiting for the engine to remove it."""
         if forwarder := self._forwarder:
             self._forwarder = None
             forwarder.close()
@@ -259,21 +250,16 @@ def _exports(variables: Mapping[str, str]) -> dict[str, str]:
     return {**os.environ, _CARRIER: "".join(f"export {name}={shlex.quote(text)}\n" for name, text in variables.items())}
 
 
+@dataclass
 class _Launch:
+    argv: Sequence[str]
+    variables: Mapping[str, str]
+    _running: Running
+    _pid_file: str
+    _after: str
+    _whole: bool
     descriptors: Sequence[int] = ()
-    dies_with_parent = True
-
-    def __init__(
-        self,
-        argv: Sequence[str],
-        variables: Mapping[str, str],
-        running: Running,
-        pid_file: str,
-        after: str,
-        whole: bool,
-    ) -> None:
-        self.argv, self.variables = argv, variables
-        self._running, self._pid_file, self._after, self._whole = running, pid_file, after, whole
+    dies_with_parent: bool = True
 
     def interrupt(self, leader: int) -> None:
         with suppress(Unavailable):

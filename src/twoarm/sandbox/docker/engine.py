@@ -44,7 +44,7 @@ def docker(
 
 
 class Engine(msgspec.Struct, frozen=True):
-    """From `docker info`. Podman tells none of this, and fails where it cannot set a limit."""
+    """What `docker info` gives. Podman gives none of it, and fails where it cannot set a limit."""
 
     cpus: int = msgspec.field(name="NCPU", default=0)
     limits_memory: bool = msgspec.field(name="MemoryLimit", default=True)
@@ -62,13 +62,13 @@ def reach() -> Engine:
     except msgspec.DecodeError:
         engine = Engine(errors=["its answer is not JSON"])
     if engine.errors:
-        said = engine.errors[0].partition("\n")[0]
-        raise Unavailable(f"the Docker engine does not answer ({said}). Start it, so that `docker info` works")
+        error = engine.errors[0].partition("\n")[0]
+        raise Unavailable(f"the Docker engine does not answer ({error}). Start it, so that `docker info` works")
     return engine
 
 
 def image_id(name: str) -> str | None:
-    """None if the engine lacks it. Nothing is ever pulled."""
+    """An image's id, or None if the engine lacks it. Nothing is ever pulled."""
     with suppress(Unavailable):
         return docker("image", "inspect", "--format", "{{.Id}}", "--", name)
     return None
@@ -93,7 +93,7 @@ def run_argv(scratch: str, *options: str) -> list[str]:
 
 
 def remove_leftovers(ended: str | None = None) -> None:
-    """The containers and saved images of this user's runs that are over, and of the one whose scratch is `ended`."""
+    """Remove the containers and saved images of this user's past runs, and of the one whose scratch is `ended`."""
     for kind, listing, removal in (("container", ["--all"], ["--volumes"]), ("image", [], [])):
         with suppress(Unavailable):
             ids = docker(kind, "ls", *listing, "--quiet", "--filter", f"label={_LABEL}", timeout_s=60).split()
@@ -106,8 +106,8 @@ def remove_leftovers(ended: str | None = None) -> None:
                 f'{{{{.Id}}}} {{{{index .Config.Labels "{_LABEL}"}}}}',
                 *ids,
             ]
-            told = subprocess.run(asked, capture_output=True, text=True, errors="replace").stdout if ids else ""
-            runs = (line.partition(f" {_owner()}") for line in told.splitlines())
+            labels = subprocess.run(asked, capture_output=True, text=True, errors="replace").stdout if ids else ""
+            runs = (line.partition(f" {_owner()}") for line in labels.splitlines())
             if over := [name for name, ours, run in runs if ours and (run == ended or not os.path.isdir(run))]:
                 docker(kind, "rm", "--force", *removal, *over, timeout_s=60)
 

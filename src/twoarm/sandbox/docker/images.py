@@ -46,7 +46,7 @@ echo "$owner"; echo "$uid:$gid"; echo "${{home:-{_FRESH_HOME}}}"
 
 @dataclass(frozen=True)
 class HostBinary:
-    """`script` starts it, given its `files` under HOST. `libraries` are for an image that lacks them."""
+    """A program of this machine. `script` starts it from its `files` under HOST; an image may lack its `libraries`."""
 
     name: str
     script: str
@@ -59,10 +59,10 @@ class HostBinary:
 
 
 def host_binary_for(name: str, script: str) -> HostBinary | None:
-    """Writes the `script`. Node.js is not put on the image's PATH, where the task may have another."""
-    if sys.platform != "linux" or ("/" in name and not os.path.isabs(name)) or not (found := shutil.which(name)):
+    """Find a program and write its `script`. Node.js stays off the image's PATH, where the task may have another."""
+    if sys.platform != "linux" or ("/" in name and not os.path.isabs(name)) or not (program := shutil.which(name)):
         return None
-    argv = [os.path.realpath(found)]
+    argv = [os.path.realpath(program)]
     with open(argv[0], "rb") as file:
         first = file.readline(200).split()
     if first and first[0].startswith(b"#!") and any(word.endswith(b"node") for word in first):
@@ -87,9 +87,10 @@ class _Config(msgspec.Struct, rename="pascal"):
 
 @dataclass(frozen=True)
 class Image:
-    """`own_user` is the image's, `user` the task's, and `ids` are the latter's numbers. `owner` is twoarm's own user,
-    as a container sees it. `image_files` holds copies of the working folder and the user's home.
-    `mounts` lend it the agent's program.
+    """What a survey showed of an image.
+
+    `own_user` is the image's, `user` the task's, and `ids` the latter's numbers. `owner` is twoarm's user as seen
+    inside. `image_files` holds copies of the working folder and the home. `mounts` add the agent's program.
     """
 
     id: str
@@ -106,7 +107,7 @@ class Image:
 
 
 def build(container: Container, inputs: str, supervise: Supervise) -> None:
-    """Its name holds its folder's digest, so a later run finds it built."""
+    """Build the image, unless an earlier run did: its name holds its folder's digest."""
     if container.build and not engine.image_id(container.image):
         argv = ["docker", "build", "--force-rm", "--tag", container.image, f"{inputs}/{container.build}"]
         if (output := supervise(engine.Client(argv), _BUILD_S)) is not None:
@@ -116,10 +117,12 @@ def build(container: Container, inputs: str, supervise: Supervise) -> None:
 def survey(
     container: Container, scratch: str, image_files: str, agents: Sequence[HostBinary], others: Sequence[HostBinary]
 ) -> Image:
-    """An agent's program is this machine's if that runs in the image. Any other is the image's, if it has one."""
+    """Look into an image. An agent's program is this machine's if that runs there; any other is the image's first."""
     missing = "the engine lacks the task's image. Pull it or load it there"
-    told = engine.docker("image", "inspect", "--format", "{{.Id}} {{json .Config}}", container.image, failure=missing)
-    image_id, _, text = told.partition(" ")
+    inspected = engine.docker(
+        "image", "inspect", "--format", "{{.Id}} {{json .Config}}", container.image, failure=missing
+    )
+    image_id, _, text = inspected.partition(" ")
     config = msgspec.json.decode(text, type=_Config | None) or _Config()
     work = posixpath.normpath(container.workdir or config.working_dir or "/")
     work, user = "/work" if work == "/" else work, container.user or config.user or "0"
@@ -132,36 +135,28 @@ def survey(
         argv = engine.run_argv(scratch, "--network", "none", *mounts, image_id, "-c", script)
         return engine.docker(*argv, failure=failure).splitlines()
 
-    host_binary = [*agents, *others]
+    binaries = [*agents, *others]
     script = f"work={shlex.quote(work)} user={shlex.quote(user)} home={shlex.quote(home)}{_SURVEY}"
-    libraries = sorted({path for each in host_binary for path in each.libraries})
+    libraries = sorted({path for each in binaries for path in each.libraries})
     script += "".join(f"[ -e {path} ] || echo {path}\n" for path in map(shlex.quote, libraries))
     script += "".join(
-        f'command -v {shlex.quote(each.name)} >/dev/null || echo "lacks {n}"\n' for n, each in enumerate(host_binary)
+        f'command -v {shlex.quote(each.name)} >/dev/null || echo "lacks {n}"\n' for n, each in enumerate(binaries)
     )
     owner, ids, home, *answers = ask(engine.mount(image_files, _OUT, writable=True), script)
-    chosen = [each for number, each in enumerate(host_binary) if f"lacks {number}" in answers]
+    chosen = [each for number, each in enumerate(binaries) if f"lacks {number}" in answers]
     if doubled := [each for each in agents if each not in chosen]:
         mounts = [word for n, each in enumerate(doubled) for word in engine.mount(each.script, f"{_TRIED}/{n}")]
         script = "".join(f"{_TRIED}/{n} --version >/dev/null 2>&1 && echo {n}\n" for n in range(len(doubled)))
         chosen += [doubled[int(number)] for number in ask([*mounts, *_files(doubled, answers)], f"{script}:")]
     mounts = [word for each in chosen for word in engine.mount(each.script, each.place)] + _files(chosen, answers)
-    return Image(
-        image_id,
-        work,
-        home,
-        config.user or "0",
-        user,
-        ids,
-        owner,
-        tuple(config.entrypoint or ()),
-        tuple(config.volumes or ()),
-        image_files,
-        tuple(mounts),
+    users, startup = (
+        (config.user or "0", user, ids, owner),
+        (tuple(config.entrypoint or ()), tuple(config.volumes or ())),
     )
+    return Image(image_id, work, home, *users, *startup, image_files, tuple(mounts))
 
 
-def _files(host_binary: Sequence[HostBinary], lacking: Sequence[str]) -> list[str]:
-    places = {HOST + path: path for each in host_binary for path in each.files}
-    places |= {path: os.path.realpath(path) for each in host_binary for path in each.libraries if path in lacking}
+def _files(binaries: Sequence[HostBinary], lacking: Sequence[str]) -> list[str]:
+    places = {HOST + path: path for each in binaries for path in each.files}
+    places |= {path: os.path.realpath(path) for each in binaries for path in each.libraries if path in lacking}
     return [word for place, path in sorted(places.items()) for word in engine.mount(path, place)]

@@ -37,7 +37,9 @@ class Proxy:
 
     def __init__(self, allowed: Iterable[str], forwarded: Iterable[Address] = ()) -> None:
         self._allowed = [*map(Address.of, allowed), *(forwarded := list(forwarded))]
-        self._check_upstream()
+        # A proxy of the user's that cannot be used is an error now, before anything is spent.
+        for each in self._allowed:
+            _outer_proxy("http" if each.port == 80 else "https", each._replace(host=each.host.replace("*", "any")))
         # A server on this machine's loopback stands at the same port inside, since clients use no proxy for it.
         local = [*(each for each in self._allowed if each.host in _LOOPBACK), *forwarded]
         self._local = {each.port: each for each in local if each.port}
@@ -45,18 +47,8 @@ class Proxy:
         self.refused: Counter[str] = Counter()
         self.passed = 0
         self.has_forwarder = False
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._open: set[socket.socket] | None = set()
-
-    def _check_upstream(self) -> None:
-        """Before the command starts, and so before anything is spent."""
-        from twoarm.sandbox.base import Unavailable  # That module imports this one.
-
-        try:
-            for each in self._allowed:
-                _outer_proxy("http" if each.port == 80 else "https", each._replace(host=each.host.replace("*", "any")))
-        except upstream.UnusableProxy as fault:
-            raise Unavailable(str(fault)) from None
 
     @property
     def variables(self) -> dict[str, str]:
@@ -65,7 +57,7 @@ class Proxy:
         return lower | {name.upper(): value for name, value in lower.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
     def receive_at(self, path: str) -> None:
-        """Wait at this Unix socket for the listening sockets that the `door` opens in the sandbox."""
+        """Wait at this Unix socket for the listening sockets that the port forwarder opens in the sandbox."""
         folder = os.open(os.path.dirname(path), os.O_PATH)
         try:
             meeting = socket.socket(socket.AF_UNIX)
@@ -77,38 +69,40 @@ class Proxy:
         self._in_thread(self._receive, meeting)
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             for each in self._open or ():
                 _shut(each, socket.SHUT_RDWR)
             self._open = None
 
-    def _in_thread(self, work: Callable[[socket.socket], None], line: socket.socket) -> None:
-        threading.Thread(target=self._use, args=(work, line), daemon=True).start()
+    def _in_thread(self, work: Callable[[socket.socket], None], connection: socket.socket) -> None:
+        threading.Thread(target=self._use, args=(work, connection), daemon=True).start()
 
-    def _use(self, work: Callable[[socket.socket], None], line: socket.socket) -> None:
-        """The socket is closed when its work ends, and `close` ends that."""
-        with line:
-            with self._turn:
-                if (lines := self._open) is None:
+    def _use(self, work: Callable[[socket.socket], None], connection: socket.socket) -> None:
+        """Do the work and close the socket. `close` ends the work."""
+        with connection:
+            with self._lock:
+                if (connections := self._open) is None:
                     return
-                lines.add(line)
+                connections.add(connection)
             with suppress(OSError, ValueError):
-                work(line)
-            with self._turn:
-                lines.remove(line)
+                work(connection)
+            with self._lock:
+                connections.remove(connection)
 
     def _receive(self, meeting: socket.socket) -> None:
-        with meeting.accept()[0] as door:
-            for descriptor in socket.recv_fds(door, 1, len(self.ports))[1]:
+        with meeting.accept()[0] as forwarder:
+            for descriptor in socket.recv_fds(forwarder, 1, len(self.ports))[1]:
                 self._in_thread(self._accept, socket.socket(fileno=descriptor))
-            # The door waits for this line to close.
+            # The forwarder waits for this connection to close.
             self.has_forwarder = True
 
     def _accept(self, listener: socket.socket) -> None:
         local = self._local.get(listener.getsockname()[1])
         while True:
             client = listener.accept()[0]
-            self._in_thread((lambda line: self._join(line, local, None, b"")) if local else self._answer, client)
+            self._in_thread(
+                (lambda connection: self._join(connection, local, None, b"")) if local else self._answer, client
+            )
 
     def _answer(self, client: socket.socket) -> None:
         head, rest = _head(client)
@@ -132,7 +126,7 @@ class Proxy:
             self._join(client, wanted, "http", b"\r\n".join([*first, *kept, b"Connection: close", b"", rest]))
 
     def _refuse(self, client: socket.socket, wanted: Address) -> None:
-        with self._turn:
+        with self._lock:
             if wanted.host in self.refused or len(self.refused) < _MAX_HOSTS:
                 self.refused[wanted.host] += 1
         client.sendall(_reply("403 Forbidden", f"The network is limited, and {wanted.host} is not allowed."))
@@ -160,11 +154,11 @@ class Proxy:
         self._use(lambda server: _relay({client: answer, server: first}), server)
 
     def _connect(self, wanted: Address) -> socket.socket | None:
-        """The name is resolved once. Under a wildcard anyone may own it, so it may not lead back to this machine."""
-        found = [str(each[4][0]) for each in socket.getaddrinfo(wanted.host, wanted.port, type=socket.SOCK_STREAM)]
-        if all(each.host != wanted.host for each in self._allowed) and any(map(_is_near, found)):
+        """Connect, unless a name under a wildcard, which anyone may own, leads back to this machine."""
+        addresses = [str(each[4][0]) for each in socket.getaddrinfo(wanted.host, wanted.port, type=socket.SOCK_STREAM)]
+        if all(each.host != wanted.host for each in self._allowed) and any(map(_is_near, addresses)):
             return None
-        for address in found:
+        for address in addresses:
             with suppress(OSError):
                 return socket.create_connection((address, wanted.port or 0), upstream.CONNECT_TIMEOUT_S)
         raise ConnectionError
@@ -230,7 +224,7 @@ def _relay(unsent: dict[socket.socket, bytes]) -> None:
             poll.poll()
 
 
-def _shut(line: socket.socket, how: int) -> None:
+def _shut(connection: socket.socket, how: int) -> None:
     # A TLS socket's own `shutdown` would go on in clear.
     with suppress(OSError):
-        socket.socket.shutdown(line, how)
+        socket.socket.shutdown(connection, how)

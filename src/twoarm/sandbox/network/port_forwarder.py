@@ -1,7 +1,7 @@
 """The program that opens loopback ports inside a closed network, and hands them to the proxy outside.
 
 It then exits, so nothing of twoarm's runs beside the agent. An image may have no Python, nor even a C library, so the
-door is a copy of the least of this machine's Python that can do this.
+forwarder is a copy of the least of this machine's Python that can do this.
 """
 
 import _socket
@@ -33,8 +33,8 @@ _ENCODINGS = ("__init__.py", "aliases.py", "utf_8.py")
 
 
 def folder_in(scratch: str) -> str:
-    """Made when it is first wanted."""
-    with file_lock(folder := f"{scratch}/door"):
+    """The folder that holds the program, made when it is first wanted."""
+    with file_lock(folder := f"{scratch}/forwarder"):
         if not os.path.isdir(folder):
             _assemble(f"{folder}.new")
             os.rename(f"{folder}.new", folder)
@@ -42,10 +42,8 @@ def folder_in(scratch: str) -> str:
 
 
 def _assemble(folder: str) -> None:
-    python, modules = (
-        os.path.realpath(sys.executable),
-        f"{sys.platlibdir}/{os.path.basename(sysconfig.get_path('stdlib'))}",
-    )
+    python = os.path.realpath(sys.executable)
+    modules = f"{sys.platlibdir}/{os.path.basename(sysconfig.get_path('stdlib'))}"
     files = {"bin/python": python, f"{modules}/os.py": os.__file__}
     files |= {f"{modules}/encodings/{name}": f"{encodings.__path__[0]}/{name}" for name in _ENCODINGS}
     extensions = [_socket.__file__] if hasattr(_socket, "__file__") else []
@@ -59,6 +57,6 @@ def _assemble(folder: str) -> None:
 
 
 def argv(folder: str, meeting: str, ports: Sequence[int]) -> list[str]:
-    """`folder`, and the proxy's socket `meeting`, are as the sandbox sees them."""
+    """The program's argv, given its folder and the proxy's socket as the sandbox sees them."""
     python = [f"{folder}/loader", "--library-path", f"{folder}/lib", f"{folder}/bin/python"]
     return [*python, "-I", "-S", "-B", "-X", "utf8", "-c", _PROGRAM, meeting, *map(str, ports)]

@@ -15,7 +15,7 @@ CONNECT_TIMEOUT_S = 30
 
 
 class UnusableProxy(ValueError):
-    """The message holds no part of the proxy's URL, which may have a password."""
+    """Why the user's proxy cannot be used. It quotes no part of the URL, which may have a password."""
 
 
 def is_loopback(host: str) -> bool:
@@ -31,7 +31,7 @@ def port_of(scheme: str, given: int | None) -> int:
 
 
 def proxy_for(url: str) -> "httpx2.Proxy | None":
-    """By HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY, as httpx2 reads them. Loopback is always reached directly."""
+    """The proxy that HTTPS_PROXY and its kin name for this URL, as httpx2 reads them. Loopback has none."""
     from urllib.request import getproxies
 
     if not (variables := getproxies()) or is_loopback(host := Address.of(url).host):
@@ -64,7 +64,7 @@ def speaks_http(proxy: "httpx2.Proxy") -> bool:
 
 
 def connect(proxy: "httpx2.Proxy", wanted: Address) -> socket.socket:
-    """To a proxy that `speaks_http`, or through any other to `wanted`. Raises OSError."""
+    """Connect to a proxy that `speaks_http`, or through any other to `wanted`. Raises OSError."""
     import httpx2
     from python_socks import ProxyError, ProxyType
     from python_socks.sync import Proxy
