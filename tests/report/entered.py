@@ -11,8 +11,9 @@ from twoarm.trial.sealed import open_trial
 
 
 def planned(top, **settings):
-    """With no references, so that sealing proves nothing and is quick."""
+    """With no references and, unless it is given an agent, the fake executor: sealing and running are quick."""
     study = Study(top, **settings)
+    study.fake = "agent" not in settings
     del study.task["reference"]
     return study
 

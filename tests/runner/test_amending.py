@@ -26,7 +26,8 @@ def test_a_paused_trial_stays_blinded_until_its_ceiling_is_raised_or_accepted(tm
     assert codes(study.refusal("amend", "main", "--ceiling", 1, "--why", "same")) == ["invalid_ceiling"]
     assert study.json("amend", "main", "--ceiling", 2, "--why", "jobs cost more")["spend"]["ceiling_usd"] == 2
     assert study.run("--pause-at-ceiling", exits=3)["spend"]["charged_usd"] == 2
-    summary = study.run()
+    assert study.run(exits=3)["halt"]["code"] == "ceiling_reached"
+    summary = study.run("--finish")
 
     assert (summary["status"], len(study.launches())) == ("stopped_at_ceiling", 8)
     (amended,) = summary["deviations"]
@@ -105,7 +106,7 @@ def test_a_run_warns_early_that_the_ceiling_will_cut_it(tmp_path):
 def test_progress_has_the_projection_the_jobs_in_flight_and_the_time_of_those_that_will_run(tmp_path, monkeypatch):
     told = []
     monkeypatch.setattr("twoarm.cli.output.Display.progress", lambda _, *shown: told.append(shown))
-    study = Study(tmp_path, repetitions=2, ceiling=3).unregistered()
+    study = planned(tmp_path, repetitions=2, ceiling=3).unregistered()
     study.run("--ceiling", 3)
     *_, detail, left, flying = next(each for each in told if each[1] == 8 and each[5])
     assert (detail, left, list(flying)) == ("$2.00 of $3.00, projected $6.00", 4, [study.order()[8]["id"]])
@@ -150,7 +151,7 @@ def test_a_skip_of_the_job_whose_crash_reaches_the_ceiling_leaves_the_trial_paus
 
 
 def test_a_trial_with_looks_ends_when_every_task_is_withdrawn(tmp_path):
-    study = Study.tiny(tmp_path, repetitions=2)
+    study = planned(tmp_path, strata=(3,), alpha=0.5, repetitions=2)
     study.registration["analysis"]["test"] = "score"
     study.registration["stopping"]["interim_analysis"] = {"looks": 2}
     study.seal()

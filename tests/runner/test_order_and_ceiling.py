@@ -3,6 +3,7 @@ import pty
 import subprocess
 
 import pytest
+from report.entered import planned
 from support.studies import TWOARM, Study, codes
 
 
@@ -56,8 +57,8 @@ def test_jobs_really_run_at_once(tmp_path):
 
 
 def test_a_last_job_that_crosses_the_ceiling_completes_the_suite(tmp_path):
-    summary = Study.tiny(tmp_path, ceiling=0.8).seal().run()
-    assert (summary["status"], summary["spend"]["charged_usd"]) == ("complete", 1.0)
+    summary = planned(tmp_path, ceiling=2.8).seal().run()
+    assert (summary["status"], summary["spend"]["charged_usd"]) == ("complete", 3.0)
 
 
 def test_an_unknown_cost_is_charged_as_the_cap(tmp_path):
@@ -69,14 +70,14 @@ def test_an_unknown_cost_is_charged_as_the_cap(tmp_path):
 
 
 def test_no_flag_moves_a_sealed_ceiling(tmp_path):
-    study = Study.tiny(tmp_path).seal()
+    study = planned(tmp_path).seal()
     assert codes(study.refusal("run", "main", "--ceiling", 500)) == ["ceiling_is_sealed"]
     assert study.launches() == []
 
 
 def test_progress_is_plain_lines_without_a_terminal(tmp_path):
-    error = Study.tiny(tmp_path).seal().command("run", "main").stderr
-    assert error.splitlines()[-1] == "4 of 4 jobs, $1.00 of $100.00"
+    error = planned(tmp_path).seal().command("run", "main").stderr
+    assert error.splitlines()[-1] == "12 of 12 jobs, $3.00 of $100.00"
     assert "\x1b" not in error
 
 

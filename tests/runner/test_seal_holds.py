@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from msgspec import structs
-from report.entered import planned, record_of
+from report.entered import record_of
 from support.studies import HELPS, PRELUDE, Study, codes, commit_all, git, wait_until
 
 import twoarm
@@ -152,7 +152,7 @@ def test_a_stash_during_a_run_halts_it_and_loses_nothing(tmp_path):
 
 
 def test_a_fix_to_a_harness_after_the_seal_is_a_deviation(tmp_path, monkeypatch):
-    study = planned(tmp_path, strata=(2,), alpha=0.5).seal()
+    study = Study.tiny(tmp_path).seal()
     monkeypatch.setattr(type(HARNESSES["command"]), "revisions", ("its timers are denied",))
     ledger = open_trial(locate(study.folder), "main", 1).ledger
     ledger.launch(job := ledger.progress.next_job())

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from unittest import mock
 
@@ -20,6 +20,7 @@ import psutil
 import pytest
 import yaml
 from click.testing import CliRunner
+from support.fake_executor import fake_executor
 
 import twoarm
 from twoarm.cli.main import main
@@ -57,6 +58,8 @@ both_sandboxes = pytest.mark.parametrize("sandbox", ["none", pytest.param("bubbl
 
 class Study:
     """Edit `methodology`, `suite`, `registration` or `task` (shared by all tasks), then `save` or `seal`."""
+
+    fake = False
 
     def __init__(self, top, agent=HELPS, *, strata=(3, 3), repetitions=1, ceiling=100, cap=1, alpha=0.05, **suite):
         self.folder, self.probe, self.scratch = (Path(top, name) for name in ("study", "probe", "scratch"))
@@ -137,8 +140,12 @@ class Study:
         del self.suite["registration"]
         return self.save()
 
+    def _executor(self):
+        return fake_executor(self.probe) if self.fake else nullcontext()
+
     def seal(self):
-        twoarm.register(self.save().folder, "main", accept_underpowered=True)
+        with self._executor():
+            twoarm.register(self.save().folder, "main", accept_underpowered=True)
         return self
 
     @contextmanager
@@ -158,7 +165,8 @@ class Study:
                 streams = process.communicate(timeout=300)
             done = subprocess.CompletedProcess(process.args, process.returncode, *streams)
         else:
-            done = in_process("-C", self.folder, *arguments, env=self.environment)
+            with self._executor():
+                done = in_process("-C", self.folder, *arguments, env=self.environment)
         assert "Traceback" not in done.stderr, done.stderr
         assert exits in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
