@@ -25,15 +25,22 @@ if TYPE_CHECKING:
 
 
 class RunResult(NamedTuple):
-    """`halt` says why the run ended before its stopping rule was met, and how to go on."""
+    """A run's summary and, if it ended before its stopping rule was met, why and how to go on."""
 
     summary: Summary
     halt: Note | None = None
 
 
 def run(
-    study: Study, suite_id: str, options: Options, listener: Listener, fork_server: ForkServer | None = None
+    study: Study,
+    suite_id: str,
+    options: Options,
+    listener: Listener,
+    fork_server: ForkServer | None = None,
+    *,
+    wording: tuple[str, str] | None = None,
 ) -> RunResult:
+    """Run or resume a suite. `wording` says how to go on after a halt, and after a pause, if not by `run`."""
     resolved = resolved_suite(study, suite_id)
     halt = running.run(resolved, options, listener, fork_server)
     version = resolved.suite.version if resolved.suite.registration else None
@@ -47,7 +54,7 @@ def run(
         keep_trace(study.location, summary)
     if halt is None:
         return RunResult(summary)
-    resume = command_line(study, "run", suite_id, *options.flags())
+    resume = wording[0] if wording else f"Resume with: {command_line(study, 'run', suite_id, *options.flags())}"
     message = halt.message
     if halt.job:
         show, give_up = command_line(study, "show", suite_id, halt.job), command_line(study, "skip", suite_id, halt.job)
@@ -58,9 +65,9 @@ def run(
         otherwise = f"withdraw the task: {withdraw} --why TEXT" if version else "take the task out of the suite."
         message += f"\nMend what it needs on this machine, and resume. Or {otherwise}"
     if isinstance(summary, Blinded) and summary.progress.paused:
-        paused = paused_words(summary.progress)
+        paused = wording[1] if wording else paused_words(summary.progress)
         return RunResult(summary, Note(halt.code, paused if halt.code == "ceiling_reached" else f"{message}\n{paused}"))
-    return RunResult(summary, Note(halt.code, f"{message}\nResume with: {resume}"))
+    return RunResult(summary, Note(halt.code, f"{message}\n{resume}"))
 
 
 def skip(study: Study, suite_id: str, job_id: str, why: str, listener: Listener) -> tuple[Summary, Progress]:

@@ -25,7 +25,7 @@ GROUPS = {
 
 
 def _name(place: str) -> str:
-    return place.partition(":")[2].replace("importing", "import")
+    return place.partition(":")[2].replace("importing", "import").removesuffix("_")
 
 
 _PLACES = {_name(place): place for places in GROUPS.values() for place in places}

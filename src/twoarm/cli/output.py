@@ -19,6 +19,9 @@ from twoarm.runner.options import Listener
 HALTED, INTERRUPTED = 3, 130
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from twoarm.analysis.progress import Note
+
 _PLAIN_EVERY_S, _UNCHANGED_EVERY_S = 5.0, 60.0
 _MAX_NAMED = 4
 
@@ -56,6 +59,10 @@ def answers(work: Callable[..., Answer]) -> Callable[..., None]:
     return command
 
 
+def exit_code_of(halt: "Note | None") -> int:
+    return 0 if halt is None else INTERRUPTED if halt.code == "interrupted" else HALTED
+
+
 def refusal(refused: Refused) -> Answer:
     return Answer({"findings": refused.findings}, refused.__str__, exit_code=2)
 
@@ -83,9 +90,14 @@ class Display(Listener):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.pause()
+
+    def pause(self) -> None:
+        """Take the bar off the terminal, until there is progress again."""
         if self._bar:
             with suppress(OSError):
                 self._bar.stop()
+        self._bar, self._noun = None, ""
 
     def note(self, message: str) -> None:
         with suppress(OSError):

@@ -57,14 +57,14 @@ suite_version_option = click.option(
 
 
 def seconds(_context: click.Context, _parameter: click.Parameter, text: str) -> float:
-    found = re.fullmatch(r"(\d+\.?\d*|\.\d+) *([a-z]*)", text.strip().lower())
-    if not found or found[2] not in _SECONDS:
+    matched = re.fullmatch(r"(\d+\.?\d*|\.\d+) *([a-z]*)", text.strip().lower())
+    if not matched or matched[2] not in _SECONDS:
         raise click.BadParameter(f"'{text}' is no time. Give seconds, or a unit as in 90s, 10m or 6h.")
-    return float(found[1]) * _SECONDS[found[2]]
+    return float(matched[1]) * _SECONDS[matched[2]]
 
 
 def table_options(command: Callable[..., None]) -> Callable[..., None]:
-    """`table_layout` takes their values."""
+    """Add the options whose values `table_layout` takes."""
     for option in reversed(_TABLE_OPTIONS):
         command = option(command)
     return command

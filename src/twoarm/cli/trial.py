@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from twoarm.cli.output import HALTED, INTERRUPTED, Answer, answers, tell
+from twoarm.cli.output import Answer, answers, exit_code_of, tell
 from twoarm.cli.parameters import seconds, suite_argument
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def _ended(ran: "RunResult", closing: str) -> Answer:
     from twoarm.render.text import blocks
 
     summary, halt = ran
-    code = 0 if halt is None else INTERRUPTED if halt.code == "interrupted" else HALTED
+    code = exit_code_of(halt)
     return Answer(summary_json(*ran), lambda: blocks(summary_text(summary), halt.message if halt else closing), code)
 
 

@@ -31,7 +31,7 @@ def _is_plain(value: object) -> bool:
 
 
 def has_digest(value: Any, expected: object) -> bool:
-    """Where the quick form is not the canonical one it can only miss, so it is tried without asking."""
+    """Whether the value has this digest. The quick form can only miss, so it is tried first."""
     try:
         return _labelled(_quick_form(value)) == expected or digest(value) == expected
     except (ValueError, TypeError, RecursionError, Refused):

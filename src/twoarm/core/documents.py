@@ -20,7 +20,7 @@ def typed(document: object, kind: type[Value]) -> Value | None: ...
 @overload
 def typed(document: object, kind: UnionType) -> Any: ...
 def typed(document: object, kind: Any) -> Any:
-    """None unless the parsed JSON has that shape. Keys that `kind` lacks are passed over."""
+    """Parsed JSON as that type, or None if it has another shape. Keys that `kind` lacks are passed over."""
     try:
         return msgspec.convert(document, kind)
     except (msgspec.ValidationError, OverflowError):

@@ -35,8 +35,8 @@ class Refused(Exception):
 
 
 def refuse_any(findings: Iterable[Finding]) -> None:
-    if found := tuple(dict.fromkeys(findings)):
-        raise Refused(*found)
+    if distinct := tuple(dict.fromkeys(findings)):
+        raise Refused(*distinct)
 
 
 @contextmanager
@@ -52,6 +52,11 @@ def listing(names: Iterable[object], most: int = 10) -> str:
     shown = [str(name) for name in names]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
+
+
+def indented(output: str, lines: int = 15) -> str:
+    """The last lines of a program's output, to follow a message."""
+    return "".join(f"\n    {line[:300]}" for line in output.splitlines()[-lines:])
 
 
 def counted(number: int, noun: str) -> str:

@@ -14,7 +14,7 @@ PARTIAL = ".partial"
 
 
 class Decoded(NamedTuple):
-    """`text` has no byte-order mark; `marked` says whether the bytes had one."""
+    """Text without its byte-order mark, its encoding, and whether it had a mark."""
 
     text: str
     encoding: str
@@ -22,19 +22,19 @@ class Decoded(NamedTuple):
 
 
 def decoded(content: bytes) -> Decoded | None:
-    """None unless it is UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
+    """Bytes as text, or None unless they are UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
     from charset_normalizer import from_bytes
 
     # Judging no more than one character leaves it to which encoding is valid: tables and code are nothing like prose.
     encodings = ["utf_8", "utf_16", "cp1252"]
-    found = from_bytes(content, 1, 1, threshold=math.inf, cp_isolation=encodings, preemptive_behaviour=False).best()
-    return None if found is None else Decoded(str(found), found.encoding, found.bom)
+    best = from_bytes(content, 1, 1, threshold=math.inf, cp_isolation=encodings, preemptive_behaviour=False).best()
+    return None if best is None else Decoded(str(best), best.encoding, best.bom)
 
 
 def text_of(content: bytes) -> str | None:
-    """With plain line ends. None for what is no text."""
-    found = decoded(content)
-    return None if found is None or "\0" in found.text else found.text.replace("\r\n", "\n").replace("\r", "\n")
+    """Bytes as text with plain line ends, or None if they are no text."""
+    best = decoded(content)
+    return None if best is None or "\0" in best.text else best.text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_within(path: str, folders: Iterable[str]) -> bool:

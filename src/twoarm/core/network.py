@@ -59,7 +59,7 @@ class Reach:
 
 
 class Address(NamedTuple):
-    """With no port, any."""
+    """A host and its port, or with None any port."""
 
     host: str
     port: int | None

@@ -98,7 +98,7 @@ def clear_way(top: str, name: str) -> str:
 
 
 def copy_file(source: str, target: str) -> None:
-    """`target` must not exist. Pipes and their like are passed over."""
+    """Copy a file or link to a `target` that does not exist. Pipes and their like are passed over."""
     mode = os.lstat(source).st_mode
     if stat.S_ISLNK(mode):
         os.symlink(os.readlink(source), target)

@@ -34,7 +34,7 @@ _MIN_FREE_BYTES = 1 << 20
 def require_working_task(
     worker: WorkerContext, job: JobSpec, gates: Mapping[str, GateResult], secrets: Secrets
 ) -> None:
-    """Raises Void if the job's failure says nothing of its agent. That names neither the job nor its arm."""
+    """Void a failed job whose task is broken. The void names neither the job nor its arm."""
     failed = {name: gate for name, gate in gates.items() if not gate.passed and gate.exit_code is not None}
     if failed and job.task.references:
         try:
@@ -156,8 +156,8 @@ def _play(
     version = next((session.version for session in sessions if session.version), None)
     completed = all(gate.passed for gate in judgement.gates.values())
     declared_done = all(map(declares_done, sessions[-1].last_words))
-    told = all(session.steps is not None for session in sessions)
-    steps = [step for session in sessions for step in session.steps or ()] if told else None
+    has_steps = all(session.steps is not None for session in sessions)
+    steps = [step for session in sessions for step in session.steps or ()] if has_steps else None
     turns = None if any(each.turns is None for each in entries) else sum(each.turns or 0 for each in entries)
     results = JobResults(
         harness=ProgramRecord(job.arm.harness, version, len(HARNESSES[job.arm.harness].revisions)),

@@ -40,10 +40,7 @@ def _clock_at(folder: str) -> int:
 
 
 class Snapshot:
-    """`copy` is a folder that holds, out of the agent's reach, the content of those files that may be needed again.
-
-    `ignored` are the files that `prepare` or `setup` made, and that are not in the workspace's commit.
-    """
+    """A folder as the agent got it. `copy` holds, out of its reach, the files that may be needed again."""
 
     def __init__(self, folder: str, copy: str) -> None:
         self.folder, self.copy = folder, copy
@@ -104,7 +101,10 @@ def _same_content(kept: str, path: str, status: os.stat_result) -> bool:
 
 @dataclass(frozen=True)
 class Changes:
-    """`names` has the likeliest part of a fix first. `generated` counts the files of new folders that tools made."""
+    """The paths that a job changed.
+
+    `names` has the likeliest part of a fix first. `generated` counts the files of new folders that tools made.
+    """
 
     names: list[str]
     generated: dict[str, int]

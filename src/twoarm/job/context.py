@@ -35,7 +35,7 @@ from twoarm.study.arms import StudyFile
 
 @dataclass(frozen=True)
 class WorkerContext:
-    """`scratch` holds the private copy of the inputs, the templates of workspaces, and each running job's folder."""
+    """What one worker's jobs share. `scratch` holds the private copy, the templates and each job's folder."""
 
     scratch: str
     sandbox_config: SandboxConfig
@@ -78,9 +78,10 @@ def python_path_with(folder: str) -> str:
 
 
 class JobContext:
-    """`logs` is the folder for the output of its commands, if that is to be kept.
+    """One job's folders and sandbox, in which it runs commands.
 
-    With `hosts`, sessions and gates reach those and nothing else, whatever the task's network.
+    `logs` is the folder for the output of its commands, if that is to be kept. With `hosts`, sessions and gates reach
+    those and nothing else, whatever the task's network.
     """
 
     def __init__(
@@ -167,7 +168,7 @@ class JobContext:
         user: str | None = None,
         preparing: bool = False,
     ) -> Launcher:
-        """`provider` are the URLs that a session needs. A `preparing` command has the open network."""
+        """How a command starts in the sandbox. It may reach the `provider`'s URLs, or all if it is `preparing`."""
         hosts = self._hosts
         if hosts is None and (reach := self.task.reach):
             hosts = [*reach.hosts, *(provider if reach.provider else ())]
@@ -237,7 +238,7 @@ class JobContext:
         launcher: Launcher | None = None,
         timeout_s: float | None = None,
     ) -> Ran:
-        """With `apart`, the result's output is standard output alone. `hear` gets all of that output."""
+        """Run a shell command. `hear` gets its output, which with `apart` is standard output alone."""
         argv, variables = ("/bin/sh", "-c", command), self.environment | dict(env)
         return self.run(argv, log, variables, launcher, apart=apart, hear=hear, timeout_s=timeout_s)
 

@@ -18,8 +18,9 @@ from twoarm.study.arms import Arm, Treatment
 
 @dataclass(frozen=True)
 class ArmDifference:
-    """`unread` says why a harness would ignore a differing file. With a `failure`, an arm could not be prepared.
+    """How two arms' workspaces differ on one task.
 
+    `unread` says why a harness would ignore a differing file. With a `failure`, an arm could not be prepared.
     `ineffective` are files that differ, where the agent would all the same be told the same in both arms.
     """
 
@@ -34,7 +35,7 @@ class ArmDifference:
 
 
 def arm_difference(worker: WorkerContext, task: TaskSpec, arms: tuple[Arm, Arm]) -> ArmDifference:
-    """Only paths that an arm itself touches are compared: `prepare` may write the time, which is no treatment."""
+    """Compare the paths that either arm touches. `prepare` may write the time, which is no treatment."""
     treatments = [arm.treatment for arm in arms]
     setups_differ = len({(each.setup, each.env if each.setup else ()) for each in treatments}) > 1
     touched: set[str] = set()
@@ -75,7 +76,7 @@ def arm_difference(worker: WorkerContext, task: TaskSpec, arms: tuple[Arm, Arm])
 
 
 def set_up_watched(workspace: Workspace, treatment: Treatment) -> set[str]:
-    """Returns the paths, from the job's folder, that the arm's `setup` changed."""
+    """Run the arm's `setup`, and return the paths that it changed, from the job's folder."""
     workspace.prepare()
     workspace.mend_folders()
     watched = ["work", "home"]

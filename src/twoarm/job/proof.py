@@ -22,10 +22,11 @@ _HIDDEN = Check(HIDDEN_TESTS)
 
 @dataclass(frozen=True)
 class Proof:
-    """`output` is the end of the deciding command's. `unmeasured` are the custom outcomes that gave no number.
+    """Whether a task is sound, and why.
 
-    `expected` is what the reference's runs showed. `listed` is that as a task's `tests` file, if one was asked for.
-    `refused` are the hosts that the network kept from its runs.
+    `output` is the end of the deciding command's. `unmeasured` are the custom outcomes that gave no number. `expected`
+    is what the reference's runs showed. `listed` is that as a task's `tests` file, if one was asked for. `refused` are
+    the hosts that the network kept from its runs.
     """
 
     code: str
@@ -136,16 +137,16 @@ class ProofRuns:
 
     def _run(self, rules: Rules, *, solve: bool) -> Judgement:
         with Workspace(self._worker, self.task) as workspace:
-            self._say("prepare")
+            self._note_step("prepare")
             start = workspace.build(self._treatment)
             if solve:
                 apply_reference(workspace)
-            self._say("tests with the reference" if solve else "tests at the start")
+            self._note_step("tests with the reference" if solve else "tests at the start")
             judgement = run_gates(workspace, start, rules, None)
             self._refused.update(workspace.blocked_hosts or ())
             return judgement
 
-    def _say(self, step: str) -> None:
+    def _note_step(self, step: str) -> None:
         if self._note:
             Path(self._note).write_text(step)
 

@@ -34,7 +34,7 @@ _HOOK = Path(__file__).with_name("import_hook.py").read_text()
 
 @dataclass(frozen=True)
 class PythonProject:
-    """`roots` are the workspace's folders that hold `packages`. A `compiled` project may need its build to import."""
+    """A fixture's Python packages, and the `roots` that hold them. A `compiled` one may need its build."""
 
     roots: tuple[str, ...]
     packages: Packages
@@ -58,14 +58,14 @@ def python_project(inputs: str, source: StudyFile | GitTree, patches: tuple[str,
         roots.update(posixpath.normpath(posixpath.join(folder, root)) for root in (".", "src", *_ROOT.findall(text)))
         names.update(_NAME.findall(text)[:1])
     roots = {root for root in roots if f"{root}/__init__.py" not in files}
-    found = set(_modules(files, roots))
+    sources = set(_modules(files, roots))
     # With no packaging, `src/redis.py` may well be `src.redis`, and import the real one.
-    modules = {module for root, module in found if settings or root == "." or f"src/{module}.py" not in files}
-    if not found:
+    modules = {module for root, module in sources if settings or root == "." or f"src/{module}.py" not in files}
+    if not sources:
         return None
     compiled = bool(settings) and any(_COMPILED.fullmatch(name) and _shipped(name) for name in files)
     packages = Packages(frozenset(modules), frozenset(names))
-    return PythonProject(tuple(sorted({root for root, _ in found})), packages, compiled)
+    return PythonProject(tuple(sorted({root for root, _ in sources})), packages, compiled)
 
 
 def _files(inputs: str, source: StudyFile | GitTree) -> tuple[list[str], Callable[[str], bytes]]:

@@ -33,7 +33,7 @@ class Fixture:
 
 @dataclass(frozen=True)
 class HarborSpec:
-    """`solution` is the reference's folder, and `script` its name there."""
+    """How a Harbor task is graded. `solution` is the reference's folder, and `script` its name there."""
 
     verifier_user: str | None
     verifier_env: tuple[tuple[str, str], ...]
@@ -60,6 +60,8 @@ class Part:
 
 @dataclass(frozen=True)
 class TaskSpec:
+    """A task as a job needs it, with no declaration at hand."""
+
     fixture: Fixture
     prompts: tuple[str | StudyFile, ...]
     parts: tuple[Part, ...]
@@ -84,7 +86,7 @@ class TaskSpec:
         return tuple(None if part.expected and part.expected.listed else part.expected for part in self.parts)
 
     def expecting(self, expected: Iterable[ExpectedTests | None]) -> "TaskSpec":
-        """None leaves a part as it is."""
+        """The task with these tests expected of its parts. None leaves a part as it is."""
         parts = (
             replace(part, expected=tests or part.expected) for part, tests in zip(self.parts, expected, strict=True)
         )
@@ -129,7 +131,7 @@ class JudgeQuestion:
 
 @dataclass(frozen=True)
 class JobSpec:
-    """With a `question` this is a judge's try, and `arm` is that judge, under its outcome's id."""
+    """All that one attempt needs. With a `question` it is a judge's try, and `arm` is that judge."""
 
     task: TaskSpec
     arm: Arm

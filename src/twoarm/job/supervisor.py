@@ -127,7 +127,7 @@ class Supervised:
 
 @dataclass(frozen=True)
 class Exit:
-    """`stopped` is `timeout`, `cap`, `interrupted`, `slept` or `lost` if the program did not end by itself."""
+    """How a program ended. If not by itself, `stopped` is `timeout`, `cap`, `interrupted`, `slept` or `lost`."""
 
     code: int
     stopped: str | None
@@ -176,7 +176,7 @@ def wake_on(*signals: signal.Signals) -> int:
 
 
 class Supervisor:
-    """`runner` has something to read only when the runner interrupts, or has died."""
+    """Runs a worker's programs. `runner` has something to read only if it interrupts, or has died."""
 
     def __init__(self, runner: Connection) -> None:
         host.adopt_orphans()

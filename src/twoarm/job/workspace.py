@@ -51,7 +51,7 @@ class _Facts(NamedTuple):
 
 
 class Workspace(JobContext):
-    """`prepare_ms` is the time that `prepare` and `setup` took, here or in the workspace that this one is a copy of."""
+    """A job's workspace. `prepare_ms` is the time that `prepare` and `setup` took, here or in its template."""
 
     prepare_ms: int | None = None
     _start_home: str | None = None
@@ -128,7 +128,7 @@ class Workspace(JobContext):
         return snapshot
 
     def lay_out(self, treatment: Treatment) -> set[str]:
-        """Returns the paths that the arm removed or laid."""
+        """Lay out the fixture and the arm's files, and return the paths that the arm removed or laid."""
         fixture, image_files = self.task.fixture, self.instance.image_files
         if isinstance(fixture.source, GitTree):
             repository.extract(self.worker.inputs, fixture.source, self.folder)

@@ -27,7 +27,7 @@ class Checked:
 
 @dataclass(frozen=True)
 class Order:
-    """`sealed_order` says whether this registration and order are the sealed ones. It is None with no seal."""
+    """What the dry run answers. If there is a seal, `sealed_order` says whether this is the sealed plan."""
 
     registration_digest: str | None
     jobs: list[Job]

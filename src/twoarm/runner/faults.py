@@ -4,6 +4,7 @@ import time
 from itertools import islice
 from pathlib import Path
 
+from twoarm.core.errors import indented
 from twoarm.harnesses.protocol import Ending
 from twoarm.trial.ledger import Ledger, LocalFiles
 from twoarm.trial.records import Record
@@ -16,7 +17,7 @@ _SHOWN_LINES = 10
 
 
 class Backoff:
-    """`most_s` bounds the pauses in a row, with no job finished between them."""
+    """The pauses on a rate limit. `most_s` bounds those in a row, with no job finished between them."""
 
     def __init__(self, most_s: float) -> None:
         self.most_s = most_s
@@ -45,7 +46,7 @@ class Backoff:
 
 def is_broken(ledger: Ledger, newest: Record) -> bool:
     """True at most once in a trial: when the first arm to do so has failed all of its first jobs."""
-    if not _failed_at_once(newest):
+    if not failed_at_once(newest):
         return False
     failing = [first for arm in ledger.progress.plan.arms if (first := _failed_first_jobs(ledger, arm))]
     return len(failing) == 1 and newest.id in failing[0]
@@ -56,19 +57,19 @@ def _failed_first_jobs(ledger: Ledger, arm: str) -> list[str]:
     jobs = (job.id for job in progress.order if job.variant == arm and job.id not in progress.dropped)
     first = list(islice(jobs, FIRST_JOBS))
     ended = len(first) == FIRST_JOBS and all(name in progress.recorded for name in first)
-    return first if ended and all(_failed_at_once(ledger.read(name)) for name in first) else []
+    return first if ended and all(failed_at_once(ledger.read(name)) for name in first) else []
 
 
-def _failed_at_once(record: Record | None) -> bool:
+def failed_at_once(record: Record | None) -> bool:
     if record is None or record.outcome.changed_files:
         return False
     return any(session.ended == Ending.FAILED for session in record.sessions)
 
 
-def last_words(local: LocalFiles, record: Record) -> list[str]:
+def last_words(local: LocalFiles, record: Record) -> str:
     """How the first failed session ended, and the end of what it printed."""
     session = next(each for each in record.sessions if each.ended == Ending.FAILED)
     folder = Path(local.attempt_folder(record.id, record.attempt or 1))
     logs = (folder / f"session-{session.index}{ending}" for ending in (".err.log", ".log"))
-    said = next((log.read_bytes()[-6000:] for log in logs if log.is_file()), b"")
-    return [session.detail or "", *said.decode(errors="replace").splitlines()[-_SHOWN_LINES:]]
+    output = next((log.read_bytes()[-6000:] for log in logs if log.is_file()), b"")
+    return indented(session.detail or "") + indented(output.decode(errors="replace"), _SHOWN_LINES)

@@ -33,6 +33,8 @@ def check_ceiling(usd: float | None) -> None:
 
 @dataclass(frozen=True)
 class Options:
+    """The flags of `run`."""
+
     jobs: int = 1
     ceiling_usd: float | None = None
     max_wait_s: float = DEFAULT_WAIT_S
@@ -61,7 +63,7 @@ class Options:
 
 
 class Listener:
-    """This one logs its notes and shows no progress."""
+    """Hears how long work goes, and never an outcome. This one logs its notes and shows no progress."""
 
     def note(self, message: str) -> None:
         logging.getLogger("twoarm").warning(message)
@@ -75,12 +77,12 @@ class Listener:
         left: int | None = None,
         flying: Mapping[str, float] | None = None,
     ) -> None:
-        """`left` is how many will still be done, if not all the rest. `flying` has the seconds of those under way."""
+        """Show progress. `left` will still be done, if not all the rest; `flying` has seconds by name."""
 
 
 @contextmanager
 def on_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
-    """Only the main thread can take signals. Under `nohup`, SIGHUP stays ignored."""
+    """Handle Ctrl-C, SIGTERM and, unless `nohup` ignores it, SIGHUP. Only the main thread can."""
     numbers = [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
     in_main = threading.current_thread() is threading.main_thread()
     before = {each: signal.signal(each, lambda number, _: handle(number)) for each in numbers if in_main}

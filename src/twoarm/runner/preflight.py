@@ -13,7 +13,7 @@ from twoarm.job.readiness import Readiness, agent_readiness, sandbox_readiness
 from twoarm.job.spec import TaskSpec
 from twoarm.job.worker.pool import LOCAL, Executor
 from twoarm.runner import soundness
-from twoarm.runner.options import Listener
+from twoarm.runner.options import Listener, every_core
 from twoarm.runner.prepared import PreparedRun
 from twoarm.runner.proving import EachTask, forget_proofs, sandbox_findings
 from twoarm.study.arms import Arm
@@ -36,10 +36,16 @@ def before_sealing(prepared: PreparedRun, jobs: int, listener: Listener) -> Pref
     proofs = soundness.prove_suite(prepared, EachTask.of(prepared, prepared.pool, jobs, listener))
     warnings = [*path_warnings(prepared), *proofs.warnings]
     if not proofs.findings:
-        warnings += _compare_first_requests(prepared, prepared.pool, prepared.specs.tasks[proofs.witness], listener)
+        warnings += _compare_first_requests(prepared, prepared.pool, prepared.specs.tasks[proofs.smoke_task], listener)
     tests = {name: learnt for name, task in proofs.tasks.items() if any(learnt := task.learnt_tests)}
-    proved = Proved(len(proofs.tasks), proofs.witness, readiness.sandbox, tests)
+    proved = Proved(len(proofs.tasks), proofs.smoke_task, readiness.sandbox, tests)
     return Preflight(proofs.findings, list(dict.fromkeys(warnings)), proved)
+
+
+def before_spending(prepared: PreparedRun, listener: Listener) -> None:
+    """Refuse all that would stop these tasks from being sealed and run here."""
+    refuse_unready(prepared, prepared.pool, next(iter(prepared.specs.tasks.values())), prepared.specs.agents)
+    refuse_any(soundness.prove_suite(prepared, EachTask.of(prepared, prepared.pool, every_core(), listener)).findings)
 
 
 def _compare_first_requests(prepared: PreparedRun, executor: Executor, task: TaskSpec, listener: Listener) -> list[str]:
@@ -49,25 +55,25 @@ def _compare_first_requests(prepared: PreparedRun, executor: Executor, task: Tas
     # Its web server is slow to import, and a sealed run has no use for it.
     from twoarm.job.first_request import first_requests
 
-    found = next(iter(executor.on_every_node(first_requests, task, prepared.specs.arms).values()))
-    for note in found.notes:
+    compared = next(iter(executor.on_every_node(first_requests, task, prepared.specs.arms).values()))
+    for note in compared.notes:
         listener.note(note)
-    return found.warnings
+    return compared.warnings
 
 
 def before_launching(
-    prepared: PreparedRun, executor: Executor, due: Sequence[str], witness: str | None, listener: Listener
+    prepared: PreparedRun, executor: Executor, due: Sequence[str], smoke_task: str | None, listener: Listener
 ) -> dict[str, str | None]:
     """Refuses, or returns each arm's harness version.
 
-    One of the tasks that are `due` is proved again: a sealed trial's `witness`, or else the first. With no seal, a
+    One of the tasks that are `due` is proved again: a sealed trial's `smoke_task`, or else the first. With no seal, a
     fault is only a warning.
     """
     specs = prepared.specs
     # Every task may be withdrawn, and a look still be due.
     if not specs.tasks:
         return {}
-    task = specs.tasks[name := witness if witness and witness in due else next(iter(due or specs.tasks))]
+    task = specs.tasks[name := smoke_task if smoke_task and smoke_task in due else next(iter(due or specs.tasks))]
     nodes, findings = refuse_unready(prepared, executor, task, specs.agents), []
     versions = next(iter(nodes.values())).versions
     if not due:
@@ -81,10 +87,10 @@ def before_launching(
             compared = {name: contrasts[node]}
             faults = soundness.task_findings(prepared, {name: proofs[node]}, compared)
             findings += _on(node, [*faults, *soundness.arm_findings(prepared, arm, compared)])
-    # The arms may rightly be alike on a task that stands in for a withdrawn witness.
-    refuse_any(each for each in findings if witness and (name == witness or each.code != "identical_arms"))
+    # The arms may rightly be alike on a task that stands in for a withdrawn smoke task.
+    refuse_any(each for each in findings if smoke_task and (name == smoke_task or each.code != "identical_arms"))
     warnings = []
-    if not witness:
+    if not smoke_task:
         warnings += [*path_warnings(prepared), *(f"Warning, from its first task: {each.message}" for each in findings)]
         warnings += [f"Warning: {each}" for each in _compare_first_requests(prepared, executor, task, listener)]
     for warning in dict.fromkeys(warnings):
@@ -99,8 +105,10 @@ def refuse_unready(
     nodes = executor.on_every_node(agent_readiness, task, arms, prepared.specs.rules)
     findings = _price_findings(prepared, arms)
     for node, readiness in nodes.items():
-        found = [_of_task(prepared, task, each) if each.code == "image_failed" else each for each in readiness.findings]
-        findings += _on(node, [*_sandbox_findings(prepared, readiness), *found])
+        faults = [
+            _of_task(prepared, task, each) if each.code == "image_failed" else each for each in readiness.findings
+        ]
+        findings += _on(node, [*_sandbox_findings(prepared, readiness), *faults])
     refuse_any(findings or _disagreements(nodes))
     return nodes
 
@@ -125,8 +133,10 @@ def _disagreements(nodes: Mapping[str, Readiness]) -> list[Finding]:
 
 def _sandbox_findings(prepared: PreparedRun, readiness: Readiness) -> list[Finding]:
     limited = any(task.reach for task in prepared.specs.tasks.values())
-    found = sandbox_findings(prepared.sandbox_config.wanted, readiness, limits_network=limited, sealed=prepared.sealed)
-    return [replace(each, file=prepared.resolved.suite_file) for each in found]
+    findings = sandbox_findings(
+        prepared.sandbox_config.wanted, readiness, limits_network=limited, sealed=prepared.sealed
+    )
+    return [replace(each, file=prepared.resolved.suite_file) for each in findings]
 
 
 def _price_findings(prepared: PreparedRun, arms: Iterable[Arm]) -> list[Finding]:

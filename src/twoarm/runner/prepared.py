@@ -122,7 +122,7 @@ class Specs:
 
 
 def specs_of(resolved: ResolvedSuite, copy: PrivateCopy, seal: Seal | None) -> Specs:
-    """`seal` is that of the trial which is to run; there is none while sealing, or for a pilot."""
+    """The specs of a suite's jobs. There is no `seal` while sealing, or for a pilot."""
     suite, own, arms, judges = resolved.suite, resolved.custom_outcomes, resolved.arms, resolved.judges
     rules = Rules(
         gates=tuple(Check(gate.id, gate.command) for gate in resolved.gates),

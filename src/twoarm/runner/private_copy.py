@@ -33,7 +33,7 @@ def image_ids(names: Iterable[str]) -> dict[str, str]:
         engine.reach()
     except Unavailable as fault:
         raise Refused(Finding("sandbox_unavailable", f"Containers cannot run: {fault}.")) from None
-    ids = {name: found for name in names if (found := engine.image_id(name))}
+    ids = {name: object_id for name in names if (object_id := engine.image_id(name))}
     if missing := [name for name in names if name not in ids]:
         pulls = "".join(f"\n    docker pull {name}" for name in missing)
         message = f"The engine lacks {counted(len(missing), 'image')}, and twoarm pulls none. First:{pulls}"
@@ -89,10 +89,10 @@ def _within(git_folder: Path, checkout: Path, rev: str) -> Iterator[tuple[str, P
 
 
 class PrivateCopy:
-    """`digests` are those of the very bytes that were copied.
+    """A run's own copy of its inputs.
 
-    `pinned` holds, by a name for people, the ids of what no declaration or file fixes: named images, and the submodules
-    that were present.
+    `digests` are those of the very bytes that were copied. `pinned` holds, by a name for people, the ids of what no
+    declaration or file fixes: named images, and the submodules that were present.
     """
 
     def __init__(self, location: Location, folder: str) -> None:
@@ -113,7 +113,7 @@ class PrivateCopy:
             self._content[name] = digest({file.removeprefix(name): each for file, each in files.items()})
             self.names.add(name)
         images = {each for task in tasks if (each := task.placement.image) and f"image {each}" not in self.pinned}
-        self.pinned |= {f"image {name}": found for name, found in image_ids(images).items()}
+        self.pinned |= {f"image {name}": object_id for name, object_id in image_ids(images).items()}
         wanted = defaultdict(set)
         for task in tasks:
             if task.rev and (task.fixture, task.rev) not in self._trees:
@@ -132,7 +132,7 @@ class PrivateCopy:
     def keep_others(self, sealed: Mapping[str, str], tasks: Iterable[PlacedTask]) -> None:
         """Take as they were sealed the ids that none of these tasks uses."""
         used = {each for task in tasks for each in (task.placement.image, task.rev)}
-        self.pinned |= {name: found for name, found in sealed.items() if name.rpartition(" ")[2] not in used}
+        self.pinned |= {name: object_id for name, object_id in sealed.items() if name.rpartition(" ")[2] not in used}
 
     def _add_trees(self, name: str, revs: list[str]) -> None:
         """Trees alone are taken: no commit, so no history, exists on this side."""
@@ -142,10 +142,10 @@ class PrivateCopy:
             return Refused(Finding("missing_commit", message, name))
 
         asked = "".join(f"{rev}^{{commit}}^{{tree}}\n" for rev in revs).encode()
-        found = user_git(source, "--no-replace-objects", "cat-file", "--batch-check=%(objectname)", stdin=asked)
-        if not found.ok:
-            raise refusal(f"git cannot read this fixture's repository: {found.error}")
-        trees = found.text.splitlines()
+        listed = user_git(source, "--no-replace-objects", "cat-file", "--batch-check=%(objectname)", stdin=asked)
+        if not listed.ok:
+            raise refusal(f"git cannot read this fixture's repository: {listed.error}")
+        trees = listed.text.splitlines()
         for rev, tree in zip(revs, trees, strict=True):
             if " " in tree:
                 raise refusal(f"The repository lacks the commit {rev}. Fetch it, as with `git fetch --unshallow`.")

@@ -101,7 +101,7 @@ class EachTask:
     def ask(
         self, noun: str, tasks: Mapping[str, TaskSpec], work: Callable[..., Result], *arguments: object
     ) -> dict[str, Result]:
-        """`work` takes a worker, a task and the `arguments`. Tasks that differ only in their prompts get one answer."""
+        """Call `work` with a worker, each task and the `arguments`, once for tasks that differ only in prompts."""
 
         def answer_for(task: TaskSpec) -> Result:
             result = next(iter(self.executor.on_every_node(work, task, *arguments).values()))

@@ -128,7 +128,7 @@ class Judges:
         return Attempt(True, spent, charge(None, spent, launch.cap_microusd), void)
 
     def settle_crash(self) -> list[str]:
-        """Returns what to tell the user."""
+        """Void the tries that a crash left in flight, and return what to tell the user."""
         launches = list(self._ledger.progress.judging.in_flight.values())
         for launch in launches:
             self.enter(launch, self.lost(launch, Void("runner_died", "the runner died")))

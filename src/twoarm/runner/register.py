@@ -220,7 +220,7 @@ def clone_warnings(resolved: ResolvedSuite, files: Iterable[str], seal_file: str
         "The seal covers {} outside the study's root, which a clone may lack or convert": sorted({*names} - {*inside}),
     }
     return [
-        f"{fault.format(counted(len(found), 'file'))}: {listing(found, 5)}." for fault, found in faults.items() if found
+        f"{fault.format(counted(len(names), 'file'))}: {listing(names, 5)}." for fault, names in faults.items() if names
     ]
 
 

@@ -95,9 +95,9 @@ def _open(resolved: ResolvedSuite, ceiling_usd: float | None) -> tuple[ResolvedS
             sandbox = last.sandbox or sandbox
         network = next(each for each in (seal.network, resolved.suite.network, "open") if each is not None)
         return replace(resolved, isolation=Isolation(sandbox, network)), seal, ledger
-    found, ceiling = unsealed.run_records(resolved), None if ceiling_usd is None else to_micro(ceiling_usd)
-    resolved = replace(resolved, isolation=unsealed.pilot_isolation(resolved, found))
-    return resolved, None, unsealed.open_unsealed(resolved, found, ceiling)
+    records, ceiling = unsealed.run_records(resolved), None if ceiling_usd is None else to_micro(ceiling_usd)
+    resolved = replace(resolved, isolation=unsealed.pilot_isolation(resolved, records))
+    return resolved, None, unsealed.open_unsealed(resolved, records, ceiling)
 
 
 def _with_pause(options: Options, progress: Progress) -> Options:
@@ -156,7 +156,7 @@ def _launch(
     local.begin_run(prepared.pool.scratch)
     with _executor(prepared, options.cluster) as executor:
         due = list(dict.fromkeys(job.task for job in ledger.progress.order if ledger.progress.is_open(job)))
-        versions = before_launching(prepared, executor, due, seal.preflight.witness if seal else None, listener)
+        versions = before_launching(prepared, executor, due, seal.preflight.smoke_task if seal else None, listener)
         if not seal and (moved := unsealed.set_aside_earlier(resolved, unsealed.run_records(resolved))):
             listener.note(f"Moved {counted(moved, 'record')} of earlier versions to runs/{resolved.suite.id}/earlier/.")
         first_here = not ledger.progress.attempts or not local.launch_note.exists()

@@ -4,14 +4,14 @@ import errno
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
 from twoarm.core.clock import duration
-from twoarm.core.errors import counted
+from twoarm.core.errors import counted, indented
 from twoarm.core.money import dollars, to_usd
 from twoarm.job.attempt import Attempt
 from twoarm.job.spec import Void
@@ -54,10 +54,6 @@ def at_ceiling(progress: Progress) -> Halt:
     return Halt("ceiling_reached", paused_words(progress))
 
 
-def _indented(lines: Iterable[str]) -> str:
-    return "".join(f"\n    {line[:300]}" for line in lines)
-
-
 @dataclass(frozen=True)
 class Work:
     """What a scheduler runs, and where its results go. `take_look` reads the outcomes, which a scheduler never does."""
@@ -70,6 +66,8 @@ class Work:
 
 
 class Scheduler:
+    """Runs a suite's jobs until its stopping rule is met, or something halts it."""
+
     def __init__(self, work: Work, executor: Executor, jobs: int, max_wait_s: float, listener: Listener) -> None:
         self._work, self._executor, self._jobs, self._listener = work, executor, jobs, listener
         self._ledger, self._progress = work.ledger, work.ledger.progress
@@ -214,9 +212,11 @@ class Scheduler:
             if warning not in self._warned:
                 self._warned.add(warning)
                 self._listener.note(f"In at least one job, {warning}.")
-        pinned, found = self._work.specs.job(job).arm.harness_version, record.harness_version
-        if pinned and found not in (None, pinned):
-            self._stop("harness_version_mismatch", f"The agent is now version {found}, not {pinned}. Install {pinned}.")
+        pinned, version = self._work.specs.job(job).arm.harness_version, record.harness_version
+        if pinned and version not in (None, pinned):
+            self._stop(
+                "harness_version_mismatch", f"The agent is now version {version}, not {pinned}. Install {pinned}."
+            )
         if record.cost_microusd is None and not launch.cap_microusd:
             self._after_unbounded_cost()
         if is_broken(self._ledger, record):
@@ -225,7 +225,7 @@ class Scheduler:
             message = (
                 f"The first {FIRST_JOBS} jobs of {job.variant} all ended in an error with no file changed, so it "
                 f"may be set up wrongly. They count as its failures. The last:"
-                f"{_indented(last_words(self._work.local, record))}{limit}\n"
+                f"{last_words(self._work.local, record)}{limit}\n"
                 "If that is as it should be, the next run goes on."
             )
             self._stop("agent_fails", message)
@@ -267,15 +267,15 @@ class Scheduler:
             self._after_unbounded_cost()
         if self._halt:
             return
-        name, said = judge or job.id, _indented(void.output.splitlines()[-10:])
+        name, output = judge or job.id, indented(void.output, 10)
         if void.cause == TASK_BROKEN:
-            message = f"The task {job.task} no longer works: {void.message}. No job of it can be scored.{said}"
+            message = f"The task {job.task} no longer works: {void.message}. No job of it can be scored.{output}"
             self._halt = Halt(TASK_BROKEN, message, broken_task=job.task)
         elif void.cause != "rate_limited":
             self._voids[name] += 1
             if self._voids[name] == MAX_ATTEMPTS:
                 self._stop(
-                    void.cause, f"{name} was void {MAX_ATTEMPTS} times; last, {void.message}.{said}", job.id, logs
+                    void.cause, f"{name} was void {MAX_ATTEMPTS} times; last, {void.message}.{output}", job.id, logs
                 )
             else:
                 self._listener.note(f"{name} is void: {void.message}.")
@@ -285,7 +285,7 @@ class Scheduler:
             else:
                 waited = duration(self._backoff.most_s)
                 self._stop(
-                    void.cause, f"The limit outlasted --max-wait ({waited}): {void.message}.{said}", job.id, logs
+                    void.cause, f"The limit outlasted --max-wait ({waited}): {void.message}.{output}", job.id, logs
                 )
 
     def _on_signal(self, number: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from twoarm.core.errors import Finding, counted, listing, refuse_any
+from twoarm.core.errors import Finding, counted, indented, listing, refuse_any
 from twoarm.core.network import Reach
 from twoarm.job.contrast import ArmDifference, arm_difference
 from twoarm.job.gates.grading import HIDDEN_TESTS
@@ -24,10 +24,10 @@ _SAMPLE = 5
 
 
 class SuiteProofs(NamedTuple):
-    """`tasks` are those that are sound, with the tests that they expect. `witness` best tells the arms apart."""
+    """The tasks that are sound, with the tests that they expect, and what is wrong with the others."""
 
     tasks: dict[str, TaskSpec]
-    witness: str
+    smoke_task: str
     findings: list[Finding]
     warnings: list[str]
 
@@ -51,8 +51,8 @@ def prove_suite(prepared: PreparedRun, each: EachTask) -> SuiteProofs:
         findings += _treatment_findings(prepared, arm, fair.tasks, treated | fair.faults[arm.id])
         warnings += contrast_warnings(prepared, arm, contrasts[arm.id])
     differences = Counter(name for of_arm in contrasts.values() for name in tasks if of_arm[name].differs)
-    witness = max(sorted(tasks), key=lambda name: (differences[name], proofs[name].ok))
-    return SuiteProofs(fair.tasks | spared, witness, findings, warnings)
+    smoke_task = max(sorted(tasks), key=lambda name: (differences[name], proofs[name].ok))
+    return SuiteProofs(fair.tasks | spared, smoke_task, findings, warnings)
 
 
 def _proved_already(specs: Specs, each: EachTask) -> dict[str, TaskSpec]:
@@ -93,7 +93,7 @@ def _treatment_findings(
 
 
 def learnt_specs(prepared: PreparedRun, each: EachTask, task_ids: Iterable[str]) -> Specs:
-    """Where no seal says which tests must pass, each reference is run before its task's first job."""
+    """The specs with the tests that each reference passes, for a run whose seal does not list them."""
     specs = prepared.specs
     if all(gate.id != HIDDEN_TESTS for gate in specs.rules.gates):
         return specs
@@ -116,7 +116,7 @@ def learnt_specs(prepared: PreparedRun, each: EachTask, task_ids: Iterable[str])
 
 
 class Fair(NamedTuple):
-    """`faults` are by treatment, and then by task."""
+    """Tasks that expect only the tests that run in every arm. `faults` are by treatment, and then by task."""
 
     tasks: dict[str, TaskSpec]
     faults: dict[str, dict[str, Proof]]
@@ -161,7 +161,7 @@ def unsound(prepared: PreparedRun, name: str, proof: Proof) -> Finding:
         state, remedy = "flaky", f"Mend the test, or list only the steady ones: `twoarm references --record {name}`"
     elif prepared.sandbox_config.wanted != "none" and proof.code != "already_passes":
         remedy += "; jobs have a fresh HOME, and the sandbox shows more paths if `expose` lists them"
-    message = f"The task {name} is {state}: {proof.reason}. {remedy}.{_ending(proof.output)}"
+    message = f"The task {name} is {state}: {proof.reason}. {remedy}.{indented(proof.output)}"
     return Finding("preflight_failed", message, prepared.resolved.task_files[name])
 
 
@@ -171,11 +171,7 @@ def broken_by(prepared: PreparedRun, treatment: Arm, name: str, proof: Proof) ->
         f"{proof.reason}. That arm's own files would decide the result, whatever its agent did. Mend them, or keep the "
         "gate off them."
     )
-    return Finding("preflight_failed", message + _ending(proof.output), prepared.resolved.methodology_file)
-
-
-def _ending(output: str) -> str:
-    return "".join(f"\n    {line[:300]}" for line in output.splitlines()[-15:])
+    return Finding("preflight_failed", message + indented(proof.output), prepared.resolved.methodology_file)
 
 
 def task_findings(

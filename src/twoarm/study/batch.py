@@ -67,14 +67,14 @@ def _in_order(after: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def _misfits(members: Mapping[str, "Loaded[Task]"]) -> dict[str, str]:
-    found = {name: "is itself a batch. List its members here" for name, each in members.items() if each.sound().batch}
-    found |= {name: "is a Harbor task, which runs alone" for name, each in members.items() if each.sound().harbor}
-    starts = {name: _start(each.sound(), each.file) for name, each in members.items() if name not in found}
+    faults = {name: "is itself a batch. List its members here" for name, each in members.items() if each.sound().batch}
+    faults |= {name: "is a Harbor task, which runs alone" for name, each in members.items() if each.sound().harbor}
+    starts = {name: _start(each.sound(), each.file) for name, each in members.items() if name not in faults}
     first = next(iter(starts), "")
     for name, start in starts.items():
         if differing := [key for key, value in start.items() if value != starts[first][key]]:
-            found[name] = f"and '{first}' differ in {listing(differing)}, but a batch has one workspace. Give both one"
-    return found
+            faults[name] = f"and '{first}' differ in {listing(differing)}, but a batch has one workspace. Give both one"
+    return faults
 
 
 def _start(task: Task, file: str) -> dict[str, object]:

@@ -21,7 +21,7 @@ _KINDS = {"file": os.path.isfile, "folder": os.path.isdir, "file or folder": os.
 def check_content(
     document: Document, location: Location, place: Place, read: Callable[[bytes], object], *, beside: bool = False
 ) -> str | None:
-    """Returns the file's path."""
+    """Check a file that a declaration names, and return its path."""
     if path := existing(document, location, place, "file", beside=beside):
         name = document.text(*place)
         try:

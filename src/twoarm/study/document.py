@@ -37,6 +37,8 @@ _BOUNDS = {
 
 
 class Document:
+    """A parsed YAML file, and the findings against it."""
+
     def __init__(self, path: Path, name: str) -> None:
         self.name = name
         self.root, duplicates = read_yaml(path, name)

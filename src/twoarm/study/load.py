@@ -39,6 +39,8 @@ class Loaded(Generic[Model]):
 
 
 class Study:
+    """A study's declarations, each loaded when it is first asked for."""
+
     def __init__(self, start: os.PathLike[str] | str = ".") -> None:
         self.location: Location = locate(Path(start))
         self._methodology_document: Document | None = None

@@ -11,11 +11,13 @@ from twoarm.core.files import text_of
 NESTED = Path(".ai/repo/benchmarks/economics")
 SUFFIXES = (".yaml", ".yml")
 _TOP_FILES = [f"{stem}{suffix}" for stem in ("methodology", "protocols") for suffix in SUFFIXES]
-STUDY_PARTS = ("tasks", "suites", "arms", "runs", ".twoarm", *_TOP_FILES)
+STUDY_PARTS = ("tasks", "suites", "arms", "runs", "rehearsals", ".twoarm", *_TOP_FILES)
 
 
 @dataclass(frozen=True)
 class Location:
+    """A study's folder, and the root that its paths start at."""
+
     folder: Path
     root: Path
 
@@ -27,6 +29,11 @@ class Location:
     def local(self) -> Path:
         """Transcripts and diffs: kept out of git."""
         return self.folder / ".twoarm"
+
+    @property
+    def for_rehearsals(self) -> "Location":
+        """The same inputs, with records and transcripts apart from the study's own."""
+        return Location(self.folder / "rehearsals", self.root)
 
     def local_folder(self, name: str) -> Path:
         """Make a folder under `.twoarm/`, which git is told to ignore."""

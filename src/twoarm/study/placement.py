@@ -17,8 +17,8 @@ _HOST = re.compile(r"((\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*\.?|\[[0-9a-f:]+\])(:(?P
 
 
 def _host(text: str) -> str:
-    found = _HOST.fullmatch(host := text.strip().lower())
-    if not found or int(found["port"] or 0) > 65535:
+    matched = _HOST.fullmatch(host := text.strip().lower())
+    if not matched or int(matched["port"] or 0) > 65535:
         raise ValueError("is no host. Give a name alone, such as example.org, *.example.com or localhost:8080")
     if host in ("localhost", "127.0.0.1"):
         raise ValueError("would open every service of this machine. Add the port, as in localhost:8080")

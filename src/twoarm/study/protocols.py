@@ -10,8 +10,8 @@ from twoarm.study.fields import Declared, Id, Text
 
 def whole_digest(text: str) -> str | None:
     """In its one spelling, however it was pasted."""
-    found = re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", text.strip().lower())
-    return f"sha256:{found[1]}" if found else None
+    matched = re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", text.strip().lower())
+    return f"sha256:{matched[1]}" if matched else None
 
 
 def _digest(text: str) -> str:

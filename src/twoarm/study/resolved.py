@@ -77,6 +77,8 @@ class PlacedTask:
 
 @dataclass(frozen=True)
 class ResolvedSuite:
+    """A live suite with all that it names. The control is the first of `arms`."""
+
     location: Location
     methodology: Methodology
     methodology_file: str
@@ -153,10 +155,13 @@ class ResolvedSuite:
 
 def resolved_suite(study: Study, suite_id: str) -> ResolvedSuite:
     refuse_any(study.suite_findings(suite_id))
-    loaded, methodology = study.suite(suite_id), study.methodology.sound()
-    suite = loaded.sound()
+    return resolve(study, study.suite(suite_id))
+
+
+def resolve(study: Study, loaded: Loaded[Suite]) -> ResolvedSuite:
+    suite, methodology = loaded.sound(), study.methodology.sound()
     if suite.kind != "live":
-        message = f"'{suite_id}' is a context suite, which is not run. See `twoarm summary {suite_id}`."
+        message = f"'{suite.id}' is a context suite, which is not run. See `twoarm summary {suite.id}`."
         raise Refused(Finding("not_live", message, loaded.file))
     gates, outcomes, task_ids = methodology.success, methodology.outcomes, suite.tasks
     if registration := suite.registration:

@@ -11,9 +11,10 @@ from twoarm.core.files import text_of
 
 @dataclass(frozen=True)
 class ExpectedTests:
-    """Each of `ids` must pass, and `count` tests in all. They are `listed` by the task, or else learnt.
+    """The tests that decide a job.
 
-    Learnt tests are `narrowed` if some were left out, which do not run in every arm.
+    Each of `ids` must pass, and `count` tests in all. They are `listed` by the task, or else learnt. Learnt tests are
+    `narrowed` if some were left out, which do not run in every arm.
     """
 
     ids: tuple[str, ...]
@@ -40,12 +41,14 @@ Expectations = tuple[ExpectedTests | None, ...]
 
 
 class ListedTests(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A task's `tests` file."""
+
     fail_to_pass: tuple[str, ...]
     pass_to_pass: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, content: bytes) -> "ListedTests":
-        """Raises ValueError, whose text ends a sentence about the file."""
+        """Read the file. Raises ValueError, whose text ends a sentence about it."""
         try:
             listed = msgspec.json.decode(text_of(content) or "", type=cls)
         except (msgspec.DecodeError, RecursionError) as error:

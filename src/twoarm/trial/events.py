@@ -10,10 +10,11 @@ CAP_NOT_HELD, WRONG_MODEL = "cap_not_held", "wrong_model"
 
 
 class Try(Struct, frozen=True):
-    """`status` is a trial's, `unregistered`, or `unknown` where its records are gone.
+    """An earlier try of a trial's arms on its tasks.
 
-    `conclusions` has each treatment's verdict and decision, if it had ended and they are known. One seal can be run
-    twice, so `launches` has the digests of its first and its last launch, where they are known.
+    `status` is a trial's, `unregistered`, or `unknown` where its records are gone. `conclusions` has each treatment's
+    verdict and decision, if it had ended and they are known. One seal can be run twice, so `launches` has the digests
+    of its first and its last launch, where they are known.
     """
 
     suite: str
@@ -41,7 +42,7 @@ class Launch(_Event, frozen=True, tag="launch"):
 
 
 class Recorded(_Event, frozen=True, tag="record"):
-    """`record` is the record's digest."""
+    """An attempt ended in a record, which has the digest `record`."""
 
     job: str
     attempt: int
@@ -51,7 +52,7 @@ class Recorded(_Event, frozen=True, tag="record"):
 
 
 class Voided(_Event, frozen=True, tag="void"):
-    """With `unbounded`, its cost is unknown and it had no cap, so it may have spent more than it is charged."""
+    """An attempt ended with no record. If `unbounded`, it had neither cost nor cap, and may have spent more."""
 
     job: str
     attempt: int

@@ -118,16 +118,16 @@ def inputs_of(
 
 def changes(sealed: Inputs, now: Inputs, resolved: ResolvedSuite) -> list[tuple[str, str]]:
     """Each file that differs from the seal, and how."""
-    found = []
+    differences = []
     for name in _differing(sealed.declarations, now.declarations):
         kind, _, part = name.partition(" ")
         file = resolved.task_files.get(part) if kind == "task" else resolved.methodology_file
         # A part that only one side has follows from a change to the suite, which is reported itself.
         if name in sealed.declarations and name in now.declarations:
-            found.append((resolved.suite_file if kind == "suite" else file or name, f"the {name} changed"))
+            differences.append((resolved.suite_file if kind == "suite" else file or name, f"the {name} changed"))
     for name in _differing(sealed.files, now.files):
-        found.append((name, _how(sealed.files.get(name), now.files.get(name))))
-    return found
+        differences.append((name, _how(sealed.files.get(name), now.files.get(name))))
+    return differences
 
 
 def moved(sealed: Inputs, now: Inputs) -> list[tuple[str, str]]:

@@ -33,7 +33,7 @@ _RESERVE_BYTES = 1 << 20
 
 @dataclass
 class Journal:
-    """`entries` stops at the first damaged line. A torn last line is what a crash leaves, and is no damage."""
+    """A hash-chained file of events, read up to its first damaged line. A crash's torn last line is no damage."""
 
     path: Path
     name: str
@@ -133,6 +133,8 @@ class Journal:
 
 @dataclass(frozen=True)
 class LocalFiles:
+    """A suite's files under `.twoarm/`: logs, and what a resume needs. No result depends on them."""
+
     location: Location
     suite_id: str
     version: int
@@ -179,6 +181,8 @@ class LocalFiles:
 
 @dataclass(frozen=True)
 class Ledger:
+    """A suite's journal and records, with the progress that they add up to."""
+
     folder: Path
     journal: Journal
     progress: Progress

@@ -16,7 +16,7 @@ class Mismatch(NamedTuple):
 
 
 class Answering:
-    """`asked` has each arm's model, where it names one. Jobs are added in the order in which they ended."""
+    """The models that answered each arm, against those `asked` for. Jobs are added as they ended."""
 
     def __init__(self, asked: Mapping[str, str | None]) -> None:
         self._asked = {arm: model for arm, model in asked.items() if model}

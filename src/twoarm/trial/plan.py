@@ -16,8 +16,9 @@ from twoarm.trial.order import Contrast, Job, declared_order, seeded_order
 
 @dataclass(frozen=True)
 class Plan:
-    """The control is the first of `arms`. Money is in micro-dollars; `caps` has each task's for a whole job, or 0.
+    """What a suite is to run.
 
+    The control is the first of `arms`. Money is in micro-dollars; `caps` has each task's for a whole job, or 0.
     `judges` has each model-judged outcome's cap for one try, or 0.
     """
 
@@ -57,7 +58,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class RegisteredPlan(Plan):
-    """`written` is the registration before any default. The primary outcome is the first of `outcomes`."""
+    """A plan with its analysis. `written` is the registration before any default; the primary outcome is first."""
 
     registration: Registration
     written: object
@@ -96,7 +97,7 @@ def registered_order(registration: Registration, arms: Sequence[str]) -> list[Jo
 
 
 def plan_of(resolved: ResolvedSuite, ceiling: int | None = None) -> Plan:
-    """`ceiling` is that of one run of a suite with no registration."""
+    """A suite's plan. `ceiling` is that of one run of a suite with no registration."""
     suite = resolved.suite
     if suite.registration:
         return registered_plan(resolved, suite.registration)

@@ -18,10 +18,7 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True)
 class Power:
-    """`power` is the chance of detecting `effect`, and `mde` the least effect that has the `wanted` chance.
-
-    Its `assumptions` are the `defaults`, the `registration`'s own, or those fitted to the suite that `pilot` names.
-    """
+    """A design's chance of detecting `effect`, and `mde`, the least effect that has the `wanted` chance."""
 
     effect: float
     power: float

@@ -28,6 +28,8 @@ class Used(Struct, frozen=True):
 
 
 class SessionRecord(Struct, frozen=True, kw_only=True):
+    """How one session ended, and what it used."""
+
     index: int | None = None
     prompt_sha256: str | None = None
     duration_ms: _Figure | None = None
@@ -68,7 +70,7 @@ class Counts(Struct, frozen=True):
 
 
 class JobOutcome(Struct, frozen=True):
-    """With `exit_code_only`, nothing said which hidden tests must pass."""
+    """How a job was graded. With `exit_code_only`, nothing said which hidden tests must pass."""
 
     completed: bool
     checks: tuple[GateRecord, ...] | None = None
@@ -81,7 +83,7 @@ class JobOutcome(Struct, frozen=True):
 
 
 class ProgramRecord(Struct, frozen=True):
-    """`revision` counts twoarm's own changes to how it runs this program."""
+    """The agent's program. `revision` counts twoarm's own changes to how it runs it."""
 
     name: str | None = None
     version: str | None = None

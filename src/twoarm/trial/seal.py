@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct, structs, to_builtins
+from msgspec import Struct, field, structs, to_builtins
 
 from twoarm.core.clock import now
 from twoarm.core.digests import digest
@@ -29,13 +29,14 @@ SEAL_FORMATS = ("twoarm-seal/v1", "twoarm-seal/v2", "twoarm-seal/v3")
 
 
 class Proved(Struct, frozen=True):
-    """`witness` is the task that is proved again before each run.
+    """What the proofs before a seal showed.
 
-    `tests` has, by task, what its reference's runs showed, unless the task lists its own or they showed nothing.
+    The `smoke_task` is proved again before each run. `tests` has, by task, what its reference's runs showed, unless
+    the task lists its own or they showed nothing.
     """
 
     proved_tasks: int
-    witness: str
+    smoke_task: str = field(name="witness")
     sandbox: str
     tests: dict[str, Expectations] = {}
 
@@ -64,17 +65,18 @@ class SealedOutcome(Struct, frozen=True):
 
 
 class SealedAnalysis(Struct, frozen=True):
-    """`version` is that of the registered test."""
+    """The version of the registered test, and its settings."""
 
     version: int
     settings: Settings
 
 
 class Seal(Struct, frozen=True, kw_only=True):
-    """`registration` is as written, and `in_force` the same with the defaults of its day.
+    """A frozen registration, with all that it uses.
 
-    `replaced` are the digests of the seals that stood in its place, and under which nothing was launched.
-    `sandbox` is as declared, and the one that was used is in `preflight`. Formats before v3 have no `network`.
+    `registration` is as written, and `in_force` the same with the defaults of its day. `replaced` are the digests of
+    the seals that stood in its place, and under which nothing was launched. `sandbox` is as declared, and the one that
+    was used is in `preflight`. Formats before v3 have no `network`.
     """
 
     schema: str
@@ -128,7 +130,7 @@ class SealHistory(NamedTuple):
 
 
 def sealed_plan(seal: Seal) -> RegisteredPlan | None:
-    """None if its method is of a newer twoarm. Raises ValueError or LookupError where its parts do not fit."""
+    """A seal's plan, or None if its method is newer. Raises ValueError or LookupError if its parts disagree."""
     registration = Registration.model_validate(seal.in_force)
     analysis = registration.analysis
     method = method_for(analysis.test, seal.analysis.version, about=analysis.about, settings=seal.analysis.settings)

@@ -65,7 +65,7 @@ def remedy_for_change(location: Location, suite_id: str, version: int) -> str:
 
 
 def write_seal(location: Location, seal: Seal) -> bool:
-    """Only where nothing has begun. Returns whether the seal that it replaces had a journal, which goes with it."""
+    """Write a seal under which nothing has begun. Returns whether an earlier one's journal went with it."""
     folder = version_folder(location, seal.suite, seal.version)
     make_folder(folder)
     if journalled := (folder / JOURNAL).exists():

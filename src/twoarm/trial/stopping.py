@@ -37,7 +37,7 @@ class Judgeable(NamedTuple):
 
 
 class Judging:
-    """`caps` has each judged outcome's cap for one try, or 0. Money is in micro-dollars."""
+    """The judges' tries that are owed and made. `caps` has each outcome's cap for one try, or 0."""
 
     def __init__(self, caps: Mapping[str, int]) -> None:
         self.caps = caps
@@ -116,7 +116,7 @@ class Judging:
 
 
 class Progress:
-    """Money is in micro-dollars."""
+    """How far a plan has come, and what may happen next. Money is in micro-dollars."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.order, self.ceiling = plan, plan.order, plan.ceiling
@@ -252,7 +252,7 @@ class Progress:
 
     @property
     def look_is_due(self) -> bool:
-        """Only once all before it has ended, so the same jobs run at any concurrency."""
+        """Whether all before the next look has ended, so that the same jobs run at any concurrency."""
         return self.look < len(self.barriers) and not self.in_flight and not self.next_job() and bool(self.going_on)
 
     @property

@@ -40,7 +40,7 @@ def parsed(content: bytes) -> Json | None:
 
 
 def read_json(path: Path | str) -> Json | None:
-    """None unless it is a readable file that holds a JSON object."""
+    """A file's JSON object, or None if it cannot be read or holds none."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:

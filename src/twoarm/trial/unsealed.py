@@ -25,27 +25,27 @@ _RECORDS = "*--*--r*.json"
 def read_records(location: Location, suite_id: str, kind: type[_Kind]) -> dict[str, _Kind]:
     """By file name, without its ending."""
     folder = location.runs / suite_id
-    found = {name.removesuffix(".json"): typed(read_json(folder / name), kind) for name in json_names(folder)}
+    records = {name.removesuffix(".json"): typed(read_json(folder / name), kind) for name in json_names(folder)}
     refuse_any(
         Finding("record_damaged", f"This is not a whole record. {RESTORE}", location.name_of(folder / f"{stem}.json"))
-        for stem, record in found.items()
+        for stem, record in records.items()
         if record is None
     )
-    return {stem: record for stem, record in found.items() if record is not None}
+    return {stem: record for stem, record in records.items() if record is not None}
 
 
 def run_records(resolved: ResolvedSuite) -> dict[str, Record]:
-    found = read_records(resolved.location, resolved.suite.id, Record)
+    records = read_records(resolved.location, resolved.suite.id, Record)
     refuse_any(
         Finding(
             "record_misnamed",
             f"This is the record of {record.id}. Name it so, or move it away if it is a copy.",
             resolved.location.name_of(resolved.location.runs / resolved.suite.id / f"{stem}.json"),
         )
-        for stem, record in found.items()
+        for stem, record in records.items()
         if record.id != stem
     )
-    return found
+    return records
 
 
 def recorded_tasks(location: Location, suite_id: str) -> set[str]:
@@ -63,9 +63,9 @@ def is_current(record: Record, resolved: ResolvedSuite) -> bool:
     return (record.methodology, record.suite_version) == (resolved.methodology.version, resolved.suite.version)
 
 
-def pilot_isolation(resolved: ResolvedSuite, found: dict[str, Record]) -> Isolation:
+def pilot_isolation(resolved: ResolvedSuite, records: dict[str, Record]) -> Isolation:
     """A pilot that began when the defaults were no sandbox, if need be, and an open network keeps what it had."""
-    for record in found.values():
+    for record in records.values():
         if is_current(record, resolved) and record.twoarm_version and record.sandbox and record.job_rules is None:
             suite = resolved.suite
             limited = suite.network not in (None, "open")
@@ -74,7 +74,7 @@ def pilot_isolation(resolved: ResolvedSuite, found: dict[str, Record]) -> Isolat
     return resolved.isolation
 
 
-def open_unsealed(resolved: ResolvedSuite, found: dict[str, Record], ceiling: int | None = None) -> Ledger:
+def open_unsealed(resolved: ResolvedSuite, records: dict[str, Record], ceiling: int | None = None) -> Ledger:
     folder, versions = (
         resolved.location.runs / resolved.suite.id,
         (resolved.methodology.version, resolved.suite.version),
@@ -86,7 +86,7 @@ def open_unsealed(resolved: ResolvedSuite, found: dict[str, Record], ceiling: in
     progress = Progress(plan := plan_of(resolved, ceiling))
     for entry in journal.entries:
         progress.apply(entry)
-    current = {name: record for name, record in found.items() if is_current(record, resolved)}
+    current = {name: record for name, record in records.items() if is_current(record, resolved)}
     done = {name: record for name, record in current.items() if name not in progress.in_flight}
     for name, record in done.items():
         if name not in progress.recorded:
@@ -97,10 +97,10 @@ def open_unsealed(resolved: ResolvedSuite, found: dict[str, Record], ceiling: in
     return Ledger(folder, journal, progress)
 
 
-def set_aside_earlier(resolved: ResolvedSuite, found: dict[str, Record]) -> int:
+def set_aside_earlier(resolved: ResolvedSuite, records: dict[str, Record]) -> int:
     """Move the records of other versions out of the way of new ones, which have the same names."""
     folder = resolved.location.runs / resolved.suite.id
-    earlier = {name: record for name, record in found.items() if not is_current(record, resolved)}
+    earlier = {name: record for name, record in records.items() if not is_current(record, resolved)}
     for name, record in earlier.items():
         shelf = folder / "earlier" / f"m{record.methodology}-v{record.suite_version}"
         make_folder(shelf)

@@ -42,10 +42,7 @@ class UnreadableResults(Exception):
 
 @dataclass(frozen=True)
 class Shown:
-    """`count` is how many passed, named or not. With a `fault`, the results could not be read.
-
-    `reruns` are the numbered names under which earlier releases took a test's abandoned attempts for passes.
-    """
+    """The tests of one run. `count` is how many passed, named or not; with a `fault`, none could be read."""
 
     passed: tuple[str, ...] = ()
     failed: tuple[str, ...] = ()
@@ -77,7 +74,7 @@ class Cases:
         self._reruns[self._id(name)] += 1
 
     def _id(self, name: str) -> str:
-        name = self._workspace.sub(lambda found: "" if found[1] else ".", name)
+        name = self._workspace.sub(lambda count: "" if count[1] else ".", name)
         encoded = " ".join(name.split()).encode(errors="replace")
         if len(encoded) > _MAX_ID_LENGTH:
             encoded = b"%b...%b" % (encoded[: _MAX_ID_LENGTH - 15], hashlib.sha256(encoded).hexdigest()[:12].encode())
@@ -97,8 +94,8 @@ def numbered(names: Counter[str]) -> list[str]:
 
 def without_lines(test_id: str) -> str | None:
     """The name with `*` for its line numbers, which any edit may move. None if it has none."""
-    name, found = _LINE_NUMBER.subn(r"\1*", test_id)
-    return re.sub(r" #\d+\Z", "", name) if found else None
+    name, count = _LINE_NUMBER.subn(r"\1*", test_id)
+    return re.sub(r" #\d+\Z", "", name) if count else None
 
 
 def spelling_free(test_id: str) -> str:

@@ -33,7 +33,7 @@ _NONE_VISIBLE = "a Harbor task has no visible tests"
 
 
 def last_number(text: str) -> float | None:
-    """None unless the last line is a number and nothing else."""
+    """The number that is the whole of the last line, if it is one."""
     last = text.rstrip().rpartition("\n")[2].strip()
     if not _NUMBER.fullmatch(last) or abs(value := float(last)) > _LARGEST:
         return None
@@ -42,7 +42,7 @@ def last_number(text: str) -> float | None:
 
 @dataclass(frozen=True)
 class Rewarded:
-    """`reward` is None where the tests gave none."""
+    """A run of a Harbor task's tests, and the reward that they gave, if any."""
 
     reward: float | None
     ran: Ran
@@ -107,7 +107,7 @@ def _reward(folder: str) -> float | None:
 
 @dataclass(frozen=True)
 class GateResult:
-    """`exit_code` is that of the deciding command, and None for a gate that runs none."""
+    """How one gate ended. `exit_code` is that of its deciding command, if it runs one."""
 
     passed: bool
     detail: str
@@ -118,7 +118,7 @@ class GateResult:
 
 @dataclass
 class Judgement:
-    """`hidden` has the run of each part's hidden tests. A Harbor task has a reward in their place."""
+    """A graded workspace. `hidden` has each part's run of the hidden tests; a Harbor task has a reward."""
 
     gates: dict[str, GateResult] = field(default_factory=dict)
     values: dict[str, float | None] = field(default_factory=dict)
@@ -127,7 +127,7 @@ class Judgement:
 
 
 def run_gates(workspace: Workspace, start: Snapshot, rules: Rules, unfinished: str | None) -> Judgement:
-    """`unfinished` says which session did not end well, if any. The hidden tests come last: nothing else sees them."""
+    """Grade a workspace, the hidden tests last. `unfinished` says which session did not end well, if any."""
     judgement, task, wanted = Judgement(), workspace.task, {gate.id for gate in rules.gates}
     workspace.mend_folders()
     if task.harbor:

@@ -15,7 +15,7 @@ _STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed"}
 
 
 class Cargo:
-    """A test whose line is unclear is settled by the list of failures and the count that end its target's run."""
+    """Reads `cargo test`. An unclear line is settled by the failures and the count that end its target's run."""
 
     def __init__(self, cases: Cases) -> None:
         self._cases, self._target = cases, ""
@@ -54,7 +54,7 @@ class Cargo:
 
 
 class Tap:
-    """A result that follows a test's own output on one line counts only if it fills a gap in the numbering."""
+    """Reads TAP. A result that follows a test's own output on one line counts only if it fills a gap."""
 
     def __init__(self, cases: Cases) -> None:
         self._cases = cases
@@ -154,12 +154,12 @@ class Printed:
             ):
                 start = end + 1
                 continue
-            if not (found := _ANY_LINE.search(lines, start)):
+            if not (matched := _ANY_LINE.search(lines, start)):
                 return
-            pattern, taker = _LINES[int(str(found.lastgroup)[1:])]
-            if parts := pattern.match(found[0]):
+            pattern, taker = _LINES[int(str(matched.lastgroup)[1:])]
+            if parts := pattern.match(matched[0]):
                 taker(self)(*parts.groups(""))
-            start = found.end() + 1
+            start = matched.end() + 1
 
     def _go_test(self, status: str, name: str) -> None:
         if len(self._go_tests) <= MAX_TESTS:

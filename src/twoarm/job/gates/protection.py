@@ -81,7 +81,7 @@ def may_need_copy(name: str, globs: tuple[str, ...]) -> bool:
 
 def restore_protected(start: Snapshot, departed: Iterable[str], globs: tuple[str, ...]) -> None:
     declared = trees.matcher(globs)
-    own_modules = {found[1] for name in start.files if (found := _RUNNER_SHADOW.match(name))}
+    own_modules = {matched[1] for name in start.files if (matched := _RUNNER_SHADOW.match(name))}
     for name in departed:
         shadow = _RUNNER_SHADOW.match(name)
         if always_protected(name) or declared(name) or (shadow and shadow[1] not in own_modules):

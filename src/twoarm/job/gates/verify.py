@@ -65,7 +65,7 @@ def _kind(test_id: str) -> str:
 
 @dataclass(frozen=True)
 class Graded:
-    """With nothing `expected`, the exit code decides."""
+    """A run of `verify` against the tests that are `expected`. With none, the exit code decides."""
 
     run: Verified
     expected: ExpectedTests | None
@@ -163,7 +163,7 @@ def expected_from(solved: Sequence[Shown], is_own: IsOwn) -> ExpectedTests | Non
 
 
 def listed_from(starts: Sequence[Shown], solved: Sequence[Shown], is_own: IsOwn) -> ListedTests | None:
-    """None unless some test fails in every run at the start and passes in every run with the reference."""
+    """A task's list of tests, if some test always fails at the start and always passes with the reference."""
     starts, solved = _by_kind(starts, solved), _by_kind(solved, solved)
     also_failed, at_start = {name for each in solved for name in each.failed}, [set(each.passed) for each in starts]
     steady = [name for name in _always_passed(solved, is_own) if name not in also_failed]
@@ -199,7 +199,7 @@ def own_tests(patches: Sequence[str], patched: set[str], hidden: str, into: str,
     files = files or {posixpath.basename(hidden): hidden}
     solution = patched - {posixpath.normpath(f"{into}/{name}") for name in files}
     added = b"\n".join(line for patch in patches for line in re.findall(rb"(?m)^\+.*", Path(patch).read_bytes()))
-    told = b"\n".join(read_small(path, _MAX_FILE_BYTES) or b"" for path in files.values())
+    sources = b"\n".join(read_small(path, _MAX_FILE_BYTES) or b"" for path in files.values())
 
     modules = {re.sub(r"(/__init__)?\.py\Z", "", name).replace("/", ".") for name in solution if name.endswith(".py")}
     ran_before = {name for each in starts for name in (*each.passed, *each.failed)}
@@ -217,7 +217,7 @@ def own_tests(patches: Sequence[str], patched: set[str], hidden: str, into: str,
         # A number or a short word turns up in any patch by chance.
         parameters = filter(_NAME_LIKE.fullmatch, re.findall(r"\[(.+)\]", test_id))
         words = (_name_in_source(test_id), *parameters)
-        only_there = (_holds(added, word.encode()) and not _holds(told, word.encode()) for word in words)
+        only_there = (_holds(added, word.encode()) and not _holds(sources, word.encode()) for word in words)
         return test_id not in ran_before and any(only_there)
 
     return is_own

@@ -23,7 +23,7 @@ class Lost(Exception):
 
 class Executor(Protocol):
     def on_every_node(self, work: Callable[..., Result], *arguments: object) -> dict[str, Result]:
-        """`work` is a function of `twoarm.job` that takes a `WorkerContext` first. Results are by the node's name."""
+        """Call a function of `twoarm.job` on a worker of each node. Results are by the node's name."""
 
     def attempt(self, job: JobSpec, logs: str) -> Attempt:
         """Blocks, and may be called from many threads. Each call runs the job at most once."""
@@ -65,7 +65,7 @@ class WorkerPool:
         self._fork_server.close()
 
     def call(self, work: Callable[..., Result], *arguments: object) -> Result:
-        """Raises `Void` if the work was never begun."""
+        """Call `work` on a free worker, and wait. Raises `Void` if it was never begun."""
         with self._turn:
             if self._interrupted:
                 raise Void("interrupted", "the run was interrupted")

@@ -81,7 +81,7 @@ class NodeClient:
             raise Lost(f"the node {self.name}, or twoarm's process on it, died") from None
 
     def attempt(self, job: JobSpec, logs: str) -> Attempt | None:
-        """None if the node is dead. It must answer first, or the attempt would be charged its cap for nothing."""
+        """Run an attempt on the node, or return None if it is dead: asking first spares a charge for nothing."""
         if (actor := self._living_actor()) is None:
             return None
         if self._interrupted:
@@ -167,11 +167,11 @@ def start(nodes: Sequence[NodeClient]) -> None:
     refuse_any(
         Finding(
             "twoarm_version_mismatch",
-            f"On the node {node.name}: twoarm is {found}, and here it is {here}. "
+            f"On the node {node.name}: twoarm is {version}, and here it is {here}. "
             "Install the same version in the environment that runs Ray there.",
         )
         for node in nodes
-        if (found := node.answer(asked[node])) != here
+        if (version := node.answer(asked[node])) != here
     )
     for node, opening in [(node, node.ask_to_open()) for node in nodes]:
         node.answer(opening)
@@ -199,6 +199,8 @@ def main(descriptor: str) -> None:
 
 
 class Cluster:
+    """The nodes of a run, and which of them takes each attempt."""
+
     def __init__(self, address: str = "", nodes: Sequence["NodeClient"] = ()) -> None:
         self._address, self._nodes = address, nodes
         self._voided_on: dict[JobSpec, list[NodeClient]] = {}

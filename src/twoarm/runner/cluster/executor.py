@@ -39,6 +39,8 @@ def connected(address: str, prepared: PreparedRun) -> Iterator["ClusterExecutor"
 
 
 class ClusterExecutor:
+    """The runner's end of the connection to the driver."""
+
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
@@ -59,7 +61,7 @@ class ClusterExecutor:
         threading.Thread(target=self._listen, args=[self._waiting], daemon=True).start()
 
     def ask(self, method: str, *arguments: object) -> Future[Any]:
-        """Raises `Void` if the driver has died, since nothing is then begun."""
+        """Call a method of the driver's `Cluster`. Raises `Void` if it has died, as nothing is then begun."""
         with self._turn:
             if self._waiting is None:
                 raise Void("worker_lost", _GONE)
