@@ -9,7 +9,8 @@ import numpy as np
 from calibration_designs import ResolvedSuite, designs
 from scipy import special, stats
 
-from twoarm.stats.compare import Settings, compare
+from twoarm.stats.compare import compare
+from twoarm.stats.settings import Settings
 
 ALPHA = 0.05
 LEAST_COVERAGE = 0.94

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from twoarm.stats import compare
+from twoarm.stats import bill
 
 # The first version's intervals, on which those of the second are built.
-cost_per_accepted = partial(compare.cost_per_accepted, ends="jackknife")
-total_ratio = partial(compare.total_ratio, ends="jackknife")
+cost_per_accepted = partial(bill.cost_per_accepted, ends="jackknife")
+total_ratio = partial(bill.total_ratio, ends="jackknife")
 pytestmark = pytest.mark.filterwarnings("error")
 
 

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from twoarm.stats.compare import Estimate, Settings, compare
+from twoarm.stats.compare import Estimate, compare
+from twoarm.stats.settings import Settings
 
 
 def tasks_of(values):

@@ -9,8 +9,9 @@ from scipy import stats
 from twoarm.stats.compare import compare
 from twoarm.stats.looks import Boundary
 from twoarm.stats.methods import SignFlip
-from twoarm.stats.models import AcceptanceModel, MeasuredModel, difference_chances
+from twoarm.stats.models import AcceptanceModel, MeasuredModel
 from twoarm.stats.power import PowerCurve
+from twoarm.stats.simulation import difference_chances
 
 SHARES = st.sampled_from([0.0, 0.5, 1.0]) | st.floats(0, 1)
 MODELS = st.builds(AcceptanceModel, SHARES, SHARES, SHARES)

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from twoarm.stats.compare import Settings, compare
+from twoarm.stats.compare import compare
+from twoarm.stats.settings import Settings
 
 
 def tasks_of(values, most=9):

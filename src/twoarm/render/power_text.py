@@ -4,7 +4,8 @@ from dataclasses import replace
 from decimal import Decimal
 from statistics import fmean
 
-from twoarm.analysis.power.answer import Advice, OperatingCharacteristics, Registered, Sized
+from twoarm.analysis.power.answer import Design, OperatingCharacteristics, PowerAnswer, Registered
+from twoarm.analysis.power.proposal import Proposal, Proposals
 from twoarm.analysis.power.sizing import RARE_EFFECT
 from twoarm.core.errors import counted, listing
 from twoarm.core.money import dollars
@@ -22,13 +23,24 @@ _ENDINGS = {
 _OPENINGS = {"go_on": "Go on", "change_this": "Change this", "do_not_run": "Do not run this"}
 
 
-def shape(design: Sized | Registered) -> str:
+def shape(design: Design | Registered | Proposal) -> str:
     tasks = f"more than {counted(MAX_TASKS, 'task')}" if design.tasks is None else counted(design.tasks, "task")
     text = f"{tasks} x {counted(design.repetitions, 'repetition')}"
-    return f"{text} with {design.looks} looks" if isinstance(design, Sized) and design.looks > 1 else text
+    return f"{text} with {design.looks} looks" if not isinstance(design, Registered) and design.looks > 1 else text
 
 
-def endings(plan: Advice) -> str:
+def remedies_text(proposals: Proposals) -> list[str]:
+    """A sentence for each change that would make a decision likely."""
+    budget, tasks, margin = proposals.with_budget, proposals.with_tasks, proposals.with_margin
+    changes = [
+        *([(budget, f"{dollars(budget.most_usd)} for the trial")] if budget else []),
+        *([(tasks, f"{counted(tasks.tasks, 'task')} and up to {dollars(tasks.most_usd)}")] if tasks else []),
+        *([(margin, f"--margin {margin.margin:g}")] if margin else []),
+    ]
+    return [f"With {change}, the chance of a decision is {chance_text(each.chance)}." for each, change in changes]
+
+
+def endings(plan: PowerAnswer) -> str:
     if not plan.prospects:
         return ""
     rows = [["if the truth is", *map(_truth, plan.prospects)]]
@@ -47,11 +59,11 @@ def endings(plan: Advice) -> str:
     return f"{paragraph(f'{lead}, with {terms}:')}\n{table(rows)}"
 
 
-def expected_cost(design: Sized) -> str:
+def expected_cost(design: Design) -> str:
     return dollars(fmean(each.cost_usd or 0 for each in design.prospects))
 
 
-def more_tasks(plan: Advice) -> str:
+def more_tasks(plan: PowerAnswer) -> str:
     if (more := plan.with_more_tasks) is None or more.cost_usd is None:
         return ""
     if plan.advice.instead and more.cost_usd > (plan.budget_usd or 0):
@@ -64,7 +76,7 @@ def more_tasks(plan: Advice) -> str:
     return f"{lead} would decide rightly {chance_text(more.right)} of the time, against {chance_text(plan.right)}."
 
 
-def cautions(plan: Advice) -> str:
+def cautions(plan: PowerAnswer) -> str:
     """Where the score test behaves against a planner's intuition."""
     if plan.test != "score" or plan.tasks is None:
         return ""
@@ -83,10 +95,10 @@ def cautions(plan: Advice) -> str:
     )
 
 
-def _truth(prospect: OperatingCharacteristics) -> str:
-    if prospect.bill:
-        return f"{_percent(-prospect.bill)} cheaper" + (f", {_points(prospect.effect)}" if prospect.effect else "")
-    return f"+{_points(prospect.effect)}" if prospect.effect else "no effect"
+def _truth(under: OperatingCharacteristics) -> str:
+    if under.bill:
+        return f"{_percent(-under.bill)} cheaper" + (f", {_points(under.effect)}" if under.effect else "")
+    return f"+{_points(under.effect)}" if under.effect else "no effect"
 
 
 def _points(share: float) -> str:
@@ -97,7 +109,7 @@ def _percent(share: float) -> str:
     return f"{share * 100:.3g}%"
 
 
-def planning_text(plan: Advice) -> str:
+def planning_text(plan: PowerAnswer) -> str:
     return blocks(
         paragraph(f"{_OPENINGS[plan.advice.action]}: {_why(plan)} {_remedy(plan)}".rstrip()),
         paragraph(_answer(plan)),
@@ -114,7 +126,7 @@ def planning_text(plan: Advice) -> str:
     )
 
 
-def _size(plan: Advice, effect: float) -> str:
+def _size(plan: PowerAnswer, effect: float) -> str:
     if plan.outcome == "acceptance":
         return f"{effect * 100:.3g} points"
     if plan.scale == "ratio":
@@ -125,11 +137,11 @@ def _size(plan: Advice, effect: float) -> str:
     return f"{Decimal(_plain(effect)):,f}{' s' if plan.unit == 'seconds' else ''}"
 
 
-def _change(plan: Advice, effect: float) -> str:
+def _change(plan: PowerAnswer, effect: float) -> str:
     return f"a {'rise' if plan.better == 'higher' else 'fall'} of {_size(plan, effect)}"
 
 
-def _why(plan: Advice) -> str:
+def _why(plan: PowerAnswer) -> str:
     advice, chance = plan.advice, chance_text(plan.advice.chance)
     match advice.reason:
         case "pilot":
@@ -149,7 +161,7 @@ def _why(plan: Advice) -> str:
     return f"{shape(plan)} would detect {_change(plan, advice.effect)} in {chance} of trials.{rare}"
 
 
-def _remedy(plan: Advice) -> str:
+def _remedy(plan: PowerAnswer) -> str:
     advice, rule, sentences = plan.advice, plan.decision, []
     if advice.action == "go_on" or advice.reason not in ("chance", "power"):
         return ""
@@ -166,7 +178,7 @@ def _remedy(plan: Advice) -> str:
     return " ".join(sentences)
 
 
-def _answer(plan: Advice) -> str:
+def _answer(plan: PowerAnswer) -> str:
     wanted = f"{plan.wanted_power * 100:g}% power"
     alpha = f"alpha {plan.alpha:g}" + (f", split among {plan.treatments} treatments" if plan.treatments > 1 else "")
     scope = " on these tasks alone" if plan.about == "these_tasks" else ""
@@ -187,13 +199,13 @@ def _answer(plan: Advice) -> str:
     return f"{text} If the truth is {_change(plan, plan.effect)}, the power is {chance}; {wanted} needs {needed}."
 
 
-def _passed_over(plan: Advice) -> str:
+def _passed_over(plan: PowerAnswer) -> str:
     if not (faulty := plan.faulty_suites):
         return ""
     return f"This plan takes nothing from {listing(faulty)}, which `twoarm check` finds faults in."
 
 
-def _cost(plan: Advice) -> str:
+def _cost(plan: PowerAnswer) -> str:
     if plan.cost_usd is None or plan.job_cost_usd is None:
         return ""
     text = f"At {dollars(plan.job_cost_usd)} a job, {shape(plan)} would cost about {dollars(plan.cost_usd)}"
@@ -203,7 +215,7 @@ def _cost(plan: Advice) -> str:
     return f"{text} Costs vary, so leave room between that and the ceiling."
 
 
-def _designs(plan: Advice) -> str:
+def _designs(plan: PowerAnswer) -> str:
     if plan.budget_usd is None or not plan.designs:
         return ""
     rows = [_columns(plan, design) for design in plan.designs]
@@ -213,7 +225,7 @@ def _designs(plan: Advice) -> str:
     return f"{lead}, best first:\n{table([list(rows[0]), *(list(row.values()) for row in rows)], left=0)}"
 
 
-def _columns(plan: Advice, design: Sized) -> dict[str, str]:
+def _columns(plan: PowerAnswer, design: Design) -> dict[str, str]:
     row, cost = {"tasks": f"{design.tasks:,}", "repetitions": str(design.repetitions)}, dollars(design.cost_usd or 0)
     if plan.test == "score":
         row["looks"] = str(design.looks) if design.looks > 1 else "none"
@@ -224,10 +236,10 @@ def _columns(plan: Advice, design: Sized) -> dict[str, str]:
     return row if design.power is None else row | {"power": chance_text(design.power)}
 
 
-def _bounds(plan: Advice) -> str:
+def _bounds(plan: PowerAnswer) -> str:
     least, sentences = plan.min_repetitions, []
     if plan.designs and plan.test == "score":
-        sentences.append("`expected` and `decides rightly` are averages over the truths below.")
+        sentences.append("The expected cost and the chance to decide rightly are averages over the cases below.")
     if plan.designs and not plan.tasks_available:
         sentences.append("If you have fewer tasks, give their number with --tasks.")
     if plan.repetitions < least:
@@ -237,11 +249,14 @@ def _bounds(plan: Advice) -> str:
     return " ".join(sentences)
 
 
-def _assumptions(plan: Advice) -> str:
+def _assumptions(plan: PowerAnswer) -> str:
     assumed = ", ".join(f"{key} {_plain(value)}" for key, value in plan.assumptions.items())
-    text = f"Power is the chance of a favourable verdict. This assumes {assumed}."
+    text = f"Power is the chance that the trial shows the treatment to be better. This assumes {assumed}."
     if plan.test == "score" and (costs := plan.cost_spread):
-        text += f" On logs, costs vary by {costs.task_sd:g} (task), {costs.arm_sd:g} (arm) and {costs.run_sd:g} (run)."
+        text += (
+            f" The logs of costs have standard deviations of {costs.task_sd:g} by task, {costs.arm_sd:g} by arm and "
+            f"{costs.run_sd:g} by run."
+        )
     if (pilot := plan.pilot) is None:
         if "sd" in plan.assumptions:
             text += " That is used for any number of repetitions, though more of them would lower it."
@@ -257,7 +272,7 @@ def _assumptions(plan: Advice) -> str:
     return f"{text} It ran each task once, so the gain from more repetitions {assumed}."
 
 
-def _roughness(plan: Advice) -> str:
+def _roughness(plan: PowerAnswer) -> str:
     if (pilot := plan.pilot) is None:
         return ""
     if pilot.roughness is None:
@@ -282,10 +297,10 @@ def _plain(number: float) -> str:
     return f"{Decimal(repr(number)).normalize():f}"
 
 
-def _next_step(plan: Advice) -> str:
+def _next_step(plan: PowerAnswer) -> str:
     suite, registered, instead = plan.suite, plan.registered, plan.advice.instead
     if plan.mde_block is None and plan.pilot and plan.pilot.roughness is None:
-        return "Next: a better pilot or, to keep the usual assumptions, `twoarm power` without --from."
+        return "Next: a better pilot or, to keep the usual assumptions, `twoarm power --tasks N`."
     again = "Next: change that, and run `twoarm power` again."
     if instead:
         looks = f" --looks {instead.looks}" if plan.test == "score" or plan.advice.effect is None else ""
@@ -325,7 +340,7 @@ def _next_step(plan: Advice) -> str:
     )
 
 
-def _analysis(plan: Advice) -> list[str]:
+def _analysis(plan: PowerAnswer) -> list[str]:
     if plan.test != "score":
         return []
     lines = [f"  analysis: {{test: score, alpha: {_plain(plan.alpha)}, about: {plan.about}}}"]

@@ -2,22 +2,19 @@
 
 import math
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from twoarm.stats.cost_intervals import Runs, jackknife_ends, runs_of, similar_tasks_ends, these_tasks_ends
 from twoarm.stats.intervals import Interval, acceptance_interval, agreeing, t_interval
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 
 if TYPE_CHECKING:
     from twoarm.stats.sign_flip import SignFlipResult
 
-__all__ = ["Estimate", "Settings", "Task", "compare"]
-
+# A task's values in the control, and in the treatment.
 Task = tuple[Sequence[float], Sequence[float]]
 
 # A bound on what reading, averaging and subtracting can add to a difference, relative to the values' size.
@@ -28,11 +25,11 @@ _HUGE = 2.0**512
 
 @dataclass(frozen=True)
 class Estimate:
-    """`control` and `treatment` are means over tasks of the tasks' means.
+    """An outcome's comparison between two arms.
 
-    On the ratio scale they are geometric, so that `difference` is treatment / control - 1. The totals cover every task
-    with values in both arms, even one that has no ratio: it is still part of the bill. `method` is `exact`,
-    `monte_carlo` or `score`.
+    `control` and `treatment` are means over tasks of the tasks' means. On the ratio scale they are geometric, so that
+    `difference` is treatment / control - 1. The totals cover every task with values in both arms, even one that has no
+    ratio: it is still part of the bill. `method` is `exact`, `monte_carlo` or `score`.
     """
 
     tasks: int
@@ -56,7 +53,7 @@ def compare(
     skewed: bool = False,
     settings: Settings = DEFAULT_SETTINGS,
 ) -> Estimate:
-    """Each task is its (control values, treatment values). `binary` values are 0 or 1, and have no ratio scale.
+    """Compare the arms by the sign-flip test. `binary` values are 0 or 1, and have no ratio scale.
 
     The interval of a `skewed` difference supposes a task far out at each end, so it may hold 0 where the test rejects.
     """
@@ -93,7 +90,7 @@ def compare(
 
 
 def paired_tasks(tasks: Sequence[Task]) -> list[Task]:
-    """Those with a finite value in both arms."""
+    """The tasks with a finite value in both arms."""
     known = [(_finite(control), _finite(treatment)) for control, treatment in tasks]
     return [task for task in known if all(task)]
 
@@ -187,109 +184,3 @@ def _mean(values: Sequence[float]) -> float:
 
 def bounded(value: float) -> float:
     return max(-sys.float_info.max, min(value, sys.float_info.max))
-
-
-# Sums of prices are off in their last digits: $0.08 against $0.10 must be a saving of 20%, and not a hair less.
-_DIGITS = 12
-
-
-# One total's parts, a task each.
-_Parts = Sequence[float]
-
-
-# The plain jackknife is that of the methods' first version. The others suppose a dear task, or pair, at each end.
-Ends = Literal["jackknife", "similar_tasks", "these_tasks"]
-
-
-def total_ratio(tasks: Sequence[Task], alpha: float, ends: Ends, copies: float = 1) -> Estimate:
-    """`control` and `treatment` are the means of a job, and `difference` is Σ treatment / Σ control - 1.
-
-    For `these_tasks`, a task's values are pairs, place by place. The interval supposes `copies` of each task.
-    """
-    paired, unit = in_safe_units(paired_tasks(tasks))
-    if not paired:
-        return Estimate(tasks=0, left_out=len(tasks))
-    jobs, amounts = [float(min(len(control), len(treatment))) for control, treatment in paired], _sums(paired)
-    estimate = replace(_per_unit(amounts, (jobs, jobs), unit), left_out=len(tasks) - len(paired))
-    if not _has_ratio(estimate):
-        return estimate
-    if ends == "these_tasks" and all(len(control) == len(treatment) > 1 for control, treatment in paired):
-        return replace(estimate, interval=_between_runs(paired, alpha, copies))
-    return replace(estimate, interval=_between_tasks(amounts, (jobs, jobs), alpha, ends, copies))
-
-
-def cost_per_accepted(spend: Sequence[Task], accepted: Sequence[Task], alpha: float, ends: Ends) -> Estimate:
-    """Each arm's spend over its accepted jobs. The two lists hold the same jobs, task by task, all of known cost."""
-    kept = [(costs, passes) for costs, passes in zip(spend, accepted, strict=True) if all(costs)]
-    if not kept:
-        return Estimate(tasks=0, left_out=len(spend))
-    amounts, counts = _sums([costs for costs, _ in kept]), _sums([passes for _, passes in kept])
-    estimate = replace(_per_unit(amounts, counts, 1.0), left_out=len(spend) - len(kept))
-    return (
-        replace(estimate, interval=_between_tasks(amounts, counts, alpha, ends)) if _has_ratio(estimate) else estimate
-    )
-
-
-def _sums(tasks: Sequence[Task]) -> tuple[_Parts, _Parts]:
-    """Where a table has more jobs in one arm, they are scaled down to the other's number."""
-    return (
-        [math.fsum(control) * min(len(treatment) / len(control), 1) for control, treatment in tasks],
-        [math.fsum(treatment) * min(len(control) / len(treatment), 1) for control, treatment in tasks],
-    )
-
-
-def _per_unit(amounts: tuple[_Parts, _Parts], counts: tuple[_Parts, _Parts], unit: float) -> Estimate:
-    """With no interval, unless the treatment is free."""
-    totals, sizes = [math.fsum(arm) for arm in amounts], [math.fsum(arm) for arm in counts]
-    control, treatment = (total / size if size else None for total, size in zip(totals, sizes, strict=True))
-    estimate = Estimate(
-        tasks=len(amounts[0]),
-        left_out=0,
-        control=None if control is None else bounded(control * unit),
-        treatment=None if treatment is None else bounded(treatment * unit),
-        control_total=bounded(totals[0] * unit),
-        treatment_total=bounded(totals[1] * unit),
-    )
-    if control is None or treatment is None or control <= 0 or treatment < 0:
-        return estimate
-    if treatment == 0:
-        free = not any(amounts[1]) and sum(part > 0 for part in amounts[0]) > 1
-        return replace(estimate, difference=-1.0, interval=(-1.0, -1.0) if free else None)
-    return replace(estimate, difference=change_of(math.log(treatment) - math.log(control)))
-
-
-def _has_ratio(estimate: Estimate) -> bool:
-    return estimate.difference is not None and bool(estimate.treatment)
-
-
-def _between_tasks(
-    amounts: tuple[_Parts, _Parts], counts: tuple[_Parts, _Parts], alpha: float, ends: Ends, copies: float = 1
-) -> Interval | None:
-    """None where one task holds all of some total, so that nothing shows how tasks vary."""
-    import numpy as np
-
-    if any(max(parts) >= math.fsum(parts) for parts in (*amounts, *counts)):
-        return None
-    spent, counted = ((np.array(old)[:, None], np.array(new)[:, None]) for old, new in (amounts, counts))
-    low, high = (jackknife_ends if ends == "jackknife" else similar_tasks_ends)(spent, counted, alpha, copies)
-    return change_of(low.item()), change_of(high.item())
-
-
-def _between_runs(tasks: Sequence[Task], alpha: float, copies: float) -> Interval:
-    import numpy as np
-
-    # In units of each arm's dearest job, so that no square overflows or vanishes.
-    units = [max(abs(value) for task in tasks for value in task[arm]) for arm in (0, 1)]
-    alike: defaultdict[int, list[Task]] = defaultdict(list)
-    for task in tasks:
-        alike[len(task[0])].append(task)
-    groups = (runs_of(*np.moveaxis(np.array(group), 0, 2) / np.array(units)[:, None, None]) for group in alike.values())
-    x, y, most_x, most_y, xx, yy, xy = np.hstack([np.vstack(group) for group in groups])[:, :, None]
-    runs, pairs = Runs((x, y), (most_x, most_y), (xx, yy), xy), sum(len(control) for control, _ in tasks)
-    shift = math.log(units[1]) - math.log(units[0])
-    low, high = these_tasks_ends(runs, pairs, alpha, copies)
-    return change_of(low.item() + shift), change_of(high.item() + shift)
-
-
-def change_of(log_ratio: float) -> float:
-    return round(math.expm1(min(log_ratio, 700.0)), _DIGITS) + 0.0

@@ -6,11 +6,11 @@ A small trial often lacks the rare dear task, so each end supposes one. `copies`
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from numpy.typing import NDArray
 
 from twoarm.stats.intervals import t_quantile
-from twoarm.stats.models import Floats
 
+Floats = NDArray[np.float64]
 # The control's and the treatment's, or a lower and an upper end.
 Both = tuple[Floats, Floats]
 # The supposed task costs at least this many times the mean.
@@ -70,8 +70,8 @@ def these_tasks_ends(runs: Runs, pairs: int, alpha: float, copies: float = 1) ->
         added[arm] = np.maximum(runs.dearest[arm].max(axis=0), _DEAR * added[arm])
         x, y = (copies * total + more for total, more in zip(totals, added, strict=True))
         variance = yy / y**2 + xx / x**2 - 2 * xy / (x * y) + (added[1] / y - added[0] / x) ** 2
-        found: Floats = np.log(y / x) + side * quantile * np.sqrt(np.maximum(variance, 0))
-        return found
+        ends: Floats = np.log(y / x) + side * quantile * np.sqrt(np.maximum(variance, 0))
+        return ends
 
     return end(-1), end(1)
 
@@ -83,8 +83,8 @@ def difference_ends(differences: Floats, alpha: float) -> Both:
 
     def end(side: int) -> Floats:
         values = np.vstack([differences, mean + side * far])
-        found: Floats = values.mean(axis=0) + side * _margin(values, np.ones(len(values)), alpha)
-        return found
+        ends: Floats = values.mean(axis=0) + side * _margin(values, np.ones(len(values)), alpha)
+        return ends
 
     return end(-1), end(1)
 
@@ -107,6 +107,8 @@ def _margin(values: Floats, weights: Floats, alpha: float) -> Floats:
 def _t_quantiles(freedom: Floats, alpha: float) -> Floats:
     if len(freedom) == 1:
         return np.array([t_quantile(float(freedom[0]), alpha)])
+    from scipy.special import stdtrit
+
     # The quantile is slow, and smooth in 1 / freedom.
     grid = np.linspace(1 / freedom.max(), 1 / freedom.min(), 40, dtype=np.float64)
     quantiles: Floats = np.interp(1 / freedom, grid, -stdtrit(1 / grid, max(alpha, 1e-100) / 2))

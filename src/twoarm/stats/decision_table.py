@@ -49,7 +49,10 @@ AMPLE = Basis(float("inf"), float("inf"))
 
 @dataclass(frozen=True)
 class Rule:
-    """`margin` is the change in acceptance too small to matter, and `saving` the share of the bill worth a change."""
+    """When to adopt or reject a treatment.
+
+    `margin` is the change in acceptance too small to matter, and `saving` the share of the bill worth a change.
+    """
 
     margin: float
     saving: float

@@ -49,7 +49,7 @@ def fit_acceptance(tasks: Sequence[Task]) -> AcceptanceModel:
 
 
 def _fit_correlation(model: AcceptanceModel, tasks: Sequence[Task], effect: float) -> AcceptanceModel:
-    from twoarm.stats.models import difference_chances
+    from twoarm.stats.simulation import difference_chances
 
     means = [(fmean(control), fmean(treatment)) for control, treatment in tasks]
     observed = fmean(control * treatment + (1 - control) * (1 - treatment) for control, treatment in means)

@@ -5,8 +5,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from statistics import NormalDist
 
-import numpy as np
-
 SMALLEST_P = 1e-290
 Interval = tuple[float, float]
 # Where the test rejects and the t interval reaches zero, its near end is put at this share of the estimate.
@@ -76,6 +74,9 @@ def agreeing(interval: Interval, estimate: float, rejected: bool) -> Interval:
 
 
 def median_interval(tasks: Sequence[Sequence[float]], level: float, resamples: int, seed: int) -> tuple[float, float]:
+    """A bootstrap's interval for the median of all values, which resamples whole tasks."""
+    import numpy as np
+
     ranked = sorted((value, task) for task, values in enumerate(tasks) for value in values)
     values, owners = np.array([value for value, _ in ranked]), np.array([task for _, task in ranked])
     generator, medians = np.random.default_rng(seed), []

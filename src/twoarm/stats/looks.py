@@ -27,7 +27,7 @@ def look_sizes(tasks: int, repetitions: int, looks: int, about: str) -> list[Siz
 
 @dataclass(frozen=True)
 class Boundary:
-    """`alpha` is the registered one. Looks count from 1, and a trial with no interim analysis has one."""
+    """The registered alpha's share at each look. Looks count from 1, and a trial with no interim analysis has one."""
 
     alpha: float
     looks: int = 1

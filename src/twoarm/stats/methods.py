@@ -4,17 +4,20 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from twoarm.stats import score
-from twoarm.stats.compare import Ends, Estimate, Task, change_of, compare, cost_per_accepted, paired_tasks, total_ratio
+from twoarm.stats.compare import Estimate, Task, compare, paired_tasks
 from twoarm.stats.decision_table import AMPLE, BETTER, Basis
 from twoarm.stats.intervals import Interval
 from twoarm.stats.looks import Boundary, Size, look_sizes
 from twoarm.stats.models import AcceptanceModel, Model
 from twoarm.stats.settings import DEFAULT_SETTINGS, Settings
 
-__all__ = ["METHODS", "Estimate", "Kind", "Method", "Task", "method_for"]
+# What needs numpy is imported where it is used, so that loading a study stays quick.
+if TYPE_CHECKING:
+    from twoarm.stats.bill import Ends
 
 # Version 2 corrects the score test, supposes a dear task at each end of a cost's interval, gives every outcome that is
 # 0 or 1 the score test, and puts conditions on the decision.
@@ -41,10 +44,12 @@ class Method(ABC):
     def estimate(
         self, tasks: Sequence[Task], *, binary: bool, scale: str, alpha: float, kind: Kind = "number"
     ) -> Estimate:
-        """Each task is its (control values, treatment values). Tests differ only on acceptance, the `binary` one."""
+        """Compare the arms on one outcome. Tests differ only on acceptance, the `binary` one."""
         if binary:
             return self._of_acceptance(tasks, alpha)
         if scale == "total_ratio":
+            from twoarm.stats.bill import total_ratio
+
             return total_ratio(tasks, alpha, self._ends)
         kind = kind if self.version > 1 and scale == "difference" else "number"
         if kind == "binary" and only_0_or_1(tasks):
@@ -53,6 +58,8 @@ class Method(ABC):
         return compare(tasks, binary=False, ratio=ratio, alpha=alpha, skewed=skewed, settings=self.settings)
 
     def cost_per_accepted(self, spend: Sequence[Task], accepted: Sequence[Task], alpha: float) -> Estimate:
+        from twoarm.stats.bill import cost_per_accepted
+
         return cost_per_accepted(spend, accepted, alpha, self._ends)
 
     def basis(self, control_rate: float, pairs: float) -> Basis:
@@ -66,17 +73,14 @@ class Method(ABC):
 
     def bill_with(self, tasks: Sequence[Task], alpha: float) -> Callable[[float], Interval | None]:
         """The bill's interval, given some copies of each task."""
+        from twoarm.stats.bill import scaled_interval, total_ratio
+
         if self.version > 1:
             return lambda copies: total_ratio(tasks, alpha, self._ends, copies).interval
-        bill = total_ratio(tasks, alpha, self._ends)
-        if bill.interval is None or bill.difference is None or bill.difference <= -1:
-            return lambda copies: bill.interval
-        centre = math.log1p(bill.difference)
-        margin = math.log1p(bill.interval[1]) - centre
-        return lambda copies: (change_of(centre - margin / copies**0.5), change_of(centre + margin / copies**0.5))
+        return partial(scaled_interval, total_ratio(tasks, alpha, self._ends))
 
     @property
-    def _ends(self) -> Ends:
+    def _ends(self) -> "Ends":
         return "jackknife" if self.version == 1 else "these_tasks" if self.about == "these_tasks" else "similar_tasks"
 
     @abstractmethod

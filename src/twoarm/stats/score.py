@@ -35,23 +35,23 @@ class ScoreEvidence(ABC):
         """The size of Z(0)."""
 
     @abstractmethod
-    def reach(self, side: int, z: float, times: float) -> float:
+    def reach(self, side: int, z: float, copies: float) -> float:
         """How far the interval goes from the mean: down for a `side` of -1, and up for 1."""
 
-    def correction(self, times: float = 1) -> float:
+    def correction(self, copies: float = 1) -> float:
         return 0.0
 
     @property
     def p_value(self) -> float:
         return p_of(max(self.against_zero() - self.correction(), 0))
 
-    def reaches(self, alpha: float, times: float = 1) -> tuple[float, float]:
-        """Down and up. `times` supposes that many copies of each task."""
-        z = z_of(alpha) + self.correction(times)
-        return self.reach(-1, z, times), self.reach(1, z, times)
+    def reaches(self, alpha: float, copies: float = 1) -> tuple[float, float]:
+        """Down and up. `copies` supposes that many copies of each task."""
+        z = z_of(alpha) + self.correction(copies)
+        return self.reach(-1, z, copies), self.reach(1, z, copies)
 
-    def interval(self, alpha: float, times: float = 1) -> Interval:
-        down, up = self.reaches(alpha, times)
+    def interval(self, alpha: float, copies: float = 1) -> Interval:
+        down, up = self.reaches(alpha, copies)
         return max(self.mean - down, -1.0), min(self.mean + up, 1.0)
 
 
@@ -62,42 +62,42 @@ class SimilarTasks(ScoreEvidence):
     differences: Sequence[tuple[float, float]]
     corrected: bool = True
 
-    def correction(self, times: float = 1) -> float:
+    def correction(self, copies: float = 1) -> float:
         squares = math.fsum(count * value**2 for value, count in self.differences)
-        return continuity(times * squares, times * self.tasks) if self.corrected else 0.0
+        return continuity(copies * squares, copies * self.tasks) if self.corrected else 0.0
 
     def against_zero(self) -> float:
         signed = [(value if self.mean > 0 else -value, count) for value, count in self.differences]
         tilt = least_share(lambda tilt: math.fsum(count * x / (1 + tilt * x) for x, count in signed) <= 0)
         return math.sqrt(self.tasks * abs(self.mean) * tilt)
 
-    def reach(self, side: int, z: float, times: float) -> float:
+    def reach(self, side: int, z: float, copies: float) -> float:
         """One root in place of two nested ones.
 
         At the interval's end, the likeliest weights of the tasks are proportional to 1 / (1 + e / span), where e is how
         far a task lies from the mean, away from that end. Z² is then Σ e² / (span (span + e)), and the end lies
-        span z² / (T + z²) from the mean. The span is never less than the room up to a difference of ±1.
+        span z² / (T + z²) from the mean. The span is never less than the way up to a difference of ±1.
         """
         room = 1 - side * self.mean
         if room == 0:
             return 0.0
-        away = [(side * (self.mean - value) / room, times * count) for value, count in self.differences]
+        away = [(side * (self.mean - value) / room, copies * count) for value, count in self.differences]
         share = least_share(lambda u: math.fsum(count * (u * e) ** 2 / (1 + u * e) for e, count in away) >= z * z)
-        return room / share * z * z / (times * self.tasks + z * z)
+        return room / share * z * z / (copies * self.tasks + z * z)
 
 
 @dataclass(frozen=True)
 class TheseTasks(ScoreEvidence):
-    """`noise` sums the tasks' run-to-run variances, and `repetitions` is the least that any task has."""
+    """The test about these tasks alone. `noise` sums their run-to-run variances; `repetitions` is the least of any."""
 
     noise: float
     repetitions: int
 
     def against_zero(self) -> float:
-        return abs(self.mean) / self.reach(1, z=1, times=1)
+        return abs(self.mean) / self.reach(1, z=1, copies=1)
 
-    def reach(self, side: int, z: float, times: float) -> float:
-        return z * math.sqrt(times * self.noise + 2 / self.repetitions**2) / (times * self.tasks)
+    def reach(self, side: int, z: float, copies: float) -> float:
+        return z * math.sqrt(copies * self.noise + 2 / self.repetitions**2) / (copies * self.tasks)
 
 
 def score_estimate(tasks: Sequence[Task], about: str, alpha: float, corrected: bool = True) -> Estimate:

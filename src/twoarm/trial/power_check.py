@@ -12,13 +12,19 @@ from twoarm.trial.plan import registered_plan
 
 
 class Fitted(NamedTuple):
+    """The assumptions that a pilot suite gives."""
+
     pilot: str
     model: AcceptanceModel
 
 
 @dataclass(frozen=True)
 class Power:
-    """A design's chance of detecting `effect`, and `mde`, the least effect that has the `wanted` chance."""
+    """The power that a seal states.
+
+    `power` is the chance of detecting `effect`, and `mde` the least effect that has the `wanted` chance. Its
+    `assumptions` are the `defaults`, the `registration`'s own, or those fitted to the suite that `pilot` names.
+    """
 
     effect: float
     power: float

@@ -1,4 +1,4 @@
-"""What `power` answers. The fields are its JSON keys (docs/planning.md)."""
+"""What `power` answers. The fields are its JSON keys."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ class OperatingCharacteristics:
 
 
 @dataclass(frozen=True)
-class Sized:
-    """A design. `tasks` is None where no number of them is enough, and `cost_usd` is that of running every job."""
+class Design:
+    """A trial's size. `tasks` is None where no number of them is enough, and `cost_usd` is that of every job."""
 
     tasks: int | None
     repetitions: int
@@ -36,11 +36,11 @@ class Sized:
     @property
     def right(self) -> float:
         """The chance of a right decision, with the truths taken to be equally likely."""
-        return fmean(prospect.right for prospect in self.prospects)
+        return fmean(under.right for under in self.prospects)
 
     @property
     def jobs(self) -> float:
-        return fmean(prospect.jobs for prospect in self.prospects)
+        return fmean(under.jobs for under in self.prospects)
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Recommendation:
     reason: Literal["chance", "power", "ceiling", "min_repetitions", "pilot"]
     chance: float
     effect: float | None
-    instead: Sized | None
+    instead: Design | None
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,9 @@ class Registered:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Advice(Sized):
+class PowerAnswer(Design):
+    """The design that was asked about, or a budget's best, with the advice and all that it rests on."""
+
     schema: str = "twoarm-power/v1"
     advice: Recommendation
     outcome: str
@@ -94,9 +96,9 @@ class Advice(Sized):
     cost_spread: CostModel | None
     job_cost_usd: float | None
     budget_usd: float | None
-    designs: Sequence[Sized]
+    designs: Sequence[Design]
     tasks_available: int | None
-    with_more_tasks: Sized | None
+    with_more_tasks: Design | None
     pilot: PilotFacts | None
     suite: str | None
     registered: Registered | None

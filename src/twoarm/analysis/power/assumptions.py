@@ -33,7 +33,7 @@ _LARGEST_VALUE = 1e100
 
 @dataclass(frozen=True)
 class PilotData:
-    """`tasks` are those with a usable value in both arms. `job_cost` is the mean over the arms, in dollars."""
+    """A pilot's tasks that have a usable value in both arms. `job_cost` is the mean over the arms, in dollars."""
 
     control: str
     treatment: str
@@ -44,7 +44,7 @@ class PilotData:
 
 @dataclass(frozen=True)
 class EarlierResults:
-    """Only a suite says which arm is which, and has `caps`: what a job of unknown cost is charged, by task."""
+    """What `--from` names. Only a suite says which arm is which, and has `caps`: the charge for an unknown cost."""
 
     rows: Sequence[Observation]
     arms: tuple[str, str] | None = None
@@ -60,7 +60,7 @@ def study_at(folder: Path) -> Study | None:
 
 
 def read_results(sources: Sequence[str], study: Study | None, layout: Layout | None) -> EarlierResults:
-    """A name that is both a suite and a path means the suite; `./name` means the path."""
+    """Read a suite or tables. A name that is both a suite and a path means the suite; `./name` means the path."""
     suites = {*study.suite_ids, *(path.name for path in study.location.runs.glob("*/"))} if study else set()
     if study and len(sources) == 1 and sources[0] in suites:
         return _of_suite(study, sources[0])
@@ -78,12 +78,15 @@ def read_results(sources: Sequence[str], study: Study | None, layout: Layout | N
 def _of_suite(study: Study, suite_id: str) -> EarlierResults:
     from twoarm.analysis.suites import read_suite, unblinded
 
-    found = unblinded(read_suite(study, suite_id))
-    rows, caps = list(found.observations.values()), {task: cap for task, cap in found.plan.caps.items() if cap}
-    notes = [each.message for each in found.caveats if each.code in ("sessions_unfinished", "arms_changed")]
+    suite_results = unblinded(read_suite(study, suite_id))
+    rows, caps = (
+        list(suite_results.observations.values()),
+        {task: cap for task, cap in suite_results.plan.caps.items() if cap},
+    )
+    notes = [each.message for each in suite_results.caveats if each.code in ("sessions_unfinished", "arms_changed")]
     if unknown := sum(row.values["spend"] is None and row.task in caps for row in rows):
         notes.append(f"{counted(unknown, 'job')} reported no cost. Like the ceiling, this plan counts each at its cap.")
-    return EarlierResults(rows, found.plan.contrasts[0], notes, caps)
+    return EarlierResults(rows, suite_results.plan.contrasts[0], notes, caps)
 
 
 def pilot_of(results: EarlierResults, outcome: Outcome, control: str | None, treatment: str | None) -> PilotData:
@@ -142,7 +145,7 @@ def outcome_of(question: Question, study: Study | None) -> Outcome:
     return replace(known[name], scale=question.scale or "difference")
 
 
-def assumed_of(question: Question, outcome: Outcome, pilot: PilotData | None) -> AcceptanceModel | Spread:
+def fitted_model(question: Question, outcome: Outcome, pilot: PilotData | None) -> AcceptanceModel | Spread:
     if outcome.binary:
         fitted = fit_acceptance(pilot.tasks) if pilot else AcceptanceModel()
         rounded = {key: min(max(round(value, 3), 0.001), 0.999) for key, value in asdict(fitted).items()}
@@ -168,7 +171,7 @@ def assumed_of(question: Question, outcome: Outcome, pilot: PilotData | None) ->
     return fit_spread(pilot.tasks, outcome.scale == "ratio")
 
 
-def costs_of(results: EarlierResults | None, pilot: PilotData | None) -> CostModel:
+def fitted_costs(results: EarlierResults | None, pilot: PilotData | None) -> CostModel:
     if results is None or pilot is None:
         return DEFAULT_COSTS
     try:
@@ -185,32 +188,36 @@ def facts_of(pilot: PilotData, outcome: Outcome, notes: Sequence[str]) -> PilotF
     return PilotFacts(pilot.control, pilot.treatment, len(pilot.tasks), pilot.left_out, repeats, rounded, notes)
 
 
-def fitted_to_pilot(study: Study, design: ResolvedSuite) -> Fitted | None:
-    """By the largest such pilot. None if there is none, or if the registration gives its own assumptions."""
-    registration = design.suite.registration
+def fitted_to_pilot(study: Study, resolved: ResolvedSuite) -> Fitted | None:
+    """The assumptions that `own_pilot` gives, if there is one."""
+    if not (pilot := own_pilot(study, resolved)):
+        return None
+    model = fitted_model(Question(), ACCEPTANCE, pilot[1])
+    assert isinstance(model, AcceptanceModel)
+    return Fitted(pilot[0], model)
+
+
+def own_pilot(study: Study, resolved: ResolvedSuite) -> tuple[str, PilotData] | None:
+    """The study's largest pilot of this suite's arms, by name. None if the registration gives its own assumptions."""
+    registration = resolved.suite.registration
     if not registration or registration.primary.id != ACCEPTANCE.id:
         return None
     if registration.mde.model_fields_set.intersection(ACCEPTANCE_KEYS):
         return None
-    if not (pilots := dict(_pilots(study, design))):
-        return None
-    name = max(pilots, key=lambda name: len(pilots[name].tasks))
-    model = assumed_of(Question(), ACCEPTANCE, pilots[name])
-    assert isinstance(model, AcceptanceModel)
-    return Fitted(name, model)
+    return max(_pilots(study, resolved), key=lambda pilot: len(pilot[1].tasks), default=None)
 
 
-def _pilots(study: Study, design: ResolvedSuite) -> Iterator[tuple[str, PilotData]]:
+def _pilots(study: Study, resolved: ResolvedSuite) -> Iterator[tuple[str, PilotData]]:
     for name in study.suite_ids:
         suite = study.suite(name).value
         if not suite or suite.registration or not (study.location.runs / name).is_dir():
             continue
         with suppress(Refused):
             other = resolved_suite(study, name)
-            ours, theirs = _contents(design), _contents(other)
+            ours, theirs = _contents(resolved), _contents(other)
             control, *treatments = (next((arm for arm in theirs if theirs[arm] == each), "") for each in ours.values())
             # Arms that are meant to be alike are told apart by their names.
-            if design.suite.identical_arms and ours == theirs:
+            if resolved.suite.identical_arms and ours == theirs:
                 control, *treatments = ours
             ran = PilotResults(other)
             if control and any(treatments) and all(note.code != "arms_changed" for note in ran.caveats):
@@ -218,6 +225,6 @@ def _pilots(study: Study, design: ResolvedSuite) -> Iterator[tuple[str, PilotDat
                 yield name, pilot_of(results, ACCEPTANCE, None, None)
 
 
-def _contents(design: ResolvedSuite) -> dict[str, str | None]:
-    inputs = Inputs({}, dict(sorted(file_digests(design.location, set(design.configuration_inputs)).items())))
-    return {arm.id: arm.content for arm in sealed_arms(design, inputs)}
+def _contents(resolved: ResolvedSuite) -> dict[str, str | None]:
+    inputs = Inputs({}, dict(sorted(file_digests(resolved.location, set(resolved.configuration_inputs)).items())))
+    return {arm.id: arm.content for arm in sealed_arms(resolved, inputs)}

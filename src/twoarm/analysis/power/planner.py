@@ -1,17 +1,19 @@
 """Planning a trial: what a design can detect, how many tasks an effect needs, and what a budget buys."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from twoarm.analysis.importers import Layout
-from twoarm.analysis.power.answer import Advice, Registered, Sized
+from twoarm.analysis.power.answer import Design, PowerAnswer, Registered
 from twoarm.analysis.power.assumptions import (
     EarlierResults,
     PilotData,
-    assumed_of,
-    costs_of,
     facts_of,
+    fitted_costs,
+    fitted_model,
     outcome_of,
+    own_pilot,
     pilot_of,
     read_results,
     study_at,
@@ -20,10 +22,10 @@ from twoarm.analysis.power.question import (
     DEFAULT_REPETITIONS,
     Question,
     SuiteTerms,
-    candidates,
     completed,
-    named,
     outcome_findings,
+    registered_suite,
+    registered_suites,
     terms_of,
     value_findings,
 )
@@ -32,26 +34,31 @@ from twoarm.core.errors import Finding, Refused, counted, refuse_any
 from twoarm.stats.fitting import Spread
 from twoarm.stats.models import AcceptanceModel
 from twoarm.study.load import Study
-from twoarm.study.outcomes import Outcome
+from twoarm.study.outcomes import ACCEPTANCE, Outcome
+from twoarm.study.resolved import resolved_suite
 
 
-def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advice:
+def plan(question: Question, folder: Path, layout: Layout | None = None) -> PowerAnswer:
+    """Answer `power`'s question, in the study at that folder if there is one."""
     refuse_any(value_findings(question))
     study = Study(folder) if question.suite else study_at(folder)
     results = read_results(question.pilot, study, layout) if question.pilot else None
     suite = _planned_suite(question, study, results)
+    if study and suite and not results and question.outcome in (None, ACCEPTANCE.id):
+        question = _with_own_pilot(question, study, suite.id)
+        results = read_results(question.pilot, study, layout) if question.pilot else None
     question = completed(question, suite) if suite else question
     outcome = outcome_of(question, study)
     refuse_any(outcome_findings(question, outcome))
     pilot = pilot_of(results, outcome, question.control, question.treatment) if results else None
-    assumed = assumed_of(question, outcome, pilot)
+    assumed = fitted_model(question, outcome, pilot)
     if suite and question.effect is None:
         question = replace(question, effect=_registered_effect(suite, outcome, assumed))
-    registered = [suite] if suite else candidates(study)
+    registered = [suite] if suite else registered_suites(study)
     terms = terms_of(question, outcome, registered)
     decides = bool(terms.rule) and (terms.test == "score" or not registered)
     job_cost = question.job_cost or (pilot.job_cost if pilot else None)
-    sizing = Sizing(question, outcome, terms, assumed, costs_of(results, pilot), job_cost)
+    sizing = Sizing(question, outcome, terms, assumed, fitted_costs(results, pilot), job_cost)
     _check_looks(sizing)
     methodology = study.methodology.value if study else None
     least = methodology.publication.min_repetitions if methodology else 1
@@ -74,7 +81,7 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advi
     if rough := bool(facts and facts.roughness is None and question.sd is None):
         effect = None
     ceiling = suite.registration.stopping.budget_ceiling_usd if suite else None
-    return Advice(
+    return PowerAnswer(
         **vars(design),
         advice=recommendation(sizing, design, least, ceiling, rough, decides),
         outcome=outcome.id,
@@ -107,10 +114,10 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Advi
 
 
 def _planned_suite(question: Question, study: Study | None, results: EarlierResults | None) -> SuiteTerms | None:
-    """The one named or, after a pilot suite or with no size given, the study's one other suite with a registration."""
+    """The suite named or, after a pilot suite or with no size given, the study's one other with a registration."""
     if study and question.suite:
-        return named(study, question.suite)
-    others = [each for each in candidates(study) if each.id not in question.pilot]
+        return registered_suite(study, question.suite)
+    others = [each for each in registered_suites(study) if each.id not in question.pilot]
     if len(others) == 1 and (question.is_empty or (results and results.arms)):
         return others[0]
     if question.is_empty:
@@ -119,8 +126,16 @@ def _planned_suite(question: Question, study: Study | None, results: EarlierResu
     return None
 
 
+def _with_own_pilot(question: Question, study: Study, suite_id: str) -> Question:
+    """The question with the pilot that `register` would go by, so that both state the same power."""
+    with suppress(Refused):
+        if own := own_pilot(study, resolved_suite(study, suite_id)):
+            return replace(question, pilot=(own[0],), control=own[1].control, treatment=own[1].treatment)
+    return question
+
+
 def _faulty(study: Study) -> list[str]:
-    read = {each.id for each in candidates(study)}
+    read = {each.id for each in registered_suites(study)}
     return [name for name in study.suite_ids if study.suite(name).findings and name not in read]
 
 
@@ -130,7 +145,7 @@ def _registered_effect(suite: SuiteTerms, outcome: Outcome, assumed: AcceptanceM
     return effect if possible and (primary.id, primary.scale) == (outcome.id, outcome.scale) else None
 
 
-def _asked_design(sizing: Sizing, pilot: PilotData | None, least: int) -> tuple[Sized, int | None]:
+def _asked_design(sizing: Sizing, pilot: PilotData | None, least: int) -> tuple[Design, int | None]:
     """The design, and the tasks that the effect needs. Looks that only a registration asks for give way to flags."""
     question, looks = sizing.question, sizing.terms.looks
     usual = max(DEFAULT_REPETITIONS, least)

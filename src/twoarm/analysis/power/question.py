@@ -18,7 +18,7 @@ DEFAULT_REPETITIONS = 3
 
 @dataclass(frozen=True)
 class Question:
-    """One field a flag; None is not given."""
+    """The flags of `power`. None is not given."""
 
     suite: str | None = None
     tasks: int | None = None
@@ -122,7 +122,7 @@ def outcome_findings(question: Question, outcome: Outcome) -> Iterator[Finding]:
 
 @dataclass(frozen=True)
 class Terms:
-    """A trial with the score test and no `rule` stops only for a verdict."""
+    """How a trial is analysed. With the score test and no `rule`, it stops only for a verdict."""
 
     test: str = "sign_flip"
     about: str = "similar_tasks"
@@ -145,7 +145,7 @@ class SuiteTerms:
         return sum(len(stratum.tasks) for stratum in self.registration.strata)
 
 
-def candidates(study: Study | None) -> list[SuiteTerms]:
+def registered_suites(study: Study | None) -> list[SuiteTerms]:
     suites = {name: _suite(study, name) for name in study.suite_ids} if study else {}
     return [
         SuiteTerms(name, suite.registration, _registered_terms(suite, suite.registration))
@@ -155,7 +155,7 @@ def candidates(study: Study | None) -> list[SuiteTerms]:
 
 
 def _suite(study: Study, name: str) -> Suite | None:
-    """One that only lacks tasks still says how it is to be analysed."""
+    """The suite, even if it lacks tasks: it still says how it is to be analysed."""
     loaded = study.suite(name)
     if loaded.value or any(each.code not in ("invalid_strata", "cannot_reject") for each in loaded.findings):
         return loaded.value
@@ -172,18 +172,18 @@ def _registered_terms(suite: Suite, registration: Registration) -> Terms:
     return Terms(analysis.test, analysis.about, analysis.alpha, registration.stopping.looks, treatments, rule)
 
 
-def named(study: Study, suite_id: str) -> SuiteTerms:
-    if found := [each for each in candidates(study) if each.id == suite_id]:
-        return found[0]
+def registered_suite(study: Study, suite_id: str) -> SuiteTerms:
+    if matching := [each for each in registered_suites(study) if each.id == suite_id]:
+        return matching[0]
     refuse_any(study.suite(suite_id).findings)
     message = f"The suite {suite_id} has no registration to plan. To plan from its results, give --from {suite_id}."
     raise Refused(Finding("not_registered", message))
 
 
 def terms_of(question: Question, outcome: Outcome, registered: Sequence[SuiteTerms]) -> Terms:
-    """A flag overrides whatever the registrations agree on, and that the defaults."""
+    """The terms to plan by. A flag overrides whatever the registrations agree on, and that the defaults."""
     values = {field.name: {getattr(each.terms, field.name) for each in registered} for field in fields(Terms)}
-    terms = Terms(**{name: found.pop() for name, found in values.items() if len(found) == 1})
+    terms = Terms(**{name: matching.pop() for name, matching in values.items() if len(matching) == 1})
     terms = replace(terms, alpha=question.alpha or terms.alpha, treatments=question.treatments or terms.treatments)
     if question.test == "sign_flip" or not outcome.binary:
         return Terms(alpha=terms.alpha, treatments=terms.treatments, rule=None)
@@ -195,7 +195,7 @@ def terms_of(question: Question, outcome: Outcome, registered: Sequence[SuiteTer
 
 
 def completed(question: Question, suite: SuiteTerms) -> Question:
-    """What the question leaves open comes from the registration. A budget chooses the size itself."""
+    """The question, with what it leaves open taken from the registration. A budget chooses the size itself."""
     primary, mde = suite.registration.primary, suite.registration.mde
     if question.outcome in (None, primary.id):
         question = replace(question, outcome=primary.id, scale=question.scale or primary.scale)

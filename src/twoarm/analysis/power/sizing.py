@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from twoarm.analysis.power.answer import OperatingCharacteristics, Recommendation, Sized
+from twoarm.analysis.power.answer import Design, OperatingCharacteristics, Recommendation
 from twoarm.analysis.power.question import Question, Terms
 from twoarm.core.errors import Finding, Refused, counted
 from twoarm.core.money import dollars, to_micro, to_usd
@@ -46,6 +46,7 @@ class Sizing:
     assumed: AcceptanceModel | Spread
     costs: CostModel
     job_cost: float | None
+    truths: Sequence[tuple[float, float]] = ()
 
     @property
     def method(self) -> Method:
@@ -79,14 +80,14 @@ class Sizing:
         jobs = (1 + self.terms.treatments) * tasks * repetitions
         return None if self.job_cost is None else to_usd(jobs * to_micro(self.job_cost))
 
-    def sized(self, tasks: int | None, repetitions: int, looks: int) -> Sized:
+    def sized(self, tasks: int | None, repetitions: int, looks: int) -> Design:
         if tasks is None:
-            return Sized(None, repetitions, looks)
-        endings = self._prospects(Size(tasks, repetitions), looks)
-        return Sized(tasks, repetitions, looks, cost_usd=self.cost(tasks, repetitions), prospects=endings)
+            return Design(None, repetitions, looks)
+        endings = [self._under(*truth, Size(tasks, repetitions), looks) for truth in self._truths()]
+        return Design(tasks, repetitions, looks, cost_usd=self.cost(tasks, repetitions), prospects=endings)
 
-    def with_best_looks(self, tasks: int, repetitions: int) -> Sized | None:
-        """With the looks asked for, or else those that decide most for a job. None if it can give no verdict."""
+    def with_best_looks(self, tasks: int, repetitions: int) -> Design | None:
+        """The design with the looks asked for, or else those that decide most for a job. None if no verdict can be."""
         asked = self.question.looks or (None if self.terms.test == "score" else 1)
         designs = [
             self.sized(tasks, repetitions, looks)
@@ -98,68 +99,71 @@ class Sizing:
         good = max(design.right for design in designs) - _PRICE_OF_LOOKS
         return max((design for design in designs if design.right >= good), key=lambda each: each.right / each.jobs)
 
-    def with_power(self, design: Sized) -> Sized:
-        """Apart from `sized`, since the search for the detectable effect is slow."""
+    def with_power(self, design: Design) -> Design:
+        """The design with its power and detectable effect. Apart from `sized`, since that search is slow."""
         if design.tasks is None:
             return design
         curve, effect = self.curve(design.repetitions, design.looks), self.question.effect
         power = None if effect is None else round(curve.power(design.tasks, effect), 5)
         return replace(design, mde=curve.detectable_effect(design.tasks, self.question.power), power=power)
 
-    def _prospects(self, size: Size, looks: int) -> list[OperatingCharacteristics]:
-        """Under no effect, the saving alone and the effect alone, or the one truth that was asked about.
-
-        They are always those of the score test.
-        """
-        model, rule = self.assumed, self.terms.rule
-        if not isinstance(model, AcceptanceModel) or self.question.test == "sign_flip":
+    def _truths(self) -> Sequence[tuple[float, float]]:
+        """Changes in acceptance and in the bill: none, the saving alone and the gain alone, or those asked about."""
+        model, rule, question = self.assumed, self.terms.rule, self.question
+        if not isinstance(model, AcceptanceModel) or question.test == "sign_flip":
             return []
+        if question.cheaper:
+            return [(0.0 - (question.loss or 0), -question.cheaper)]
+        gain = question.effect or min((rule or DEFAULT_RULE).margin, round(1 - model.control_rate, 12))
+        return self.truths or [(0.0, 0.0), *([(0.0, -rule.saving)] if rule else []), (gain, 0.0)]
+
+    def _under(self, effect: float, bill: float, size: Size, looks: int) -> OperatingCharacteristics:
+        """How the design ends under one truth, always by the score test."""
         from twoarm.stats.simulation import Truth, forecast
 
-        stated = rule or DEFAULT_RULE
-        gain = self.question.effect or min(stated.margin, round(1 - model.control_rate, 12))
-        truths, prospects = [(0.0, 0.0), *([(0.0, -rule.saving)] if rule else []), (gain, 0.0)], []
-        if cheaper := self.question.cheaper:
-            truths = [(0.0 - (self.question.loss or 0), -cheaper)]
-        for effect, bill in truths:
-            found = forecast(Truth(model, effect, self.costs, bill), size, self.terms.about, self.boundary(looks), rule)
-            chances = {str(decision.reason): chance for decision, chance in found.chances.items()}
-            right = sum(chance for each, chance in found.chances.items() if stated.is_right(each, effect, bill))
-            treated = self.terms.treatments * found.treatment_jobs
-            cost = self.job_cost and round(self.job_cost * (found.control_jobs + treated * (1 + bill)), 6)
-            chances["undecided"] = round(1 - sum(chances.values()), 5) + 0.0
-            jobs = round(found.control_jobs + treated, 1)
-            prospects.append(OperatingCharacteristics(effect, bill, chances, round(right, 5), jobs, cost))
-        return prospects
+        assert isinstance(self.assumed, AcceptanceModel)
+        truth, rule = Truth(self.assumed, effect, self.costs, bill), self.terms.rule
+        ending = forecast(truth, size, self.terms.about, self.boundary(looks), rule)
+        chances = {str(decision.reason): chance for decision, chance in ending.chances.items()}
+        chances["undecided"] = round(1 - sum(chances.values()), 5) + 0.0
+        right = sum(
+            chance for each, chance in ending.chances.items() if (rule or DEFAULT_RULE).is_right(each, effect, bill)
+        )
+        treated = self.terms.treatments * ending.treatment_jobs
+        cost = self.job_cost and round(self.job_cost * (ending.control_jobs + treated * (1 + bill)), 6)
+        jobs = round(ending.control_jobs + treated, 1)
+        return OperatingCharacteristics(effect, bill, chances, round(right, 5), jobs, cost)
 
 
 @dataclass(frozen=True)
 class Budget:
+    """The designs that some dollars buy."""
+
     sizing: Sizing
     usd: float
     least_repetitions: int
 
-    def designs(self, most_tasks: int | None) -> list[Sized]:
+    def designs(self, most_tasks: int | None) -> list[Design]:
         """The most tasks that it buys at each number of repetitions, best first, each with what it can detect."""
-        if not (options := list(self._options(most_tasks))):
+        if not (options := list(self.options(most_tasks))):
             raise Refused(self._too_little(most_tasks))
         designs = [self.sizing.with_power(design) for design in options]
         if self.sizing.terms.test == "score":
             return ranked(designs)
         return sorted(designs, key=lambda each: (-(each.power or 0), each.mde or math.inf, each.cost_usd))
 
-    def with_more_tasks(self, best: Sized) -> Sized | None:
+    def with_more_tasks(self, best: Design) -> Design | None:
         """The best that it would buy from any number of tasks; or, if that is no gain, `best` with twice as many."""
         if self.sizing.terms.test != "score" or best.tasks is None or best.right > 1 - _AS_GOOD:
             return None
-        fewest_repetitions = next(self._options(None))
+        fewest_repetitions = next(self.options(None))
         if (fewest_repetitions.tasks or 0) > best.tasks and fewest_repetitions.right > best.right + _AS_GOOD:
             return self.sizing.with_power(fewest_repetitions)
         if 2 * best.tasks > MAX_TASKS:
             return None
         return self.sizing.with_power(self.sizing.sized(2 * best.tasks, best.repetitions, best.looks))
 
-    def _options(self, most_tasks: int | None) -> Iterator[Sized]:
+    def options(self, most_tasks: int | None) -> Iterator[Design]:
         """A design for each number of repetitions that could give a verdict, the fewest first."""
         for repetitions in self._repetitions():
             if (tasks := self._tasks(repetitions, most_tasks)) and (
@@ -196,16 +200,16 @@ class Budget:
         return Finding("cannot_reject", message)
 
 
-def ranked(designs: Sequence[Sized]) -> list[Sized]:
-    """The likeliest to decide rightly comes first. Of those nearly as likely, it is the one with fewest jobs."""
+def ranked(designs: Sequence[Design]) -> list[Design]:
+    """The likeliest to decide rightly first. Of those nearly as likely, the one with most tasks, then fewest jobs."""
     good = max(design.right for design in designs) - _AS_GOOD
-    return sorted(designs, key=lambda design: (-min(design.right, good), design.jobs))
+    return sorted(designs, key=lambda design: (-min(design.right, good), -(design.tasks or 0), design.jobs))
 
 
 def recommendation(
-    sizing: Sizing, design: Sized, least_repetitions: int, ceiling: float | None, rough_pilot: bool, decides: bool
+    sizing: Sizing, design: Design, least_repetitions: int, ceiling: float | None, rough_pilot: bool, decides: bool
 ) -> Recommendation:
-    """A trial that `decides` has a decision block, or is yet to be written and so can have one."""
+    """Whether to run the design. A trial that `decides` has a decision block, or is unwritten and so can have one."""
     chance, effect = (design.right, None) if decides and design.prospects else _power(sizing, design)
     wanted = sizing.question.power
     good = GOOD_CHANCE if effect is None else wanted
@@ -226,8 +230,8 @@ def recommendation(
     return Recommendation("go_on", "chance", chance, effect, None)
 
 
-def _power(sizing: Sizing, design: Sized) -> tuple[float, float]:
-    """At an effect that is worth planning for, and that effect."""
+def _power(sizing: Sizing, design: Design) -> tuple[float, float]:
+    """The power at an effect that is worth planning for, and that effect."""
     effect, model = sizing.question.effect, sizing.assumed
     if isinstance(model, AcceptanceModel):
         effect = min(effect or DEFAULT_RULE.margin, RARE_EFFECT, round(1 - model.control_rate, 12))
@@ -237,15 +241,11 @@ def _power(sizing: Sizing, design: Sized) -> tuple[float, float]:
     return sizing.curve(design.repetitions, design.looks).power(design.tasks, effect), effect
 
 
-def _instead(sizing: Sizing, design: Sized, least_repetitions: int, effect: float | None) -> Sized | None:
+def _instead(sizing: Sizing, design: Design, least_repetitions: int, effect: float | None) -> Design | None:
     """A design that would do. Tasks come before repetitions, except for a result about these tasks alone."""
     if effect is not None:
-        tasks = (
-            sizing.curve(design.repetitions, design.looks).tasks_needed(effect, sizing.question.power)
-            if effect
-            else None
-        )
-        return sizing.sized(tasks, design.repetitions, design.looks) if tasks else None
+        tasks = effect and sizing.curve(design.repetitions, design.looks).tasks_needed(effect, sizing.question.power)
+        return sizing.sized(int(tasks), design.repetitions, design.looks) if tasks else None
     sizing = replace(sizing, terms=replace(sizing.terms, test="score"))
     tasks, fewest = design.tasks or 1, least_repetitions
     if sizing.terms.about == "these_tasks":
@@ -254,5 +254,5 @@ def _instead(sizing: Sizing, design: Sized, least_repetitions: int, effect: floa
     else:
         sizes = [(each, fewest) for each in sorted({tasks, *_TASKS}) if each >= tasks]
     first = bisect_left(sizes, True, key=lambda size: sizing.sized(size[0], size[1], 1).right >= GOOD_CHANCE)
-    found = (sizing.with_best_looks(*size) for size in sizes[first:])
-    return next((each for each in found if each and each.right >= GOOD_CHANCE), None)
+    larger = (sizing.with_best_looks(*size) for size in sizes[first:])
+    return next((each for each in larger if each and each.right >= GOOD_CHANCE), None)

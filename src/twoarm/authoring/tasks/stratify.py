@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import UNSET, UnsetType
 
-from twoarm.analysis.power.question import DEFAULT_REPETITIONS, Question, candidates
+from twoarm.analysis.power.question import DEFAULT_REPETITIONS, Question, registered_suites
 from twoarm.analysis.power.sizing import GOOD_CHANCE, Sizing, ranked
 from twoarm.authoring.declarations import Replacement, replace_lists
 from twoarm.authoring.drafts import Draft, has_begun_trial, live_drafts, texts_in
@@ -43,7 +43,7 @@ def choose_size(folder: Path, suite_id: str) -> None:
     most = max(least, DEFAULT_REPETITIONS)
     # An earlier choice may not fit what the user has changed since, and would keep the suite from loading.
     _write(path, most, 1)
-    suite = next((each for each in candidates(Study(folder)) if each.id == suite_id), None)
+    suite = next((each for each in registered_suites(Study(folder)) if each.id == suite_id), None)
     if not suite or suite.terms.test != "score":
         return
     mde, stopping = suite.registration.mde, suite.registration.stopping
