@@ -2,7 +2,6 @@ import json
 import os
 import pty
 import re
-import shlex
 import subprocess
 
 import jsonschema
@@ -78,7 +77,7 @@ def test_flags_reach_both_suites(tmp_path, shop):
     flags = "--repo shop --model 1.0 --cap 0.5 --ceiling 30 --repetitions 5 --effect 0.1 --alpha 0.01 --seed 7"
     more = ["--sandbox", "none", "--expose", "shop", "--pass-env", "KEY", "--command", "python3 'my agent.py' -v: #"]
     printed = twoarm(tmp_path, "init", "new study", *flags.split(), *more).stdout
-    assert "twoarm -C 'new study' mine shop --verify" in printed
+    assert printed.endswith("twoarm -C 'new study' mine shop\n")
     main, pilot = (declared(tmp_path / f"new study/suites/{name}.yaml") for name in ("main", "pilot"))
     for suite in (main, pilot):
         assert suite["command"] == ["python3", "../../my agent.py", "-v:", "#"]
@@ -115,6 +114,8 @@ def test_nothing_is_overwritten(tmp_path, taken):
         (["--command", "./absent.sh"], "absent.sh"),
         (["--treatment", "absent.md"], "absent.md"),
         (["--repo", "."], "repository"),
+        (["--other-model", "a", "--model", "a"], "another model"),
+        (["--other-model", "a", "--treatment", "a.md"], "apart"),
     ],
 )
 def test_a_bad_flag_writes_nothing(tmp_path, flags, named):
@@ -131,8 +132,8 @@ def test_a_repositorys_own_folder_does_not_become_the_studys(shop):
 
 def test_the_next_command_fits_the_repository(shop):
     write(shop.folder, {"go.mod": ""})
-    suggested = shlex.split(twoarm(shop.folder, "init", "trial").stdout.rpartition(": ")[2])
-    assert suggested == ["twoarm", "-C", "trial", "mine", ".", "--verify", "go test -v {test_dirs}"]
+    assert twoarm(shop.folder, "init", "trial").stdout.endswith("Next: twoarm -C trial mine .\n")
+    assert document(shop.folder, "init", "other")["mine_flags"] == ["--verify", "go test -v {test_dirs}"]
 
 
 def test_on_a_terminal_it_asks_for_what_no_flag_gave(tmp_path):
@@ -305,3 +306,15 @@ def test_a_single_file_that_is_no_instructions_is_refused(tmp_path, name):
 
 def test_a_script_that_is_not_there_is_noted(tmp_path):
     assert "agnt.py" in document(tmp_path, "init", "--command", "python3 agnt.py")["notes"][0]
+
+
+def test_another_model_gets_the_same_instructions(tmp_path, shop):
+    write(shop.folder, {"AGENTS.md": "old"})
+    twoarm(tmp_path, "init", "study", "--repo", "shop", "--other-model", "claude-haiku-4-5")
+    assert [laid(tmp_path / "study", arm) for arm in ("baseline", "other-model")] == [{"AGENTS.md": "old"}] * 2
+    control, treatment = declared(tmp_path / "study/methodology.yaml")["variants"]
+    assert (control.get("model"), treatment["model"], control["remove"]) == (
+        None,
+        "claude-haiku-4-5",
+        treatment["remove"],
+    )

@@ -20,12 +20,10 @@ from authoring.histories import (
     without_sandbox,
     write,
 )
-from click.testing import CliRunner
 
 from twoarm.authoring.mining import candidate
 from twoarm.authoring.mining import mine as mining
 from twoarm.authoring.mining.request import Dropped
-from twoarm.cli.main import main
 
 
 def mine(study, repository, *flags, verify=SHELL_TESTS):
@@ -50,8 +48,8 @@ def test_a_commit_becomes_a_task_and_the_repository_is_untouched(study, shop):
     task, files = declared(folder / "task.yaml"), contents(folder)
     assert task["fixture"] == {"git": "../../../shop", "rev": shop.root}
     assert set(files) - {"task.yaml", "prompt.md", "reference.patch"} == {
-        "hidden/tests/cart.sh",
-        "hidden/vitest.setup.ts",
+        "hidden/tests/cart.sh.twoarm",
+        "hidden/vitest.setup.ts.twoarm",
     }
     assert files["prompt.md"].decode().endswith("\n\nMake the café's cart say whether it works\n\nIt was silent.\n")
     assert [line for line in files["reference.patch"].splitlines() if line.startswith(b"+")] == [
@@ -152,15 +150,49 @@ def test_a_command_that_names_the_checkout_yields_no_task_and_its_remedy(study, 
     assert fates(study, mine(study, shop.folder, verify="python {tests}"))[commit] == "kept"
 
 
-def test_a_command_that_never_works_is_shown_early_and_given_up(study, shop, monkeypatch):
-    for number in range(6):
+def test_first_commits_that_all_fail_for_one_cause_stop_it_and_the_cause_is_named(study, shop):
+    for number in range(8):
         shop.feature(f"page{number}")
-    monkeypatch.setattr(mining, "PATIENCE", 4)
-    ran = CliRunner().invoke(main, ["-C", str(study), "mine", str(shop.folder), "--verify", "pytset", "--jobs", "3"])
-    assert ran.stderr.count("dropped") == 4
-    assert ran.stderr.index("pytset: ") < ran.stderr.rindex("dropped")
-    assert "Kept 0 tasks from 4 commits. As none held, it left 3 commits untried" in ran.stdout
-    assert "pytset: " in ran.stdout
+    printed = twoarm(study, "mine", shop.folder, "--verify", "pytset", "--jobs", "8").stdout
+    assert printed.startswith("Kept 0 tasks from 6 commits. It stopped because all that it tried failed, and left 3")
+    assert "The commonest cause: With the reference, the hidden tests failed (exit 127)" in printed
+    assert "pytset: " in printed
+    assert mine(study, shop.folder, "--retry", verify="pytset")["untried"] == 0
+
+
+@pytest.mark.parametrize("jobs", [1, 4])
+def test_a_long_run_of_failures_ends_the_search_at_the_same_commit_every_time(study, shop, monkeypatch, jobs):
+    shop.feature("old")
+    for number in range(2):
+        shop.commit("Tidy", {f"lib/{number}.txt": "a\n", f"tests/{number}.sh": "true\n"})
+    shop.feature("cart")
+    monkeypatch.setattr(mining, "MAX_FAILURES_IN_A_ROW", 2)
+    for _ in range(2):
+        mined = mine(study, shop.folder, "--jobs", jobs)
+        assert (len(mined["tasks"]), mined["gave_up"], mined["untried"]) == (1, True, 2)
+
+
+def test_only_unflagged_prompts_count_when_that_is_asked(study, shop):
+    commits = [shop.feature(*each) for each in (["cart"], ["till", "wip"], ["bill"], ["menu", "wip"])]
+    mine(study, shop.folder, "--limit", "1")
+    mined = mine(study, shop.folder, "--limit", "2", "--unflagged")
+    assert [fates(study, mined)[commit] for commit in commits] == ["kept", "flagged", "kept", "kept"]
+
+
+def test_with_no_flag_it_finds_the_tests_and_a_study_in_the_repository_does_not_break_them(shop):
+    shop.commit("Begin", {"pyproject.toml": "", "shop.py": "RATE = 0\n"})
+    for rate in (1, 2):
+        test = f"import shop\ndef test_rate(): assert shop.RATE == {rate}\n"
+        shop.commit(
+            f"Set {rate}", {"shop.py": f"RATE = {rate}\n", "tests/test_a.py": test, "tests/conftest.py": f"#{rate}"}
+        )
+    twoarm(shop.folder, "init", "trial")
+    ran = twoarm(shop.folder, "-C", "trial", "mine")
+    assert "\n  python -m pytest {tests}\n" in ran.stderr
+    assert ran.stdout.startswith("Kept 2 tasks")
+    own = subprocess.run([PROGRAMS / "python", "-m", "pytest"], cwd=shop.folder, capture_output=True, text=True)
+    assert " 1 passed" in own.stdout
+    assert own.returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -233,7 +265,7 @@ def test_an_interrupted_run_keeps_its_tasks_and_resumes(study, shop, stop):
     command = [PROGRAMS / "twoarm", "mine", shop.folder, "--verify", SHELL_TESTS, "--jobs", "2", "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=study, env=ENVIRONMENT, **pipes) as process:
-        next(line for line in process.stderr if "kept" in line)
+        next(line for line in process.stderr if line.startswith("1 of 300 tasks kept"))
         assert refusal(study, "mine", shop.folder, "--verify", "true")["code"] == "already_running"
         process.send_signal(stop)
         printed = process.communicate(timeout=30)[0]
@@ -251,7 +283,7 @@ def test_flags_are_shown_until_the_user_clears_them(study, shop):
         "wip", {"lib.sh": "function cart { :; }\nfunction till { :; }\n", "tests/a.sh": "grep till lib.sh # cart"}
     )
     printed = twoarm(study, "mine", shop.folder, "--verify", SHELL_TESTS).stdout
-    assert "too little" in printed
+    assert "1 prompt may say too little" in printed
     assert [flag["code"] for flag in mine(study, shop.folder)["flagged"]] == ["thin_prompt"]
     (task,) = study.glob("tasks/*/task.yaml")
     assert "`function till`, in `lib.sh`" in task.with_name("prompt.md").read_text()

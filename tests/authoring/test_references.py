@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 from authoring.histories import add_task, contents, declared, document, refusal, twoarm, without_sandbox, write
 
 from twoarm.authoring.tasks import references as proofs
@@ -29,16 +31,15 @@ def test_a_hang_may_be_the_bug_and_a_command_that_always_hangs_is_not_repeated(s
     without_sandbox(study)
     add_task(study, "mended", verify="grep 42 answer || sleep 60", verify_timeout_s=1)
     add_task(study, "watching", verify=f"printf x >> '{tmp_path}/runs'; sleep 60", verify_timeout_s=1)
-    monkeypatch.setattr(proofs, "QUIET_SECONDS", 0.5)
-    monkeypatch.setattr(proofs, "STEP_SECONDS", 0.1)
-    told = []
-    assert [task.code for task in prove_references(study, ReferencesRequest(jobs=2), told.append).tasks] == [
-        "ok",
-        "timeout",
-    ]
+    monkeypatch.setattr(proofs, "SLOW_S", 0.5)
+    monkeypatch.setattr(proofs, "_SHOW_EVERY_S", 0.02)
+    notes, shown = [], set()
+    listener = SimpleNamespace(note=notes.append, progress=lambda *_, flying: shown.update(flying))
+    proved = prove_references(study, ReferencesRequest(jobs=2), listener)
+    assert [task.code for task in proved.tasks] == ["ok", "timeout"]
     assert (tmp_path / "runs").read_text() == "xx"
-    assert {"  watching: tests at the start", "  watching: tests with the reference"} <= set(told)
-    assert any(line.startswith("  watching: tests") and "watch mode" in line for line in told)
+    assert {"watching: tests at the start", "watching: tests with the reference"} <= shown
+    assert any(note.startswith("Slow: watching") and "watch mode" in note for note in notes)
 
 
 def test_record_lists_a_tasks_tests_once(study):

@@ -1,11 +1,14 @@
 import json
+import venv
 
 import pytest
-from authoring.histories import PROGRAMS, write
+from authoring.histories import PROGRAMS, Repository
 
-from twoarm.authoring.test_commands import likely_mine_flags
+from twoarm.authoring.test_commands import Tree, commands_for, working_tree
 
 JEST = 'npx jest --ci --coverage=false --json --outputFile="$TWOARM_RESULTS/jest.json" --runTestsByPath'
+NPM_TEST, PNPM_INSTALL = "CI=1 npm test -- {tests}", "npx --yes pnpm@%s install --frozen-lockfile"
+PNPM = {"package.json": "{}", "pnpm-lock.yaml": "lockfileVersion: '6.0'"}
 UNITTEST = {"tests/test_a.py": "import unittest\n"}
 
 
@@ -20,16 +23,29 @@ UNITTEST = {"tests/test_a.py": "import unittest\n"}
             {"pyproject.toml": "", "package.json": "", "src/a/b.py": ""},
             ["python -m pytest {tests}"],
         ),
-        ({"package.json": "[", "package-lock.json": ""}, ["npm ci", "CI=1 npm test -- {tests}"]),
+        ({"package.json": "[", "package-lock.json": ""}, ["npm ci", NPM_TEST]),
+        (PNPM | {"pnpm-lock.yaml": "lockfileVersion: 5.3"}, [PNPM_INSTALL % "6", NPM_TEST]),
+        (PNPM | {"pnpm-lock.yaml": "lockfileVersion: 5.4"}, [PNPM_INSTALL % "7", NPM_TEST]),
+        (PNPM | {"package.json": '{"packageManager": "pnpm@8.4.0"}'}, [PNPM_INSTALL % "8", NPM_TEST]),
+        (PNPM | {"package.json": '{"packageManager": "pnpm@9.0.5+sha512.a"}'}, [PNPM_INSTALL % "9.0.5", NPM_TEST]),
+        ({"package.json": "{}", "yarn.lock": ""}, ["npx --yes yarn@1 install --frozen-lockfile", NPM_TEST]),
         ({"package.json": '{"devDependencies": {"jest": "29"}}'}, ["npm install", f"{JEST} {{tests}}"]),
         ({"go.mod": "", "go.sum": ""}, ["go mod download", "go test -v {test_dirs}"]),
         ({"Cargo.toml": ""}, ["cargo fetch", "cargo test --no-fail-fast"]),
     ],
 )
 def test_the_commands_fit_the_repository(tmp_path, monkeypatch, files, commands):
+    tree = working_tree(Repository(tmp_path / "shop", files).folder)
     monkeypatch.setenv("PATH", str(PROGRAMS))
-    write(tmp_path, files)
-    assert likely_mine_flags(tmp_path)[1::2] == commands
+    assert [each.rpartition('"$TMPDIR" ')[2] for each in commands_for(tree).flags[1::2]] == commands
+
+
+def test_a_python_that_lacks_pytest_gets_an_environment_for_each_commit(tmp_path, monkeypatch):
+    venv.create(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    commands = commands_for(Tree(["setup.py", "requirements.txt"], lambda path: ""))
+    assert commands.verify == ".venv/bin/python -m pytest {tests}"
+    assert commands.prepare[1].endswith("pytest -e '.[test,tests]' -r requirements.txt")
 
 
 @pytest.mark.parametrize(
@@ -67,6 +83,6 @@ def test_the_commands_fit_the_repository(tmp_path, monkeypatch, files, commands)
         ({"test": "npm run again", "again": "npm test && echo '"}, "CI=1 npm test --"),
     ],
 )
-def test_a_test_script_is_cut_down_to_its_runner(tmp_path, scripts, verify):
-    write(tmp_path, {"package.json": json.dumps({"scripts": scripts})})
-    assert likely_mine_flags(tmp_path)[-1] == f"{verify} {{tests}}"
+def test_a_test_script_is_cut_down_to_its_runner(scripts, verify):
+    tree = Tree(["package.json"], lambda path: json.dumps({"scripts": scripts}))
+    assert commands_for(tree).verify == f"{verify} {{tests}}"

@@ -7,7 +7,7 @@ from authoring.histories import add_task, contents, declared, document, refusal,
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twoarm.authoring.declarations import Replacement, replace_lists
+from twoarm.authoring.declarations import KeyComment, edit_declaration
 from twoarm.authoring.tasks.strata import SizeBand, sample_of, strata_of, thirds
 from twoarm.core.errors import Refused
 from twoarm.study.patches import size_of
@@ -152,17 +152,16 @@ def test_a_refusal_changes_no_file(twelve, arguments, code):
 def test_a_suite_keeps_its_comments_and_encoding_however_it_is_laid_out(tmp_path, text, encoding, newline):
     path = tmp_path / "suite.yaml"
     path.write_text(text, encoding=encoding, newline=newline)
-    replacement = Replacement(
-        ("registration", "strata"), [SizeBand(**each) for each in STRATA], "# new", re.compile("# new")
-    )
-    replace_lists(path, path.name, [replacement])
+    keys = "registration", "strata"
+    edit = {keys: [SizeBand(**each) for each in STRATA]}, KeyComment(keys, "new", re.compile(" *# new\n"))
+    edit_declaration(path, path.name, *edit)
     once = path.read_bytes()
     edited = once.decode(encoding)
     assert yaml.safe_load(edited) == {"registration": {"mde": 1, "strata": STRATA}}
     assert re.findall(r"# (?!new)\w+(?=\r?$)", edited, re.M) == re.findall(r"# \w+$", text, re.M)
     assert edited.count(newline) == edited.count("\n")
     assert once == edited.encode(encoding)
-    replace_lists(path, path.name, [replacement])
+    edit_declaration(path, path.name, *edit)
     assert path.read_bytes() == once
 
 
@@ -170,7 +169,7 @@ def test_a_suite_keeps_its_comments_and_encoding_however_it_is_laid_out(tmp_path
 def test_an_edit_that_would_change_more_is_refused(tmp_path, text):
     write(tmp_path, {"suite.yaml": text})
     with pytest.raises(Refused, match="cannot_edit"):
-        replace_lists(tmp_path / "suite.yaml", "suite.yaml", [Replacement(("tasks",), ["a"])])
+        edit_declaration(tmp_path / "suite.yaml", "suite.yaml", {("tasks",): ["a"]})
     assert contents(tmp_path) == {"suite.yaml": text.encode()}
 
 
@@ -218,11 +217,12 @@ def test_a_half_written_registration_does_not_stop_it(twelve, suite, block):
     assert len(strata_in(twelve)) == 3
 
 
-def left_open(study, tasks, repetitions="3 # `stratify` chooses this while it is 3"):
+def left_open(study, tasks, repetitions=None):
     for number in range(tasks):
         add_task(study, f"t{number:03}", lines=1 + number % 9)
     path = study / "suites/main.yaml"
-    path.write_text(re.sub(r"repetitions: .*", f"repetitions: {repetitions}", path.read_text()))
+    if repetitions:
+        path.write_text(re.sub(r"repetitions: .*", f"repetitions: {repetitions}", path.read_text()))
     return path
 
 
@@ -247,3 +247,8 @@ def test_many_tasks_run_once_with_looks_and_are_chosen_for_again_when_the_plan_c
 def test_few_tasks_are_repeated_and_repetitions_that_were_given_stay(study, tasks, settings, size):
     left_open(study, tasks, **settings)
     assert chosen(study) == size
+
+
+def test_a_trial_that_is_likely_to_stay_undecided_is_sent_to_power(twelve):
+    twoarm(twelve, "stratify", "--into", "main")
+    assert twoarm(twelve, "stratify", "--into", "main").stdout.endswith("Next: twoarm power main\n")

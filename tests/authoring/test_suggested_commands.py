@@ -1,4 +1,4 @@
-"""Each command that `init` suggests, mined with its real runner."""
+"""Each test command that `mine` finds, with its real runner."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ import pytest
 from authoring.histories import Repository, document, twoarm
 from job.runners import CARGO, GO, GO_TEST, MODULE, NODE_PROGRAMS, PYTHON, RUST, SCRIPT, cargo
 
-from twoarm.authoring.test_commands import likely_mine_flags
+from twoarm.authoring.test_commands import commands_for, working_tree
 
 PAGE = "test/[id]/(a)/page.test"
 CHECK = "require('assert').equal(require('../../../calc').add(2, 3), 5)"
@@ -73,7 +73,9 @@ def mined(top, project, verify=None):
         pytest.skip(f"{needs} is not installed")
     repository = Repository(top / "calc", files | {path: source})
     repository.commit("Make add return the sum of its arguments", tests | {path: source.replace("a - b", "a + b")})
-    verify = verify or likely_mine_flags(repository.folder)[-1].replace("cargo", f"RUST_TEST_THREADS=1 {cargo()}")
+    verify = verify or commands_for(working_tree(repository.folder)).verify.replace(
+        "cargo", f"RUST_TEST_THREADS=1 {cargo()}"
+    )
     (top / "AGENTS.md").write_text("Run the tests.\n")
     twoarm(top, "init", "study", "--command", "true", "--treatment", "AGENTS.md", "--sandbox", "none")
     prepare = ("--prepare", f"ln -s {NODE_PROGRAMS.parent} .") if "package.json" in files else ()

@@ -22,7 +22,7 @@ Files = dict[str, Path]
 _PROSE = ("", ".md", ".markdown", ".txt")
 _SKILL = "SKILL.md"
 MAX_FILES = 1000
-CONTROL, TREATMENT = "baseline", "guided"
+CONTROL, TREATMENT, OTHER_MODEL = "baseline", "guided", "other-model"
 
 
 def _places(harnesses: Iterable[Harness]) -> set[str]:
@@ -38,7 +38,7 @@ def is_for_agents(path: str) -> bool:
 
 
 def instructions_in(repository: Path, harness: Harness) -> dict[str, Path]:
-    """Those that the harness would read; failing that, another agent's, under the name that it would."""
+    """The instructions that the harness would read; failing that, another agent's, under the name that it would."""
     names = (*INSTRUCTION_FILES, *harness.instructions)
     present = {name: repository / name for name in names if (repository / name).is_file()}
     read = [name for name in harness.instructions if name in present]
@@ -51,7 +51,7 @@ def instructions_in(repository: Path, harness: Harness) -> dict[str, Path]:
 
 
 def with_imports(name: str, source: Path, folder: Path) -> dict[str, Path]:
-    """All arms delete the other instruction files, so those that this one imports must come with it."""
+    """A file of instructions and those that it imports, which all arms would otherwise delete."""
     imported = {path.resolve() for path in imports(source)}
     return {each: folder / each for each in INSTRUCTION_FILES if (folder / each).resolve() in imported} | {name: source}
 
@@ -62,13 +62,13 @@ def settings_in(repository: Path, harness: Harness) -> dict[str, Path]:
     listed = user_git(repository, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *places).names
     # One set of skills is often linked into each agent's folder.
     paths = (path for name in listed for path in (repository / name, *sorted((repository / name).rglob("*"))))
-    found = {path.relative_to(repository).as_posix(): path for path in paths if path.is_file()}
-    return {name: path for name, path in found.items() if name not in INSTRUCTION_FILES and ".local." not in path.name}
+    files = {path.relative_to(repository).as_posix(): path for path in paths if path.is_file()}
+    return {name: path for name, path in files.items() if name not in INSTRUCTION_FILES and ".local." not in path.name}
 
 
 @dataclass(frozen=True)
 class DraftArm:
-    """`files` are the sources by their paths in the workspace. With no `folder`, the arm lays nothing."""
+    """An arm that is yet to be written. `files` are the sources by their paths in the workspace."""
 
     id: str
     title: str
@@ -76,12 +76,28 @@ class DraftArm:
     files: Files = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     uptake: str | None = None
+    model: str | None = None
+
+
+def model_arms(
+    control: Path | None, model: str | None, other_model: str, repository: Path | None, harness: Harness
+) -> list[DraftArm]:
+    """Two arms that differ only in their model. Both have the control's files, or else today's."""
+    if control:
+        files = _given(control, harness, "--control", [])
+    else:
+        files = instructions_in(repository, harness) | settings_in(repository, harness) if repository else {}
+    folders = [f"arms/{name}" if files else None for name in (CONTROL, OTHER_MODEL)]
+    return [
+        DraftArm(CONTROL, f"With {model or 'its usual model'}", folders[0], files, _notes(files)),
+        DraftArm(OTHER_MODEL, f"With {other_model}", folders[1], files, model=other_model),
+    ]
 
 
 def arms_of(
     control: Path | None, treatments: Sequence[Path], repository: Path | None, harness: Harness
 ) -> list[DraftArm]:
-    """The control first. With no treatment, the repository's own set-up is on trial."""
+    """A question's arms, the control first. With no treatment, the repository's own set-up is on trial."""
     own = instructions_in(repository, harness) if repository else {}
     # A draft takes the name of the file that it is compared with, so that only the text differs.
     given = _given(control, harness, "--control", [*(path.name for path in treatments), *own]) if control else {}
@@ -158,7 +174,7 @@ def _todays(laid: Files, repository: Path | None, harness: Harness, *, instructi
 
 
 def _uptake(laid: Files, control: Files, harness: Harness) -> str | None:
-    """For the skills that the control lacks, or has in another version."""
+    """A pattern for the use of the skills that the control lacks, or has in another version."""
     paths = [PurePosixPath(name) for name in laid if not (name in control and filecmp.cmp(laid[name], control[name]))]
     skills = (path.parent.name for path in paths if path.name == _SKILL)
     return "|".join(filter(None, map(harness.skill_uptake, skills))) or None
@@ -172,7 +188,7 @@ def _notes(files: Files) -> tuple[str, ...]:
 
 
 def removed_by_all(arms: Sequence[DraftArm]) -> list[str]:
-    """Where the repository has no instructions today, arms that lay other things leave each commit's own in place."""
+    """The globs that all arms delete. Arms that lay things, but no instructions, leave each commit's own in place."""
     laid = {name for arm in arms for name in arm.files}
     instructions = INSTRUCTION_FILES if not laid or laid.intersection(INSTRUCTION_FILES) else ()
     return sorted(map(glob.escape, {*laid, *instructions}))

@@ -1,20 +1,23 @@
-"""Writing declarations: from commented templates, as JSON Schemas, and by editing one value in place."""
+"""Writing declarations: from commented templates, as JSON Schemas, and by editing values in place."""
 
+import io
 import json
 import re
 import sys
-import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from itertools import pairwise
+from collections.abc import Iterator, Mapping
+from functools import cache, reduce
+from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import jinja2
 import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedBase, CommentedMap, CommentedSeq
+from ruamel.yaml.error import CommentMark, YAMLError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+from ruamel.yaml.tokens import CommentToken
 
-from twoarm.authoring.tasks.strata import SizeBand
 from twoarm.core.documents import Json, as_json
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.files import decoded, replace_whole
@@ -29,7 +32,6 @@ _PLAIN = re.compile(r"(\.\.?/|[A-Za-z_]|\.[A-Za-z]{4})[\w./+-]*", re.ASCII)
 # YAML 1.1 readers, which editors may be, take the last six for truth values too.
 _WORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 MODELS: dict[str, type[Declared]] = {"methodology": Methodology, "suite": Suite, "task": Task, "protocols": Protocols}
-WIDTH = 120
 
 
 def as_yaml(value: object) -> str:
@@ -66,7 +68,7 @@ def json_schema(kind: str) -> Json:
 
 
 def schema_file(kind: str) -> str:
-    """From the study's folder."""
+    """A schema's path, from the study's folder."""
     return f"schemas/{kind}.json"
 
 
@@ -74,33 +76,43 @@ def schema_files() -> dict[str, bytes]:
     return {schema_file(kind): f"{json.dumps(json_schema(kind), indent=2)}\n".encode() for kind in MODELS}
 
 
-@dataclass(frozen=True)
-class Replacement:
-    """`value` is a list or a text. `comment` goes above it, in place of any that `outdated` matches."""
+class KeyComment(NamedTuple):
+    """A comment to put above a key, if it has a `text`, in place of the lines that `outdated` matches."""
 
     keys: tuple[str, ...]
-    value: Sequence[str] | Sequence[SizeBand] | Sequence[int]
-    comment: str | None = None
-    outdated: re.Pattern[str] | None = None
+    text: str | None
+    outdated: re.Pattern[str]
 
 
-def replace_lists(path: Path, name: str, replacements: Sequence[Replacement]) -> None:
-    """The new file takes the old one's place only if it reads back as the old data with just these lists changed."""
+def edit_declaration(
+    path: Path, name: str, values: Mapping[tuple[str, ...], object], comment: KeyComment | None = None
+) -> None:
+    """Set some values, each named by its keys. All comments and the encoding stay.
+
+    The new file takes the old one's place only if it reads back as the old data with just these values changed.
+    """
     expected, original = read_yaml(path, name)[0].value, decoded(path.read_bytes())
     assert original, "read_yaml refuses what is no text"
-    text = original.text.replace("\r\n", "\n")
+    text, editor, output = original.text.replace("\r\n", "\n"), YAML(), io.StringIO()
+    editor.preserve_quotes, editor.width = True, sys.maxsize
+    editor.indent(mapping=2, sequence=4, offset=2)
     try:
-        for replacement in replacements:
-            text = _replaced(text, replacement)
-            expected = _with(expected, replacement.keys, as_json(replacement.value))
-        text = text.replace("\n", "\r\n") if "\r\n" in original.text else text
+        document = editor.load(comment.outdated.sub("", text) if comment else text)
+        for keys, value in values.items():
+            _set(reduce(getitem, keys[:-1], document), keys[-1], as_json(value))
+            expected = _with(expected, keys, as_json(value))
+        if comment and comment.text:
+            parent = reduce(getitem, comment.keys[:-1], document)
+            parent.fa.set_block_style()
+            parent.yaml_set_comment_before_after_key(comment.keys[-1], comment.text, 2 * len(comment.keys) - 2)
+        editor.dump(document, output)
+        text = output.getvalue().replace("\n", "\r\n" if "\r\n" in original.text else "\n")
         content = text.encode("utf_8_sig" if original.marked and original.encoding == "utf_8" else original.encoding)
-        written, duplicates = parse_yaml(content, name)
-        if duplicates or written.value != expected:
+        if parse_yaml(content, name)[0].value != expected:
             raise ValueError
-    except (ValueError, yaml.YAMLError, Refused):
+    except (ValueError, YAMLError, Refused):
         message = (
-            f"`{replacements[0].keys[-1]}` cannot be replaced without changing something else, as with an alias or a "
+            f"`{next(iter(values))[-1]}` cannot be replaced without changing something else, as with an alias or a "
             "key given twice. Give it once, as [], and try again. The file is unchanged."
         )
         raise Refused(Finding("cannot_edit", message, name)) from None
@@ -111,75 +123,53 @@ def _with(data: Json, keys: tuple[str, ...], value: object) -> Json:
     return {**data, keys[0]: _with(data[keys[0]], keys[1:], value) if keys[1:] else value}
 
 
-def _replaced(text: str, replacement: Replacement) -> str:
-    mapping: Any = next(iter(yaml.compose_all(text, yaml.SafeLoader)))
-    for name in replacement.keys[:-1]:
-        mapping = _entries(mapping)[name][1]
-    name = replacement.keys[-1]
-    if not mapping.value:
-        inside = mapping.end_mark.index - 1
-        return _replaced(f"{text[:inside]}{name}: []{text[inside:]}", replacement)
-    if name not in _entries(mapping):
-        last = mapping.value[-1][0].start_mark
-        gap = ", " if mapping.flow_style else "\n" + " " * last.column
-        return _replaced(f"{text[: last.index]}{name}: []{gap}{text[last.index :]}", replacement)
-    key, value = _entries(mapping)[name]
-    start, end = key.end_mark.index, _end_of(value)
-    if end < start:
-        raise ValueError
-    if not mapping.flow_style:
-        end = f"{text}\n".index("\n", end)
-    indent = " " * (key.start_mark.column + 2)
-    outdated = replacement.outdated
-    comments = [each for each in _comments(text, start, end) if not (outdated and outdated.match(each))]
-    comments += [replacement.comment] if replacement.comment else []
-    if _is_short(replacement.value) and len(comments) < 2 and not mapping.flow_style:
-        return " ".join([f"{text[:start]}:", as_yaml(replacement.value), *comments]) + text[end:]
-    lines = [indent + comment for comment in comments] + _laid_out(replacement.value, indent, mapping.flow_style)
-    return "\n".join([f"{text[:start]}:", *lines]) + text[end:]
+def _set(mapping: CommentedMap, key: str, value: object) -> None:
+    """Set a key. ruamel keeps the comments that follow a block inside it, so the old value's go after the new one."""
+    if isinstance(kept := mapping.get(key), CommentedSeq) and isinstance(value, list) and value[-len(kept) :] == kept:
+        for item in reversed(value[: -len(kept)]):
+            kept.insert(0, _node(item))
+    if kept == value:
+        return
+    old = [_comments_in(mapping.get(key)), mapping.ca.items.get(key, [])[2:]]
+    tokens = sorted({id(each): each for each in _tokens(old)}.values(), key=lambda token: token.start_mark.index)
+    mapping[key] = _node(value)
+    holder: Any = mapping
+    place: str | int = key
+    mapping.ca.items.setdefault(key, [None] * 4)[2:] = [None, None]
+    while isinstance(inner := holder[place], CommentedBase) and not inner.fa.flow_style():
+        holder, place = inner, (len(inner) - 1 if isinstance(inner, list) else list(cast(CommentedMap, inner))[-1])
+    if tokens:
+        first, *rest = (token.value.rstrip(" ") for token in tokens)
+        rest = [each if each.startswith("#") else each.removeprefix("\n") for each in rest]
+        token = CommentToken(first + "".join(rest), CommentMark(0))
+        holder.ca.items.setdefault(place, [None] * 4)[0 if isinstance(holder, list) else 2] = token
 
 
-def _is_short(value: Sequence[object]) -> bool:
-    return isinstance(value, str) or all(isinstance(each, int) for each in value)
+def _node(value: object) -> object:
+    """Lists of names or of mappings are blocks, and all else is one line."""
+    if isinstance(value, str):
+        return value if as_yaml(value) == value else DoubleQuotedScalarString(value)
+    node: CommentedMap | CommentedSeq
+    if isinstance(value, dict):
+        node, parts = CommentedMap((key, _node(each)) for key, each in value.items()), list(value.values())
+    elif isinstance(value, list):
+        node, parts = CommentedSeq(map(_node, value)), value
+    else:
+        return value
+    if all(isinstance(each, int) for each in parts):
+        node.fa.set_flow_style()
+    return node
 
 
-def _entries(mapping: Any) -> dict[str, tuple[Any, Any]]:
-    return {key.value: (key, value) for key, value in mapping.value}
+def _comments_in(node: object) -> list[object]:
+    if not isinstance(node, CommentedMap | CommentedSeq):
+        return []
+    inner = map(_comments_in, node.values() if isinstance(node, dict) else node)
+    return [node.ca.comment, *node.ca.items.values(), node.ca.end, *inner]
 
 
-def _end_of(node: Any) -> int:
-    """A block's own end mark lies past the comments that follow it, which belong to the next key."""
-    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
-        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
-    return int(node.end_mark.index)
-
-
-def _comments(text: str, start: int, end: int) -> list[str]:
-    spans = sorted((token.start_mark.index, token.end_mark.index) for token in yaml.scan(text, yaml.SafeLoader))
-    gaps = (text[max(before, start) : min(after, end)] for (_, before), (after, _) in pairwise(spans))
-    return [comment for gap in gaps for comment in re.findall("#.*", gap)]
-
-
-def _laid_out(value: Sequence[Any], indent: str, between_brackets: bool) -> list[str]:
-    if _is_short(value):
-        return [indent + as_yaml(value)]
-    if isinstance(value[0], str):
-        return _wrapped(as_yaml(value), indent) if between_brackets else [f"{indent}- {as_yaml(id_)}" for id_ in value]
-    if between_brackets:
-        strata = (f"{{id: {as_yaml(stratum.id)}, tasks: {as_yaml(stratum.tasks)}}}" for stratum in value)
-        return _wrapped(f"[{', '.join(strata)}]", indent)
-    return [
-        line
-        for stratum in value
-        for line in (
-            f"{indent}- id: {as_yaml(stratum.id)}",
-            f"{indent}  tasks:",
-            *_laid_out(stratum.tasks, f"{indent}    ", False),
-        )
-    ]
-
-
-def _wrapped(text: str, indent: str) -> list[str]:
-    return textwrap.wrap(
-        text, WIDTH, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-    )
+def _tokens(nested: object) -> Iterator[CommentToken]:
+    if isinstance(nested, CommentToken):
+        yield nested
+    elif isinstance(nested, list):
+        yield from (token for each in nested for token in _tokens(each))

@@ -31,20 +31,20 @@ def working_alone(folder: Path, doing: str) -> Iterator[None]:
 def top_of(folder: Path) -> Path | None:
     """The working tree that holds a folder, which need not exist yet."""
     existing = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.is_dir())
-    found = user_git(existing, "rev-parse", "--show-toplevel")
-    return Path(found.text).resolve() if found.ok and found.text else None
+    answer = user_git(existing, "rev-parse", "--show-toplevel")
+    return Path(answer.text).resolve() if answer.ok and answer.text else None
 
 
 def repository_at(path: Path) -> Path:
-    """The top of its working tree, or the folder of a bare repository."""
+    """The top of the working tree that holds a path, or the folder of a bare repository."""
     if not path.is_dir():
         remote = re.match(r"\w+:/|[\w.-]+@[\w.-]+:", str(path))
         remedy = "twoarm opens no connection: clone it, and name the clone." if remote else "Name a git repository."
         raise Refused(Finding("no_repository", f"'{path}' is not a folder. {remedy}"))
-    found = user_git(path, "rev-parse", "--absolute-git-dir")
-    if not found.ok:
-        raise Refused(Finding("no_repository", f"git cannot read '{path}' as a repository. It says: {found.error}"))
-    return top_of(path) or Path(found.text).resolve()
+    answer = user_git(path, "rev-parse", "--absolute-git-dir")
+    if not answer.ok:
+        raise Refused(Finding("no_repository", f"git cannot read '{path}' as a repository. It says: {answer.error}"))
+    return top_of(path) or Path(answer.text).resolve()
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class DraftRegistration:
 
 @dataclass(frozen=True)
 class Draft:
+    """A suite as it is written, which need not be valid yet."""
+
     kind: object = None
     version: object = None
     sandbox: object = None

@@ -1,20 +1,24 @@
-"""Starting a study: two arms, a pilot, and a registration that waits for its tasks."""
+"""Starting a study, and adding a question to one: its arms, and a registration that waits for its tasks."""
 
+import hashlib
 import os
 import re
 import secrets
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
-from twoarm.authoring.arms import DraftArm, arms_of, removed_by_all
-from twoarm.authoring.declarations import declaration, schema_files
+from twoarm.authoring.arms import DraftArm, arms_of, model_arms, removed_by_all
+from twoarm.authoring.declarations import declaration, edit_declaration, schema_files
 from twoarm.authoring.drafts import repository_at, top_of
-from twoarm.authoring.test_commands import likely_mine_flags, toolchains
+from twoarm.authoring.test_commands import commands_for, toolchains, working_tree
+from twoarm.core.digests import digest
 from twoarm.core.errors import Finding, Refused, refuse_any, suggestion
+from twoarm.core.files import replace_whole
 from twoarm.core.network import Isolation, NetworkSetting
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import DEFAULT_HARNESS, HARNESSES
@@ -23,15 +27,263 @@ from twoarm.sandbox.registry import bubblewrap_fault
 from twoarm.study.load import Study
 from twoarm.study.location import STUDY_PARTS, SUFFIXES
 
+DEFAULT_CEILING = 200.0
+_DECLARATIONS = {"methodology": "methodology", "pilot": "suites/pilot", "main": "suites/main"}
+# A seal takes its question from the methodology, so one that has several must fit them all.
+_ANY_QUESTION = "Should the treatment take the control's place?"
 _OPERATOR = re.compile(r"\|\|?|&&?|;|<|[12]?>>?(&[12])?")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SCRIPT = re.compile(r"[\w./-]+\.(py|sh|[cm]?js|ts|rb)")
-DEFAULT_CEILING = 200.0
-_DECLARATIONS = {"methodology": "methodology", "pilot": "suites/pilot", "main": "suites/main"}
 
 
-def argv_of(command: str, suites: Path, exposed: list[Path]) -> list[str]:
-    """The sandbox would hide the agent's own files, so they become files of the study, unless they are exposed."""
+@dataclass(frozen=True)
+class Choices:
+    """The flags of `init`. None is not given."""
+
+    repo: Path | None = None
+    treatment: tuple[Path, ...] = ()
+    control: Path | None = None
+    other_model: str | None = None
+    harness: str | None = None
+    model: str | None = None
+    command: str | None = None
+    gateway: str | None = None
+    cap: float = 2
+    ceiling: float | None = None
+    repetitions: int | None = None
+    effect: float = 0.2
+    alpha: float = 0.05
+    seed: int | None = None
+    sandbox: str = "auto"
+    image: str | None = None
+    expose: tuple[Path, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    allow_host: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class InitSettings:
+    """The choices, with their defaults filled in."""
+
+    harness: str
+    model: str | None
+    command: list[str] | None
+    gateway: str | None
+    cap: float
+    ceiling: float
+    repetitions: int
+    effect: float
+    alpha: float
+    seed: int
+    sandbox: str
+    image: str | None
+    network: NetworkSetting
+    expose: list[str]
+    pass_env: list[str]
+
+
+@dataclass(frozen=True)
+class LaidArm:
+    id: str
+    folder: str | None
+    files: list[str]
+    title: str
+    model: str | None
+
+
+@dataclass(frozen=True)
+class Started:
+    """A question as it stands in a study. `files` are those that were written for it just now."""
+
+    folder: str
+    suite: str
+    files: list[str]
+    repository: str | None
+    mine_flags: list[str]
+    inside_repository: bool
+    arms: list[LaidArm]
+    settings: InitSettings
+    removed: list[str]
+    notes: list[str]
+
+
+def init(folder: Path, choices: Choices) -> Started:
+    """Write a new study, with a pilot and the trial `main`."""
+    question = _question_of(folder, choices)
+    refuse_existing_study(folder)
+    written = {f"{stem}.yaml": question.declared(name) for name, stem in _DECLARATIONS.items()} | schema_files()
+    _refuse_taken(folder, [*written, *question.copied])
+    _refuse_repositorys_folders(folder)
+    _write(folder, written, question.copied, question.arms)
+    return question.started([*written, *question.copied])
+
+
+def add_question(folder: Path, choices: Choices) -> Started:
+    """Find the suite that compares these arms with this agent, or else add one, starting the study if need be.
+
+    A new question gets variants of its own, so nothing changes that a seal covers. A suite that is found, and has no
+    seal, is written afresh from the choices.
+    """
+    question = _question_of(folder, choices)
+    mark, suites = f"# Question {question.digest}".encode(), sorted(folder.glob("suites/*.yaml"))
+    if path := next((path for path in suites if mark in path.read_bytes()), None):
+        written = Study(folder).suite(path.stem).written or {}
+        names = [written.get("control"), *(written.get("treatments") or [written.get("treatment")])]
+        question = question.named(path.stem, map(str, names))
+        if any(folder.glob(f"runs/{path.stem}/v*/seal.json")):
+            return question.started([])
+        replace_whole({path: question.declared("main", mark=mark.decode())})
+        return question.started([f"suites/{path.name}"])
+
+    study = Study(folder) if any((folder / f"methodology{suffix}").exists() for suffix in SUFFIXES) else None
+    if study is None:
+        _refuse_repositorys_folders(folder)
+    variants = study.methodology.sound().variants if study else ()
+    taken = {*(each.id for each in variants), *(path.name for path in folder.glob("arms/*"))}
+    suite = "main" if study is None or not study.suite_ids else _slug(choices)
+    suite += _free_suffix(
+        [suite], {*(study.suite_ids if study else ()), *(path.name for path in folder.glob("runs/*"))}
+    )
+    suffix = _free_suffix([arm.id for arm in question.arms], taken)
+    question = question.named(suite, (arm.id + suffix for arm in question.arms))
+    # Each step leaves a study that loads, and the same call then starts again.
+    first = {} if study else schema_files() | {"methodology.yaml": question.declared("methodology")}
+    _write(folder, first, question.copied, question.arms)
+    if study:
+        values: dict[tuple[str, ...], object] = {
+            ("variants",): [*question.variants, *study.methodology.written["variants"]],
+            ("question",): _ANY_QUESTION,
+        }
+        edit_declaration(study.location.root / study.methodology.file, study.methodology.file, values)
+    _write(folder, {f"suites/{suite}.yaml": question.declared("main", mark=mark.decode())}, {}, [])
+    return question.started([*first, *question.copied, f"suites/{suite}.yaml"])
+
+
+def refuse_existing_study(folder: Path) -> None:
+    _refuse_taken(folder, [stem + suffix for stem in _DECLARATIONS.values() for suffix in SUFFIXES])
+
+
+@dataclass(frozen=True)
+class _Question:
+    """The arms and settings that some choices come to."""
+
+    folder: Path
+    choices: Choices
+    repository: Path | None
+    arms: list[DraftArm]
+    settings: InitSettings
+    suite: str = "main"
+
+    def named(self, suite: str, arm_ids: Iterable[str]) -> "_Question":
+        pairs = zip(self.arms, arm_ids, strict=False)
+        arms = [replace(arm, id=name, folder=arm.folder and f"arms/{name}") for arm, name in pairs]
+        return replace(self, suite=suite, arms=arms)
+
+    @property
+    def digest(self) -> str:
+        """Of what is compared, and by which agent. A cap, a sandbox or a draft's name makes no other question."""
+        agent = self.settings.harness, self.settings.model, self.settings.command
+        arms = [
+            (
+                arm.model,
+                sorted((name, hashlib.sha256(path.read_bytes()).hexdigest()) for name, path in arm.files.items()),
+            )
+            for arm in self.arms
+        ]
+        return digest(ascii([agent, arms]))[-16:]
+
+    @property
+    def copied(self) -> dict[str, Path]:
+        return {f"{arm.folder}/{name}": source for arm in self.arms for name, source in arm.files.items()}
+
+    @property
+    def variants(self) -> list[dict[str, object]]:
+        removed = removed_by_all(self.arms)
+        variants = (
+            {"id": arm.id, "title": arm.title, "remove": removed, "files": arm.folder and f"./{arm.folder}"}
+            | {"model": arm.model, "uptake": arm.uptake}
+            for arm in self.arms
+        )
+        return [{key: value for key, value in each.items() if value} for each in variants]
+
+    def declared(self, template: str, mark: str | None = None) -> bytes:
+        values = {"arms": self.arms, "removed": removed_by_all(self.arms), "question": _in_words(*self.arms)}
+        chosen = {"suite": self.suite, "mark": mark, "open_repetitions": self.choices.repetitions is None}
+        return declaration(template, known=HARNESSES, **vars(self.settings), **values, **chosen)
+
+    def started(self, files: list[str]) -> Started:
+        repository = self.repository
+        return Started(
+            folder=str(self.folder),
+            suite=self.suite,
+            files=sorted(files),
+            repository=os.path.relpath(repository) if repository else None,
+            mine_flags=commands_for(working_tree(repository)).flags,
+            inside_repository=bool(repository and self.folder.resolve().is_relative_to(repository)),
+            arms=[LaidArm(arm.id, arm.folder, list(arm.files), arm.title, arm.model) for arm in self.arms],
+            settings=self.settings,
+            removed=removed_by_all(self.arms),
+            notes=[
+                *(note for arm in self.arms for note in arm.notes),
+                *_unknown_scripts(self.choices.command or ""),
+                *_isolation_notes(self.settings),
+            ],
+        )
+
+
+def _question_of(folder: Path, choices: Choices) -> _Question:
+    """Refuses whatever is wrong with the choices, and writes nothing."""
+    harness = _harness(choices)
+    repository = repository_at(choices.repo) if choices.repo else top_of(folder) or top_of(Path.cwd())
+    model = choices.model or HARNESSES[harness].usual_model
+    if choices.other_model is None:
+        arms = arms_of(choices.control, choices.treatment, repository, HARNESSES[harness])
+    elif choices.treatment:
+        raise Refused(Finding("invalid_value", "--other-model keeps the instructions. Try it apart from a draft."))
+    elif choices.other_model.strip() in ("", model):
+        raise Refused(Finding("invalid_value", f"--other-model must name another model than {model or 'the usual'}."))
+    else:
+        arms = model_arms(choices.control, model, choices.other_model, repository, HARNESSES[harness])
+    sandbox = "docker" if choices.image and choices.sandbox == "auto" else choices.sandbox
+    if sandbox == "none" and choices.allow_host:
+        raise Refused(Finding("invalid_value", "With --sandbox none all hosts can be reached. Leave out --allow-host."))
+    needed = toolchains(repository) if sandbox != "docker" else []
+    exposed = [Path(os.path.abspath(path.expanduser())) for path in (*choices.expose, *needed)]
+    settings = InitSettings(
+        harness=harness,
+        model=model,
+        command=_argv_of(choices.command, folder.resolve() / "suites", exposed) if choices.command else None,
+        gateway=choices.gateway,
+        cap=choices.cap,
+        ceiling=DEFAULT_CEILING if choices.ceiling is None else choices.ceiling,
+        repetitions=3 if choices.repetitions is None else choices.repetitions,
+        effect=choices.effect,
+        alpha=choices.alpha,
+        seed=secrets.randbelow(10**12) if choices.seed is None else choices.seed,
+        sandbox=sandbox,
+        image=choices.image,
+        network=Isolation.of(sandbox, choices.allow_host or None).network,
+        expose=list(dict.fromkeys(map(_from_home, exposed))),
+        pass_env=list(choices.pass_env),
+    )
+    question = _Question(folder, choices, repository, arms, settings)
+    _refuse_bad_values({f"{stem}.yaml": question.declared(name) for name, stem in _DECLARATIONS.items()})
+    return question
+
+
+def _slug(choices: Choices) -> str:
+    """A suite's name, after what it tries."""
+    name = choices.other_model or "-".join(path.resolve().stem for path in choices.treatment)
+    return "-".join(re.findall("[a-z0-9]+", name.lower()[:40])) or "instructions"
+
+
+def _free_suffix(names: list[str], taken: set[str]) -> str:
+    suffixes = (f"-{number}" if number > 1 else "" for number in count(1))
+    return next(suffix for suffix in suffixes if taken.isdisjoint(name + suffix for name in names))
+
+
+def _argv_of(command: str, suites: Path, exposed: list[Path]) -> list[str]:
+    """A suite's `command`. The sandbox would hide the agent's own files, so they become the study's, unless exposed."""
     items = _split(command)
     for index, item in enumerate(items):
         path = Path(os.path.abspath(item))
@@ -47,10 +299,10 @@ def argv_of(command: str, suites: Path, exposed: list[Path]) -> list[str]:
     return items
 
 
-def unknown_scripts(command: str) -> list[str]:
-    """No refusal, since each task's workspace may hold the script."""
+def _unknown_scripts(command: str) -> list[str]:
+    """Notes on scripts that are not here. That is no refusal, since each task's workspace may hold the script."""
     return [
-        f"--command names {item}, and there is no such file here. Unless every task has it, mend `command` in both "
+        f"--command names {item}, and there is no such file here. Unless every task has it, mend `command` in the "
         "suites, or each job will fail."
         for item in _split(command)[1:]
         if _SCRIPT.fullmatch(item) and not os.path.exists(item)
@@ -70,140 +322,20 @@ def _split(command: str) -> list[str]:
     return items
 
 
-@dataclass(frozen=True)
-class Choices:
-    """One field a flag; None is not given."""
-
-    repo: Path | None
-    treatment: tuple[Path, ...]
-    control: Path | None
-    harness: str | None
-    model: str | None
-    command: str | None
-    cap: float
-    ceiling: float | None
-    repetitions: int
-    effect: float
-    alpha: float
-    seed: int | None
-    sandbox: str
-    image: str | None
-    expose: tuple[Path, ...]
-    pass_env: tuple[str, ...]
-    allow_host: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class InitSettings:
-    harness: str
-    model: str | None
-    command: list[str] | None
-    cap: float
-    ceiling: float
-    repetitions: int
-    effect: float
-    alpha: float
-    seed: int
-    sandbox: str
-    image: str | None
-    network: NetworkSetting
-    expose: list[str]
-    pass_env: list[str]
-
-
-@dataclass(frozen=True)
-class LaidArm:
-    id: str
-    folder: str | None
-    files: list[str]
-
-
-@dataclass(frozen=True)
-class Started:
-    folder: str
-    files: list[str]
-    repository: str | None
-    mine_flags: list[str]
-    inside_repository: bool
-    arms: list[LaidArm]
-    settings: InitSettings
-    removed: list[str]
-    notes: list[str]
-
-
-def refuse_existing_study(folder: Path) -> None:
-    _refuse_taken(folder, [stem + suffix for stem in _DECLARATIONS.values() for suffix in SUFFIXES])
-
-
-def init(folder: Path, choices: Choices) -> Started:
-    harness = _harness(choices)
-    repository = repository_at(choices.repo) if choices.repo else top_of(folder) or top_of(Path.cwd())
-    arms = arms_of(choices.control, choices.treatment, repository, HARNESSES[harness])
-    sandbox = "docker" if choices.image and choices.sandbox == "auto" else choices.sandbox
-    if sandbox == "none" and choices.allow_host:
-        raise Refused(
-            Finding("invalid_value", "With --sandbox none every host can be reached. Leave out --allow-host.")
-        )
-    needed = toolchains(repository) if sandbox != "docker" else []
-    exposed = [Path(os.path.abspath(path.expanduser())) for path in (*choices.expose, *needed)]
-    settings = InitSettings(
-        harness=harness,
-        model=choices.model or HARNESSES[harness].usual_model,
-        command=argv_of(choices.command, folder.resolve() / "suites", exposed) if choices.command else None,
-        cap=choices.cap,
-        ceiling=DEFAULT_CEILING if choices.ceiling is None else choices.ceiling,
-        repetitions=choices.repetitions,
-        effect=choices.effect,
-        alpha=choices.alpha,
-        seed=secrets.randbelow(10**12) if choices.seed is None else choices.seed,
-        sandbox=sandbox,
-        image=choices.image,
-        network=Isolation.of(sandbox, choices.allow_host or None).network,
-        expose=list(dict.fromkeys(map(_from_home, exposed))),
-        pass_env=list(choices.pass_env),
-    )
-    removed = removed_by_all(arms)
-    values = {**vars(settings), "arms": arms, "removed": removed, "question": _question(*arms)}
-    written = {
-        f"{stem}.yaml": declaration(name, known=HARNESSES, **values) for name, stem in _DECLARATIONS.items()
-    } | schema_files()
-    copied = {f"{arm.folder}/{name}": source for arm in arms for name, source in arm.files.items()}
-    _refuse_bad_values(written)
-    refuse_existing_study(folder)
-    _refuse_taken(folder, [*written, *copied])
-    _refuse_repositorys_folders(folder)
-    _write(folder, written, copied, ["tasks", *(arm.folder for arm in arms if arm.folder)])
-    return Started(
-        folder=str(folder),
-        files=sorted([*written, *copied]),
-        repository=os.path.relpath(repository) if repository else None,
-        mine_flags=likely_mine_flags(repository),
-        inside_repository=bool(repository and folder.resolve().is_relative_to(repository)),
-        arms=[LaidArm(arm.id, arm.folder, list(arm.files)) for arm in arms],
-        settings=settings,
-        removed=removed,
-        notes=[
-            *(note for arm in arms for note in arm.notes),
-            *unknown_scripts(choices.command or ""),
-            *_isolation_notes(settings),
-        ],
-    )
-
-
 def _isolation_notes(settings: InitSettings) -> Iterator[str]:
     if settings.sandbox in ("auto", "bubblewrap") and (fault := bubblewrap_fault()):
         yield f"No task can be proved or run here yet: {fault}."
     agent = Agent(settings.harness, settings.model)
     known = settings.harness != "command" or HARNESSES["command"].provider_urls(agent, inherited(settings.pass_env))
-    if settings.network == "provider" and not known:
+    if settings.network == "provider" and not (known or settings.gateway):
         yield (
-            "twoarm does not know this agent's provider, so the agent will reach nothing. If it needs a model, list "
-            "the host as `network: [api.example.org]` in both suites, or start again with --allow-host HOST."
+            "twoarm does not know this agent's provider, so the agent will reach nothing. If it needs a model, give "
+            "--gateway PROVIDER or --allow-host HOST, or list the host as `network: [api.example.org]` in the suites."
         )
 
 
 def _from_home(path: Path) -> str:
-    """Written so, it also appears in each job's own home folder."""
+    """The path from `~`, if it can be: written so, it also appears in each job's own home folder."""
     return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else str(path)
 
 
@@ -218,7 +350,7 @@ def _harness(choices: Choices) -> str:
     return harness
 
 
-def _question(control: DraftArm, treatment: DraftArm, *others: DraftArm) -> str:
+def _in_words(control: DraftArm, treatment: DraftArm, *others: DraftArm) -> str:
     if others:
         return "Which of the treatments, if any, should take the control's place?"
     with_it, without = (arm.title[0].lower() + arm.title[1:] for arm in (treatment, control))
@@ -256,10 +388,10 @@ def _refuse_repositorys_folders(folder: Path) -> None:
         refuse_any(Finding("file_exists", message, str(path)) for path in used)
 
 
-def _write(folder: Path, written: dict[str, bytes], copied: dict[str, Path], empty: list[str]) -> None:
-    for path in {*(folder / name for name in empty), *((folder / name).parent for name in (*written, *copied))}:
-        path.mkdir(parents=True, exist_ok=True)
+def _write(folder: Path, written: dict[str, bytes], copied: dict[str, Path], arms: list[DraftArm]) -> None:
+    folders = ["tasks", *(arm.folder for arm in arms if arm.folder), *map(os.path.dirname, (*written, *copied))]
+    for name in folders:
+        (folder / name).mkdir(parents=True, exist_ok=True)
     for name, source in copied.items():
         shutil.copy(source, folder / name)
-    for name, content in written.items():
-        (folder / name).write_bytes(content)
+    replace_whole({folder / name: content for name, content in written.items()})

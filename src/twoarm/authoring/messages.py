@@ -2,10 +2,11 @@
 
 import shlex
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from twoarm.authoring.init import LaidArm, Started
-from twoarm.authoring.mining.request import Flagged, Mined
+from twoarm.authoring.mining.mine import MAX_FAILURES_IN_A_ROW
+from twoarm.authoring.mining.request import Mined
 from twoarm.authoring.tasks.describe import Described
 from twoarm.authoring.tasks.references import References
 from twoarm.authoring.tasks.review import Review, Reviewed
@@ -15,8 +16,18 @@ from twoarm.core.errors import counted, listing
 from twoarm.core.money import dollars
 from twoarm.core.network import Reach
 from twoarm.render.text import blocks, paragraph, table
+from twoarm.stats.power import chance_text
 from twoarm.trial.power_check import Power
 
+# The codes whose reasons differ from commit to commit.
+_DROPPED = {
+    "reference_fails": "Its tests fail here, even with its own fix.",
+    "timeout": "Its tests run past the timeout, even with its own fix.",
+    "flaky": "Its tests passed once and failed once.",
+    "setup_failed": "It could not be prepared for its tests.",
+    "duplicate": "It makes the same fix as another task.",
+    "too_large": "It changes too many lines (--max-lines) or files.",
+}
 _SETUP_ADVICE = {
     "no_tests": "If the tests lie in an unusual place, name it with --tests GLOB.",
     "setup_failed": (
@@ -28,8 +39,8 @@ _SETUP_ADVICE = {
         "current folder's, and name no path of your checkout."
     ),
     "reference_fails": (
-        "--verify runs at the top of a fresh copy of each commit, with your PATH and an empty home folder. "
-        "Install what it needs with --prepare, and put {tests} in it to leave out unrelated tests."
+        "The tests run at the top of a fresh copy of each commit, with your PATH and an empty home folder. "
+        "Install what they need with --prepare, and put {tests} in --verify to leave out unrelated tests."
     ),
     "no_module": (
         "Your own modules come from the fresh copy, never from your checkout or an install: if a build makes that "
@@ -45,40 +56,34 @@ _SETUP_ADVICE = {
 
 def init_text(study: Started, program: str) -> str:
     settings, (control, *treatments) = study.settings, study.arms
-    agent = shlex.join(settings.command) if settings.command else f"{settings.harness}, {settings.model}"
+    agent = ", ".join(filter(None, [shlex.join(settings.command or [settings.harness]), settings.model]))
+    gain = f"{settings.effect * 100:.3g} points"
     rows = [
         ["agent", f"{agent}; at most {dollars(settings.cap)} a session"],
         ["control", _arm(control)],
         *(["treatment", _arm(treatment)] for treatment in treatments),
-        ["all delete" if treatments[1:] else "both delete", listing(study.removed, 8)],
+        ["first removed", f"each commit's own {listing(study.removed, 3)}"],
         ["network", str(Reach.of(settings.network) or "open")],
         ["pilot", "suites/pilot.yaml: a sample of the tasks, twice in each arm"],
-        [
-            "trial",
-            f"suites/main.yaml: {counted(settings.repetitions, 'repetition')}, to detect "
-            f"{settings.effect * 100:.3g} points, with a ceiling of {dollars(settings.ceiling)}",
-        ],
+        ["trial", f"suites/main.yaml: to detect a gain of {gain}, for at most {dollars(settings.ceiling)}"],
     ]
     notes = list(study.notes)
     notes += [
         "The arms do not differ yet, as no instructions were found to copy. Put the AGENTS.md, or whatever is on "
         f"trial, in {treatment.folder}/."
         for treatment in treatments
-        if not treatment.files
+        if not (treatment.files or treatment.model)
     ]
-    if study.inside_repository:
-        notes.append("The study lies in the repository, so keep your own test runner out of its tasks/ folder.")
-    mining = shlex.join(["mine", study.repository or "REPO", *study.mine_flags])
     return blocks(
         f"Started a study in {'this folder' if study.folder == '.' else study.folder}.\n{table(rows, left=2)}",
         *map(paragraph, notes),
-        f"Next, if this is how your tests run: {program} {mining}",
+        f"Next: {program} mine {shlex.quote(study.repository or 'REPO')}",
     )
 
 
 def _arm(arm: LaidArm) -> str:
     laid = f"with {listing(arm.files, 3)}, copied to {arm.folder}/" if arm.files else "nothing added"
-    return f"{arm.id}: {laid}"
+    return f"{arm.id}: {arm.model}, {laid}" if arm.model else f"{arm.id}: {laid}"
 
 
 def tail(output: str, lines: int = 25) -> str:
@@ -86,17 +91,17 @@ def tail(output: str, lines: int = 25) -> str:
 
 
 def stratify_text(result: Stratified, program: str) -> str:
-    sizes, cuts = bands(result.cuts) | {UNSIZED: "unknown"}, ",".join(map(str, result.cuts))
-    origin = {"flag": "", "thirds": ", by thirds", "suite": ", as written in the suite"}[result.cuts_from]
+    sizes = bands(result.cuts) | {UNSIZED: "unknown"}
+    origin = {"flag": "", "thirds": ", in thirds", "suite": ", cut as the suite has it"}[result.cuts_from]
     rows = [[stratum.id, sizes[stratum.id], f"{len(stratum.tasks):,}"] for stratum in result.strata]
     lists = [paragraph(listing(stratum.tasks, 30), f"{stratum.id}: ") for stratum in result.strata]
     review = result.to_review
     return blocks(
-        f"{counted(len(result.lines), 'task')} by the lines that their references change; cut-offs {cuts}{origin}:\n"
+        f"{counted(len(result.lines), 'task')}, by the lines that their known fixes change{origin}:\n"
         + table([["stratum", "lines", "tasks"], *rows], left=2),
         *(map(_suite, result.suites) if result.suites else ["\n".join(lists)]),
         paragraph(_overlap(result)),
-        paragraph(f"Still flagged for review, in task.yaml: {listing(review, 5)}." if review else ""),
+        paragraph(f"{counted(len(review), 'prompt')} may be poor: see `{program} review`." if review else ""),
         f"Next: {program} {result.next}",
     )
 
@@ -107,11 +112,14 @@ def _suite(suite: Filled) -> str:
         return "\n".join([f"Wrote {suite.file}, which cannot run yet:", *findings])
     jobs, worst, ceiling = suite.jobs, suite.worst_case_usd, suite.ceiling_usd
     text = f"Wrote {suite.file}: {counted(suite.tasks, 'task')} x {counted(suite.repetitions, 'repetition')}"
+    text += f" with {suite.looks} looks" if suite.looks and suite.looks > 1 else ""
     text += f", {jobs:,} jobs" + (f", {dollars(worst)} if every session reaches its cap." if worst else ".")
     if not ceiling:
         text += " It has no ceiling unless `run` is given --ceiling USD."
     elif worst and worst > ceiling:
         text += f" The ceiling of {dollars(ceiling)} stops it early if jobs average over {dollars(ceiling / jobs)}."
+    if isinstance(suite.chance, float):
+        text += f" Its chance of a right decision is {chance_text(suite.chance)}."
     return paragraph(f"{text} {_power(suite.power)}" if suite.power else text)
 
 
@@ -143,7 +151,7 @@ def references_text(result: References, program: str) -> str:
     tasks = result.tasks
     failed = [task for task in tasks if not task.ok]
     if not tasks and not result.halt:
-        return f"The study has no task.\n\nNext: {program} mine REPO --verify COMMAND"
+        return f"The study has no task.\n\nNext: {program} mine REPO"
     faults = [
         "\n".join(filter(None, [paragraph(f"{task.id}: {task.reason} [{task.code}]"), tail(task.output)]))
         for task in failed
@@ -166,10 +174,13 @@ def review_text(review: Review, program: str) -> str:
     flagged = [task for task in review.tasks if task.flags]
     unsolved = [task for task in review.tasks if task.id in review.unsolved]
     tried, written = sum(task.jobs > 0 for task in review.tasks), sum(task.model_written for task in review.tasks)
-    head = f"{counted(len(review.tasks), 'task')}: {len(flagged):,} flagged"
+    head = f"Of {counted(len(review.tasks), 'task')}, {len(flagged) or 'none'} flagged for a poor prompt"
     head += f", {written:,} with a model-written prompt." if written else "."
     if tried:
-        head += f" Of the {tried:,} that ran in {listing(review.suites)}, no job solved {len(unsolved):,}."
+        ran = f"{counted(tried, 'task')} that ran in {listing(review.suites)}"
+        head += (
+            f" Never solved: {len(unsolved):,} of the {ran}." if unsolved else f" Some job solved each of the {ran}."
+        )
     else:
         head += " After a pilot, this also lists the tasks that no job solved."
     flags = (
@@ -189,7 +200,7 @@ def review_text(review: Review, program: str) -> str:
     return blocks(
         paragraph(head),
         "\n".join(["Flagged; after each edit, delete the Review lines in its task.yaml:", *flags]) if flagged else "",
-        "\n".join(["No job solved:", *map(_unsolved, unsolved)]) if unsolved else "",
+        "\n".join(["Never solved:", *map(_unsolved, unsolved)]) if unsolved else "",
         paragraph(advice) if unsolved else "",
         ending,
     )
@@ -227,56 +238,47 @@ def mine_text(mined: Mined, program: str) -> str:
     head += f", {earlier:,} of them in an earlier run." if earlier else "."
     notes = []
     if mined.gave_up and mined.untried:
-        notes.append(f"As none held, it left {counted(mined.untried, 'commit')} untried; --rev can start further back.")
+        cause = f"the last {MAX_FAILURES_IN_A_ROW} that it tried all failed" if tasks else "all that it tried failed"
+        older = f"{counted(mined.untried, 'older commit')} untried"
+        notes.append(f"It stopped because {cause}, and left {older}; --rev can start further back.")
     elif mined.untried and not mined.halt:
         notes.append(f"A higher --limit goes on to the other {counted(mined.untried, 'commit')}.")
     if mined.remembered:
         notes.append(f"{counted(mined.remembered, 'commit')} had failed in an earlier run; --retry tries again.")
     if mined.shallow and not mined.untried:
         notes.append("This clone is shallow: `git fetch --unshallow` would bring older commits.")
+    if flagged := len(tasks) - len(mined.unflagged):
+        notes.append(f"{counted(flagged, 'prompt')} may say too little, or give the fix away: see `{program} review`.")
     if mined.halt:
         ending = mined.halt.message
+    elif tasks:
+        ending = f"Next: {program} stratify --into main"
     else:
-        ending = f"Next: {program} stratify --into main" if tasks else _nothing_kept(mined, program)
-    return blocks(paragraph(" ".join([head, *notes])), _dropped(mined), _flagged(mined.flagged), ending)
+        ending = blocks(why_none_kept(mined), f"Next, with other settings: {program} mine REPO --verify COMMAND")
+    return blocks(paragraph(" ".join([head, *notes])), _dropped(mined), ending)
 
 
 def _dropped(mined: Mined) -> str:
-    by_reason = defaultdict(list)
+    by_code = defaultdict(list)
     for each in mined.rejected:
-        by_reason[each.reason].append(each.commit[:8])
+        by_code[each.code].append(each)
     lines = [
-        paragraph(f"{reason} ({listing(commits, 3)})", f"{len(commits):>7,}  ")
-        for reason, commits in sorted(by_reason.items(), key=lambda group: -len(group[1]))
+        paragraph(_DROPPED.get(code, group[0].reason), f"{len(group):>7,}  ")
+        for code, group in sorted(by_code.items(), key=lambda item: -len(item[1]))
     ]
     return "\n".join([f"Dropped; {mined.log} has each commit, with its tests' output:", *lines]) if lines else ""
 
 
-def _flagged(flagged: list[Flagged]) -> str:
-    by_task = defaultdict(list)
-    for flag in flagged:
-        by_task[flag.task].append(paragraph(flag.message, "    "))
-    head = f"{counted(len(by_task), 'prompt')} to review. After each edit, delete the Review lines in its task.yaml:"
-    lines = [line for task, messages in by_task.items() for line in (f"  tasks/{task}/prompt.md", *messages)]
-    return "\n".join([head, *lines]) if lines else ""
-
-
-def _nothing_kept(mined: Mined, program: str) -> str:
-    codes = [each.code for each in mined.rejected if each.code in _SETUP_ADVICE]
-    proved = [code for code in codes if code != "no_tests"] or codes
-    output = mined.typical_output
-    return blocks(
-        output and f"One of them printed:\n{tail(output)}",
-        _advice(max(proved, key=proved.count, default=""), output),
-        f"Next, with other settings: {program} mine REPO --verify COMMAND",
-    )
-
-
-def early_warning(code: str, reason: str, output: str) -> str:
-    head = paragraph(f"No commit has held so far; Ctrl-C stops, if the set-up is at fault. {reason}")
-    return "\n".join(filter(None, [head, tail(output, 10), _advice(code, output)]))
-
-
-def _advice(code: str, output: str) -> str:
+def why_none_kept(mined: Mined) -> str:
+    """The commonest cause, what it printed, and its remedy."""
+    causes = [each for each in mined.rejected if each.code in _SETUP_ADVICE]
+    causes = [each for each in causes if each.code != "no_tests"] or causes
+    if not causes:
+        return ""
+    code, output = Counter(each.code for each in causes).most_common(1)[0][0], mined.typical_output
+    reason = next(each.reason for each in causes if each.code == code)
     no_module = code == "reference_fails" and "No module named" in output
-    return paragraph(_SETUP_ADVICE.get("no_module" if no_module else code, ""))
+    return blocks(
+        paragraph(f"The commonest cause: {reason}") + (f"\n{tail(output)}" if output else ""),
+        paragraph(_SETUP_ADVICE["no_module" if no_module else code]),
+    )

@@ -1,30 +1,31 @@
-"""How a repository's tests run, read from its own settings. Only ever shown as a suggestion."""
+"""Finding how a repository's tests are installed and run, from its own settings."""
 
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
-from pathlib import Path
+import subprocess
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
-from twoarm.core.documents import typed
 from twoarm.core.files import text_of
-from twoarm.trial.storage import read_json
+from twoarm.core.git import user_git
 
-_PYTHON_SETTINGS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "*requirements*.txt")
-_INSTALLS = {
-    "package-lock.json": "npm ci",
-    "pnpm-lock.yaml": "npx --yes pnpm install --frozen-lockfile",
-    "yarn.lock": "npx --yes yarn install --frozen-lockfile",
-}
+_PYTHON_PACKAGING = ("pyproject.toml", "setup.py")
+_PYTHON_SETTINGS = (*_PYTHON_PACKAGING, "setup.cfg", "tox.ini", "pytest.ini", "*requirements*.txt")
+_PNPM_BY_LOCK = {"5.4": "7", "5": "6", "6": "8"}
+# What `prepare` leaves in the home folder is copied for every run of the tests, and the temporary folder is not.
+_TEMPORARY_CACHES = 'npm_config_cache="$TMPDIR/npm" XDG_CACHE_HOME="$TMPDIR" XDG_DATA_HOME="$TMPDIR"'
 
 
 class _Runner(NamedTuple):
-    """`options` and `switches` match the flags of a script without which its tests would not load.
+    """A Node.js test runner's command, and the flags of a script without which its tests would not load.
 
-    Only the first take a value. One letter means different things to different runners.
+    Only `options` take a value. One letter means different things to different runners.
     """
 
     command: str
@@ -71,23 +72,48 @@ _BUILD = re.compile(r"\b(build|compile|tsc(?!.*--noEmit))\b")
 class _Package(Struct, rename="camel"):
     scripts: dict[str, str] = {}
     dev_dependencies: dict[str, object] = {}
+    package_manager: str = ""
 
 
-def likely_mine_flags(repository: Path | None) -> list[str]:
-    def has(*globs: str) -> bool:
-        return bool(repository and any(any(repository.glob(glob)) for glob in globs))
+class Commands(NamedTuple):
+    """What `mine` runs on a commit: `prepare` first, and then `verify`, a template with `{tests}`."""
 
-    if has("go.mod"):
-        return [*["--prepare", "go mod download"] * has("go.sum"), "--verify", "go test -v {test_dirs}"]
-    if not has("pyproject.toml", "setup.py"):
-        if has("Cargo.toml"):
-            return ["--prepare", "cargo fetch", "--verify", "cargo test --no-fail-fast"]
-        if repository and has("package.json"):
-            install = next((command for lock, command in _INSTALLS.items() if has(lock)), "npm install")
-            return ["--prepare", install, "--verify", _node_tests(repository)]
-    python = "python3" if shutil.which("python3") and not shutil.which("python") else "python"
-    runner = "unittest" if repository and _uses_unittest(repository) else "pytest"
-    return ["--verify", f"{python} -m {runner} {{tests}}"]
+    verify: str
+    prepare: tuple[str, ...] = ()
+
+    @property
+    def flags(self) -> list[str]:
+        return [*(word for command in self.prepare for word in ("--prepare", command)), "--verify", self.verify]
+
+
+class Tree(NamedTuple):
+    """The files of a commit or of a folder: their paths, and a way to read one as text."""
+
+    paths: Collection[str]
+    text: Callable[[str], str]
+
+    def matching(self, *globs: str) -> list[str]:
+        return [path for glob in globs for path in self.paths if PurePosixPath("/", path).match(f"/{glob}")]
+
+
+def working_tree(repository: Path | None) -> Tree:
+    """The files that git does not ignore."""
+    top = repository or Path()
+    listed = user_git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard").names if repository else []
+    paths = {path for path in listed if (top / path).is_file()}
+    return Tree(paths, lambda path: text_of((top / path).read_bytes()) or "")
+
+
+def commands_for(tree: Tree) -> Commands:
+    if "go.mod" in tree.paths:
+        return Commands("go test -v {test_dirs}", ("go mod download",) * ("go.sum" in tree.paths))
+    if not tree.matching(*_PYTHON_PACKAGING):
+        if "Cargo.toml" in tree.paths:
+            return Commands("cargo test --no-fail-fast", ("cargo fetch",))
+        if "package.json" in tree.paths:
+            package = _package(tree)
+            return Commands(_node_tests(package), (f"{_TEMPORARY_CACHES} {_node_install(tree, package)}",))
+    return _python_commands(tree)
 
 
 def toolchains(repository: Path | None) -> list[Path]:
@@ -96,20 +122,66 @@ def toolchains(repository: Path | None) -> list[Path]:
     return [rustup] if repository and (repository / "Cargo.toml").is_file() and rustup.is_dir() else []
 
 
-def _uses_unittest(repository: Path) -> bool:
-    """pytest runs such tests too, but need not be installed."""
+def _python_commands(tree: Tree) -> Commands:
+    """By the Python on PATH if that has the test runner, and else by an environment made for each commit."""
+    python = "python3" if shutil.which("python3") and not shutil.which("python") else "python"
+    if _uses_unittest(tree):
+        return Commands(f"{python} -m unittest {{tests}}")
+    if _has_pytest(shutil.which(python)):
+        return Commands(f"{python} -m pytest {{tests}}")
+    needs = ["-e", ".[test,tests]"] if tree.matching(*_PYTHON_PACKAGING) else []
+    needs += [
+        word
+        for path in tree.matching("requirements.txt", "*test*requirements.txt", "requirements*test*.txt")
+        for word in ("-r", path)
+    ]
+    install = shlex.join([".venv/bin/python", "-m", "pip", "install", "--quiet", "--no-cache-dir", "pytest", *needs])
+    return Commands(
+        ".venv/bin/python -m pytest {tests}", (f"{python} -m venv .venv && echo '*' > .venv/.gitignore", install)
+    )
 
-    def texts(*globs: str) -> list[str]:
-        return [text_of(path.read_bytes()) or "" for glob in globs for path in repository.glob(glob) if path.is_file()]
 
-    tests = texts("test*.py", "test*/test*.py", "*/test*/test*.py")
-    mentioned = any("pytest" in text for text in (*tests, *texts(*_PYTHON_SETTINGS))) or texts("*/conftest.py")
-    return bool(tests) and all("unittest" in text for text in tests) and not mentioned
+@cache
+def _has_pytest(python: str | None) -> bool:
+    program = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pytest'))"
+    return python is None or subprocess.run([python, "-E", "-c", program], cwd="/", capture_output=True).returncode == 0
 
 
-def _node_tests(repository: Path) -> str:
+def _uses_unittest(tree: Tree) -> bool:
+    """Whether unittest is enough. pytest runs such tests too, but need not be installed."""
+    tests = tree.matching("test*.py", "test*/test*.py", "*/test*/test*.py")
+    if not tests or tree.matching("*/conftest.py"):
+        return False
+    if any("pytest" in tree.text(path) for path in tree.matching(*_PYTHON_SETTINGS)):
+        return False
+    return all("unittest" in text and "pytest" not in text for text in map(tree.text, tests))
+
+
+def _package(tree: Tree) -> _Package:
+    try:
+        return msgspec.json.decode(tree.text("package.json"), type=_Package)
+    except msgspec.DecodeError:
+        return _Package()
+
+
+def _node_install(tree: Tree, package: _Package) -> str:
+    """A package manager refuses the lock files of most other versions, so it is pinned to the one that wrote this."""
+    pinned = re.match(r"(pnpm|yarn)@((\d+)[\w.-]*)", package.package_manager)
+    manager, version, major = (pinned[1], pinned[2], int(pinned[3])) if pinned else ("", "", 0)
+    if "package-lock.json" in tree.paths and not manager:
+        return "npm ci"
+    if "pnpm-lock.yaml" in tree.paths and manager != "yarn":
+        lock = re.search(r"lockfileVersion: '?([\d.]+)", tree.text("pnpm-lock.yaml"))
+        by_lock = next((each for start, each in _PNPM_BY_LOCK.items() if lock and lock[1].startswith(start)), "10")
+        # From 9 on it insists on the pinned version. Before that, only a major's last release runs on today's Node.js.
+        return f"npx --yes pnpm@{version if major >= 9 else by_lock} install --frozen-lockfile"
+    if "yarn.lock" in tree.paths:
+        return "npx --yes " + ("corepack yarn install --immutable" if major > 1 else "yarn@1 install --frozen-lockfile")
+    return "npm install"
+
+
+def _node_tests(package: _Package) -> str:
     """The test runner alone: `npm test` often lints, checks types and measures coverage too."""
-    package = typed(read_json(repository / "package.json"), _Package) or _Package()
     for builds, step in _steps(package.scripts, "test", ()):
         try:
             words = shlex.split(step)
@@ -141,7 +213,7 @@ def _steps(scripts: dict[str, str], name: str, callers: tuple[str, ...]) -> Iter
     """Each command that a script comes to run, after the builds that lead up to it."""
     builds = [f"npm run pre{name}"] if _BUILD.search(scripts.get(f"pre{name}", "")) else []
     for step in map(str.strip, re.split(r"&&|;|\|\|", scripts.get(name, ""))):
-        called = found[1] if (found := _CALL.search(step)) and found[1] in scripts else None
+        called = call[1] if (call := _CALL.search(step)) and call[1] in scripts else None
         if called and called not in (name, *callers):
             yield from (([*builds, *own], inner) for own, inner in _steps(scripts, called, (name, *callers)))
         else:

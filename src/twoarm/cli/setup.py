@@ -9,37 +9,61 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from twoarm.cli.output import Answer, answers
-from twoarm.cli.tasks import PATH, answer_in, describe, mine, references, review, stratify
+from twoarm.cli.tasks import (
+    PATH,
+    answer_in,
+    describe,
+    given,
+    image_option,
+    mine,
+    references,
+    repo_option,
+    review,
+    stratify,
+    together,
+)
 from twoarm.harnesses.registry import BUILT_IN, DEFAULT_HARNESS, HARNESSES
 
 if TYPE_CHECKING:
     from twoarm.authoring.init import Choices
-SANDBOXES = click.Choice(["auto", "bubblewrap", "docker", "none"])
+
+other_model_option = click.option("--other-model", metavar="NAME", help="Try this model, with the same instructions.")
+agent_options = together(
+    click.option(
+        "--harness", metavar="NAME", help=f"{', '.join(BUILT_IN)}, or an installed one. Default: {DEFAULT_HARNESS}."
+    ),
+    click.option("--model", metavar="NAME", help="Default: the agent's usual one."),
+    click.option("--command", metavar="COMMAND", help="Any other agent. Its prompt is {prompt}, or on standard input."),
+    click.option(
+        "--gateway", type=click.Choice(["anthropic", "openai", "google"]), help="The provider of a --command."
+    ),
+    click.option("--cap", type=float, metavar="USD", help="The most that one session may spend. Default: 2."),
+    click.option(
+        "--sandbox",
+        type=click.Choice(["auto", "bubblewrap", "docker", "none"]),
+        help="Default: auto, or docker with --image.",
+    ),
+    image_option,
+    click.option("--expose", type=PATH, multiple=True, help="A path that jobs may read. May be repeated."),
+    click.option("--pass-env", multiple=True, metavar="NAME", help="A variable for the agent. May be repeated."),
+    click.option("--allow-host", multiple=True, metavar="HOST", help="A host that jobs may reach. May be repeated."),
+)
 
 
 @click.command()
 @click.argument("directory", type=PATH, required=False, metavar="[DIR]")
-@click.option("--repo", type=PATH, help="The repository whose agent set-up is on trial. Default: this one.")
+@repo_option
 @click.option(
     "--treatment", type=PATH, multiple=True, help="Instructions, a skill, or a folder to lay in. May be repeated."
 )
 @click.option("--control", type=PATH, help="The same for the control arm. Default: what a treatment replaces.")
-@click.option(
-    "--harness", metavar="NAME", help=f"{', '.join(BUILT_IN)}, or an installed one. Default: {DEFAULT_HARNESS}."
-)
-@click.option("--model", metavar="NAME", help="Default: the agent's usual one.")
-@click.option("--command", metavar="COMMAND", help="Any other agent, which reads its prompt on standard input.")
-@click.option("--cap", type=float, default=2, metavar="USD", help="The most that one session may spend. Default: 2.")
+@other_model_option
+@agent_options
 @click.option("--ceiling", type=float, metavar="USD", help="No job of the trial starts past this spend. Default: 200.")
-@click.option("--repetitions", type=int, default=3, metavar="R", help="Runs of each task in each arm. Default: 3.")
-@click.option("--effect", type=float, default=0.2, metavar="E", help="The gain to detect. Default: 0.2, or 20 points.")
-@click.option("--alpha", type=float, default=0.05, metavar="A", help="The chance of a false verdict. Default: 0.05.")
+@click.option("--repetitions", type=int, metavar="R", help="Runs of each task in each arm. Default: stratify chooses.")
+@click.option("--effect", type=float, metavar="E", help="The gain to detect. Default: 0.2, or 20 points.")
+@click.option("--alpha", type=float, metavar="A", help="The chance of a false verdict. Default: 0.05.")
 @click.option("--seed", type=int, metavar="N", help="The run order's seed. Default: a fresh one.")
-@click.option("--sandbox", type=SANDBOXES, default="auto", help="Default: auto, or docker with --image.")
-@click.option("--image", metavar="NAME", help="The Docker image in which jobs run.")
-@click.option("--expose", type=PATH, multiple=True, help="A path that the sandbox shows, read-only. May be repeated.")
-@click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that the agent inherits. May be repeated.")
-@click.option("--allow-host", multiple=True, metavar="HOST", help="A host that jobs may reach. May be repeated.")
 @answers
 @click.pass_obj
 def init(folder: Path, /, directory: Path | None, **asked: Any) -> Answer:
@@ -57,24 +81,23 @@ def init(folder: Path, /, directory: Path | None, **asked: Any) -> Answer:
 
     target = directory or folder
     starting.refuse_existing_study(target)
-    choices = starting.Choices(**asked)
+    choices = starting.Choices(**given(asked))
     if sys.stdin.isatty() and sys.stderr.isatty():
         choices = _ask(choices, starting.DEFAULT_CEILING)
     return answer_in(starting.init(target, choices), init_text, target)
 
 
-def _ask(given: "Choices", ceiling: float) -> "Choices":
+def _ask(choices: "Choices", ceiling: float) -> "Choices":
     def ask(name: str, question: str, **how: Any) -> "Choices":
-        asked = getattr(given, name) is None
-        return replace(given, **{name: click.prompt(question, err=True, **how)}) if asked else given
+        is_open = getattr(choices, name) is None
+        return replace(choices, **{name: click.prompt(question, err=True, **how)}) if is_open else choices
 
-    given = (
-        given if given.command else ask("harness", "Agent", type=click.Choice(list(HARNESSES)), default=DEFAULT_HARNESS)
-    )
-    if (harness := HARNESSES.get(given.harness or "command")) and harness.needs == "model":
-        given = ask("model", "Model", default=harness.usual_model)
+    if not choices.command:
+        choices = ask("harness", "Agent", type=click.Choice(list(HARNESSES)), default=DEFAULT_HARNESS)
+    if (harness := HARNESSES.get(choices.harness or "command")) and harness.needs == "model":
+        choices = ask("model", "Model", default=harness.usual_model)
     elif harness:
-        given = ask("command", "Command that runs the agent")
+        choices = ask("command", "Command that runs the agent")
     return ask("ceiling", "Ceiling in dollars", type=click.FloatRange(0, min_open=True), default=ceiling)
 
 

@@ -1,30 +1,53 @@
 """The commands that make, prove, group and mend a study's tasks."""
 
-import os
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import click
 
-from twoarm.cli.output import HALTED, INTERRUPTED, Answer, answers, tell
+from twoarm.cli.output import HALTED, INTERRUPTED, Answer, Display, answers
 from twoarm.cli.parameters import complete_suite, suite_argument
 
 PATH = click.Path(path_type=Path)
 
-image_option = click.option("--image", metavar="NAME", help="Prove in this Docker image. Default: as the suites do.")
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+def together(*options: Decorator) -> Decorator:
+    """Several options as one decorator."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that have a value, so that a request's own defaults hold for the rest."""
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+repo_option = click.option("--repo", type=PATH, help="The repository. Default: the one that you are in.")
+image_option = click.option("--image", metavar="NAME", help="The Docker image in which tests and agents run.")
+test_options = together(
+    click.option(
+        "--verify",
+        metavar="COMMAND",
+        help="Runs the tests; {tests} stands for a commit's test files, {test_dirs} for their folders. "
+        "Default: as each commit's settings say.",
+    ),
+    click.option(
+        "--prepare",
+        multiple=True,
+        metavar="COMMAND",
+        help="Installs what tests need, as 'npm ci' does. May be repeated.",
+    ),
+)
 jobs_option = click.option(
-    "--jobs",
-    "-j",
-    type=click.IntRange(1, 256),
-    default=lambda: min(os.cpu_count() or 1, 4),
-    metavar="N",
-    help="Tasks to prove at once. Default: one a processor, up to 4.",
+    "--jobs", "-j", type=click.IntRange(1, 256), metavar="N", help="Tasks to prove at once. Default: one a core."
 )
 
 
 def answer_in(document: Any, text: Callable[[Any, str], str], folder: Path, exit_code: int = 0) -> Answer:
-    """`text` also gets the start of a command for this study, so that the next one can be pasted."""
+    """An authoring command's answer. `text` also gets how a command for this study starts, to print the next one."""
     from twoarm.study.load import Study, command_line
 
     if halt := getattr(document, "halt", None):
@@ -33,54 +56,40 @@ def answer_in(document: Any, text: Callable[[Any, str], str], folder: Path, exit
 
 
 @click.command()
-@click.argument("repo", type=PATH)
-@click.option(
-    "--verify",
-    required=True,
-    metavar="COMMAND",
-    help="Runs the tests. {tests} stands for the test files that a commit touched, {test_dirs} for their folders.",
-)
-@click.option("--prepare", multiple=True, metavar="COMMAND", help="Run first, such as 'npm ci'. May be repeated.")
+@click.argument("repository", type=PATH, required=False, metavar="[REPO]")
+@repo_option
+@test_options
 @click.option("--tests", multiple=True, metavar="GLOB", help="Where tests lie, if not where usual. May be repeated.")
+@click.option("--limit", type=click.IntRange(1, 100_000), metavar="N", help="Stop at this many tasks. Default: 300.")
 @click.option(
-    "--limit",
-    type=click.IntRange(1, 100_000),
-    default=100,
-    metavar="N",
-    help="Stop when the study has this many tasks from these commits. Default: 100.",
+    "--unflagged", is_flag=True, help="Pass over commits whose prompts would be flagged, and count no such task."
 )
-@click.option("--rev", default="HEAD", metavar="RANGE", help="The commits, such as main or v1.0..main. Default: HEAD.")
+@click.option("--rev", metavar="RANGE", help="The commits, such as main or v1.0..main. Default: HEAD.")
 @click.option("--first-parent", is_flag=True, help="Take each merged branch as one change, not commit by commit.")
-@click.option(
-    "--max-lines", type=click.IntRange(1), default=2000, metavar="N", help="Drop larger fixes. Default: 2000."
-)
-@click.option(
-    "--timeout",
-    type=click.IntRange(1, 31_536_000),
-    default=600,
-    metavar="SECONDS",
-    help="For each command. Default: 600.",
-)
+@click.option("--max-lines", type=click.IntRange(1), metavar="N", help="Drop larger fixes. Default: 2000.")
+@click.option("--timeout", type=click.IntRange(1, 31_536_000), metavar="SECONDS", help="For a command. Default: 600.")
 @click.option("--retry", is_flag=True, help="Try again the commits that an earlier run dropped.")
 @image_option
 @jobs_option
 @answers
 @click.pass_obj
-def mine(folder: Path, /, **asked: Any) -> Answer:
+def mine(folder: Path, /, repository: Path | None, repo: Path | None, **asked: Any) -> Answer:
     """Add tasks from a repository's history.
 
     It tries the commits that change both code and tests, newest first, and keeps those whose tests fail before and
     pass after, twice over. Run it again to resume.
 
     \b
-    twoarm mine ../shop --verify "python -m pytest {tests}"
+    twoarm mine ../shop
     twoarm mine ../web --prepare "npm ci" --verify "npx vitest run {tests}"
     """
     from twoarm.authoring.messages import mine_text
     from twoarm.authoring.mining import mine as mining
     from twoarm.authoring.mining.request import MineRequest
 
-    return answer_in(mining.mine(folder, MineRequest(**asked), tell), mine_text, folder)
+    with Display() as display:
+        mined = mining.mine(folder, MineRequest(repository or repo or Path(), **given(asked)), display)
+    return answer_in(mined, mine_text, folder)
 
 
 @click.command()
@@ -93,20 +102,15 @@ def mine(folder: Path, /, **asked: Any) -> Answer:
     shell_complete=complete_suite,
     help="Write the strata into this suite. May be repeated.",
 )
-@click.option(
-    "--sample",
-    type=click.IntRange(1),
-    default=10,
-    metavar="N",
-    help="The tasks that a pilot, a suite with no registration, gets. Default: 10.",
-)
+@click.option("--sample", type=click.IntRange(1), metavar="N", help="The tasks that a pilot gets. Default: 10.")
 @click.option("--hold-out", is_flag=True, help="Keep the pilot's tasks out of the registered suite.")
 @answers
 @click.pass_obj
 def stratify(folder: Path, /, **asked: Any) -> Answer:
-    """Group tasks by the lines that their references change.
+    """Group tasks by the size of their fixes, and list them in suites.
 
-    --into keeps a suite's comments, and the cut-offs that it already has. It also fills a pilot that has no task yet.
+    --into keeps a suite's comments and cut-offs, and chooses the repetitions and looks that init left open. It also
+    fills a pilot that has no task yet.
 
     \b
     twoarm stratify --into main
@@ -115,7 +119,7 @@ def stratify(folder: Path, /, **asked: Any) -> Answer:
     from twoarm.authoring.messages import stratify_text
     from twoarm.authoring.tasks import stratify as stratifying
 
-    return answer_in(stratifying.stratify(folder, stratifying.StratifyRequest(**asked)), stratify_text, folder)
+    return answer_in(stratifying.stratify(folder, stratifying.StratifyRequest(**given(asked))), stratify_text, folder)
 
 
 @click.command()
@@ -134,7 +138,8 @@ def references(folder: Path, /, **asked: Any) -> Answer:
     from twoarm.authoring.messages import references_text
     from twoarm.authoring.tasks.references import ReferencesRequest, prove_references
 
-    document = prove_references(folder, ReferencesRequest(**asked), tell)
+    with Display() as display:
+        document = prove_references(folder, ReferencesRequest(**given(asked)), display)
     sound = document.tasks and all(task.ok for task in document.tasks)
     return answer_in(document, references_text, folder, 0 if sound else 1)
 
@@ -173,4 +178,6 @@ def describe(folder: Path, /, **asked: Any) -> Answer:
     from twoarm.authoring.messages import describe_text
     from twoarm.authoring.tasks import describe as describing
 
-    return answer_in(describing.describe(folder, describing.DescribeRequest(**asked), tell), describe_text, folder)
+    with Display() as display:
+        described = describing.describe(folder, describing.DescribeRequest(**asked), display)
+    return answer_in(described, describe_text, folder)

@@ -13,6 +13,8 @@ from pathspec import GitIgnoreSpec
 
 Matcher = Callable[[str], bool]
 _BLOCK = 1 << 17
+# A stored file may have this after its name, so that the test runners of a repository around the study pass over it.
+STORED_SUFFIX = ".twoarm"
 
 
 @lru_cache(maxsize=64)
@@ -177,7 +179,7 @@ def overlay(
         names = [name]
     laid = []
     for name in names:
-        path = posixpath.normpath(f"{into}/{name}")
+        path = posixpath.normpath(f"{into}/{name.removesuffix(STORED_SUFFIX)}")
         if only is None or path in only:
             folder, last = posixpath.split(path)
             real = posixpath.normpath(f"{real_name(top, folder) or folder}/{last}") if through_links else path

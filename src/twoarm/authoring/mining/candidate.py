@@ -7,8 +7,10 @@ import re
 import shlex
 import shutil
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -28,8 +30,9 @@ from twoarm.authoring.mining.history import (
 )
 from twoarm.authoring.mining.request import Dropped, MineRequest
 from twoarm.authoring.tasks.flags import Flag
+from twoarm.authoring.test_commands import Commands, Tree, commands_for
 from twoarm.core.errors import Finding, Refused
-from twoarm.core.trees import matcher
+from twoarm.core.trees import STORED_SUFFIX, matcher
 from twoarm.job.gates.protection import always_protected
 from twoarm.study.document import Document, validated
 from twoarm.study.load import Loaded
@@ -64,14 +67,14 @@ _STUDY_AT_TOP = (*STUDY_PARTS, *map(schema_file, MODELS))
 
 
 class TestPaths:
-    """Globs are anchored at the repository's top, as a task's `protected` are."""
+    """Which paths are tests. Globs are anchored at the repository's top, as a task's `protected` are."""
 
     def __init__(self, given: Sequence[str]) -> None:
         self._globs = tuple(map(_anchored, given)) or DEFAULT_TESTS
         self.holds = matcher(self._globs)
 
     def hides(self, path: str) -> bool:
-        """Every job puts a test runner's settings back, so a change to them must come with the hidden tests."""
+        """Whether it goes with the hidden tests. So do a test runner's settings, since every job puts those back."""
         return self.holds(path) or always_protected(path)
 
     def globs_in_use(self, paths: Iterable[str]) -> list[str]:
@@ -85,7 +88,7 @@ class TestPaths:
 
 
 def _anchored(given: str) -> str:
-    """As people type them: `checks/` is all under that folder, and `*_check.py` is at any depth."""
+    """A glob as people type it: `checks/` is all under that folder, and `*_check.py` is at any depth."""
     glob = posixpath.normpath(given.strip())
     if glob.startswith(("/", "!")) or "\\" in glob or {".", ".."} & set(glob.split("/")):
         message = f"--tests '{given}' must be a glob from the repository's top, such as 'checks/**' or '**/*_check.py'."
@@ -94,7 +97,7 @@ def _anchored(given: str) -> str:
 
 
 def is_test_code(path: str) -> bool:
-    """Of a file among the tests: it is neither data nor the runner's settings."""
+    """Whether a file among the tests is neither data nor the runner's settings."""
     return bool(_SOURCE.fullmatch(path)) and not (_SUPPORT.match_file(path) or always_protected(path))
 
 
@@ -105,13 +108,15 @@ def common_folder(paths: Sequence[str]) -> str:
 
 
 def verify_command(template: str, present: Sequence[str], deleted: Sequence[str]) -> str:
-    """Hidden tests only add and replace files, so the command itself removes the tests that the commit deleted."""
-    command = _PLACEHOLDER.sub(lambda found: _arguments(found[2], present, template[: found.start()]), template)
+    """A commit's `verify`. Hidden tests only add and replace files, so it removes those that the commit deleted."""
+    command = _PLACEHOLDER.sub(
+        lambda placeholder: _arguments(placeholder[2], present, template[: placeholder.start()]), template
+    )
     return f"rm -f -- {shlex.join(deleted)}; {command}" if deleted else command
 
 
 def _arguments(placeholder: str, present: Sequence[str], before: str) -> str:
-    """Jest takes its arguments as regular expressions, so `app/[id]` would not match itself."""
+    """What a placeholder stands for. Jest takes regular expressions, so `app/[id]` would not match itself."""
     sources = list(filter(is_test_code, present))
     files = list(_NAMED.match_files(sources)) or sources
     if not files:
@@ -127,14 +132,15 @@ def _arguments(placeholder: str, present: Sequence[str], before: str) -> str:
 
 @dataclass(frozen=True)
 class Candidate:
+    """A commit that could be a task. `prompt` is slow, and so is worked out only when it is asked for."""
+
     commit: Commit
     id: str
-    code: list[FileChange]
     tests: list[FileChange]
     reference: bytes
-    verify: str
+    commands: Commands
     setup: bytes
-    installed: list[str]
+    prompt: Callable[[], prompts.MinedPrompt]
 
     @property
     def hidden(self) -> list[str]:
@@ -142,12 +148,14 @@ class Candidate:
 
 
 def fingerprint(reference: bytes) -> str:
-    """The same for a fix and its cherry-pick, wherever in the file it lands."""
+    """A digest that is the same for a fix and its cherry-pick, wherever in the file it lands."""
     lines = [(line.file, line.added, line.text.strip()) for line in changed_lines(reference)]
     return hashlib.sha256(ascii(lines).encode() if lines else reference).hexdigest()
 
 
 class Splitter:
+    """Splits commits into candidates, and writes those as tasks."""
+
     def __init__(self, history: History, location: Location, request: MineRequest) -> None:
         self.history, self.location, self.request = history, location, request
         self.test_paths = TestPaths(request.tests)
@@ -175,23 +183,43 @@ class Splitter:
             raise Dropped("too_large", f"It changes more than {MAX_FILES} files.")
         if not all(_is_storable(change.path) for change in tests):
             raise Dropped("unusable_path", "A test's path is not UTF-8, or leads outside the tree.")
-        verify = verify_command(self.request.verify, present, deleted)
+        # The start has the commit's own dependencies only where it adds some.
+        commands = self.commands_at(commit.id if declaring else commit.parents[0])
+        commands = commands._replace(verify=verify_command(commands.verify, present, deleted))
         reference = self.history.patch(commit, [change.path for change in code])
         if size_of(reference) > self.request.max_lines:
             raise Dropped("too_large", f"Its fix changes more than {self.request.max_lines:,} lines (--max-lines).")
         setup = self.history.patch(commit, declaring) if declaring else b""
         installed = sorted({name for names in added.values() for name in names})
-        name = f"{_slug(commit.subject)}-{commit.id[:8]}"
-        return Candidate(commit, name, code, tests, reference, verify, setup, installed)
+        prompt = cache(partial(self._prompt, commit, code, tests, installed))
+        return Candidate(commit, f"{_slug(commit.subject)}-{commit.id[:8]}", tests, reference, commands, setup, prompt)
+
+    def commands_at(self, revision: str) -> Commands:
+        """The flags' commands, or else that commit's own: its runner and package manager may not be today's."""
+        if self.request.verify is not None:
+            return Commands(self.request.verify, self.request.prepare)
+        own = commands_for(Tree((), str))
+        with suppress(Dropped):
+            own = commands_for(self.history.tree(revision))
+        return own._replace(prepare=self.request.prepare or own.prepare)
+
+    def _prompt(
+        self, commit: Commit, code: list[FileChange], tests: list[FileChange], installed: list[str]
+    ) -> prompts.MinedPrompt:
+        test_code = self.history.edits([change for change in tests if is_test_code(change.path)])
+        return prompts.prompt_of(self.history.messages(commit), self.history.edits(code), test_code, installed)
 
     def _belongs(self, change: FileChange) -> bool:
-        """A workspace holds none of the study, no patch moves a submodule, and the arms set the agent up."""
+        """Whether a task can have it: not the study's files, a submodule, or what the arms set."""
         is_submodule = SUBMODULE in (change.old_mode, change.mode)
         return not (is_submodule or is_for_agents(change.path) or f"{change.path}/".startswith(self._study))
 
     def draft(self, candidate: Candidate, folder: Path) -> PlacedTask:
-        """All that a proof needs. The task has its files where they are for now."""
+        """Write all that a proof needs into a folder. The task that it returns has its files there."""
         self.history.check_out(candidate.commit, candidate.hidden, folder / "checkout")
+        # The longest first, so that no file takes the name of another.
+        for path in sorted(candidate.hidden, key=len, reverse=True):
+            (folder / "checkout" / path).rename(folder / "checkout" / f"{path}{STORED_SUFFIX}")
         (folder / "checkout" / common_folder(candidate.hidden)).rename(folder / "hidden")
         shutil.rmtree(folder / "checkout", ignore_errors=True)
         (folder / "reference.patch").write_bytes(candidate.reference)
@@ -208,10 +236,8 @@ class Splitter:
         )
 
     def finish(self, candidate: Candidate, folder: Path, listed: ListedTests | None) -> None:
-        """Moves a draft that held to tasks/, with its prompt."""
-        edits, tests = self.history.edits(candidate.code), self.history.edits(candidate.tests)
-        test_code = [edit for edit in tests if is_test_code(edit.path)]
-        prompt = prompts.prompt_of(self.history.messages(candidate.commit), edits, test_code, candidate.installed)
+        """Move a draft that held to tasks/, with its prompt."""
+        prompt = candidate.prompt()
         (folder / "prompt.md").write_text(prompt.text, encoding="utf-8")
         if listed:
             (folder / "tests.json").write_bytes(listed.as_bytes())
@@ -236,11 +262,10 @@ class Splitter:
             setup=bool(candidate.setup),
             listed=(folder / "tests.json").exists(),
             image=self.request.image,
-            prepare=self.request.prepare,
-            verify=candidate.verify,
+            **candidate.commands._asdict(),
             timeout=self.request.timeout,
             into=common_folder(candidate.hidden),
-            protected=self.test_paths.globs_in_use([*self.history.paths(commit.parents[0]), *candidate.hidden]),
+            protected=self.test_paths.globs_in_use([*self.history.tree(commit.parents[0]).paths, *candidate.hidden]),
         )
         (folder / "task.yaml").write_bytes(text)
 

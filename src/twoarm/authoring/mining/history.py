@@ -13,6 +13,7 @@ from pathlib import Path
 
 from twoarm.authoring.mining.request import Dropped
 from twoarm.authoring.mining.source_code import Edit
+from twoarm.authoring.test_commands import Tree
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.files import text_of
 from twoarm.core.git import GitResult, plain_git, user_git
@@ -53,7 +54,7 @@ class History:
     repository: Path
 
     def commits(self, revisions: str, first_parent: bool) -> list[Commit]:
-        """Newest first."""
+        """The commits of a revision or a range, newest first."""
         options = ["--encoding=UTF-8", "--format=%P%x00%s", *(["--first-parent"] if first_parent else [])]
         listed = user_git(self.repository, *_EXACTLY, "rev-list", *options, "--end-of-options", revisions, "--")
         if not listed.ok:
@@ -77,17 +78,18 @@ class History:
         return self._diff(commit, ["--patch", "--binary", "--find-renames", "--unified=3"], paths).output
 
     def messages(self, commit: Commit) -> list[str]:
-        """Its own, then for a merge those of the commits that it brought in, oldest first."""
+        """A commit's message, then for a merge those of the commits that it brought in, oldest first."""
         span = ["--topo-order", f"{commit.parents[0]}..{commit.id}"] if commit.parents[1:] else ["-1", commit.id]
         listed = self._git("rev-list", "--encoding=UTF-8", "--format=%B%x00", *span, "--").output
         own, *merged = (each.strip().partition("\n")[2] for each in listed.decode(errors="replace").split("\0")[:-1])
         return [own, *reversed(merged)]
 
-    def paths(self, revision: str) -> list[str]:
-        return self._git("ls-tree", "-r", "-z", "--name-only", "--full-tree", revision).names
+    def tree(self, revision: str) -> Tree:
+        paths = self._git("ls-tree", "-r", "-z", "--name-only", "--full-tree", revision).names
+        return Tree(paths, lambda path: text_of(self._git("cat-file", "blob", f"{revision}:{path}").output) or "")
 
     def edits(self, changes: Sequence[FileChange]) -> list[Edit]:
-        """Of the text files among them that the commit leaves."""
+        """The edits to the text files among these that the commit leaves."""
         left = [change for change in changes if change.mode != ABSENT]
         texts = self._texts({blob for change in left for blob in (change.old_blob, change.blob) if blob.strip("0")})
         return [Edit(each.path, texts.get(each.old_blob) or "", text) for each in left if (text := texts[each.blob])]
@@ -104,7 +106,7 @@ class History:
         return texts
 
     def check_out(self, commit: Commit, paths: Sequence[str], folder: Path) -> None:
-        """With the line ends that the commit's .gitattributes give, and none of this machine's settings or filters."""
+        """Write some files of a commit, with the line ends of its .gitattributes and no setting of this machine."""
         objects = os.path.abspath(self.repository / self._git("rev-parse", "--git-path", "objects").text)
         folder.mkdir(parents=True)
         with tempfile.TemporaryDirectory() as scratch:
@@ -138,7 +140,7 @@ def is_lock(path: str) -> bool:
 
 
 def added_by(manifests: Sequence[Edit]) -> dict[str, list[str]]:
-    """By manifest, the names of those that are new or have another version."""
+    """The dependencies that are new or have another version, by manifest."""
     added = {
         edit.path: _declared(edit.path, edit.after.text) - _declared(edit.path, edit.before.text) for edit in manifests
     }

@@ -19,7 +19,7 @@ _CHANGELOG = re.compile(
 )
 _PROSE = re.compile(r".*\.(mdx?|rst|adoc)|(.*/)?(README|docs?/.*\.txt)")
 _PEOPLE = re.compile(r"(.*/)?(AUTHORS|CONTRIBUT|THANKS|CREDITS).*", re.IGNORECASE)
-_IMAGE_FILES = re.compile(
+_BOILERPLATE = re.compile(
     r"\W*(\[?(v?\d+\.\d+\S*|unreleased)\]?( *[-(].*)?|(bug ?)?fix(es|ed)|features?|added|changed|other changes"
     r"|thanks\b.*|\w+\]: http\S+|version(added|changed):: \S+)?\W*",
     re.IGNORECASE,
@@ -66,11 +66,11 @@ def is_prose(path: str) -> bool:
 
 def changelog_entry(prose: Sequence[Edit]) -> str:
     items = (item for edit in prose if _CHANGELOG.fullmatch(edit.path) for item in _page_items(edit))
-    return _passage(_THANKS.sub("", item) for item in items if not _IMAGE_FILES.fullmatch(item))
+    return _passage(_THANKS.sub("", item) for item in items if not _BOILERPLATE.fullmatch(item))
 
 
 def docs_entries(prose: Sequence[Edit], fix: Sequence[Edit], tests: Sequence[Edit]) -> str:
-    """From pages, and from the doc comments of the public names that the tests use."""
+    """What a commit added to pages, and to the doc comments of the public names that the tests use."""
     tested = {word for edit in tests for line in edit.after.code for word in re.findall(r"\w+", line)}
     passages = [
         (f"`{edit.path}`", _passage(_page_items(edit)))
@@ -131,7 +131,7 @@ def _passage(items: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class Need:
-    """`key` is what a prompt must hold to have told it; `line` tells it."""
+    """A name or text that the hidden tests rely on. A prompt that lacks its `key` gets its `line`."""
 
     key: str
     line: str
@@ -164,12 +164,12 @@ class _Tests:
 
 def needs_of(fix: Sequence[Edit], tests: Sequence[Edit]) -> list[Need]:
     used = _Tests(tests)
-    found = [need for finder in (_new_file, _definitions, _exceptions) for edit in fix for need in finder(edit, used)]
-    named = {word for need in found for word in _WORD.findall(need.key)}
-    found += [need for edit in fix for need in _strings(edit, used) if need.key not in named]
+    needs = [need for finder in (_new_file, _definitions, _exceptions) for edit in fix for need in finder(edit, used)]
+    named = {word for need in needs for word in _WORD.findall(need.key)}
+    needs += [need for edit in fix for need in _strings(edit, used) if need.key not in named]
     # An old message is a need too, where nothing shows that it is the one for a new case.
     errors = [text for text in used.strings if text in used.errors and _is_wording(text) and text not in used.visible]
-    return list(dict.fromkeys([*found, *map(_exact, errors[: 2 * _MAX_EXAMPLES])]))
+    return list(dict.fromkeys([*needs, *map(_exact, errors[: 2 * _MAX_EXAMPLES])]))
 
 
 def _exact(text: str) -> Need:
@@ -246,7 +246,7 @@ class MinedPrompt:
 def prompt_of(
     messages: Sequence[str], edits: Sequence[Edit], tests: Sequence[Edit], installed: Sequence[str] = ()
 ) -> MinedPrompt:
-    """`edits` are those of the reference. `installed` are the dependencies that the commit adds."""
+    """A commit's prompt. `edits` are those of the reference, and `installed` the dependencies that it adds."""
     prose = [edit for edit in edits if is_prose(edit.path)]
     code = [edit for edit in edits if edit not in prose and not _is_generated(edit)]
     new = [edit.after.lines[line] for edit in code for line in sorted(edit.added) if edit.after.code[line].strip()]
@@ -262,11 +262,13 @@ def prompt_of(
     note = [need.line for need in needs[:MAX_NEEDS]]
     note += [f"Already installed for it: {listing(installed)}."] if installed else []
     sections[NOTE_HEADING] = "\n".join(f"- {line}" for line in note)
-    found = list(flags(description, fix))
+    doubts = list(flags(description, fix))
     if rest := ["".join(filter(str.isprintable, need.key))[:60] for need in needs[MAX_NEEDS:]]:
-        found.append(Flag("unmentioned_name", f"The hidden tests need more than it lists: {listing(rest)}. Name them."))
+        doubts.append(
+            Flag("unmentioned_name", f"The hidden tests need more than it lists: {listing(rest)}. Name them.")
+        )
     parts = (part for heading, section in sections.items() if section for part in (heading, section) if part)
-    return MinedPrompt("\n\n".join([LEAD_IN, *parts]) + "\n", tuple(found))
+    return MinedPrompt("\n\n".join([LEAD_IN, *parts]) + "\n", tuple(doubts))
 
 
 def _is_generated(edit: Edit) -> bool:

@@ -1,29 +1,30 @@
 """What `mine` is asked, what it answers, and how it says no to one commit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec import UnsetType
 
-from twoarm.authoring.tasks.references import ProofsStopped
+from twoarm.authoring.tasks.references import Stopped, every_core
 
 
 @dataclass(frozen=True)
 class MineRequest:
-    """One field a flag."""
+    """The flags of `mine`. With no `verify`, each commit's commands are found from its own settings."""
 
     repo: Path
-    verify: str
-    prepare: tuple[str, ...]
-    tests: tuple[str, ...]
-    limit: int
-    rev: str
-    first_parent: bool
-    max_lines: int
-    timeout: int
-    retry: bool
-    image: str | None
-    jobs: int
+    verify: str | None = None
+    prepare: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    limit: int = 300
+    unflagged: bool = False
+    rev: str = "HEAD"
+    first_parent: bool = False
+    max_lines: int = 2000
+    timeout: int = 600
+    retry: bool = False
+    image: str | None = None
+    jobs: int = field(default_factory=every_core)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Flagged:
 
 @dataclass(frozen=True)
 class Mined:
+    """The study's tasks from these commits, newest first. `verify` and `prepare` are those of the newest commit."""
+
     tasks: list[str]
     added: list[str]
     rejected: list[Rejected]
@@ -52,7 +55,14 @@ class Mined:
     gave_up: bool
     typical_output: str
     log: str
-    halt: ProofsStopped | UnsetType
+    verify: str
+    prepare: list[str]
+    halt: Stopped | UnsetType
+
+    @property
+    def unflagged(self) -> list[str]:
+        flagged = {each.task for each in self.flagged}
+        return [task for task in self.tasks if task not in flagged]
 
 
 class Dropped(Exception):

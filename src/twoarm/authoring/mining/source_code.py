@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 from typing import Literal
 
@@ -37,7 +37,7 @@ _MAX_SIGNATURE_LENGTH = 40
 
 @dataclass(frozen=True)
 class Span:
-    """`lines` count from 0. `lead` is the end of the span before, which for a string is the code that takes it."""
+    """A run of one kind of text. `lines` count from 0, and `lead` is the end of the span before it."""
 
     kind: Kind
     text: str
@@ -47,7 +47,7 @@ class Span:
     @property
     def value(self) -> str:
         """A string without its quotes."""
-        return "".join(found[2] for found in _QUOTED.finditer(self.text)) or self.text
+        return "".join(match[2] for match in _QUOTED.finditer(self.text)) or self.text
 
 
 class SourceFile:
@@ -79,14 +79,24 @@ class SourceFile:
     def _tokens(self) -> Iterator[tuple[Kind, str]]:
         depth = 0
         for _, token, text in _lexer(self.path).get_tokens_unprocessed(f"{self.text}\n"):
-            if token in String.Interpol:
+            kind = _kind_of(token)
+            if kind == "string" and token in String.Interpol:
                 depth = max(0, depth + text.count("{") - text.count("}"))
-            if token in String.Doc or (token in Comment and text.startswith("/**")):
+            if kind == "doc" or (kind == "comment" and text.startswith("/**")):
                 yield "doc", text
-            elif token in String or depth:
-                yield "string", text
             else:
-                yield "comment" if token in Comment and token not in Comment.Preproc else "code", text
+                yield "string" if depth else kind, text
+
+
+@cache
+def _kind_of(token: tuple[str, ...]) -> Kind:
+    if token in String:
+        return "doc" if token in String.Doc else "string"
+    return "comment" if token in Comment and token not in Comment.Preproc else "code"
+
+
+# Lexing is most of a prompt's time, and a file as one commit found it is the file as an older one left it.
+_source_file = lru_cache(maxsize=32)(SourceFile)
 
 
 def _runs(tokens: Iterable[tuple[Kind, str]]) -> list[tuple[Kind, str]]:
@@ -105,7 +115,7 @@ class Edit:
     """One file, before and after a commit."""
 
     def __init__(self, path: str, before: str, after: str) -> None:
-        self.path, self.before, self.after = path, SourceFile(path, before), SourceFile(path, after)
+        self.path, self.before, self.after = path, _source_file(path, before), _source_file(path, after)
 
     @cached_property
     def _differences(self) -> list[tuple[str, int, int, int, int]]:
@@ -128,12 +138,13 @@ class Edit:
         return [span for span in self.after.spans if span.kind == kind and not self.added.isdisjoint(span.lines)]
 
     def removed_spans(self, kind: Kind) -> list[Span]:
-        return [span for span in self.before.spans if span.kind == kind and not self.removed.isdisjoint(span.lines)]
+        spans = self.before.spans if self.removed else []
+        return [span for span in spans if span.kind == kind and not self.removed.isdisjoint(span.lines)]
 
 
 @dataclass(frozen=True)
 class Definition:
-    """`lines` are those of its signature. `owner` is the class, or the like, that it belongs to."""
+    """A function, class, field or variable. `lines` are its signature's, and `owner` is its class or the like."""
 
     name: str
     owner: str | None
@@ -166,7 +177,7 @@ class _Block:
 
 
 def definitions(source: SourceFile) -> Iterator[Definition]:
-    """A function's own variables and inner functions are none."""
+    """A file's definitions. A function's own variables and inner functions are none."""
     blocks: list[_Block] = []
     resume = 0
     for number, line in enumerate(source.code):
@@ -182,15 +193,15 @@ def definitions(source: SourceFile) -> Iterator[Definition]:
             continue
         container = _CONTAINER.match(text)
         other = _TOP_LEVEL if not blocks else _GO_FIELD if source.path.endswith(".go") else _MEMBER
-        if found := container or _FUNCTION.match(text) or other.match(text):
-            signature, resume = _signature(source, number, indent + found.end(1))
-            blocks.append(_Block(indent, found[1], bool(container)))
+        if match := container or _FUNCTION.match(text) or other.match(text):
+            signature, resume = _signature(source, number, indent + match.end(1))
+            blocks.append(_Block(indent, match[1], bool(container)))
             if not text.startswith("impl"):
-                yield Definition(found[1], owner, signature, range(number, resume))
+                yield Definition(match[1], owner, signature, range(number, resume))
 
 
 def _signature(source: SourceFile, first: int, name_end: int) -> tuple[str, int]:
-    """Up to its body or value, and the line after that."""
+    """A definition's text up to its body or value, and the line after that."""
     code, written = ("\n".join(lines[first : first + _MAX_SIGNATURE_LENGTH]) for lines in (source.code, source.lines))
     assigned = _ASSIGNED_FUNCTION.match(code, name_end)
     depth, end = 0, len(code)

@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType
 from twoarm.authoring.drafts import tasks_in_begun_trials, working_alone
 from twoarm.authoring.mining.prompts import NOTE_HEADING, is_prose
 from twoarm.authoring.tasks.flags import REVIEW, Fix, awaits_review, flags
-from twoarm.authoring.tasks.references import ProofsStopped, Tell
+from twoarm.authoring.tasks.references import Stopped
 from twoarm.core import trees
 from twoarm.core.errors import Finding, Refused, listing
 from twoarm.core.files import replace_whole, text_of
@@ -17,7 +17,7 @@ from twoarm.core.money import MAX_USD, charge, dollars, to_micro, to_usd
 from twoarm.job.spec import JobSpec
 from twoarm.job.spending import last_report
 from twoarm.job.worker.pool import Lost
-from twoarm.runner.options import as_interrupt, on_stop_signals
+from twoarm.runner.options import Listener, as_interrupt, on_stop_signals
 from twoarm.runner.preflight import refuse_unready
 from twoarm.runner.prepared import PreparedRun, prepared_run
 from twoarm.study.arms import StudyFile, Treatment
@@ -51,6 +51,8 @@ MAX_FAILURES_IN_A_ROW = 3
 
 @dataclass(frozen=True)
 class Rewrite:
+    """The files of a task whose prompt can be rewritten."""
+
     id: str
     file: Path
     prompt: Path
@@ -76,18 +78,18 @@ class Rewrite:
         )
 
     def faults(self, issue: str) -> list[tuple[str, str]]:
-        """Codes and reasons."""
+        """Why this issue cannot be the prompt, as codes and reasons."""
         if not issue or len(issue) > MAX_CHARACTERS:
             return [("no_issue", f"The agent left no {ANSWER} of up to {MAX_CHARACTERS:,} characters.")]
         lines = [line for line in changed_lines(self.reference.read_bytes()) if not is_prose(line.file)]
         # The old prompt's quotations are the commit's docs, and its note is what the tests need.
-        told, _, note = _text(self.prompt).partition(NOTE_HEADING)
-        known = [note, *re.findall("(?m)^> (.*)", told), *(line.text for line in lines if not line.added)]
+        description, _, note = _text(self.prompt).partition(NOTE_HEADING)
+        known = [note, *re.findall("(?m)^> (.*)", description), *(line.text for line in lines if not line.added)]
         fix = Fix([line.text for line in lines if line.added and not _COMMENT.match(line.text)], known)
         return [(flag.code, flag.message) for flag in flags(issue, fix)]
 
     def save(self, issue: str, author: str) -> None:
-        """The note of what the tests need stays, whatever the agent left out."""
+        """Make the issue the prompt. The note of what the tests need stays, whatever the agent left out."""
         _, heading, note = _text(self.prompt).partition(NOTE_HEADING)
         declared = REVIEW.sub("", re.sub(f"(?m)^{_MARK}.*\n?", "", _text(self.file))).rstrip("\n")
         mark = f"{_MARK}, by {' '.join(author.split())}. The earlier one is {self.original.name}."
@@ -107,7 +109,7 @@ def rewrite_of(task_id: str, task: Loaded[Task], root: Path) -> Rewrite | None:
 
 
 def is_model_written(rewrite: Rewrite | None) -> bool:
-    """To move the earlier prompt back undoes it."""
+    """Whether `describe` wrote the prompt. To move the earlier one back undoes that."""
     return bool(rewrite and rewrite.original.exists() and _MARK in _text(rewrite.file))
 
 
@@ -122,7 +124,7 @@ def _text(path: Path) -> str:
 
 @dataclass(frozen=True)
 class DescribeRequest:
-    """One field a flag."""
+    """The flags of `describe`."""
 
     suite: str
     tasks: tuple[str, ...]
@@ -139,16 +141,16 @@ class RewriteResult:
 
 @dataclass
 class Described:
-    """`untried` are the tasks that the ceiling or a halt left."""
+    """What `describe` did. `untried` are the tasks that the ceiling or a halt left."""
 
     untried: list[str]
     logs: str
     tasks: list[RewriteResult] = field(default_factory=list)
     charged_usd: float = 0
-    halt: ProofsStopped | UnsetType = UNSET
+    halt: Stopped | UnsetType = UNSET
 
 
-def describe(folder: Path, request: DescribeRequest, tell: Tell) -> Described:
+def describe(folder: Path, request: DescribeRequest, listener: Listener) -> Described:
     if not 0 < request.ceiling <= MAX_USD:
         raise Refused(Finding("invalid_value", "--ceiling must be some dollars, such as 10."))
     study = Study(folder)
@@ -163,11 +165,11 @@ def describe(folder: Path, request: DescribeRequest, tell: Tell) -> Described:
                         prepared, prepared.pool, prepared.specs.tasks[rewrites[0].id], prepared.specs.arms[:1]
                     )
                 try:
-                    _work(prepared, rewrites, to_micro(request.ceiling), result, tell)
+                    _work(prepared, rewrites, to_micro(request.ceiling), result, listener)
                 except Lost as lost:
-                    result.halt = ProofsStopped("job_lost", f"It stopped: {lost}.")
+                    result.halt = Stopped("job_lost", f"It stopped: {lost}.")
         except KeyboardInterrupt:
-            result.halt = ProofsStopped("interrupted", "Interrupted. The same command goes on, under a new ceiling.")
+            result.halt = Stopped("interrupted", "Interrupted. The same command goes on, under a new ceiling.")
     return result
 
 
@@ -197,7 +199,7 @@ def _chosen(
     return rewrites, passed_over
 
 
-def _work(prepared: PreparedRun, rewrites: list[Rewrite], ceiling: int, result: Described, tell: Tell) -> None:
+def _work(prepared: PreparedRun, rewrites: list[Rewrite], ceiling: int, result: Described, listener: Listener) -> None:
     control, charged, empty = prepared.specs.arms[0], 0, 0
     author = f"{control.harness} with {control.model}" if control.model else f"the {control.harness} agent"
     for number, rewrite in enumerate(rewrites, 1):
@@ -213,7 +215,7 @@ def _work(prepared: PreparedRun, rewrites: list[Rewrite], ceiling: int, result: 
         charged += attempt.charged
         result.charged_usd = to_usd(charged)
         if attempt.void:
-            result.halt = ProofsStopped(attempt.void.cause, f"It stopped at {rewrite.id}: {attempt.void.message}.")
+            result.halt = Stopped(attempt.void.cause, f"It stopped at {rewrite.id}: {attempt.void.message}.")
             return
         issue = issue_in(logs / DIFF)
         if not (faults := rewrite.faults(issue)):
@@ -221,8 +223,8 @@ def _work(prepared: PreparedRun, rewrites: list[Rewrite], ceiling: int, result: 
         code, reason = faults[0] if faults else ("rewritten", "")
         result.untried.remove(rewrite.id)
         result.tasks.append(RewriteResult(rewrite.id, code, reason))
-        tell(f"[{number}/{len(rewrites)}, {dollars(result.charged_usd)}] {rewrite.id}: {code.replace('_', ' ')}")
+        listener.progress("prompts tried", number, len(rewrites), f"{dollars(result.charged_usd)} spent")
         if (empty := 0 if issue else empty + 1) == MAX_FAILURES_IN_A_ROW:
-            result.halt = ProofsStopped(
+            result.halt = Stopped(
                 "no_issue", f"{MAX_FAILURES_IN_A_ROW} sessions in a row left no issue. See why in {result.logs}/."
             )

@@ -47,7 +47,7 @@ def flags(description: str, fix: "Fix") -> Iterator[Flag]:
 
 def awaits_review(task_file: Path) -> list[Flag]:
     """The flags whose comments the user has not yet deleted."""
-    return [Flag(*found) for found in REVIEW.findall(text_of(task_file.read_bytes()) or "")]
+    return [Flag(*match) for match in REVIEW.findall(text_of(task_file.read_bytes()) or "")]
 
 
 def telling_words(text: str) -> set[str]:
@@ -64,16 +64,16 @@ class Fix:
 
     def quoted_in(self, text: str) -> str | None:
         """A new line, or an expression from one."""
-        said = _spaced(text)
+        spaced_text = _spaced(text)
         lines = (part for line in self._added for part in (line, re.sub(r"^return |^[\w.]+ = ", "", line)))
         spans = (span for span in re.findall(r"`([^`\n]+)`", text) if not _NAME.fullmatch(span))
-        tokens = said.split()
+        tokens = spaced_text.split()
         runs = (" ".join(tokens[at : at + _LONG_RUN]) for at in range(len(tokens) - _LONG_RUN + 1))
         for part in (*lines, *spans, *filter(_OPERATOR.search, runs)):
             spaced = _spaced(part)
             long_enough = len(spaced.split()) >= (3 if _OPERATOR.search(part) or re.search(" [-/] ", part) else 5)
             is_code = long_enough and re.search(r"\w", part) and re.search(r"[-=<>+*/%&|(\[]", part)
-            if is_code and spaced in said and spaced in self._new and spaced not in self._known:
+            if is_code and spaced in spaced_text and spaced in self._new and spaced not in self._known:
                 return part
         return None
 

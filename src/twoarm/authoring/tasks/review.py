@@ -15,7 +15,7 @@ from twoarm.trial.unsealed import recorded_tasks
 
 @dataclass(frozen=True)
 class Reviewed:
-    """`always_failed` are the tests that every job failed, as far as the records name them.
+    """A task's flags and jobs. `always_failed` are the tests that every job failed, as far as records name them.
 
     A `sealed` task is in a trial that has begun, which an edit would break.
     """
@@ -31,7 +31,7 @@ class Reviewed:
 
 @dataclass(frozen=True)
 class Review:
-    """`suites` are those whose jobs were read."""
+    """What `review` answers. `suites` are those whose jobs were read."""
 
     suites: list[str]
     tasks: list[Reviewed]
@@ -40,7 +40,7 @@ class Review:
 
 
 def review(folder: Path, suite_id: str | None) -> Review:
-    """A trial's jobs are read only if it is named, and never while it is blinded."""
+    """Review every task. A trial's jobs are read only if it is named, and never while it is blinded."""
     study = Study(folder)
     pilots = [name for name, draft in live_drafts(study).items() if not draft.registration]
     suites = [suite_id] if suite_id else [name for name in pilots if recorded_tasks(study.location, name)]

@@ -10,7 +10,7 @@ from itertools import pairwise
 from twoarm.core.errors import Finding, Refused
 from twoarm.study.registration_checks import ranges
 
-CUTS_COMMENT = re.compile(r"# Cut-offs: (\d[\d, ]*)")
+CUTS_COMMENT = re.compile(r"(?m)^ *# Cut-offs: (\d[\d, ]*).*\n?")
 UNSIZED = "unsized"
 _NAMES = {1: ("small", "large"), 2: ("small", "medium", "large")}
 
@@ -31,7 +31,7 @@ def parse_cuts(text: str, file: str | None = None) -> list[int]:
 
 
 def thirds(sizes: Sequence[int]) -> list[int]:
-    """Tasks of one size stay together, so the cut-offs are the sizes that come nearest to thirds."""
+    """The cut-offs that come nearest to thirds. Tasks of one size stay together."""
     ordered, cuts = sorted(sizes), [-1]
     for part in (1, 2):
         candidates = sorted({size for size in ordered if size > cuts[-1]}) or [cuts[-1] + 1]
@@ -46,7 +46,7 @@ def bands(cuts: Sequence[int]) -> dict[str, str]:
 
 
 def strata_of(sizes: Mapping[str, int | None], cuts: Sequence[int]) -> list[SizeBand]:
-    """A cut-off belongs to the stratum below it. Empty strata are left out."""
+    """The strata that have tasks. A cut-off belongs to the stratum below it."""
     strata = [SizeBand(name, []) for name in (*bands(cuts), UNSIZED)]
     for task, size in sorted(sizes.items()):
         strata[-1 if size is None else bisect_left(cuts, size)].tasks.append(task)
@@ -54,17 +54,17 @@ def strata_of(sizes: Mapping[str, int | None], cuts: Sequence[int]) -> list[Size
 
 
 def cuts_between(strata: Sequence[SizeBand], cuts: Sequence[int]) -> list[int]:
-    """Those that part these strata. A suite has no empty stratum, and no cut-off sorts a task with no size."""
+    """The cut-offs that part these strata. A suite has no empty stratum, and no cut-off sorts a task with no size."""
     top = dict(zip(bands(cuts), cuts, strict=False))
     return [] if strata[-1].id == UNSIZED else [top[stratum.id] for stratum in strata[:-1]]
 
 
 def cuts_comment(cuts: Sequence[int]) -> str:
-    return f"# Cut-offs: {','.join(map(str, cuts))} (for sorting new tasks, since `cuts` cannot hold them all)"
+    return f"Cut-offs: {','.join(map(str, cuts))} (for sorting new tasks, since `cuts` cannot hold them all)"
 
 
 def sample_of(sizes: Mapping[str, int | None], most: int) -> list[str]:
-    """Evenly spaced from small to large, then mixed, so that a pilot cut short has still seen every size."""
+    """A pilot's tasks: evenly spaced by size, then mixed, so that a pilot cut short has still seen every size."""
     ordered = sorted(sizes, key=lambda task: (sizes[task] or 0, _mixed(task)))
     count = min(most, len(ordered))
     chosen = [ordered[(2 * index + 1) * len(ordered) // (2 * count)] for index in range(count)]

@@ -197,7 +197,7 @@ def own_tests(patches: Sequence[str], patched: set[str], hidden: str, into: str,
     """
     files = {name: f"{hidden}/{name}" for name, _ in trees.walk(hidden)} if Path(hidden).is_dir() else {}
     files = files or {posixpath.basename(hidden): hidden}
-    solution = patched - {posixpath.normpath(f"{into}/{name}") for name in files}
+    solution = patched - {posixpath.normpath(f"{into}/{name.removesuffix(trees.STORED_SUFFIX)}") for name in files}
     added = b"\n".join(line for patch in patches for line in re.findall(rb"(?m)^\+.*", Path(patch).read_bytes()))
     sources = b"\n".join(read_small(path, _MAX_FILE_BYTES) or b"" for path in files.values())
 

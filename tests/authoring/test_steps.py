@@ -1,12 +1,19 @@
-"""From a repository to a decision, by the tutorial's own commands."""
+"""From a repository to a decision, by the step-by-step commands."""
 
-import re
 import shlex
-from pathlib import Path
 
 from authoring.histories import SHELL_TESTS, Repository, add_task, document, refusal, twoarm, write
 
-TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+STEPS = """\
+init --command 'sh ../agent.sh' --effect 0.5 --repetitions 3 --repo ../shop
+mine ../shop --verify 'sh {tests}'
+stratify --into main
+run pilot --ceiling 80
+power main
+register main --accept-underpowered
+run main
+report main --out report.html
+"""
 # Solves a task only by today's AGENTS.md, and fails if any other instructions are in its workspace.
 AGENT = """\
 number=$(grep -o '[0-9][0-9]*' | head -n 1)
@@ -44,19 +51,18 @@ def history(folder, commits):
         shop.commit(f"Add times_{number}, which multiplies a price by that number", files)
 
 
-def test_the_tutorial_goes_from_a_repository_to_a_decision(tmp_path):
+def test_each_step_names_the_next_from_a_repository_to_a_decision(tmp_path):
     history(tmp_path / "shop", 12)
     write(tmp_path, {"agent.sh": AGENT})
     study = tmp_path / "trial"
     study.mkdir()
-    block = re.search(r"```sh\n(twoarm init.*?)```", TUTORIAL.read_text(), re.S)[1]
-    # A scripted agent for a paid one, a quicker test runner, and an effect that twelve tasks can show.
-    block = block.replace("python -m pytest", "sh").replace("init ", "init --command 'sh ../agent.sh' --effect 0.5 ")
-    commands = [shlex.split(line, comments=True)[1:] for line in block.splitlines()]
-    assert [each[0] for each in commands] == ["init", "mine", "stratify", "run", "power", "register", "run", "report"]
+    commands = list(map(shlex.split, STEPS.splitlines()))
     for command, following in zip(commands, [*commands[1:], None], strict=True):
         printed = twoarm(study, *command).stdout
-        assert not following or f"twoarm {following[0]}" in printed.strip().split("\n\n")[-1], printed
+        if command[0] == "power":
+            assert "twoarm register" not in printed
+        else:
+            assert not following or f"twoarm {following[0]}" in printed.strip().split("\n\n")[-1], printed
 
     summary = document(study, "summary", "main")
     assert summary["pairs"] == {"planned": 36, "complete": 36}

@@ -1,0 +1,59 @@
+"""Adding questions to a study, and giving each the design that is proposed for it."""
+
+from dataclasses import replace
+
+import pytest
+from authoring.histories import add_task, contents, declared, document, twoarm, write
+
+from twoarm.analysis.power.proposal import propose
+from twoarm.authoring.init import Choices, add_question
+from twoarm.authoring.tasks.stratify import write_design
+
+
+@pytest.fixture
+def choices(tmp_path, shop):
+    write(tmp_path, {"shop/AGENTS.md": "old", "draft.md": "new", "copy.md": "new"})
+    return Choices(shop.folder, (tmp_path / "draft.md",), command="true")
+
+
+def test_a_later_question_leaves_an_earlier_seal_whole_and_each_is_found_again(tmp_path, choices):
+    study, tasks = tmp_path / "shop.twoarm", [f"t{number}" for number in range(3)]
+    assert add_question(study, choices).suite == "main"
+    for task in tasks:
+        add_task(study, task)
+    design = propose(13, (1, 1), 3).best
+    write_design(study, "main", tasks, design, 13)
+    twoarm(study, "register", "main", *["--accept-underpowered"] * (design.effect is None))
+    before = contents(study)
+    assert add_question(study, replace(choices, treatment=(tmp_path / "copy.md",), cap=1)).files == []
+    assert contents(study) == before
+
+    write(tmp_path, {"draft.md": "newer"})
+    others = [choices, replace(choices, treatment=(), other_model="Small 1.0"), replace(choices, command="false")]
+    for _ in range(2):
+        assert [add_question(study, each).suite for each in others] == ["draft", "small-1-0", "draft-2"]
+    for suite in ("draft", "small-1-0", "draft-2"):
+        write_design(study, suite, tasks, design, 13)
+    assert document(study, "check")["findings"] == []
+    assert (study / "arms/guided-2/AGENTS.md").read_text() == "newer"
+    assert [name for name, content in before.items() if contents(study)[name] != content] == ["methodology.yaml"]
+    assert document(study, "register", "main", "--accept-underpowered")["written"] is False
+
+
+def test_a_suite_with_no_seal_takes_the_latest_settings(tmp_path, choices):
+    add_question(tmp_path / "study", choices)
+    assert add_question(tmp_path / "study", replace(choices, cap=0.5)).suite == "main"
+    assert declared(tmp_path / "study/suites/main.yaml")["max_budget_usd_per_session"] == 0.5
+
+
+def test_a_proposal_is_the_design_that_power_finds_in_its_suite(tmp_path, choices):
+    study, tasks = tmp_path / "study", [f"t{number}" for number in range(40)]
+    add_question(study, choices)
+    for number, task in enumerate(tasks):
+        add_task(study, task, lines=1 + number)
+    design = propose(100, (0.2, 0.3), 40, 0.15).best
+    write_design(study, "main", tasks[: design.tasks], design, 100)
+    plan = document(study, "power", "main", "--job-cost", "0.25")
+    sizes = [getattr(design, key) for key in ("tasks", "repetitions", "looks", "about", "most_usd", "effect")]
+    assert [plan[key] for key in ("tasks", "repetitions", "looks", "about", "cost_usd", "effect")] == sizes
+    assert (plan["power"] >= 0.8, plan["decision"]["margin"], design.most_usd <= 100) == (True, 0.15, True)
