@@ -32,7 +32,7 @@ def test_a_study_with_no_flags_passes_check_once_it_has_tasks(tmp_path):
 def test_a_new_study_registers_a_decision_on_each_of_its_treatments(tmp_path, shop):
     write(tmp_path, {"shop/AGENTS.md": "old", "Short one.md": "short", "hooked/hook.sh": ""})
     flags = ["--repo", "shop", "--treatment", "Short one.md", "--treatment", "hooked", "--command", "true"]
-    twoarm(tmp_path, "init", "study", *flags)
+    twoarm(tmp_path, "init", "study", *flags, "--repetitions", "3")
     study = tmp_path / "study"
     assert [laid(study, arm) for arm in ("baseline", "short-one", "hooked")] == [
         {"AGENTS.md": "old"},

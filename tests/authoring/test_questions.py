@@ -1,5 +1,6 @@
 """Adding questions to a study, and giving each the design that is proposed for it."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,9 @@ from authoring.histories import add_task, contents, declared, document, twoarm, 
 from twoarm.analysis.power.proposal import propose
 from twoarm.authoring.init import Choices, add_question
 from twoarm.authoring.tasks.stratify import write_design
+from twoarm.study.load import Study
+from twoarm.study.resolved import resolved_suite
+from twoarm.trial.inputs import inputs_of
 
 
 @pytest.fixture
@@ -37,7 +41,8 @@ def test_a_later_question_leaves_an_earlier_seal_whole_and_each_is_found_again(t
     assert document(study, "check")["findings"] == []
     assert (study / "arms/guided-2/AGENTS.md").read_text() == "newer"
     assert [name for name, content in before.items() if contents(study)[name] != content] == ["methodology.yaml"]
-    assert document(study, "register", "main", "--accept-underpowered")["written"] is False
+    resolved, seal = resolved_suite(Study(study), "main"), json.loads(before["runs/main/v1/seal.json"])
+    assert inputs_of(resolved).declarations == seal["inputs"]["declarations"]
 
 
 def test_a_suite_with_no_seal_takes_the_latest_settings(tmp_path, choices):

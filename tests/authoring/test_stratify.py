@@ -40,7 +40,9 @@ def test_thirds_and_given_cut_offs(twelve):
 
 
 def test_into_fills_the_trial_and_the_empty_pilot_and_keeps_every_comment(twelve):
-    comments = {path: re.findall("#.*", path.read_text()) for path in twelve.glob("suites/*")}
+    # What stratify chooses, it writes into a comment too.
+    comment = re.compile(r"# `stratify` chooses|#.*")
+    comments = {path: comment.findall(path.read_text()) for path in twelve.glob("suites/*")}
     printed = " ".join(twoarm(twelve, "stratify", "--into", "main").stdout.split())
     assert "--accept-underpowered" in printed
     assert "40 jobs, $80.00 if every session reaches its cap. It has no ceiling" in printed
@@ -48,7 +50,7 @@ def test_into_fills_the_trial_and_the_empty_pilot_and_keeps_every_comment(twelve
     assert [len(stratum["tasks"]) for stratum in strata_in(twelve)] == [4, 4, 4]
     assert len(declared(twelve / "suites/pilot.yaml")["tasks"]) == 10
     for path, before in comments.items():
-        assert re.findall("#.*", path.read_text()) == before
+        assert comment.findall(path.read_text()) == before
 
 
 def test_written_cut_offs_hold_for_later_tasks_until_others_are_given(twelve):
@@ -165,11 +167,18 @@ def test_a_suite_keeps_its_comments_and_encoding_however_it_is_laid_out(tmp_path
     assert path.read_bytes() == once
 
 
-@pytest.mark.parametrize("text", ["old: &a [x]\ntasks: *a\n", "tasks: &a [x]\nold: *a\n", "tasks: [x]\ntasks: [y]\n"])
+@pytest.mark.parametrize("text", ["old: &a [x]\ntasks: *a\n", "tasks: &a [x]\nold: *a\n"])
+def test_an_alias_of_the_old_value_keeps_it(tmp_path, text):
+    write(tmp_path, {"suite.yaml": text})
+    edit_declaration(tmp_path / "suite.yaml", "suite.yaml", {("tasks",): ["a"]})
+    assert declared(tmp_path / "suite.yaml") == {"old": ["x"], "tasks": ["a"]}
+
+
+@pytest.mark.parametrize("text", ["plan: &a {tasks: [x]}\nold: *a\n", "plan: {tasks: [x], tasks: [y]}\n"])
 def test_an_edit_that_would_change_more_is_refused(tmp_path, text):
     write(tmp_path, {"suite.yaml": text})
     with pytest.raises(Refused, match="cannot_edit"):
-        edit_declaration(tmp_path / "suite.yaml", "suite.yaml", {("tasks",): ["a"]})
+        edit_declaration(tmp_path / "suite.yaml", "suite.yaml", {("plan", "tasks"): ["a"]})
     assert contents(tmp_path) == {"suite.yaml": text.encode()}
 
 
