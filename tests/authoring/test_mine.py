@@ -167,6 +167,7 @@ def test_a_long_run_of_failures_ends_the_search_at_the_same_commit_every_time(st
         shop.commit("Tidy", {f"lib/{number}.txt": "a\n", f"tests/{number}.sh": "true\n"})
     shop.feature("cart")
     monkeypatch.setattr(mining, "MAX_FAILURES_IN_A_ROW", 2)
+    monkeypatch.setattr(mining, "MAX_FIRST_ALIKE", 2)
     for _ in range(2):
         mined = mine(study, shop.folder, "--jobs", jobs)
         assert (len(mined["tasks"]), mined["gave_up"], mined["untried"]) == (1, True, 2)

@@ -32,7 +32,7 @@ def test_a_pilot_shows_the_tasks_that_no_job_solved_and_the_tests_that_all_faile
     ]
     assert "hard, in 4 jobs; every one failed:\n    has 42\n" in twoarm(study, "review").stdout
 
-    for number in range(3):
+    for number in range(4):
         add_task(study, f"more-{number}")
     twoarm(study, "stratify", "--into", "main")
     twoarm(study, "register", "main", "--accept-underpowered")
