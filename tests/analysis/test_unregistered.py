@@ -85,7 +85,7 @@ def test_a_new_version_keeps_the_old_records(tmp_path):
 
 def test_a_pilot_says_that_its_agent_failed_and_that_a_mended_one_has_not_run(tmp_path):
     study = Study.tiny(tmp_path, "exit 2").unregistered()
-    assert codes(study.run()["caveats"]) == ["exit_code_only", "no_sandbox", "sessions_unfinished"]
+    assert codes(study.run()["caveats"]) == ["exit_code_only", "no_sandbox", "open_network", "sessions_unfinished"]
     study.write("agent.sh", "exit 0")
     printed = " ".join(study.command("run", "main").stdout.split())
     assert "changed since 4 jobs ran. To measure them as they are now, set `version: 2`" in printed

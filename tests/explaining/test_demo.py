@@ -8,4 +8,4 @@ def test_after_the_demo_one_command_and_one_click_show_why_a_task_parts_the_arms
     assert sorted(browser.each(".result")) == ["accepted", "not accepted"]
     assert browser.each(".panel.failed .tests li")
     assert browser.each(".panel.accepted .diff .added")
-    assert len(browser.each(".part > .said")) == len(browser.each(".steps")) == 2
+    assert len(browser.each(".part > .prose")) == len(browser.each(".steps")) == 2

@@ -79,7 +79,7 @@ def test_agents_text_stays_text_and_nothing_is_fetched(browser, page, tmp_path):
     # Without its content security policy, so that the page itself is tested and not only this second guard.
     (tmp_path / "bare.html").write_text(page.read_text().replace("Content-Security-Policy", "none"))
     browser.open(tmp_path / "bare.html", "#a0").press("/", *"<img")
-    places = (".part > .said", ".diff", ".gates pre", ".steps .text", ".steps pre")
+    places = (".part > .prose", ".diff", ".gates pre", ".steps .text", ".steps pre")
     assert [place for place in places if INERT not in "".join(browser.each(f".panel.failed {place}"))] == []
     assert browser.value("[document.querySelectorAll('img, b, #ran').length, document.title]") == [
         0,
@@ -116,7 +116,7 @@ def test_a_lost_diff_is_not_taken_for_no_change(browser, trial, clone, tmp_path)
 
 
 def test_a_page_that_is_cut_says_so(browser, trial, tmp_path, monkeypatch):
-    monkeypatch.setattr(viewer, "MOST_IN_ALL", 18 * 500)
+    monkeypatch.setattr(viewer, "MAX_IN_ALL", 18 * 500)
     assert 0 < (cut := trial.json("view", "main", "--out", tmp_path / "jobs.html")["cut"]) < 18
     assert f"shortens the longest texts of {cut} jobs" in browser.open(tmp_path / "jobs.html").each(".notes")[0]
     browser.click(TASKS)

@@ -249,7 +249,7 @@ def test_other_headings_can_be_named(table):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("last_line_ends", [True, False])
 def test_the_row_limit_is_exact_and_covers_all_files(table, monkeypatch, end, encoding, last_line_ends):
-    monkeypatch.setattr(limits, "MOST_ROWS", 3)
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
 
     def content(rows):
         return (end.join(["task,arm,accepted", *rows]) + end * last_line_ends).encode(encoding)

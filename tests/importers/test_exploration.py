@@ -13,7 +13,7 @@ from twoarm.analysis.exploration import explore
 from twoarm.analysis.observations import Observation
 from twoarm.core.documents import as_json
 from twoarm.core.errors import Refused
-from twoarm.render.exploration_text import exploration_text
+from twoarm.render.exploration_outline import exploration_text
 from twoarm.stats.methods import method_for
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "data"
@@ -25,7 +25,7 @@ def explored(*arguments, **options):
 
 
 def text_of(rows, **options):
-    return exploration_text(explore(rows, "old", "new", **options)[0])
+    return exploration_text(explore(rows, "old", "new", **options)[0], [])
 
 
 def rows_of(tasks, outcome="acceptance"):

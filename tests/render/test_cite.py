@@ -66,7 +66,7 @@ def test_a_figure_is_written_as_the_summary_writes_it(study):
         "spend.ceiling_usd": "$100.00",
         "pairs.complete": "4",
     }
-    figure, text = figures_of(study), " ".join(study.command("summary", "main").stdout.split())
+    figure, text = figures_of(study), " ".join(study.command("summary", "main", "--full").stdout.split())
     assert {key: figure(key) for key in expected} == expected
     assert not [key for key in [*expected, "primary.interval", "plan_digest"] if figure(key) not in text]
     assert figure("primary.interval") == f"{figure('primary.interval.low')} to {figure('primary.interval.1')}"

@@ -14,7 +14,14 @@ def page_of(study, name="report.html"):
 def test_a_report_leads_with_the_decision_and_its_picture(tmp_path, ending):
     study = ended(tmp_path, ending)
     page, first_line = page_of(study), study.command("summary", "main").stdout.splitlines()[0]
-    assert re.search(r'<div class="answer \w+">\n<p>(.*)</p>', page)[1] == first_line
+    assert re.search(r'<div class="answer \w+">\n<p class="headline">(.*)</p>', page)[1] == first_line
+    assert ("undecided whatever the colour under its dot: the bar of" in page) == (ending == "undecided")
+    secondary = page.partition("<h2>Secondary outcomes")[2].partition("<h2>")[0]
+    assert ("cost_per_accepted" in secondary, ">spend<" in secondary, "description only" in page) == (
+        True,
+        False,
+        False,
+    )
     assert re.search("<h2>(.*)</h2>", page)[1] == "The decision"
     assert all(f'class="{region}-area"' in page.partition("</figure>")[0] for region in ("adopt", "reject"))
     assert page.count("← this trial") == 1

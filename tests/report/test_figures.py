@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from report.pages import report
+from rich.cells import cell_len
 
 from twoarm.render.report.charts import profile_drawing
-from twoarm.render.report.drawing import Polyline, amount_axis, change_axis, clipped, width
+from twoarm.render.report.drawing import Polyline, amount_axis, change_axis, clipped
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES
 
 ACCEPTANCE, SPEND = BUILT_IN_OUTCOMES["acceptance"], BUILT_IN_OUTCOMES["spend"]
@@ -60,8 +61,8 @@ def test_the_profile_of_many_tasks_has_areas_in_proportion_and_stays_small():
 
 @given(st.text(), st.integers(5, 40))
 def test_a_clipped_name_fits_and_one_that_fits_is_whole(name, room):
-    assert width(clipped(name, room)) <= room
-    assert (clipped(name, room) == name) == (width(name) <= room)
+    assert cell_len(clipped(name, room)) <= room
+    assert (clipped(name, room) == name) == (cell_len(name) <= room)
 
 
 def test_the_figure_in_the_docs_is_the_demos(demo_folder, tmp_path):

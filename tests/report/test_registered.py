@@ -9,13 +9,10 @@ from report.entered import enter, planned
 from report.pages import Page, invoke, report
 
 import twoarm
-from twoarm.analysis.suites import read_suite
-from twoarm.render.result import answers
-from twoarm.study.load import Study
 
 SECTIONS = [
     *("The effect", "Secondary outcomes", "Strata", "Task by task", "From plan to analysis", "Spend"),
-    *("Deviations and earlier versions", "The registration", "How to check this report"),
+    *("The registration", "How to check this"),
 ]
 both_formats = pytest.mark.parametrize("name", ["r.html", "r.md"])
 
@@ -32,14 +29,14 @@ def percent(shape, key):
 def test_the_sections_come_in_order_and_say_what_the_summary_says(rough, tmp_path, name):
     page, summary = report(rough.folder, tmp_path / name), rough.summary()
     assert page.texts("h2") == SECTIONS
-    opening = page.text.partition(SECTIONS[0])[0]
-    for sentence in (
-        *answers(read_suite(Study(rough.folder), "main"))[0],
-        *(each["message"] for each in summary["caveats"]),
-    ):
-        assert sentence in opening
-    assert "This report lists 1 deviation below." in opening
-    described = page.text.partition("Secondary outcomes")[2].partition("Task by task")[0]
+    opening = " ".join(page.text.partition(SECTIONS[0])[0].split())
+    # The terminal marks a list with a colon and dashes.
+    short = re.sub(r":\n  - |\n  - ", " ", rough.command("summary", "main").stdout)
+    assert " ".join(short.split()) in opening
+    assert all(each["message"] in opening for each in summary["caveats"])
+    assert "Deviations from the plan Repetition 1 of a1 was given up" in opening
+    assert page.texts("a") == SECTIONS
+    described = page.text.rpartition("\nSecondary outcomes\n")[2].partition("Task by task")[0]
     assert not re.search(r"(?i)favourable|inconclusive|better|worse|significant|\bp\b", described)
 
 
@@ -95,15 +92,16 @@ def test_the_effect_is_drawn_to_scale_against_zero_and_the_planned_effect(rough,
     assert drawn == pytest.approx([primary["difference"], *primary["interval"]], abs=0.002)
 
 
-def test_the_reader_can_check_it_as_it_says(rough, tmp_path):
+def test_the_reader_can_check_it_as_it_says(rough, tmp_path, monkeypatch):
     page = report(rough.folder, tmp_path / "r.html")
     registration, commands = page.texts("pre")
     digests = [twoarm.digest(json.loads(registration)), rough.summary()["plan_digest"], rough.journal()[-1]["digest"]]
     assert page.texts("code") == digests
-    typed = commands.replace("\\", "").replace("THIS_FILE", str(tmp_path / "r.html")).split("twoarm ")[1:]
+    typed = commands.replace("\\", "").split("twoarm ")[1:]
+    monkeypatch.chdir(tmp_path)
     answers = [rough.command(*shlex.split(line)).stdout for line in typed]
     assert "It is the given head." in answers[0]
-    assert answers[1].startswith("Up to date")
+    assert (tmp_path / "rebuilt.html").read_bytes() == (tmp_path / "r.html").read_bytes()
 
 
 @both_formats
@@ -113,7 +111,7 @@ def test_a_running_trial_gives_the_same_report_whichever_arm_is_ahead(tmp_path, 
         study = planned(tmp_path / winner).seal()
         enter(study, lambda job, winner=winner: (job.variant == winner, 0.1 if job.variant == winner else 0.7), jobs=10)
         page = report(study.folder, study.folder / name)
-        assert page.texts("h2") == ["Progress", *SECTIONS[-3:]]
+        assert page.texts("h2") == ["Progress", *SECTIONS[-2:]]
         assert "5 of 6 planned pairs" in page.text
         assert "Charged $4.00" in page.text
         assert not list(study.folder.glob("*.svg"))
@@ -164,9 +162,7 @@ def test_a_later_version_discloses_the_earlier_one_which_can_still_be_reported(t
     study.suite["version"] = 2
     enter(study.seal(), lambda job: (job.variant == "guided", 0))
     newest = report(study.folder, tmp_path / "r.html").text
-    assert all(
-        part in newest for part in ("Favourable", "lists 1 earlier version", "version 1: complete, unfavourable")
-    )
+    assert all(part in newest for part in ("Favourable", "Earlier tries\nversion 1: complete, unfavourable"))
     assert "Unfavourable" in report(study.folder, tmp_path / "r.html", "--suite-version", 1).text
 
 

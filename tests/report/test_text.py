@@ -13,9 +13,9 @@ from report import browser
 from report.pages import HOSTILE, Page, invoke, rendered, report
 from support import netns
 
+from twoarm.render.outline import Facts, Figure, Notes, Opening, Outline, Paragraph, Section, Table
 from twoarm.render.report import markup
 from twoarm.render.report.drawing import Drawing, Label
-from twoarm.render.report.outline import Facts, Figure, Notes, Outline, Paragraph, Section, Table
 from twoarm.render.text import inert
 
 MARKS = [*"\\`*_[]()<>!|~$&#@:;/.-+=\"' \n\r\t\x00\x1b\u202e\uffffa1", "1. ", "---", "<b>", "&amp;", "www.", "    "]
@@ -26,7 +26,7 @@ def everywhere(text):
     drawing = Drawing(20, [Label(0, 10, text, narrow=text)], text)
     blocks = [Paragraph(text), Notes(text, [text]), Table([[text], [text]]), Facts([("name", text)])]
     sections = [Section(text, [*blocks, Figure("effect", drawing, text)])]
-    whole = Outline(text, text, text, f"Yes: {text}.", [text], sections)
+    whole = Outline(text, text, text, Opening([f"Yes: {text}."], blocks, text, blocks), sections)
     return [markup.html(whole), rendered(markup.markdown(whole, {"effect": "e.svg"})), markup.svg(drawing)]
 
 
@@ -44,7 +44,7 @@ def test_any_text_changes_no_structure_and_reads_back_as_it_was(text):
 
 @pytest.mark.parametrize("live", ["@someone", "a@example.org", "#12", "GH-12", ":tada:", "http://x.org", "www.x.org"])
 def test_markdown_breaks_up_what_github_would_turn_into_a_link_or_a_mention(live):
-    text = markup.markdown(Outline("t", "k", None, "a", [f"see {live} now"], []), {})
+    text = markup.markdown(Outline("t", "k", None, Opening(["a"], [Paragraph(f"see {live} now")]), []), {})
     assert live not in text
     assert f"see {live} now" in Page(rendered(text)).text
 
@@ -54,9 +54,10 @@ def test_a_title_a_question_and_a_reason_stay_text(rough, tmp_path, name):
     page = report(rough.folder, tmp_path / name)
     assert page.texts("h1") == [HOSTILE]
     assert f"was given up: {HOSTILE} # heading \\x1b[2J" in page.text
-    assert not {"script", "a", "link", "iframe", "image", "em"} & {*page.tags}
+    assert not {"script", "link", "iframe", "image", "em"} & {*page.tags}
     sources = [value for key, value in page.attributes if key in ("src", "href") or key.startswith("on")]
-    assert sorted(sources) == sorted(path.name for path in tmp_path.glob("*.svg"))
+    contents = [f"#{title.lower().replace(' ', '-')}" for title in page.texts("h2")]
+    assert sorted(sources) == sorted([*contents, *(path.name for path in tmp_path.glob("*.svg"))])
 
 
 def test_the_names_in_a_table_stay_text(tmp_path):
@@ -66,7 +67,8 @@ def test_the_names_in_a_table_stay_text(tmp_path):
         csv.writer(file).writerows([["task", "arm", "stratum", "accepted"], *rows])
     for out in (tmp_path / "r.html", tmp_path / "r.md"):
         invoke("analyse", tmp_path / "t.csv", "--control", arms[0], "--treatment", arms[1], "--out", out)
-        assert not {"script", "b", "i", "a"} & {*Page.of(out).tags}
+        assert not {"script", "b", "i"} & {*Page.of(out).tags}
+        assert Page.of(out).texts("a") == Page.of(out).texts("h2")
         assert ["<i>1]]>", "</text>1", "1 of 1", "1 of 1", "0.0 points"] in Page.of(out).rows
     drawn = {"".join(each.itertext()) for file in tmp_path.glob("*.svg") for each in ElementTree.parse(file).iter()}
     assert {"<i>1]]>", "</text>1", arms[0]} <= drawn

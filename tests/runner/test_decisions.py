@@ -1,6 +1,8 @@
 """Trials that end in a decision: looks, several treatments, and the bill."""
 
 import json
+import random
+import re
 import shutil
 
 import pytest
@@ -8,7 +10,11 @@ from report.entered import enter, planned
 from support.decisions import ENDINGS, deciding, ended, several
 from support.studies import TWOARM, Study, codes, findings_of, wait_until
 
+from twoarm.analysis.suites import read_suite
 from twoarm.core.digests import stamped
+from twoarm.render.summary import summary_text
+from twoarm.stats.methods import Score
+from twoarm.study import load
 
 # Guided solves every task, and baseline one in four.
 WINS = 'spend 0.25; [ "$ARM" = guided ] || [ $((TWOARM_SEED % 4)) = 0 ] && solve; exit 0'
@@ -18,43 +24,75 @@ def decision_of(summary):
     return summary["decision"]["action"], summary["decision"]["reason"]
 
 
+def prose(study, *flags):
+    return " ".join(study.command("summary", "main", *flags).stdout.split())
+
+
 @pytest.mark.parametrize(
-    ("ending", "first_line"),
+    ("ending", "first_line", "why"),
     [
-        (("adopt", "better"), "Adopt guided: on tasks like these it solves more, by about 25 points."),
-        (("reject", "worse"), "Reject guided: on tasks like these it solves fewer, by about 25 points."),
-        (
-            ("adopt", "cheaper_and_no_worse"),
-            "Adopt guided: on tasks like these it is 25% cheaper, and at most 4 points worse.",
-        ),
-        (
-            ("reject", "not_worth_it"),
-            "Reject guided: on tasks like these it is at most 4 points better, and at most 3% cheaper.",
-        ),
-        (
-            ("undecided", None),
-            "Undecided on guided: on tasks like these it could be anything from 9 points worse to 15 points better.",
-        ),
+        (("adopt", "better"), "Adopt guided: use it rather than baseline.", "It solves more tasks"),
+        (("reject", "worse"), "Reject guided: use baseline instead.", "It solves fewer tasks"),
+        (("adopt", "cheaper_and_no_worse"), "Adopt guided: use it rather than baseline.", "It costs less, and any"),
+        (("reject", "not_worth_it"), "Reject guided: use baseline instead.", "It saves less than the 20%"),
+        (("undecided", None), "Undecided on guided: change nothing for now.", "It leans towards rejecting"),
     ],
     ids=ENDINGS,
 )
-def test_the_first_line_is_the_decision(tmp_path, ending, first_line):
+def test_the_short_result_opens_with_the_decision_and_why(tmp_path, ending, first_line, why):
     study = ended(tmp_path, ending[1] or "undecided")
     summary = study.summary()
     assert decision_of(summary) == ending
     assert summary["contrasts"] == [{key: summary[key] for key in summary["contrasts"][0]}]
-    assert study.command("summary", "main").stdout.splitlines()[0] == first_line
+    short, _, rest = study.command("summary", "main").stdout.partition("\n\nCaveats:\n")
+    lines = short.splitlines()
+    assert (lines[0], lines[1][: len(why)], lines[-1][:6]) == (first_line, why, "Next: ")
+    assert len(lines) <= 15
+    assert all(line.startswith("  ") for line in rest.splitlines())
+    assert "the margin, the 10 points" in " ".join(short.split())
+    assert f"The trial cost ${summary['spend']['charged_usd']:.2f}, for 200 jobs: 100 tasks, once in each arm." in lines
+    solved, bill = (line for line in lines if re.search(r"\d%? to [-+]\d", line))
+    assert solved.startswith("  Tasks solved")
+    assert solved.endswith("{:+.1f} to {:+.1f}".format(*(100 * end for end in summary["primary"]["interval"])))
+    assert bill.endswith("{:+.1%} to {:+.1%}".format(*summary["decision"]["bill"]["interval"]))
+    full = study.command("summary", "main", "--full").stdout
+    assert (full.startswith(short), summary["plan_digest"] in full, "p = " in full) == (True, True, True)
     study.command("summary", "main", "--require", "favourable", "--require", ending[0])
     study.command("summary", "main", "--require", "reject" if ending[0] == "adopt" else "adopt", exits=1)
 
 
-def test_an_undecided_result_says_what_is_ruled_out_and_what_would_settle_it(tmp_path):
+def test_an_undecided_result_says_the_most_to_lose_and_what_would_settle_it(tmp_path):
     study = ended(tmp_path, "undecided")
-    more, text = study.summary()["decision"]["to_settle"], " ".join(study.command("summary", "main").stdout.split())
+    summary, text = study.summary(), prose(study)
+    more, new = summary["decision"]["to_settle"], summary["decision"]["new_trial"]
     assert more["usd"] == pytest.approx(more["tasks"] * (0.4 + 0.44), rel=0.02)
     assert more["trial_usd"] == pytest.approx(more["usd"] + 84)
-    assert "Ruled out on tasks like these: a loss of more than 9 points; a gain of more than 15 points" in text
-    assert f"a new trial of {100 + more['tasks']} tasks x 1 repetition" in text
+    assert (new["tasks"], new["about"]) == (100, "these_tasks")
+    assert new["usd"] == pytest.approx(new["repetitions"] * summary["spend"]["charged_usd"])
+    assert f"loses {-100 * summary['primary']['interval'][0]:.1f} points of tasks solved" in text
+    assert f"the same 100 tasks, with {new['repetitions']} repetitions, is likely to settle it for those tasks" in text
+    assert f"about ${new['usd']:,.2f} in all" in text
+
+
+def test_the_new_trial_is_likely_to_decide_where_the_figures_hold(tmp_path):
+    """Every task's true rates are 50% and 57%, which is what the first trial saw."""
+    study = deciding(planned(tmp_path, strata=(40,), repetitions=5), about="these_tasks", margin=0.01).seal()
+    draws = random.Random(1)
+    passes = {arm: draws.sample([1] * n + [0] * (200 - n), 200) for arm, n in (("baseline", 100), ("guided", 114))}
+    new = enter(study, lambda job: (bool(passes[job.variant].pop()), 0.1)).summary()["decision"]["new_trial"]
+
+    def decides():
+        runs = range(new["repetitions"])
+        tasks = [tuple([draws.random() < rate for _ in runs] for rate in (0.5, 0.57)) for _ in range(new["tasks"])]
+        return Score("these_tasks").estimate(tasks, binary=True, scale="difference", alpha=0.05).interval[0] > 0
+
+    assert 0.7 < sum(decides() for _ in range(300)) / 300 < 0.9
+
+
+def test_a_caller_may_replace_the_next_step(tmp_path):
+    result = read_suite(load.Study(ended(tmp_path, "better").folder), "main")
+    assert re.findall("Next.*", summary_text(result, next_step="Next: commit it.")) == ["Next: commit it."]
+    assert "Next" not in summary_text(result, next_step="")
 
 
 def test_the_bill_is_the_ratio_of_totals_where_a_typical_task_says_otherwise(tmp_path):
@@ -107,18 +145,18 @@ def test_a_rejection_is_held_against_the_controls_void_attempts(tmp_path):
     assert decision["sensitivity"] == {"jobs": 1, "action": "undecided", "reason": None, "survives": False}
 
 
-def test_a_result_about_these_tasks_says_so_in_every_sentence(tmp_path):
+def test_a_result_about_these_tasks_says_so_once_in_its_first_line(tmp_path):
     study = deciding(planned(tmp_path, strata=(12,), repetitions=3), about="these_tasks")
     enter(study.seal(), lambda job: (job.variant == "guided" or int(job.task[1:]) > 1, 0.25))
     primary = study.summary()["primary"]
     assert primary["interval"][0] > 0 > primary["similar_tasks_interval"][0]
-    opening = " ".join(study.command("summary", "main").stdout.split("\n\n")[0].split())
-    assert [each for each in opening.split(". ") if "on these 12 tasks" not in each.lower()] == []
+    first, rest = study.command("summary", "main").stdout.split("\n", 1)
+    assert (first.endswith("This holds for these 12 tasks alone."), "these 12" in rest) == (True, False)
     protocol = {"id": "first", "suite": "main", "registration_digest": study.summary()["registration_digest"]}
     study.write("protocols.yaml", json.dumps({"schema": "twoarm-protocols/v1", "protocols": [protocol]}))
     assert "favourable, adopt, on these 12 tasks" in study.command("summary").stdout
     study.suite["version"] = 2
-    assert "favourable and adopt on these 12 tasks" in study.seal().command("summary", "main").stdout
+    assert "favourable and adopt on these 12 tasks" in prose(study.seal())
 
 
 def test_a_decision_is_held_against_void_attempts_and_their_spend(tmp_path):
@@ -306,9 +344,9 @@ def test_the_plan_digest_covers_every_input_and_no_time_or_place(tmp_path):
 @pytest.mark.parametrize(
     ("tasks", "solved", "cost", "unmet", "words"),
     [
-        (99, 50, 0.2, [("pairs", "cheaper_and_no_worse", 100, 99)], "needs 100 pairs, not 99"),
-        (100, 19, 0.2, [("control_rate", "cheaper_and_no_worse", 0.2, 0.19)], "the control solved 19%"),
-        (100, 0, 0.4, [("control_rate", "not_worth_it", 0.2, 0)], "counts only from 20%"),
+        (99, 50, 0.2, [("pairs", "cheaper_and_no_worse", 100, 99)], "needs 100 jobs in each arm, not 99"),
+        (100, 19, 0.2, [("control_rate", "cheaper_and_no_worse", 0.2, 0.19)], "the control to solve 20%, not 19%"),
+        (100, 0, 0.4, [("control_rate", "not_worth_it", 0.2, 0)], "the control to solve 20%, not 0%"),
         (100, 20, 0.2, [], "Adopt guided"),
     ],
 )
@@ -319,16 +357,17 @@ def test_an_undecided_result_names_the_condition_that_stopped_it(tmp_path, tasks
     assert [tuple(each.values()) for each in decision["unmet_conditions"]] == unmet
     assert (decision["action"] == "undecided") == bool(unmet)
     assert (decision["to_settle"] or {}).get("tasks") == (1 if tasks == 99 else None)
-    assert words in study.command("summary", "main").stdout.splitlines()[0]
+    assert words in prose(study).partition("Tasks solved")[0]
 
 
 def test_a_trial_stopped_at_its_ceiling_gives_the_whole_cost_of_a_new_one(tmp_path):
     study = deciding(planned(tmp_path, strata=(40,), repetitions=2, ceiling=20)).seal()
     summary = enter(study, lambda job: (int(job.task[1:]) % 2 == 0, 0.4)).summary()
-    more, text = summary["decision"]["to_settle"], " ".join(study.command("summary", "main").stdout.split())
-    assert summary["status"] == "stopped_at_ceiling"
+    more, new, text = summary["decision"]["to_settle"], summary["decision"]["new_trial"], prose(study)
+    assert (summary["status"], new["tasks"]) == ("stopped_at_ceiling", 40)
     assert more["trial_usd"] == pytest.approx((summary["primary"]["tasks"] + more["tasks"]) * more["repetitions"] * 0.8)
-    assert f"about ${more['trial_usd']:,.2f} in all" in text
+    assert new["usd"] == pytest.approx(40 * new["repetitions"] * 0.8)
+    assert f"about ${new['usd']:,.2f} in all" in text
     assert f"${more['usd']:,.2f}" not in text
 
 

@@ -36,7 +36,7 @@ def test_runner_honours_order_and_ceiling(tmp_path):
     assert first["missing"] == expected
     text = " ".join(study.command("summary", "main").stdout.split())
     assert f"{jobs[7]['task']} r1 (lacks {jobs[7]['variant']})" in text
-    assert "stopped at its ceiling of $1.70, so this rests on 3 of 12 planned pairs" in text
+    assert "cost $1.75, and stopped at its ceiling of $1.70 after 7 of 24 planned jobs" in text
 
 
 @pytest.mark.parametrize("at_once", [1, 3, 16])

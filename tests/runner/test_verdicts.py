@@ -61,8 +61,9 @@ def test_a_saving_is_a_ratio_with_acceptance_beside_it(tmp_path):
     accepted, tokens, time = summary["secondary"]
     assert (accepted["difference"], tokens["control"]) == (-1, 1000)
     assert time["control"] > 0
-    opening = study.command("summary", "main").stdout.split("\n\n")[0]
-    assert "guided solved 0.0% of the tasks and baseline 100.0%" in opening
+    short = " ".join(study.command("summary", "main").stdout.split())
+    assert "Cost of a typical job $0.40 $0.10 -75.0%" in short
+    assert "Tasks solved 100.0% 0.0% -100.0 points" in short
 
 
 def test_one_complete_task_gives_no_interval(tmp_path):
@@ -88,7 +89,7 @@ def test_a_saving_that_rests_on_unknown_costs_says_so(tmp_path):
     primary = study.seal().run()["primary"]
     assert (primary["verdict"], primary["sensitivity"]["verdict"]) == ("favourable", "unfavourable")
     assert primary["sensitivity"]["difference"] == pytest.approx((1 + 0.1) / 2 / 0.2 - 1)
-    opening = " ".join(study.command("summary", "main").stdout.split("\n\n")[0].split())
+    opening = " ".join(study.command("summary", "main").stdout.split())
     assert "without 6 pairs in which a job has no value" in opening
     assert "does NOT survive counting 6 jobs of unknown cost at the cap" in opening
 

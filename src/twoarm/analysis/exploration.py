@@ -11,13 +11,13 @@ from twoarm.analysis.importers.cells import PARTIAL_SCORE
 from twoarm.analysis.importers.joining import arms_named
 from twoarm.analysis.importers.layout import OUTCOME_COLUMNS
 from twoarm.analysis.importers.source import quoted
-from twoarm.analysis.observations import Observation, TaskJobs, TaskResults, by_task, task_results
+from twoarm.analysis.observations import Observation, TaskJobs, by_task
 from twoarm.core.errors import Finding, Refused, listing
 from twoarm.stats.methods import Method, Score, SignFlip, only_0_or_1
 from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, COST_PER_ACCEPTED, Outcome
 from twoarm.trial.order import Contrast
 
-__all__ = ["Exploration", "arms_named", "explore", "explored_results"]
+__all__ = ["Exploration", "arms_named", "explore"]
 
 _Value = TypeVar("_Value")
 _SCORE = Outcome("mean_score", "score", "higher")
@@ -197,9 +197,3 @@ def _nothing_measured(scale: str) -> Finding:
     above = " above 0, as a ratio needs," if scale == "ratio" else ""
     message = f"No task has a value{above} in both arms for any of {listing(OUTCOME_COLUMNS.values())}. Fill one in."
     return Finding("no_values", message)
-
-
-def explored_results(exploration: Exploration, tasks: Sequence[TaskJobs]) -> TaskResults:
-    """The first outcome that could be compared leads."""
-    measured = [each for each in exploration.outcomes if each.outcome in exploration.counts.unknown_values]
-    return task_results([each.of for each in sorted(measured, key=lambda each: not each.tasks)], tasks)

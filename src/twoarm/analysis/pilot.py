@@ -25,6 +25,7 @@ from twoarm.trial.ledger import Ledger
 from twoarm.trial.order import Block, Contrast, job_id
 from twoarm.trial.plan import Plan
 from twoarm.trial.records import Record
+from twoarm.trial.stopping import Progress
 from twoarm.trial.unsealed import is_current, open_unsealed, pilot_isolation, read_records, run_records
 
 STATUSES = (
@@ -122,8 +123,9 @@ class Pilot:
     def __init__(self, resolved: ResolvedSuite, ceiling: int | None = None) -> None:
         self.resolved, self._found = resolved, run_records(resolved)
         self.ledger: Ledger = open_unsealed(resolved, self._found, ceiling)
-        self.plan: Plan = self.ledger.progress.plan
-        self.account: Account = account_of(self.ledger.progress)
+        self.progress: Progress = self.ledger.progress
+        self.plan: Plan = self.progress.plan
+        self.account: Account = account_of(self.progress)
         self.earlier_versions: list[EarlierVersion] = earlier_versions(
             resolved.location, self.plan.suite, self.plan.version
         )

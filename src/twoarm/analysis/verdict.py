@@ -20,7 +20,7 @@ Verdict = Literal["favourable", "unfavourable", "inconclusive"]
 
 
 class Evidence:
-    """With no `look`, it is the one at which the treatment ended. After a stop at the ceiling that is the next."""
+    """One treatment's pairs up to a look: by default the one at which it ended, or the next after a ceiling stop."""
 
     def __init__(
         self, plan: RegisteredPlan, progress: Progress, observations: ByJob, treatment: str, look: int | None = None
@@ -35,6 +35,12 @@ class Evidence:
     @cached_property
     def tasks(self) -> list[TaskJobs]:
         return self.paired(self.observations)
+
+    @property
+    def usable_tasks(self) -> int:
+        """How many of the plan's tasks were not withdrawn."""
+        withdrawn = {each.withdraw for each in self._progress.amendments}
+        return max(len(self.plan.caps.keys() - withdrawn), len(self.tasks))
 
     def paired(self, observations: ByJob) -> list[TaskJobs]:
         return by_task(observations.values(), self.contrast)

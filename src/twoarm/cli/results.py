@@ -20,10 +20,16 @@ from twoarm.core.errors import Finding, Refused, counted, listing
     help="Exit with 1 unless this is the verdict or the decision. If repeated, any one passes.",
 )
 @click.option("--treatment", metavar="ID", help="Of several treatments, the one that --require is about.")
+@click.option("--full", is_flag=True, help="Also print the test, other outcomes, strata, tasks, plan and digests.")
 @answers
 @click.pass_obj
 def summary(
-    folder: Path, suite: str | None, suite_version: int | None, require: Sequence[str], treatment: str | None
+    folder: Path,
+    suite: str | None,
+    suite_version: int | None,
+    require: Sequence[str],
+    treatment: str | None,
+    full: bool,
 ) -> Answer:
     """Show a suite's result, or those of all suites."""
     from twoarm.analysis.overview import Overview
@@ -39,13 +45,13 @@ def summary(
                 Finding("no_suite_named", "--require, --treatment and --suite-version are about one suite. Name it.")
             )
         overview = Overview(study)
-        return Answer(overview_json(overview), lambda: overview_text(overview))
-    found = read_suite(study, suite, suite_version)
-    reached = conclusions(found, treatment) if require or treatment is not None else []
+        return Answer(overview_json(overview), lambda: overview_text(overview, full=full))
+    result = read_suite(study, suite, suite_version)
+    reached = conclusions(result, treatment) if require or treatment is not None else []
     if failed := bool(require) and not set(require) & set(reached):
-        told = [f"the {kind} is {each}" for kind, each in zip(("verdict", "decision"), reached, strict=False)]
-        tell(f"--require is not met: {', and '.join(told) or 'there is no verdict'}.")
-    return Answer(summary_json(found), lambda: summary_text(found), int(failed))
+        clauses = [f"the {kind} is {each}" for kind, each in zip(("verdict", "decision"), reached, strict=False)]
+        tell(f"--require is not met: {', and '.join(clauses) or 'there is no verdict'}.")
+    return Answer(summary_json(result), lambda: summary_text(result, full=full), int(failed))
 
 
 @click.command()
@@ -63,25 +69,15 @@ def report(folder: Path, suite: str, out: Path, check: bool, suite_version: int 
     HTML is one file that needs no other. Markdown has its figures beside it, as SVG files. The same study always gives
     the same bytes, and a trial that is still running stays blind.
     """
-    from twoarm.analysis.suites import read_suite
-    from twoarm.render import output_files
-    from twoarm.render.output_files import refuse_own_files
-    from twoarm.render.report.unregistered import report_of
+    from twoarm.render.output_files import write_report
     from twoarm.study.load import Study
 
-    paths, study = output_files.paths_for(out), Study(folder)
-    summary = read_suite(study, suite, suite_version)
-    refuse_own_files(paths, study)
-    wanted = output_files.files_of(report_of(summary), out)
-    stale = [str(path) for path in output_files.out_of_date(wanted)]
-    figures = [str(path) for path, content in wanted.items() if content and path != out]
-    document = {"file": str(out), "figures": figures, "out_of_date": stale}
-    whole = f"{out} and its {counted(len(figures), 'figure')}" if figures else str(out)
-    if not check:
-        output_files.write(wanted)
-        return Answer(document, lambda: f"Wrote {whole}.")
-    remedy = f"Out of date or missing: {listing(stale)}. To update, run the same command without --check."
-    return Answer(document, lambda: remedy if stale else f"Up to date: {whole}.", int(bool(stale)))
+    files = write_report(Study(folder), suite, out, suite_version, check=check)
+    whole = f"{out} and its {counted(len(files.figures), 'figure')}" if files.figures else str(out)
+    if check and files.out_of_date:
+        remedy = "To update, run the same command without --check."
+        return Answer(files, lambda: f"Out of date or missing: {listing(files.out_of_date)}. {remedy}", 1)
+    return Answer(files, lambda: f"Up to date: {whole}." if check else f"Wrote {whole}.")
 
 
 @click.command()
@@ -140,18 +136,10 @@ def view(folder: Path, suite: str, out: Path, suite_version: int | None) -> Answ
     It is one HTML file, which needs no server or network. It holds transcripts and diffs, so it is not for publishing:
     `report` is.
     """
-    from twoarm.analysis.suites import read_suite, unblinded
-    from twoarm.render import output_files
-    from twoarm.render.output_files import refuse_own_files
-    from twoarm.render.viewer.page import page_of, refuse_other_formats, written_text
+    from twoarm.render.viewer.page import write_viewer, written_text
     from twoarm.study.load import Study
 
-    refuse_other_formats(out)
-    paths, study = output_files.paths_for(out), Study(folder)
-    results = unblinded(read_suite(study, suite, suite_version))
-    refuse_own_files(paths, study)
-    page, contents = page_of(study.location, results)
-    output_files.write({out: page})
+    contents = write_viewer(Study(folder), suite, out, suite_version)
     return Answer({"file": str(out), **vars(contents)}, lambda: written_text(out, contents))
 
 

@@ -64,7 +64,7 @@ def analyse(
     """
     from twoarm.analysis.exploration import explore
     from twoarm.analysis.importers import read_arms
-    from twoarm.render.exploration_text import exploration_text
+    from twoarm.render.exploration_outline import exploration_outline, exploration_text
     from twoarm.stats.methods import method_for
 
     if not 0 < alpha <= 0.5:
@@ -73,10 +73,8 @@ def analyse(
         raise Refused(Finding("invalid_analysis", f"--about {about} needs --test score."))
     if out:
         from twoarm.render import output_files
-        from twoarm.render.output_files import refuse_own_files
-        from twoarm.render.report.unregistered import exploration_report
 
-        refuse_own_files(output_files.paths_for(out), None)
+        output_files.refuse_own_files(output_files.paths_for(out), None)
     sources, arms = read_arms(paths, table_layout(columns, sheets, decimal), control, treatment)
     for source in sources:
         read = [f"Read {counted(len(source.rows), 'row')}."] if len(sources) > 1 else []
@@ -88,9 +86,9 @@ def analyse(
         rows, *arms, alpha, scale, pairs_only=pairs_only, method=method, zeroed_by=" or ".join(tools) or None
     )
     if out:
-        output_files.write(output_files.files_of(exploration_report(exploration, tasks), out))
+        output_files.write(output_files.files_of(exploration_outline(exploration, paths, tasks), out))
         tell(f"Wrote {out}.")
-    return Answer(exploration, lambda: exploration_text(exploration))
+    return Answer(exploration, lambda: exploration_text(exploration, paths))
 
 
 @click.command()
@@ -102,15 +100,14 @@ def analyse(
 def export(folder: Path, suite: str, out: Path, suite_version: int | None) -> Answer:
     """Write a suite's results as a table, one row a job."""
     from twoarm.analysis.suites import read_suite, unblinded
-    from twoarm.render import output_files
     from twoarm.render.export import export_of, separator_for
-    from twoarm.render.output_files import refuse_own_files
+    from twoarm.render.output_files import refuse_own_files, write
     from twoarm.study.load import Study
 
     separator, study = separator_for(out), Study(folder)
     results = unblinded(read_suite(study, suite, suite_version))
     plan, rows = results.plan, list(results.observations.values())
     refuse_own_files([out], study)
-    output_files.write({out: export_of(results, separator).encode()})
+    write({out: export_of(results, separator).encode()})
     arms = {"control": plan.control, "treatment": None if plan.treatments[1:] else plan.treatments[0]}
     return Answer({"file": str(out), "rows": len(rows), **arms}, lambda: f"Wrote {counted(len(rows), 'row')} to {out}.")

@@ -17,10 +17,10 @@ from twoarm.core.documents import typed
 from twoarm.core.errors import Finding, Refused, counted, listing, refuse_any, suggestion
 from twoarm.core.files import Decoded, decoded, replace_whole
 from twoarm.core.money import dollars
-from twoarm.render import numbers as figures
+from twoarm.render import numbers
+from twoarm.render.accounting import status_words
 from twoarm.render.output_files import refuse_own_files
 from twoarm.render.report.markup import markdown_text
-from twoarm.render.spend import status_words
 from twoarm.render.summary_json import summary_json
 from twoarm.study.load import Study
 
@@ -87,7 +87,7 @@ class Citable:
     def _written(self, trail: _Trail) -> str:
         (above, _), (key, value) = trail[-2:]
         if value is None:
-            return figures.UNKNOWN
+            return numbers.UNKNOWN
         if isinstance(value, str):
             return markdown_text(status_words(value) if key == "status" else value)
         if isinstance(value, bool):
@@ -107,12 +107,12 @@ class Citable:
 
     def _of_comparison(self, found: Comparison, above: str, key: str, value: float) -> str:
         if above.endswith("interval") or key == "difference":
-            return figures.change(found.of, value, unit=key == "difference")
+            return numbers.change(found.of, value, unit=key == "difference")
         if key in ("control", "treatment"):
-            return f"{value:,.0f}" if above == "totals" and found.of.binary else figures.amount(found.of, value)
+            return f"{value:,.0f}" if above == "totals" and found.of.binary else numbers.amount(found.of, value)
         if key == "p_value" and isinstance(self._summary, Trial):
-            return figures.p_value(value, self._summary.plan.alpha)
-        return figures.level(found) if key == "level" else f"{value:,}"
+            return numbers.p_value(value, self._summary.plan.alpha)
+        return numbers.level(found) if key == "level" else f"{value:,}"
 
 
 def _children(key: str, value: object) -> Mapping[str, object]:

@@ -41,8 +41,13 @@ def change(outcome: Outcome, value: float | None, *, unit: bool = True) -> str:
     return ("+" if value > 0 else "") + amount(outcome, value)
 
 
+def size(outcome: Outcome, value: float) -> str:
+    """A difference without its sign, in the digits that `change` gives it."""
+    return change(outcome, value).lstrip("+-")
+
+
 def _hundredths(share: float) -> str:
-    """Only zero prints as zero, since an interval that holds it means something else than one that just misses it."""
+    """A share in hundredths. Only zero prints as zero, since it matters whether an interval holds it."""
     if share == 0:
         return "0.0"
     decimals = next(count for count in itertools.count(1) if round(share * 100, count))
@@ -69,21 +74,13 @@ def p_value(exact: float | None, alpha: float) -> str:
 
 
 def totals(comparison: Comparison, control: str, treatment: str) -> str:
-    """A typical task can get cheaper while the bill rises, so the totals stand beside a measured outcome."""
+    """A sentence on the arms' totals, which can rise while a typical task's amount falls."""
     both, lacking = comparison.totals, comparison.pairs_left_out
     without = f", without {counted(lacking, 'pair')} in which a job has no value" if lacking else ""
     return (
         f"Total {comparison.outcome}: {amount(comparison.of, both.control)} in {control}, "
         f"{amount(comparison.of, both.treatment)} in {treatment}{without}."
     )
-
-
-def totals_of(comparisons: Sequence[Comparison], arms: tuple[str, str]) -> list[str]:
-    return [
-        totals(each, *arms)
-        for each in comparisons
-        if each.tasks and each.outcome not in ("acceptance", "cost_per_accepted")
-    ]
 
 
 def comparison_rows(comparisons: Sequence[Comparison], heading: str, control: str, treatment: str) -> list[list[str]]:

@@ -3,25 +3,53 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from twoarm.analysis.suites import suite_ids
+from twoarm.analysis.suites import read_suite, suite_ids
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.files import make_folder, replace_whole
+from twoarm.render.outline import Outline
 from twoarm.render.report import markup
-from twoarm.render.report.outline import FIGURES, Outline
+from twoarm.render.summary import outline_of
+from twoarm.study.fields import MAX_TREATMENTS
 from twoarm.study.load import Study
 from twoarm.study.location import STUDY_PARTS, declared_path
 from twoarm.study.resolved import placed, resolved_suite
 from twoarm.trial.sealed import read_seal, sealed_versions
 
+_KINDS = ("decision", "looks", "treatments", "effect", "outcomes", "strata", "tasks", "flow", "spend")
+FIGURES = (*_KINDS, *(f"{kind}-{number}" for kind in _KINDS for number in range(1, MAX_TREATMENTS + 1)))
 # None stands for a figure that an earlier report left, and that this one does not have.
 Files = Mapping[Path, bytes | None]
 _OWN_FIGURE = b'<svg class="twoarm"'
 
 
+@dataclass(frozen=True)
+class ReportFiles:
+    """A report's page and figures, and those of them that were missing or different beforehand."""
+
+    file: str
+    figures: list[str]
+    out_of_date: list[str]
+
+
+def write_report(
+    study: Study, suite_id: str, out: Path, version: int | None = None, *, check: bool = False
+) -> ReportFiles:
+    """Write a suite's report to `out`, as HTML or Markdown by its ending. With `check`, only compare."""
+    paths, summary = paths_for(out), read_suite(study, suite_id, version)
+    refuse_own_files(paths, study)
+    files = files_of(outline_of(summary), out)
+    figures = [str(path) for path, content in files.items() if content and path != out]
+    report = ReportFiles(str(out), figures, [str(path) for path in _out_of_date(files)])
+    if not check:
+        write(files)
+    return report
+
+
 def refuse_own_files(paths: Sequence[Path], study: Study | None) -> None:
-    """Also guards the study that the first path lies in, if that is another."""
+    """Refuse paths that the study's results depend on, or those of the study that the first path lies in."""
     studies = [study] if study else []
     with suppress(Refused):
         around = Study(next(filter(os.path.isdir, Path(os.path.realpath(paths[0])).parents)))
@@ -39,7 +67,7 @@ def refuse_own_files(paths: Sequence[Path], study: Study | None) -> None:
 
 
 def _own_names(study: Study) -> Iterator[str]:
-    """From the root. A declaration or a seal that does not load names nothing."""
+    """The study's files and inputs, from its root. A declaration or a seal that does not load names nothing."""
     location = study.location
     yield from (location.name_of(location.folder / name) for name in STUDY_PARTS)
     if methodology := study.methodology.value:
@@ -73,7 +101,7 @@ def paths_for(out: Path) -> list[Path]:
 
 
 def files_of(report: Outline, out: Path) -> Files:
-    """The page comes last, so that it never names a figure that is yet to be written."""
+    """A report's files. The page comes last, so that it never names a figure that is yet to be written."""
     if not (paths := _figure_paths(out)):
         return {out: markup.html(report).encode()}
     drawn = {paths[figure.name]: markup.svg(figure.drawing).encode() for figure in report.figures}
@@ -82,13 +110,13 @@ def files_of(report: Outline, out: Path) -> Files:
     return {**drawn, out: page.encode(), **dict.fromkeys(left)}
 
 
-def out_of_date(files: Files) -> list[Path]:
+def _out_of_date(files: Files) -> list[Path]:
     return [path for path, content in files.items() if _read(path) != content]
 
 
 def write(files: Files) -> None:
-    """No file is replaced until all are on disk, so a full disk leaves the earlier report whole."""
-    stale = {path: files[path] for path in out_of_date(files)}
+    """Write all the files or none, so that a full disk leaves the earlier report whole."""
+    stale = {path: files[path] for path in _out_of_date(files)}
     wanted = {Path(os.path.realpath(path)): content for path, content in stale.items() if content is not None}
     try:
         for folder in {path.parent for path in wanted}:
@@ -106,5 +134,5 @@ def _figure_paths(out: Path) -> dict[str, Path]:
 
 
 def _read(path: Path) -> bytes | None:
-    """Git may have converted the line ends of a committed report."""
+    """A file with plain line ends, since git may have converted those of a committed report."""
     return path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else None

@@ -1,4 +1,4 @@
-"""A registered result in plain sentences, the same in the terminal and in reports."""
+"""A trial's short result: what to do, why, the two figures that it rests on, its cost, and the next step."""
 
 import math
 
@@ -8,219 +8,208 @@ from twoarm.analysis.registered import Results, Trial
 from twoarm.analysis.verdict import Primary
 from twoarm.core.errors import counted
 from twoarm.core.money import dollars
-from twoarm.render import numbers as figures
-from twoarm.stats.methods import Score
+from twoarm.render import numbers
+from twoarm.render.accounting import closing_notes, cost_sentence, missing_notes
+from twoarm.render.outline import Block, Opening, Paragraph, Table, notes, paragraph
+from twoarm.stats.decision_table import Rule
 from twoarm.trial.order import Contrast
 
-_REASONS = {"better": "it solves more", "worse": "it solves fewer"}
-_NO_RESULT = {
-    "not_sealed": "No result: the plan is not sealed yet.",
-    "not_started": "No result: the plan is sealed, and no job has run.",
-    "running": "No result yet: outcomes stay hidden until the stopping rule is met.",
+TONES = {"favourable": "adopt", "unfavourable": "reject", "inconclusive": "undecided"}
+_HEADLINES = {
+    "adopt": "Adopt {treatment}: use it rather than {control}.",
+    "reject": "Reject {treatment}: use {control} instead.",
+    "undecided": "Undecided on {treatment}: change nothing for now.",
+    "favourable": "Favourable: {treatment} did better than {control} on {outcome}.",
+    "unfavourable": "Unfavourable: {treatment} did worse than {control} on {outcome}.",
+    "inconclusive": "Inconclusive: this trial cannot tell whether {treatment} beats {control} on {outcome}.",
 }
-_VERDICTS = {
-    "favourable": "Favourable: {treatment} did better than {control} on {outcome}{here}.",
-    "unfavourable": "Unfavourable: {treatment} did worse than {control} on {outcome}{here}.",
-    "inconclusive": "Inconclusive: this trial cannot tell whether {treatment} beats {control} on {outcome}{here}.",
+# By the row of the decision table that more jobs would reach: the leaning, and the doubt that remains.
+_LEANINGS = {
+    "better": ("adopting, since it solved more tasks", "chance could explain that"),
+    "worse": ("rejecting, since it solved fewer tasks", "chance could explain that"),
+    "cheaper_and_no_worse": ("adopting, since it cost less and did about as well", "that is not yet certain"),
+    "not_worth_it": ("rejecting, since it gained and saved little or nothing", "that is not yet certain"),
 }
+_ROW_NAMES = {
+    ("acceptance", "difference"): "Tasks solved",
+    ("spend", "total_ratio"): "The bill",
+    ("spend", "difference"): "Cost of a job",
+    ("spend", "ratio"): "Cost of a typical job",
+}
+
+
+def trial_opening(trial: Trial) -> Opening:
+    if not isinstance(trial, Results):
+        return _no_result(trial)
+    plan, results = trial.plan, trial.contrasts
+    grounds: list[Block] = []
+    qualifications, settling = [], []
+    for result in results:
+        arms, whose = Contrast(plan.control, result.treatment), f"{result.treatment}: " if results[1:] else ""
+        grounds += Paragraph(whose + _why(result, plan.rule)), _figures(result, arms)
+        if not result.primary.of.binary:
+            grounds.append(Paragraph(numbers.totals(result.primary, *arms)))
+        settling += [Paragraph(whose + sentence) for sentence in _settling(result)]
+        qualifications += [whose + sentence for sentence in _qualifications(trial, result)]
+    cut = notes("Missing pairs (a pair is one task, run once in each arm)", missing_notes(trial, reason="ceiling"))
+    tones = {TONES.get(each.conclusions[-1], each.conclusions[-1]) for each in results}
+    return Opening(
+        headlines=[_headline(each, plan.control) for each in results],
+        grounds=[*grounds, Paragraph(cost_sentence(trial)), *settling],
+        next_step=_next_step(trial),
+        notes=[*closing_notes(trial, qualifications), *cut],
+        tone=tones.pop() if len(tones) == 1 else None,
+    )
+
+
+def _no_result(trial: Trial) -> Opening:
+    suite = trial.plan.suite
+    headline, next_step = {
+        "not_sealed": ("No result: the plan is not sealed yet.", f"Next: twoarm register {suite}"),
+        "not_started": ("No result: the plan is sealed, and no job has run.", f"Next: twoarm run {suite}"),
+        "running": ("No result yet: outcomes stay hidden until the trial ends, so that none can sway it.", ""),
+    }[trial.status]
+    progress = paragraph([cost_sentence(trial)] if trial.status == "running" else [])
+    return Opening([headline], progress, next_step, closing_notes(trial))
 
 
 def scope(primary: Primary) -> str:
     return f"on these {counted(primary.tasks, 'task')}" if primary.about == "these_tasks" else "on tasks like these"
 
 
-def headline(treatment: str, decision: Decided, primary: Primary) -> str:
+def _headline(result: ContrastResult, control: str) -> str:
+    primary = result.primary
+    headline = _HEADLINES[result.conclusions[-1]].format(
+        treatment=result.treatment, control=control, outcome=primary.outcome
+    )
+    if primary.about == "these_tasks":
+        return f"{headline} This holds for these {counted(primary.tasks, 'task')} alone."
+    return headline
+
+
+def _why(result: ContrastResult, rule: Rule | None) -> str:
+    primary, decision = result.primary, result.decision
     if primary.interval is None:
-        return f"Undecided on {treatment}: too few tasks could be compared."
-    (low, high), bill = primary.interval, decision.bill_at_worst or decision.bill
-    if decision.reason in _REASONS:
-        finding = f"{_REASONS[decision.reason]}, by about {_points(primary.difference or 0)}"
-    elif decision.reason == "cheaper_and_no_worse":
-        loss = f"at most {_points(low, outwards=True)} worse" if low < 0 else "no worse"
-        finding = f"it is {_percent(bill.difference or 0)} cheaper, and {loss}"
-    elif decision.reason == "not_worth_it":
-        gain = f"at most {_points(high, outwards=True)} better" if high > 0 else "no better"
-        least = bill.interval[0] if bill.interval else 0
-        finding = f"it is {gain}, and {f'at most {_percent(least, outwards=True)}' if least < 0 else 'no'} cheaper"
-    else:
-        worst, best = (_points(end, outwards=True) for end in (low, high))
-        cheaper = bill.interval and bill.interval[1] < 0 and not decision.unknown_costs
-        saving = f"is {_percent(bill.difference or 0)} cheaper, but " if cheaper else ""
-        span = f"anything from {worst} worse to {best} better"
-        if unmet := decision.unmet_conditions:
-            return f"Undecided on {treatment}: {scope(primary)} {' and '.join(map(_shortfall, unmet))}."
-        return f"Undecided on {treatment}: {scope(primary)} it {saving}could be {span}."
-    return f"{decision.action.capitalize()} {treatment}: {scope(primary)} {finding}."
+        return "Fewer than two tasks could be compared, so any effect is still possible."
+    if decision is None or rule is None:
+        if primary.verdict == "inconclusive":
+            return "Chance could explain what was seen: all the effects in its interval are still possible."
+        return "The difference is more than chance would explain."
+    low, high = primary.interval
+    margin = f"the margin, the {rule.margin * 100:g} points that the plan counts as too small to matter"
+    match decision.reason:
+        case "better":
+            size = "is beyond" if low > rule.margin else "may be within"
+            return f"It solves more tasks, by more than chance would explain. The gain {size} {margin}."
+        case "worse":
+            size = "is beyond" if high < -rule.margin else "may be within"
+            return f"It solves fewer tasks, by more than chance would explain. The loss {size} {margin}."
+        case "cheaper_and_no_worse":
+            return f"It costs less, and any loss in tasks solved is within {margin}."
+        case "not_worth_it":
+            saving = f"{rule.saving * 100:g}%"
+            return f"It saves less than the {saving} worth a change, and any gain in tasks solved is within {margin}."
+    loss = f"At worst, adopting it{_worst_rise(decision)} loses {numbers.size(primary.of, low)} of tasks solved"
+    return f"{_leaning(decision)} {loss}: {'within' if low > -rule.margin else 'beyond'} {margin}."
+
+
+def _leaning(decision: Decided) -> str:
+    if decision.leans_to is None:
+        return "It leans neither way."
+    leaning, doubt = _LEANINGS[decision.leans_to]
+    return f"It leans towards {leaning}, but {' and '.join(map(_shortfall, decision.unmet_conditions)) or doubt}."
 
 
 def _shortfall(unmet: UnmetCondition) -> str:
     if unmet.condition == "pairs":
-        return f"it looks cheaper, but adopting for that needs {unmet.required:,.0f} pairs, not {unmet.found:,.0f}"
+        return f"that needs {unmet.required:,.0f} jobs in each arm, not {unmet.found:,.0f}"
     # Rounded down, so that it never seems to reach what is required.
-    found = math.floor(unmet.found * 1000 + 1e-9) / 10
-    return f"the control solved {found:g}%, and the margin counts only from {unmet.required * 100:g}%, twice its size"
+    solved = math.floor(unmet.found * 1000 + 1e-9) / 10
+    return f"that needs the control to solve {unmet.required * 100:g}%, not {solved:g}%"
 
 
-def _size(share: float, outwards: bool) -> str:
-    """In hundredths, whole from 1 up. A bound is rounded `outwards`, so that it stays true."""
-    size = round(abs(share) * 100, 9)
-    digits = max(0, -math.floor(math.log10(size))) if size else 0
-    # Not past the figure that the interval itself shows.
-    size = round(size, digits + 1)
-    return f"{math.ceil(size * 10**digits) / 10**digits if outwards else size:,.{digits}f}"
+def _worst_rise(decision: Decided) -> str:
+    bill = decision.bill
+    if bill.interval is None or bill.interval[1] <= 0 or decision.unknown_costs:
+        return ""
+    return f" adds {numbers.size(bill.of, bill.interval[1])} to the bill and"
 
 
-def _points(share: float, *, outwards: bool = False) -> str:
-    size = _size(share, outwards)
-    return f"{size} point{'s' * (size != '1')}"
+def _figures(result: ContrastResult, arms: Contrast) -> Table:
+    """The primary outcome, tasks solved and the bill. With no decision, the spend as registered stands for the bill."""
+    shown: dict[str, Comparison] = {result.primary.outcome: result.primary}
+    shown |= {each.outcome: each for each in result.secondary if each.outcome in ("acceptance", "spend")}
+    if result.decision:
+        shown["spend"] = result.decision.bill
+    rows = [["", *arms, "difference", f"{numbers.level(result.primary)} interval"]]
+    for each in shown.values():
+        name = _ROW_NAMES.get((each.outcome, each.scale), each.outcome)
+        sides = each.totals if name == "The bill" else each
+        amounts = numbers.amounts(each.of, (sides.control, sides.treatment))
+        rows.append([name, *amounts, numbers.change(each.of, each.difference), numbers.interval(each)])
+    return Table(rows)
 
 
-def _percent(share: float, *, outwards: bool = False) -> str:
-    return f"{_size(share, outwards)}%"
-
-
-def bill_sentences(decision: Decided, primary: Primary, control: str, treatment: str) -> list[str]:
-    bill, lead = (
-        decision.bill,
-        f"On these {counted(primary.tasks, 'task')}, the" if decision.about == "these_tasks" else "The",
-    )
-    sentences = ["No bill could be compared, since costs are unknown or zero."]
-    if bill.difference is not None:
-        first, second = (dollars(total or 0) for total in (bill.totals.treatment, bill.totals.control))
-        sentences = [f"{lead} bill was {first} with {treatment} and {second} with {control}: {_change(bill)}."]
-    if decision.unknown_costs:
-        text = f"That leaves out {counted(bill.pairs_left_out, 'pair')} with an unknown cost."
-        if worst := decision.bill_at_worst:
-            text += f" The decision holds with those costs set against it: {_change(worst)}."
-        elif decision.reason is None:
-            text += " The bill can decide only if it does so with those costs set against it."
-        sentences.append(text)
-    return sentences
-
-
-def _change(bill: Comparison) -> str:
-    span = f" ({figures.level(bill)} interval {figures.interval(bill)})" if bill.interval else ""
-    return f"{figures.change(bill.of, bill.difference)}{span}"
-
-
-def open_questions(decision: Decided, primary: Primary) -> list[str]:
-    """What an undecided result rules out, and what would settle it."""
-    if decision.action != "undecided" or primary.interval is None:
+def _settling(result: ContrastResult) -> list[str]:
+    """What would settle an undecided result."""
+    decision, primary = result.decision, result.primary
+    if decision is None or decision.action != "undecided" or primary.interval is None:
         return []
-    ends = zip(("loss", "gain"), primary.interval, strict=True)
-    ruled_out = [f"a {kind} of more than {_points(end, outwards=True)}" for kind, end in ends if abs(end) < 1]
-    if decision.bill.interval and not decision.unknown_costs:
-        low, high = decision.bill.interval
-        ruled_out.append(f"a saving of more than {_percent(low, outwards=True)}" if low < 0 else "any saving")
-        ruled_out.append(f"a bill more than {_percent(high, outwards=True)} higher" if high > 0 else "a higher bill")
-    settling = "No trial of up to 100,000 tasks is likely to settle it, if these estimates hold."
-    if more := decision.to_settle:
-        settling = (
-            f"If these estimates hold, a new trial of {primary.tasks + more.tasks:,} tasks x "
-            f"{counted(more.repetitions, 'repetition')} has an even chance to settle it. Its two arms would cost "
-            f"about {dollars(more.trial_usd)} in all, since no job of this trial counts again."
-        )
-    elif any(each.condition == "control_rate" for each in decision.unmet_conditions):
-        settling = (
-            "More tasks like these are unlikely to settle it. A new trial needs easier ones, or a smaller margin."
-        )
-    return [*([f"Ruled out {scope(primary)}: {'; '.join(ruled_out)}."] if ruled_out else []), settling]
-
-
-def sensitivity_sentences(decision: Decided, control: str, treatment: str) -> list[str]:
-    if (check := decision.sensitivity) is None:
-        return []
-    launch_status = "The decision survives" if check.survives else "The decision does NOT survive"
-    against, then = treatment if decision.action == "adopt" else control, f": it would be {check.action}"
-    jobs = counted(check.jobs, "voided or skipped job")
-    return [f"{launch_status} counting {jobs}, and their void spend, against {against}{then * (not check.survives)}."]
-
-
-def answers(trial: Trial) -> list[list[str]]:
-    """For each treatment, the answer in one sentence, and then all that qualifies it."""
-    if not isinstance(trial, Results):
-        return [[_NO_RESULT[trial.status]]]
-    return [answer_of(trial, each) for each in trial.contrasts]
-
-
-def answer_of(trial: Results, result: ContrastResult) -> list[str]:
-    primary, decision, arms = result.primary, result.decision, Contrast(trial.plan.control, result.treatment)
-    here = f" {scope(primary)}" if primary.about == "these_tasks" else ""
-    head = _VERDICTS[primary.verdict].format(**arms._asdict(), outcome=primary.outcome, here=here)
-    sentences = [headline(result.treatment, decision, primary) if decision else head]
-    sentences += [f"{_estimate(primary, arms, here)}."] * bool(primary.tasks)
-    sentences += _range(trial, primary, here) + [f"The verdict on acceptance{here} is {primary.verdict}."] * bool(
-        decision
-    )
-    if not primary.of.binary:
-        sentences.append(figures.totals(primary, *arms))
-        accepted = next(each for each in result.secondary if each.of.binary)
-        span = f" ({figures.level(accepted)} interval {figures.interval(accepted)})" if accepted.interval else ""
-        sentences += [f"{_estimate(accepted, arms)}{span}."] * bool(accepted.tasks)
-    if decision:
-        sentences += bill_sentences(decision, primary, *arms) + open_questions(decision, primary)
-    sentences += _ending(trial, result) + _sensitivity(trial, primary)
-    return sentences + (sensitivity_sentences(decision, *arms) if decision else [])
-
-
-def _estimate(found: Comparison, arms: Contrast, here: str = "") -> str:
-    (control, treatment), change = arms, figures.change(found.of, found.difference)
-    first, second = figures.amounts(found.of, (found.treatment, found.control))
-    if found.of.binary:
-        return f"{treatment} solved {first}{here or ' of the tasks'} and {control} {second}: {change}"
-    typical = "a typical task" if found.scale == "ratio" else "the average task"
-    return f"On {typical}, {found.outcome} was {first} with {treatment} and {second} with {control}: {change}"
-
-
-def _range(trial: Trial, primary: Primary, here: str) -> list[str]:
-    if primary.interval is None:
-        return ["Fewer than two tasks could be compared, so any effect is still possible."]
-    exactness = {"exact": "exact ", "monte_carlo": "Monte Carlo "}.get(primary.method or "", "")
-    test = Score.label if primary.method == Score.name else trial.plan.method.label
-    basis = (
-        f"({figures.level(primary)} interval; p = {figures.p_value(primary.p_value, trial.plan.alpha)}, "
-        f"{exactness}{test}, {counted(primary.tasks, 'task')})"
-    )
-    span = _span(primary, primary.interval)
-    if primary.verdict == "inconclusive":
-        sentences = [f"Effects {span} are still possible{here} {basis}."]
-        if primary.p_value is not None and primary.p_value < trial.plan.alpha:
-            sentences.append("The test alone is not enough: the interval allows for a dear task that the trial lacks.")
-    else:
-        sentences = [f"The true effect{here} is likely to be {span} {basis}."]
-    if wider := primary.similar_tasks_interval:
-        sentences.append(
-            f"What holds{here} need not hold on others like them, where it could be {_span(primary, wider)}."
-        )
-    return sentences
-
-
-def _span(primary: Primary, ends: tuple[float, float]) -> str:
-    return f"from {figures.change(primary.of, ends[0], unit=False)} to {figures.change(primary.of, ends[1])}"
-
-
-def _ending(trial: Results, result: ContrastResult) -> list[str]:
-    planned, looks = trial.plan.block_count, len(trial.progress.barriers)
-    lost = sum(pair.treatment in (None, result.treatment) for pairs in trial.missing.values() for pair in pairs)
-    rests = f"so this rests on {planned - lost:,} of {planned:,} planned pairs"
-    if result.treatment in trial.progress.stopped_at:
+    if new := decision.new_trial:
+        alone = " for those tasks alone" if new.about != primary.about else ""
         return [
-            f"It stopped at look {result.primary.look} of {looks}, {rests}. An estimate from an early stop tends to be "
-            "too large."
+            f"If these figures hold, a new trial of the same {counted(new.tasks, 'task')}, with "
+            f"{counted(new.repetitions, 'repetition')}, is likely to settle it{alone}. It would cost about "
+            f"{dollars(new.usd)} in all."
         ]
-    if trial.status == "stopped_at_ceiling":
-        return [f"The trial stopped at its ceiling of {dollars(trial.account.spend.ceiling_usd or 0)}, {rests}."]
-    return []
+    if any(each.condition == "control_rate" for each in decision.unmet_conditions):
+        return ["More jobs are unlikely to settle it. A new trial needs easier tasks, or a smaller margin."]
+    return ["If these figures hold, no new trial of the same tasks is likely to settle it."]
 
 
-def _sensitivity(trial: Trial, primary: Primary) -> list[str]:
-    if (check := primary.sensitivity) is None:
-        return []
-    worst = f"{figures.change(primary.of, check.difference)}, p = {figures.p_value(check.p_value, trial.plan.alpha)}"
-    here = f" {scope(primary)}" if primary.about == "these_tasks" else ""
-    launch_status = f"The verdict{here} {'survives' if check.survives else 'does NOT survive'}"
-    if primary.outcome == "spend":
-        return [f"{launch_status} counting {counted(check.jobs, 'job')} of unknown cost at the cap ({worst})."]
-    return [
-        f"{launch_status} scoring {counted(check.jobs, 'voided or skipped job')} against the winning arm ({worst})."
-    ]
+def _qualifications(trial: Results, result: ContrastResult) -> list[str]:
+    """The caveats of one treatment's result."""
+    sentences = [sentence for survives, sentence in sensitivity_sentences(trial, result) if not survives]
+    if result.treatment in trial.progress.stopped_at:
+        sentences.append("An effect that ends a trial early tends to be too large.")
+    if (decision := result.decision) is None:
+        return sentences
+    if decision.unknown_costs:
+        sentence = f"The bill leaves out {counted(decision.bill.pairs_left_out, 'pair')} of jobs with an unknown cost."
+        if decision.bill_at_worst:
+            sentence += " The decision holds even with those costs set against it."
+        elif decision.reason is None:
+            sentence += " It can decide only if it does so with those costs set against it."
+        sentences.append(sentence)
+    elif decision.bill.difference is None:
+        sentences.append("No bill could be compared, since costs are unknown or zero.")
+    return sentences
+
+
+def sensitivity_sentences(trial: Results, result: ContrastResult) -> list[tuple[bool, str]]:
+    """Whether the verdict and the decision each survive the worst reading of lost jobs, and the same in words."""
+    primary, decision, sentences = result.primary, result.decision, []
+    verbs = {True: "survives", False: "does NOT survive"}
+    if verdict := primary.sensitivity:
+        reading = f"scoring {counted(verdict.jobs, 'void or skipped job')} against the winning arm"
+        if primary.outcome == "spend":
+            reading = f"counting {counted(verdict.jobs, 'job')} of unknown cost at the cap"
+        then = f"the difference would be {numbers.change(primary.of, verdict.difference)}"
+        sentences.append((verdict.survives, f"The verdict {verbs[verdict.survives]} {reading}: {then}."))
+    if decision and (check := decision.sensitivity):
+        winner = result.treatment if decision.action == "adopt" else trial.plan.control
+        reading = f"counting {counted(check.jobs, 'void or skipped job')}, and what they wasted, against {winner}"
+        then = "" if check.survives else f": it would be {check.action}"
+        sentences.append((check.survives, f"The decision {verbs[check.survives]} {reading}{then}."))
+    return sentences
+
+
+def _next_step(trial: Results) -> str:
+    explain = f"twoarm explain {trial.plan.suite}"
+    winners = [each.treatment for each in trial.contrasts if each.conclusions[-1] in ("adopt", "favourable")]
+    if winners:
+        weigh = "" if trial.plan.rule else ", if that is worth what it costs"
+        return f"Next: switch to {' or '.join(winners)}{weigh}. To see what it does differently: {explain}"
+    if any(each.decision and each.decision.new_trial for each in trial.contrasts):
+        return f"Next: run that trial, or see where the arms differ: {explain}"
+    return f"Next: before you try another change, see where the arms differ: {explain}"

@@ -1,76 +1,39 @@
 """Summaries of a suite and of a study, as terminal text."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
-from twoarm.analysis.comparison import Comparison
-from twoarm.analysis.decision import ContrastResult
 from twoarm.analysis.overview import Overview, Spent
 from twoarm.analysis.pilot import Context, Pilot
 from twoarm.analysis.registered import Results, Trial
 from twoarm.analysis.suites import Summary, UnreadableSuite
 from twoarm.core.errors import listing
 from twoarm.core.money import dollars, to_usd
-from twoarm.render import numbers as figures
-from twoarm.render import spend as told
-from twoarm.render.pilot_text import context_text, pilot_text
-from twoarm.render.result import answers, scope
-from twoarm.render.spend import earlier_notes, status_words
+from twoarm.render.accounting import earlier_notes, status_words
+from twoarm.render.outline import Outline, opening_text, sections_text
+from twoarm.render.result import scope, trial_opening
 from twoarm.render.summary_json import summary_json
 from twoarm.render.text import blocks, bullets, paragraphs, table
-from twoarm.trial.order import Contrast
 
 
-def summary_text(summary: Summary | UnreadableSuite) -> str:
+def outline_of(summary: Summary) -> Outline:
+    from twoarm.render.pilot_outline import context_outline, pilot_outline
+    from twoarm.render.report.trial_outline import trial_outline
+
+    if isinstance(summary, Context):
+        return context_outline(summary)
+    return pilot_outline(summary) if isinstance(summary, Pilot) else trial_outline(summary)
+
+
+def summary_text(summary: Summary | UnreadableSuite, *, full: bool = False, next_step: str | None = None) -> str:
+    """A suite's short result, or with `full` all of it. `next_step` replaces its line "Next: ...", and "" drops it."""
     if isinstance(summary, UnreadableSuite):
         return "\n".join([f"{summary.suite} cannot be summarised:", *(f"  {each}" for each in summary.findings)])
-    if isinstance(summary, Context):
-        return context_text(summary)
-    return pilot_text(summary) if isinstance(summary, Pilot) else _trial_text(summary)
-
-
-def _trial_text(trial: Trial) -> str:
-    plan, pairs = trial.plan, trial.pairs
-    status = "paused at its ceiling" if trial.progress.paused else told.status_words(trial.status)
-    standing = (
-        f"Suite {plan.suite}, version {plan.version}: {status}, {pairs.complete:,} of "
-        f"{pairs.planned:,} pairs. {told.spend_sentence(trial.account)}"
-    )
-    digests = {
-        "Registration": plan.registration_digest,
-        "Plan digest": trial.plan_digest,
-        "Journal head": trial.journal_head,
-    }
-    return blocks(
-        _answers(answers(trial)),
-        bullets("Also note", [each.message for each in trial.caveats]),
-        bullets("Deviations from the plan", [each.message for each in trial.deviations]),
-        *(_details(trial, each) for each in (trial.contrasts if isinstance(trial, Results) else ())),
-        paragraphs([standing, *told.flow_sentences(trial)]),
-        bullets("Missing pairs", told.missing_notes(trial)),
-        bullets("Earlier versions", told.earlier_notes(trial.earlier_versions)),
-        "\n".join(f"{name}: {value}" for name, value in digests.items() if value),
-    )
-
-
-def _answers(each_one: list[list[str]]) -> str:
-    """Every treatment's answer comes first, on a line of its own however long."""
-    heads, grounds = "\n".join(each[0] for each in each_one), [paragraphs(each[1:]) for each in each_one]
-    return blocks(heads, *grounds) if each_one[1:] else f"{heads}\n{grounds[0]}".strip()
-
-
-def _details(trial: Trial, result: ContrastResult) -> str:
-    arms, secondary = Contrast(trial.plan.control, result.treatment), result.secondary
-    whose = f" of {result.treatment}" if trial.plan.treatments[1:] else ""
-    return blocks(
-        _comparisons(f"Secondary outcomes{whose}", secondary, "outcome", arms),
-        paragraphs(figures.totals_of(secondary, arms), "  "),
-        _comparisons(f"Strata{whose}", result.strata if len(result.strata) > 1 else [], "stratum", arms),
-        bullets("Left out for want of a value", told.left_out_notes([result.primary, *secondary])),
-    )
-
-
-def _comparisons(title: str, found: Sequence[Comparison], heading: str, arms: Contrast) -> str:
-    return f"{title}, for description only:\n{table(figures.comparison_rows(found, heading, *arms))}" if found else ""
+    if isinstance(summary, Trial) and not full:
+        opening, rest = trial_opening(summary), ""
+    else:
+        outline = outline_of(summary)
+        opening, rest = outline.opening, sections_text(outline.sections if full else ())
+    return blocks(opening_text(opening if next_step is None else replace(opening, next_step=next_step)), rest)
 
 
 def overview_json(overview: Overview) -> list[dict[str, object]]:
@@ -80,8 +43,12 @@ def overview_json(overview: Overview) -> list[dict[str, object]]:
     ]
 
 
-def overview_text(overview: Overview) -> str:
-    suites = [summary_text(each) for each in overview.suites.values()] or ["There is no suite."]
+def overview_text(overview: Overview, *, full: bool = False) -> str:
+    suites = [
+        (f"Suite {name}, version {each.plan.version}\n" if isinstance(each, Trial) else "")
+        + summary_text(each, full=full)
+        for name, each in overview.suites.items()
+    ] or ["There is no suite."]
     whole = blocks(
         bullets("Protocols", [_protocol(overview, suite) for suite in overview.protocols]),
         bullets("The protocols cannot be read", [str(each) for each in overview.protocol_findings]),

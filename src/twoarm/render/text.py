@@ -14,17 +14,16 @@ def inert(text: str) -> str:
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """Aligned columns: the first `left` to the left, figures to the right."""
+    from rich.cells import cell_len
+
+    def padded(cell: str, index: int) -> str:
+        gap = " " * (widths[index] - cell_len(cell))
+        return cell + gap if index < left else gap + cell
+
     # A line break in a name must not begin a row of its own.
-    rows = [[cell.replace("\n", "\\n") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  "
-        + "  ".join(
-            cell.ljust(width) if index < left else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    )
+    rows = [[inert(cell).replace("\n", "\\n") for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("".join(f"  {padded(cell, index)}" for index, cell in enumerate(row)).rstrip() for row in rows)
 
 
 def paragraph(text: str, indent: str = "") -> str:

@@ -10,7 +10,7 @@ from twoarm.analysis.participant_flow import ArmFlow, Charge
 from twoarm.analysis.pilot import Metric
 from twoarm.core.errors import counted
 from twoarm.core.money import dollars
-from twoarm.render import numbers as words
+from twoarm.render import numbers
 from twoarm.render.report.drawing import (
     FULL,
     Area,
@@ -55,14 +55,14 @@ _WIDE_ROW = 44
 
 
 def effect_drawing(found: Comparison, control: str, treatment: str, planned: float | None = None) -> Drawing:
-    """`planned` is the effect that the trial was sized to detect, with its sign. Without one, no arm is `better`."""
+    """One outcome's interval against zero, and against the `planned` effect. Without that, no arm is called better."""
     marks = [*marks_of(found), *([] if planned is None else [planned])]
     # Some room on the other side of zero too, so that both directions show.
     margin = max(map(abs, marks)) / 10
     margin = min(margin, 0.05) if found.scale == "ratio" else margin
     axis = change_axis(found.of, [*marks, -margin, margin])
-    estimate = words.change(found.of, found.difference)
-    span = f"{words.level(found)} interval: {words.interval(found)}" if found.interval else "no interval"
+    estimate = numbers.change(found.of, found.difference)
+    span = f"{numbers.level(found)} interval: {numbers.interval(found)}" if found.interval else "no interval"
     shapes: list[Shape] = [
         named(0, 16, found.outcome, 90, "heading", form="Difference in {}"),
         Label(0, 36, f"{estimate}, {span}", "muted"),
@@ -71,7 +71,7 @@ def effect_drawing(found: Comparison, control: str, treatment: str, planned: flo
     zero = axis.place(0, *FULL)
     if planned is not None:
         x = axis.place(planned, *FULL)
-        target = f"planned to detect {words.change(found.of, planned)}"
+        target = f"planned to detect {numbers.change(found.of, planned)}"
         shapes += Line(x, 68, x, 168, "planned"), above(x, 62, target, "planned-text")
     shapes += Line(zero, 88, zero, 92, "zero"), above(zero, 82, "no difference", "muted halo")
     shapes += interval_shapes(marks_of(found), axis, FULL, 136, "main")
@@ -87,11 +87,11 @@ def effect_drawing(found: Comparison, control: str, treatment: str, planned: flo
 
 
 def outcomes_drawing(outcomes: Sequence[Comparison]) -> Drawing:
-    """Units differ, so each outcome has an axis of its own."""
+    """Several outcomes' intervals, each on an axis of its own."""
     panels = [
         (
             each.outcome,
-            words.change(each.of, each.difference),
+            numbers.change(each.of, each.difference),
             marks_of(each),
             change_axis(each.of, marks_of(each), centred=True),
         )
@@ -154,7 +154,7 @@ def pairs_drawing(outcome: Outcome, tasks: Sequence[TaskResult], control: str, t
 
 
 def profile_drawing(outcome: Outcome, differences: Sequence[float], control: str, treatment: str) -> Drawing:
-    """`differences` are in falling order, and each gets an equal slice of the width."""
+    """Many tasks' `differences`, in falling order, each as an equal slice of the width."""
     axis, top, bottom = change_axis(outcome, [differences[0], differences[-1]]), 36, 236
     left, right = _BESIDE_TICKS
     zero, width = axis.place(0, bottom, top), (right - left) / len(differences)
@@ -177,7 +177,7 @@ def profile_drawing(outcome: Outcome, differences: Sequence[float], control: str
 
 
 def spend_drawing(charges: Sequence[Charge], jobs: int, ceiling: float, arms: Sequence[str]) -> Drawing:
-    """`jobs` is how many were planned."""
+    """The running total of charges, along the order of all the `jobs` that were planned."""
     running = {
         f"{style}-line": [0, *accumulate(each.usd * (each.arm in counted_arms) for each in charges)]
         for style, counted_arms in (("total", arms), ("control", arms[:1]), ("treatment", arms[1:]))
@@ -212,7 +212,7 @@ def spend_drawing(charges: Sequence[Charge], jobs: int, ceiling: float, arms: Se
 
 
 def flow_drawing(flows: Sequence[ArmFlow], planned: int, start: Sequence[str], end: Sequence[str]) -> Drawing:
-    """`start` and `end` are the lines of the first and the last box."""
+    """The participant flow, from a box with the lines of `start` to one with those of `end`."""
     shapes, y = _box(50, 1, 76, start, "step")
     shapes += Line(50, y, 50, y + 12, "path"), Line(_CENTRES[0], y + 12, _CENTRES[1], y + 12, "path")
     top = y + 12
@@ -252,20 +252,20 @@ def _box(x: float, y: float, width: float, lines: Sequence[str], style: str) -> 
 
 
 class IntervalRow(NamedTuple):
-    """`style` is `adopt`, `reject` or `undecided`."""
+    """One named interval. `style` is `adopt`, `reject` or `undecided`."""
 
     name: str
     note: str
     style: str
-    found: Comparison
+    comparison: Comparison
 
 
 def plane_drawing(
-    rule: Rule, acceptance: Comparison, bill: Comparison, treatment: str, blocked: Sequence[Decision]
+    rule: Rule, acceptance: Comparison, bill: Comparison, action: str, blocked: Sequence[Decision]
 ) -> Drawing:
-    """The shading is which decisions an estimate there could get; the lines are those that its bars must clear.
+    """Acceptance against the bill, shaded by the decisions that an estimate there could get.
 
-    The `blocked` rows are those whose conditions the trial does not meet.
+    The `blocked` rows of the decision table are those whose conditions the trial does not meet.
     """
     reach = 1.6 * rule.margin
     across = change_axis(ACCEPTANCE, [*marks_of(acceptance), -reach, reach])
@@ -294,7 +294,7 @@ def plane_drawing(
         Label(0, 14, "Change in the bill", "muted"),
         Label(left, _PLANE_TOP + 18, "Reject", "strong reject-text", shift=8),
         Label(right, _PLANE_BOTTOM - 10, "Adopt", "strong adopt-text", "end", -8),
-        Label((left + right) / 2, _PLANE_BOTTOM + 38, "Change in acceptance, in points", "muted", "middle"),
+        Label((left + right) / 2, _PLANE_BOTTOM + 38, "Change in tasks solved, in points", "muted", "middle"),
     ]
     y = upright.place(bill.difference or 0, _PLANE_BOTTOM, _PLANE_TOP)
     x = across.place(acceptance.difference or 0, *_PLANE_ACROSS)
@@ -302,23 +302,22 @@ def plane_drawing(
         low, high = (upright.place(end, _PLANE_BOTTOM, _PLANE_TOP) for end in bill.interval)
         shapes.append(Line(x, low, x, high, "main-interval"))
     shapes += interval_shapes(marks_of(acceptance), across, _PLANE_ACROSS, y, "main")
-    told = (f"{words.change(each.of, each.difference)} ({words.interval(each)})" for each in (acceptance, bill))
-    return Drawing(
-        _PLANE_BOTTOM + 48,
-        shapes,
-        "With {}, acceptance changed by {} and the bill by {}.".format(treatment, *told),
-        decides=True,
-    )
+    anchor, shift = ("start", 12) if x < 60 else ("end", -12)
+    shapes.append(Label(x, y - 12, f"this trial: {action}", f"strong halo {action}-text", anchor, shift))
+    changes = (f"{numbers.change(each.of, each.difference)} ({numbers.interval(each)})" for each in (acceptance, bill))
+    return Drawing(_PLANE_BOTTOM + 48, shapes, "Tasks solved changed by {} and the bill by {}.".format(*changes))
 
 
 def rows_drawing(panels: Sequence[tuple[str, Sequence[IntervalRow], Sequence[float]]], description: str) -> Drawing:
-    """Each panel is its heading, its rows, and the thresholds to mark."""
+    """A forest plot. Each panel is its heading, its rows, and the thresholds to mark."""
     shapes: list[Shape] = []
     top = 0.0
     for heading, rows, thresholds in panels:
-        if not (known := [row for row in rows if row.found.difference is not None]):
+        if not (known := [row for row in rows if row.comparison.difference is not None]):
             continue
-        axis = change_axis(known[0].found.of, [*thresholds, *(mark for row in known for mark in marks_of(row.found))])
+        axis = change_axis(
+            known[0].comparison.of, [*thresholds, *(mark for row in known for mark in marks_of(row.comparison))]
+        )
         bottom = top + 26 + _WIDE_ROW * len(known)
         shapes += Label(0, top + 14, heading, "heading"), *columns(axis, FULL, top + 24, bottom)
         shapes += [Line(x, top + 24, x, bottom, "planned") for x in (axis.place(each, *FULL) for each in thresholds)]
@@ -326,6 +325,6 @@ def rows_drawing(panels: Sequence[tuple[str, Sequence[IntervalRow], Sequence[flo
             y = top + 40 + _WIDE_ROW * index
             shapes.append(named(0, y, row.name, 58, "strong halo"))
             shapes.append(Label(100, y, row.note, f"{row.style}-text halo", "end"))
-            shapes += interval_shapes(marks_of(row.found), axis, FULL, y + 15, "side")
+            shapes += interval_shapes(marks_of(row.comparison), axis, FULL, y + 15, "side")
         top = bottom + 40
-    return Drawing(max(top - 16, 0), shapes, description, decides=True)
+    return Drawing(max(top - 16, 0), shapes, description)

@@ -4,10 +4,11 @@ A `style` is a class of templates/figure.css.
 """
 
 import math
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, count
+
+from rich.cells import cell_len
 
 from twoarm.study.outcomes import Outcome
 
@@ -49,12 +50,12 @@ class Box:
 
 
 class Area(Box):
-    """With square corners, so that it tiles."""
+    """A box with square corners, so that it tiles."""
 
 
 @dataclass(frozen=True)
 class Arrow:
-    """It points down."""
+    """An arrow that points down."""
 
     x: float
     y1: float
@@ -63,7 +64,7 @@ class Arrow:
 
 @dataclass(frozen=True)
 class Label:
-    """`shift` is in pixels. `narrow` stands for the text on a narrow page."""
+    """Text at a place. `shift` is in pixels, and `narrow` replaces the text on a narrow page."""
 
     x: float
     y: float
@@ -85,22 +86,16 @@ Shape = Line | Dot | Box | Arrow | Label | Polyline
 
 @dataclass(frozen=True)
 class Drawing:
-    """`description` is for those who cannot see it. One that `decides` needs templates/decision.css too."""
+    """The shapes of one figure, with a `description` for those who cannot see it."""
 
     height: float
     shapes: Sequence[Shape]
     description: str
-    decides: bool = False
-
-
-def width(text: str) -> int:
-    """Roughly, in letters."""
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 def clipped(text: str, room: int) -> str:
     """At most `room` letters wide. The middle goes, since names that are alike mostly differ at an end."""
-    widths = list(map(width, text))
+    widths = list(map(cell_len, text))
     if sum(widths) <= room:
         return text
     head = sum(used <= room // 2 for used in accumulate(widths))
@@ -137,7 +132,7 @@ def above(x: float, y: float, text: str, style: str) -> Label:
 
 @dataclass(frozen=True)
 class Axis:
-    """It runs from its first tick to its last. A relative change is placed by its log: half is as far as double."""
+    """A scale from the first tick to the last. A relative change is placed by its log: half is as far as double."""
 
     ticks: list[float]
     label: Callable[[float], str]
@@ -149,14 +144,14 @@ class Axis:
 
 
 def amount_axis(outcome: Outcome, values: Iterable[float]) -> Axis:
-    """For values in the outcome's own unit."""
+    """An axis for values in the outcome's own unit."""
     if outcome.binary:
         return Axis([0, 0.25, 0.5, 0.75, 1], "{:.0%}".format)
     return Axis(round_ticks(values), lambda value: _amount(value, outcome.unit))
 
 
 def change_axis(outcome: Outcome, values: Iterable[float], *, centred: bool = False) -> Axis:
-    """For differences. It always has zero, and when `centred` has it in the middle."""
+    """An axis for differences. It always has zero, and when `centred` has it in the middle."""
     shown = [0.0, *values]
     if outcome.scale != "difference":
         return _ratio_axis(min(map(_log, shown)), max(map(_log, shown)), centred)
@@ -169,7 +164,7 @@ def change_axis(outcome: Outcome, values: Iterable[float], *, centred: bool = Fa
 
 
 def round_ticks(values: Iterable[float], least_step: float = _FINEST) -> list[float]:
-    """From zero or below to zero or above."""
+    """Round numbers that span the values and zero."""
     shown = [0.0, *values]
     low, high = min(shown), max(shown) if any(shown) else 1
     rough = max((high - low) / _MAX_STEPS, least_step)
@@ -220,7 +215,7 @@ def _short(value: float) -> str:
 
 def beside(names: Iterable[str], most: float) -> Span:
     """What is left for a plot with these names at its left, which may take `most` percent of the width."""
-    return min(most, 5 + max(map(width, names)) / LETTERS_NARROW), 94
+    return min(most, 5 + max(map(cell_len, names)) / LETTERS_NARROW), 94
 
 
 def row_name(across: Span, y: float, name: str) -> Label:
@@ -248,7 +243,7 @@ def levels(axis: Axis, across: Span, top: float, bottom: float) -> list[Shape]:
 
 
 def key(y: float, entries: dict[str, str], form: str = "{}") -> list[Shape]:
-    """`entries` gives each style's name."""
+    """A legend. `entries` gives each style's name."""
     shapes: list[Shape] = []
     share = 96 / len(entries)
     for index, (style, name) in enumerate(entries.items()):

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import jinja2
 
+from twoarm.render.outline import Outline
 from twoarm.render.report.drawing import Drawing
-from twoarm.render.report.outline import Outline
 from twoarm.render.text import inert
 
 # Markdown's own marks, and what GitHub adds: tables, mathematics, and links made of bare addresses.
@@ -22,7 +22,7 @@ def html(report: Outline) -> str:
 
 
 def svg(drawing: Drawing) -> str:
-    """A file of its own."""
+    """A drawing as a file of its own."""
     return inert(_templates().get_template("figure.svg").render(drawing=drawing))
 
 
@@ -34,6 +34,11 @@ def markdown(report: Outline, figure_files: dict[str, str]) -> str:
 def markdown_text(text: str) -> str:
     escaped = _MARKS.sub(r"\\\g<0>", " ".join(inert(text).split()))
     return _FOUND_LATER.sub(r"\g<0>&#8288;", _OPENS_A_BLOCK.sub(r"\1\\", escaped))
+
+
+def _anchor(title: str) -> str:
+    """A heading's id, as GitHub makes it for Markdown."""
+    return quote(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-"))
 
 
 def _coordinate(value: float) -> str:
@@ -50,5 +55,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(text=markdown_text, n=_coordinate, kind=lambda value: type(value).__name__)
+    environment.filters.update(text=markdown_text, n=_coordinate, anchor=_anchor, kind=lambda of: type(of).__name__)
     return environment

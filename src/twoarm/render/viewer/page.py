@@ -1,26 +1,29 @@
-"""The page: a grid that is there at once, and each task's jobs as JSON that is parsed only when it is wanted."""
+"""The viewer's page: a grid that is there at once, and each task's jobs as JSON that is parsed only when wanted."""
 
 import base64
 import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import jinja2
 import msgspec
 from markupsafe import Markup
 
-from twoarm.analysis.explanation import Explanation, TaskExplanation, explanation
+from twoarm.analysis.explanation import Explanation, TaskExplanation, explanation, mean_of
 from twoarm.analysis.jobs import JobRow, job_rows, view_of
 from twoarm.analysis.pilot import Pilot
 from twoarm.analysis.registered import Results
+from twoarm.analysis.suites import read_suite, unblinded
 from twoarm.core.errors import Finding, Refused, counted
 from twoarm.render import explanation_text as words
+from twoarm.render.accounting import closing_notes, cost_sentence
 from twoarm.render.job_text import result_words
-from twoarm.render.numbers import amount
+from twoarm.render.output_files import paths_for, refuse_own_files, write
 from twoarm.render.text import inert, paragraphs
 from twoarm.render.viewer.panels import Panel, panel_of
-from twoarm.study.location import Location
+from twoarm.study.load import Study
 
 # In characters of transcripts and diffs. benchmarks/view.py times the opening of such a page.
 MAX_IN_ALL = 24_000_000
@@ -36,13 +39,13 @@ class Contents:
     cut: int
 
 
-def refuse_other_formats(out: Path) -> None:
+def write_viewer(study: Study, suite_id: str, out: Path, version: int | None = None) -> Contents:
+    """Write the page that sets a suite's jobs side by side to `out`."""
     if out.suffix.lower() != ".html":
         raise Refused(Finding("unknown_format", "The page's name must end in .html.", str(out)))
-
-
-def page_of(location: Location, results: Results | Pilot) -> tuple[bytes, Contents]:
-    found, ledger = explanation(results), results.ledger
+    paths, results = paths_for(out), unblinded(read_suite(study, suite_id, version))
+    refuse_own_files(paths, study)
+    location, ledger = study.location, results.ledger
     assert ledger
     rows: defaultdict[str, list[JobRow]] = defaultdict(list)
     for row in job_rows(results, results.plan.order):
@@ -54,12 +57,12 @@ def page_of(location: Location, results: Results | Pilot) -> tuple[bytes, Conten
     }
     every = [each for jobs in panels.values() for each in jobs]
     contents = Contents(len(launched), sum(each.kept for each in every), sum(each.cut for each in every))
-    data = {task.id: _task_data(panels[task.id], words.failure_rows(found, task)) for task in found.tasks}
-    return _html(found, rows, data, contents).encode(), contents
+    write({out: _html(results, rows, panels, contents).encode()})
+    return contents
 
 
-def content_sentences(contents: Contents) -> list[str]:
-    """The warning comes first."""
+def _content_sentences(contents: Contents) -> list[str]:
+    """What the page holds and lacks, the warning first."""
     absent = contents.jobs - contents.with_transcripts
     warning = "This file holds agents' transcripts and diffs, which can show private code, hidden tests and secrets."
     lacking = (
@@ -76,24 +79,40 @@ def content_sentences(contents: Contents) -> list[str]:
 
 def written_text(out: Path, contents: Contents) -> str:
     opening = f"Wrote {counted(contents.jobs, 'job')} to {out}. Open it in a browser:\n  {out.resolve().as_uri()}"
-    return f"{opening}\n{paragraphs(content_sentences(contents))}".rstrip()
+    return f"{opening}\n{paragraphs(_content_sentences(contents))}".rstrip()
 
 
-def _task_data(jobs: list[Panel], failures: list[list[str]]) -> Markup:
-    """With no `<` or `&` in it, a browser takes all of it as text, unchanged."""
-    document = {"jobs": jobs, "failures": [[*map(inert, row)] for row in failures]}
+def _filters(explained: Explanation, jobs: list[JobRow]) -> list[str]:
+    """The page's filters that a task's jobs, or one repetition's, pass. Treatments may be both better and worse."""
+    outcome = explained.ranked_by
+    control, *treatments = (mean_of((job for job in jobs if job.arm == arm), outcome.id) for arm in explained.arms)
+    changes = [round(each - control, 9) for each in treatments if each is not None and control is not None]
+    gains = [each if outcome.better == "higher" else -each for each in changes]
+    passes = {
+        "differs": any(gains),
+        "better": any(each > 0 for each in gains),
+        "worse": any(each < 0 for each in gains),
+        "failed": any(job.accepted is False for job in jobs),
+        "unused": any(job.uptake is False for job in jobs),
+    }
+    return [name for name, holds in passes.items() if holds]
+
+
+def _task_data(explained: Explanation, task: TaskExplanation, jobs: list[JobRow], panels: list[Panel]) -> Markup:
+    """JSON with no `<` or `&` in it, so that a browser takes all of it as text, unchanged."""
+    repetitions = groupby(jobs, lambda job: job.repetition)
+    document = {
+        "jobs": panels,
+        "filters": {repetition: _filters(explained, [*block]) for repetition, block in repetitions},
+        "failures": [[*map(inert, row)] for row in words.failure_rows(explained, task)],
+    }
     return Markup(msgspec.json.encode(document).decode().replace("<", "\\u003c").replace("&", "\\u0026"))
 
 
-def _leaning(found: Explanation, task: TaskExplanation) -> str:
-    """Which of the filters `better` and `worse` the task passes: both, if treatments disagree."""
-    control, *treatments = task.means.values()
-    changes = [round(each - control, 9) for each in treatments if each is not None and control is not None]
-    rising = found.ranked_by.better == "higher"
-    return " ".join(sorted({"better" if (each > 0) == rising else "worse" for each in changes if each}))
-
-
-def _html(found: Explanation, rows: dict[str, list[JobRow]], data: dict[str, Markup], contents: Contents) -> str:
+def _html(
+    results: Results | Pilot, rows: dict[str, list[JobRow]], panels: dict[str, list[Panel]], contents: Contents
+) -> str:
+    explained = explanation(results)
     templates = jinja2.Environment(
         loader=jinja2.ChoiceLoader([*map(jinja2.PackageLoader, ("twoarm.render.viewer", "twoarm.render.report"))]),
         undefined=jinja2.StrictUndefined,
@@ -104,15 +123,17 @@ def _html(found: Explanation, rows: dict[str, list[JobRow]], data: dict[str, Mar
     )
     script = "\n".join(templates.get_template(name).render() for name in ("panel.js", "view.js"))
     return templates.get_template("view.html").render(
-        found=found,
+        explained=explained,
         rows=rows,
-        data=data,
-        notes=content_sentences(contents),
+        data={task.id: _task_data(explained, task, rows[task.id], panels[task.id]) for task in explained.tasks},
+        filters={task: _filters(explained, jobs) for task, jobs in rows.items()},
+        withdrawn={each.withdraw for each in results.progress.amendments},
+        cost=cost_sentence(results),
+        caveats=closing_notes(results),
+        notes=_content_sentences(contents),
         warns=bool(contents.with_transcripts),
         script=Markup(script),
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         words=words,
-        amount=amount,
-        leaning=_leaning,
         result_words=result_words,
     )

@@ -27,7 +27,7 @@ function stateOf(job) {
 
 function textsOf(job) {
   const entries = [...job.steps, ...job.gate_logs].flatMap((entry) => [entry.text, entry.result ?? ""]);
-  return [job.diff, ...job.failed_tests, ...entries];
+  return [job.diff, ...job.failed_tests, ...job.checks.map((check) => check.detail), ...entries];
 }
 
 function scrolling(className, children) {
@@ -49,7 +49,7 @@ function folded(title, output, sought, open) {
 }
 
 function stepView(step, sought) {
-  const text = make("div", ["says", "prompt"].includes(step.label) ? "text said" : "text", marked(step.text, sought));
+  const text = make("div", ["says", "prompt"].includes(step.label) ? "text prose" : "text", marked(step.text, sought));
   const flags = [step.failed && make("small", "bad", "failed"), step.delegated && make("small", "", "delegated")];
   if (step.times) text.append(make("small", "", ` (${step.times} times)`));
   const body = step.result ? folded(text, step.result, sought, step.label === "output") : text;
@@ -59,7 +59,7 @@ function stepView(step, sought) {
 }
 
 function gateView(job, { name, passed, detail }, sought) {
-  const title = make("div", "", make("i", `mark ${passed ? "accepted" : "failed"}`), name, make("small", "", passed ? "" : ` ${detail}`));
+  const title = make("div", "", make("i", `mark ${passed ? "accepted" : "failed"}`), name, make("small", "", marked(passed ? "" : ` ${detail}`, sought)));
   const output = job.gate_logs.find((entry) => entry.text === name)?.result;
   if (!output) return make("li", "", title);
   return make("li", "", folded(title, output, sought, !job.failed_tests.length));
@@ -93,7 +93,7 @@ function panelView(job, sought) {
   const panel = make("article", `panel ${stateOf(job)}`,
     part("", headingView(job)),
     part("Gates", job.checks.length && checksView(job, sought)),
-    part("Its last message", lastWords && make("div", "text said", lastWords.text)),
+    part("Its last message", lastWords && make("div", "text prose", lastWords.text)),
     part("Diff", job.diff ? diffView(job.diff, sought) : lacking("It changed no file.")),
     part("Steps", job.steps.length ? steps : lacking("It left no steps or output.")));
   panel.dataset.job = job.id;

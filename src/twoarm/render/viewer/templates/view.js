@@ -1,9 +1,13 @@
 const byId = (id) => document.getElementById(id);
 const [search, filter, stratum, overview, page] = ["search", "filter", "stratum", "overview", "task"].map(byId);
-const rows = new Map([...byId("grid").tBodies[0].rows].map((row) => [row.dataset.task, row]));
+const grid = byId("grid").tBodies[0];
+const rows = new Map([...grid.rows].map((row) => [row.dataset.task, row]));
+const MAX_LINKS = 8;
 const arms = [...document.querySelectorAll("#grid .arm")].map((cell) => cell.textContent);
 const parsed = new Map();
 const STEP_FILTERS = { "": "All steps", says: "Messages", runs: "Commands", reads: "Reads", edits: "Edits", skill: "Skills", tool: "Other tools" };
+// The controls whose values are kept in the address, by their names there.
+const KEPT = { q: search, show: filter, stratum };
 let current = { task: null, repetition: null };
 let stepFilter = "";
 
@@ -16,35 +20,47 @@ function sought() {
   return search.value.trim();
 }
 
-function jobsFound(task) {
-  if (!sought()) return [];
+// A name matches by its task, or by its whole id once the search has the "--" that only a job's id has.
+function isNamed(name) {
+  return searchPattern(sought()).test(sought().includes("--") ? name : name.split("--")[0]);
+}
+
+function matches(job) {
   const pattern = searchPattern(sought());
-  return dataOf(task).jobs.filter((job) => textsOf(job).some((text) => pattern.test(text)));
+  return isNamed(job.id) || textsOf(job).some((text) => pattern.test(text));
 }
 
 function listed() {
-  return [...rows.keys()].filter((task) => !rows.get(task).hidden);
+  return [...grid.rows].filter((row) => !row.hidden).map((row) => row.dataset.task);
 }
 
+// Tasks that the search names come first, and those whose texts hold it after them.
 function applyFilters() {
+  const [named, others] = [[], []];
   for (const [task, row] of rows) {
-    const found = new Set(jobsFound(task).map((job) => `#${job.id}`));
-    const named = searchPattern(sought()).test(task);
-    const passes = !filter.value || row.dataset.is.split(" ").includes(filter.value);
-    row.hidden = !(passes && [row.dataset.stratum, ""].includes(stratum.value) && (named || found.size));
-    for (const mark of row.querySelectorAll(".mark")) {
-      mark.classList.toggle("faint", !named && !found.has(mark.getAttribute("href")));
-    }
+    const marks = [...row.querySelectorAll(".mark")];
+    const idOf = (mark) => mark.getAttribute("href").slice(1);
+    const hits = isNamed(task) ? null : new Set(dataOf(task).jobs.filter(matches).map((job) => job.id));
+    const passes = !filter.value || row.dataset.filters.split(" ").includes(filter.value);
+    row.hidden = !(passes && [row.dataset.stratum, ""].includes(stratum.value) && hits?.size !== 0);
+    for (const mark of marks) mark.classList.toggle("faint", Boolean(hits && !hits.has(idOf(mark))));
+    (marks.some((mark) => isNamed(idOf(mark))) ? named : others).push(row);
   }
-  byId("count").value = listed().length < rows.size ? `${listed().length} of ${rows.size} tasks` : "";
+  const order = [...named, ...others];
+  if (order.some((row, at) => row !== grid.rows[at])) for (const row of order) grid.append(row);
+  const count = listed().length;
+  byId("count").value = count === rows.size ? "" : count ? `${count} of ${rows.size} tasks` : "No task matches.";
 }
 
-// The repetition to open with: one that the search finds, or else one in which the arms' results part.
+// The repetition to open with: one that the search finds, and that shows what the filter or the task's row does.
 function tellingRepetition(task) {
-  const { jobs } = dataOf(task);
-  const parts = (job) => job.accepted === false && jobs.some((other) => other.repetition === job.repetition && other.accepted);
-  const found = jobsFound(task);
-  return (found.find(parts) ?? found[0] ?? jobs.find(parts) ?? jobs.find((job) => job.accepted === false) ?? jobs[0]).repetition;
+  const { jobs, filters } = dataOf(task);
+  const leaning = rows.get(task).dataset.filters.split(" ").filter((name) => ["worse", "better"].includes(name));
+  const passing = (name) => (job) => filters[job.repetition].includes(name);
+  const wishes = [filter.value, ...leaning, "differs", "failed"].map(passing);
+  wishes.splice(1, 0, matches);
+  const narrowed = (kept, wish) => (kept.some(wish) ? kept.filter(wish) : kept);
+  return wishes.reduce(narrowed, jobs)[0].repetition;
 }
 
 function neighbour(step) {
@@ -54,13 +70,25 @@ function neighbour(step) {
 }
 
 function repetitionsView(jobs) {
-  const firsts = jobs.filter((job) => job.arm === arms[0]);
-  return make("nav", "repetitions", firsts.map((first) => {
-    const marks = jobs.filter((job) => job.repetition === first.repetition).map((job) => make("i", `mark ${stateOf(job)}`));
-    const tab = link(first.id, "", `Repetition ${first.repetition}`, marks);
-    if (first.repetition === current.repetition) tab.setAttribute("aria-current", "true");
+  const numbers = [...new Set(jobs.map((job) => job.repetition))];
+  return make("nav", "repetitions", numbers.map((number) => {
+    const block = jobs.filter((job) => job.repetition === number);
+    const target = block.find((job) => job.accepted === false) ?? block[0];
+    const tab = link(target.id, "", `Repetition ${number}`, block.map((job) => make("i", `mark ${stateOf(job)}`)));
+    if (number === current.repetition) tab.setAttribute("aria-current", "true");
     return tab;
   }));
+}
+
+// On a task's page: the jobs of this task that the search finds, and the other tasks.
+function matchesView(jobs) {
+  const links = (names) => names.slice(0, MAX_LINKS).map((name) => link(name, "", name));
+  const here = jobs.filter(matches).map((job) => job.id);
+  const others = listed().filter((task) => task !== current.task);
+  const elsewhere = others.length > MAX_LINKS && link("", "", `and ${others.length - MAX_LINKS} more`);
+  return make("div", "matches",
+    make("p", "", here.length ? "Matches in this task:" : "Nothing in this task matches.", links(here)),
+    make("p", "", others.length ? "Other tasks that match:" : "No other task matches.", links(others), elsewhere));
 }
 
 function failuresView(failures) {
@@ -91,33 +119,50 @@ function showTask(chosen) {
   const around = make("nav", "around", link("", "", "All tasks"), previous && link(previous, "", "Previous"), next && link(next, "", "Next"));
   page.replaceChildren(make("div", "",
     make("div", "title", Object.assign(make("h2", "", current.task), { tabIndex: -1 }), around),
+    rows.get(current.task).querySelector("em") && make("p", "warning", "This task was withdrawn from the trial."),
+    sought() && matchesView(jobs),
     make("div", "tools", repetitionsView(jobs), stepFilterView()),
     make("div", "panels", panels),
     failures.length && failuresView(failures)));
   filterSteps();
-  const panel = panels.find((each) => each.dataset.job === chosen);
-  panel?.classList.add("chosen");
-  return panel;
+  panels.find((each) => each.dataset.job === chosen)?.classList.add("chosen");
 }
 
 function route() {
+  const query = new URLSearchParams(location.search);
+  for (const [name, control] of Object.entries(KEPT)) {
+    control.value = query.get(name) ?? "";
+    if (control.selectedIndex < 0) control.value = "";
+  }
+  applyFilters();
   // Unlike decodeURIComponent, this does not throw on a mistyped link.
-  const name = new URLSearchParams(`name=${location.hash.slice(1).replaceAll("+", "%2B")}`).get("name");
+  const name = new URLSearchParams(`name=${location.hash.slice(1).replace(/[+&]/g, encodeURIComponent)}`).get("name");
   const [left, task] = [current.task, name.split("--")[0]];
-  const known = rows.has(task);
+  const job = rows.has(task) ? dataOf(task).jobs.find((each) => each.id === name) : undefined;
+  const known = rows.has(name) || Boolean(job);
+  Object.assign(byId("wrong-link"), { hidden: known || !name, textContent: `This page has no task or job “${name}”.` });
   [overview.hidden, page.hidden] = [known, !known];
   document.title = `${known ? `${task} · ` : ""}${document.body.dataset.suite}: job by job`;
   if (!known) {
     current = { task: null, repetition: null };
     page.replaceChildren();
-    return rows.get(left)?.querySelector("a").focus();
+    return name ? scrollTo(0, 0) : rows.get(left)?.querySelector("a").focus();
   }
-  const job = dataOf(task).jobs.find((each) => each.id === name);
   current = { task, repetition: job?.repetition ?? tellingRepetition(task) };
-  const panel = showTask(job?.id);
+  showTask(job?.id);
   page.querySelector("h2").focus();
   scrollTo(0, 0);
-  if (job && job.arm !== arms[0]) panel.firstChild.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+function refine() {
+  const address = new URL(location);
+  address.search = new URLSearchParams(Object.entries(KEPT).map(([name, { value }]) => [name, value]).filter(([, value]) => value));
+  history.replaceState(null, "", address);
+  applyFilters();
+  if (!current.task) return;
+  const hits = dataOf(current.task).jobs.filter(matches);
+  if (hits.length && !hits.some((job) => job.repetition === current.repetition)) current.repetition = hits[0].repetition;
+  showTask();
 }
 
 function moveTask(step) {
@@ -150,10 +195,5 @@ addEventListener("keydown", (event) => {
   action();
 });
 addEventListener("hashchange", route);
-filter.onchange = stratum.onchange = applyFilters;
-search.oninput = () => {
-  applyFilters();
-  if (current.task) showTask();
-};
-applyFilters();
+filter.onchange = stratum.onchange = search.oninput = refine;
 route();

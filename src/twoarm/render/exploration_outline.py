@@ -1,46 +1,98 @@
-"""An exploratory analysis in words. None of them is a verdict."""
+"""The outline of an exploratory analysis, which has figures and no verdict."""
 
+from collections.abc import Sequence
 from dataclasses import astuple
+from pathlib import Path
 
 from msgspec import structs
 
+from twoarm.analysis.comparison import Tested
 from twoarm.analysis.exploration import Exploration
+from twoarm.analysis.observations import TaskJobs, task_results
 from twoarm.core.errors import counted, listing
 from twoarm.render.numbers import amount, change, comparison_rows, interval, level, p_value, totals
-from twoarm.render.text import blocks, paragraph, table
+from twoarm.render.outline import (
+    Block,
+    Figure,
+    Opening,
+    Outline,
+    Paragraph,
+    Table,
+    notes,
+    opening_text,
+    paragraph,
+    sections,
+    sections_text,
+)
+from twoarm.render.report.charts import effect_drawing
+from twoarm.render.report.sections import interval_caption, meanings, outcomes_figure, strata_blocks, task_blocks
+from twoarm.render.text import blocks
+from twoarm.stats.methods import Score, SignFlip
 
-CAUTION = (
+_CAUTION = (
     "This analysis is exploratory: no outcome, test or stopping rule was fixed in advance, so it gives no verdict. "
     "Among several p-values, one is often small by chance. To settle the question, register a trial."
 )
-_MAX_STRATA = 50
 
 
-def exploration_text(analysis: Exploration) -> str:
-    return blocks(
-        paragraph(opening(analysis)),
-        table(outcome_rows(analysis)),
-        "\n".join(map(paragraph, figure_notes(analysis))),
-        _strata(analysis),
-        "\n".join(paragraph(sentence, "- ") for sentence in count_sentences(analysis)),
-        paragraph(CAUTION),
+def exploration_text(analysis: Exploration, files: Sequence[Path]) -> str:
+    outline = exploration_outline(analysis, files)
+    return blocks(opening_text(outline.opening), sections_text(outline.sections))
+
+
+def exploration_outline(analysis: Exploration, files: Sequence[Path], tasks: Sequence[TaskJobs] = ()) -> Outline:
+    """The outline of what was read from `files`. With `tasks`, it also shows each of them."""
+    arms = analysis.control, analysis.treatment
+    # The first outcome that could be compared leads.
+    measured = [each for each in analysis.outcomes if each.outcome in analysis.counts.unknown_values]
+    measured.sort(key=lambda each: not each.tasks)
+    lead = measured[0]
+    differences: list[Block] = [
+        Figure("effect", effect_drawing(lead, *arms), interval_caption(lead)),
+        *outcomes_figure([each for each in analysis.outcomes if each is not lead], arms),
+        *map(Paragraph, [*meanings(analysis.outcomes), *_figure_notes(analysis)]),
+    ]
+    grounds = [Paragraph(_basis(analysis, lead, files)), Table(_outcome_rows(analysis)), *paragraph([_CAUTION])]
+    return Outline(
+        title=f"{analysis.treatment} against {analysis.control}",
+        kind="Exploratory analysis, not pre-registered",
+        question=None,
+        opening=Opening([_headline(lead, *arms)], grounds, notes=notes("Left out or uneven", _count_notes(analysis))),
+        sections=sections(
+            ("The differences", differences),
+            ("Strata", strata_blocks(analysis.strata, arms)),
+            ("Task by task", task_blocks(task_results([each.of for each in measured], tasks), arms)),
+        ),
     )
 
 
-def opening(analysis: Exploration) -> str:
-    counts = analysis.counts
-    spans = counts.repetitions.control, counts.repetitions.treatment
-    repetitions = f"{_span(spans[0])} in each arm"
-    if spans[0] != spans[1]:
-        repetitions = f"{_span(spans[0])} in {analysis.control} and {_span(spans[1])} in {analysis.treatment}"
-    these = "these " if analysis.similar_tasks_interval else ""
+def _headline(lead: Tested, control: str, treatment: str) -> str:
+    what = "solved {} tasks" if lead.of.binary else f"had {{}} {lead.outcome}"
+    if not lead.difference:
+        return f"Exploratory: {treatment} {what.format('as many' if lead.of.binary else 'the same')} as {control}."
+    direction = (("fewer", "more") if lead.of.binary else ("lower", "higher"))[lead.difference > 0]
+    clear = lead.interval and not lead.interval[0] <= 0 <= lead.interval[1]
+    chance = "by more than chance is likely to explain" if clear else "but chance could explain that"
+    return f"Exploratory: {treatment} {what.format(direction)} than {control}, {chance}."
+
+
+def _basis(analysis: Exploration, lead: Tested, files: Sequence[Path]) -> str:
+    """The sources, the size and the test."""
+    control, treatment = astuple(analysis.counts.repetitions)
+    repetitions = f"{_span(control)} in each arm"
+    if control != treatment:
+        repetitions = f"{_span(control)} in {analysis.control} and {_span(treatment)} in {analysis.treatment}"
+    # A report is published, so it names no folder above a source.
+    names = listing(dict.fromkeys(file.absolute().name for file in files))
+    test = Score.label if lead.method == Score.name else SignFlip.label if lead.method else "ratio of totals"
+    alone = ", on these tasks alone" if analysis.similar_tasks_interval else ""
     return (
-        f"Exploratory comparison of {analysis.treatment} (treatment) with {analysis.control} (control) on "
-        f"{these}{counted(counts.paired_tasks, 'task')}, with {repetitions}."
+        f"Read from {names}: {counted(analysis.counts.paired_tasks, 'task')}, with {repetitions}. "
+        f"The arms' {lead.outcome} is compared by the {test}{alone}."
     )
 
 
-def outcome_rows(analysis: Exploration) -> list[list[str]]:
+def _outcome_rows(analysis: Exploration) -> list[list[str]]:
     outcomes = analysis.outcomes
     header, *rows = comparison_rows(outcomes, "outcome", analysis.control, analysis.treatment)
     return [
@@ -49,7 +101,7 @@ def outcome_rows(analysis: Exploration) -> list[list[str]]:
     ]
 
 
-def figure_notes(analysis: Exploration) -> list[str]:
+def _figure_notes(analysis: Exploration) -> list[str]:
     """How to read the table of outcomes, and the totals that belong beside it."""
     compared = {each.outcome: each for each in analysis.outcomes if each.tasks}
     measured = [compared[name] for name in ("spend", "wall_time", "tokens") if name in compared]
@@ -80,12 +132,7 @@ def _acceptance_notes(analysis: Exploration) -> list[str]:
     notes, outcomes = [], {each.outcome: each for each in analysis.outcomes}
     if analysis.similar_tasks_interval:
         wider = structs.replace(outcomes["acceptance"], interval=analysis.similar_tasks_interval)
-        notes.append(
-            f"Acceptance is compared by the score test, on these {counted(wider.tasks, 'task')} alone. "
-            f"For tasks like them, the {level(wider)} interval is {interval(wider)} points."
-        )
-    elif analysis.test == "score" and "acceptance" in outcomes:
-        notes.append("Acceptance is compared by the score test.")
+        notes.append(f"For other tasks like these, acceptance's {level(wider)} interval is {interval(wider)} points.")
     if "mean_score" in outcomes:
         notes.append("Acceptance takes a score of 1 or more. mean_score also counts partial credit.")
     for zeroed in analysis.unknown_as_zero:
@@ -99,7 +146,7 @@ def _acceptance_notes(analysis: Exploration) -> list[str]:
     return notes
 
 
-def count_sentences(analysis: Exploration) -> list[str]:
+def _count_notes(analysis: Exploration) -> list[str]:
     """Everything that was left out or is uneven."""
     counts, sentences = analysis.counts, []
     if counts.unpaired_rows:
@@ -129,16 +176,6 @@ def count_sentences(analysis: Exploration) -> list[str]:
     if others := counts.other_arms:
         sentences.append(f"Not used: {counted(sum(others.values()), 'row')} of other arms ({listing(others)}).")
     return sentences
-
-
-def _strata(analysis: Exploration) -> str:
-    strata = analysis.strata
-    if not strata:
-        return ""
-    heading = f"{strata[0].outcome} by stratum"
-    shown = table(comparison_rows(strata[:_MAX_STRATA], heading, analysis.control, analysis.treatment))
-    rest = len(strata) - _MAX_STRATA
-    return shown if rest <= 0 else f"{shown}\n  and {rest:,} more, which --json lists"
 
 
 def _span(span: tuple[int, int]) -> str:

@@ -1,13 +1,13 @@
-"""The parts that more than one kind of report has."""
+"""The sections that more than one kind of outline has: outcomes, strata and tasks."""
 
 from collections.abc import Sequence
 
 from twoarm.analysis.comparison import Comparison, StratumResult
 from twoarm.analysis.observations import TaskResult, TaskResults
 from twoarm.core.errors import counted
-from twoarm.render import numbers as words
+from twoarm.render import numbers
+from twoarm.render.outline import Block, Figure, Folded, Paragraph, Table
 from twoarm.render.report.charts import outcomes_drawing, pairs_drawing, profile_drawing, strata_drawing
-from twoarm.render.report.outline import Block, Figure, Folded, Paragraph, Table
 from twoarm.study.outcomes import Outcome
 
 Arms = tuple[str, str]
@@ -16,7 +16,7 @@ _MAX_NAMED_TASKS = 40
 _MAX_DRAWN_STRATA = 24
 _MEANINGS = {
     "acceptance": "the share of jobs whose work passed the checks",
-    "spend": "the cost that the agent reported",
+    "spend": "what a job cost",
     "wall_time": "the time that the agent took",
     "tokens": "all that the model read and wrote",
     "cost_per_accepted": "an arm's spend over its accepted jobs",
@@ -29,11 +29,11 @@ def meanings(comparisons: Sequence[Comparison]) -> list[str]:
     return [f"Here {told}."] if told else []
 
 
-def reading_of_interval(found: Comparison) -> str:
+def interval_caption(found: Comparison) -> str:
     if found.interval is None:
         return "The dot is the estimate. It takes two tasks to give an interval."
     return (
-        f"The dot is the estimate. The bar is its {words.level(found)} interval: the true differences that fit these "
+        f"The dot is the estimate. The bar is its {numbers.level(found)} interval: the true differences that fit these "
         "results. If the bar reaches the line at zero, the results also fit there being no difference."
     )
 
@@ -47,7 +47,7 @@ def outcomes_figure(outcomes: Sequence[Comparison], arms: Arms) -> list[Block]:
 def strata_blocks(strata: Sequence[StratumResult], arms: Arms) -> list[Block]:
     if len(strata) < 2:
         return []
-    outcome, table = strata[0].outcome, Table(words.comparison_rows(strata, "stratum", *arms))
+    outcome, table = strata[0].outcome, Table(numbers.comparison_rows(strata, "stratum", *arms))
     opening = Paragraph(
         f"A stratum is a group of tasks. These are the differences in {outcome} within each, for description only: "
         "small groups often differ by chance alone."
@@ -81,7 +81,10 @@ def task_blocks(results: TaskResults, arms: Arms) -> list[Block]:
     else:
         drawing = profile_drawing(lead, differences, *arms)
         caption = f"Each task is a thin bar, as tall as its difference. Level tasks leave a gap.{_in_points(lead)}"
-    table = Folded(f"Table of {counted(len(results.tasks), 'task')}", _task_table(results, arms))
+    # Tasks in which the arms differ most, either way, come first.
+    ranked = sorted(results.tasks, key=lambda task: (task.difference is None, -abs(round(task.difference or 0, 9))))
+    title = f"Table of {counted(len(ranked), 'task')}, the largest differences first"
+    table = Folded(title, _task_table(TaskResults(results.outcomes, ranked), arms))
     return [Paragraph(tally), Figure("tasks", drawing, caption), table]
 
 
@@ -98,8 +101,8 @@ def _task_table(results: TaskResults, arms: Arms) -> Table:
             task.id,
             *[task.stratum or ""] * grouped,
             *_lead_cells(task, lead),
-            words.change(lead, task.difference),
-            *(" → ".join(_means(task, each)) if each.id in task.means else words.UNKNOWN for each in others),
+            numbers.change(lead, task.difference),
+            *(" → ".join(_means(task, each)) if each.id in task.means else numbers.UNKNOWN for each in others),
         ]
         for task in results.tasks
     ]
@@ -107,7 +110,7 @@ def _task_table(results: TaskResults, arms: Arms) -> Table:
 
 
 def _means(task: TaskResult, outcome: Outcome) -> list[str]:
-    return words.amounts(outcome, task.means.get(outcome.id, (None, None)))
+    return numbers.amounts(outcome, task.means.get(outcome.id, (None, None)))
 
 
 def _lead_cells(task: TaskResult, lead: Outcome) -> list[str]:
