@@ -1,4 +1,4 @@
-"""A scripted model on loopback that speaks Anthropic's Messages API, OpenAI's Responses API and Gemini's API.
+"""A scripted model on loopback that speaks Anthropic's Messages, OpenAI's Responses and Chat Completions, and Gemini.
 
     python model_server.py SCRIPT LOG PROGRAM...
 
@@ -67,6 +67,24 @@ def openai_events(number, model, step, tokens):
     yield {"type": "response.completed", "response": {**response, "usage": usage}}
 
 
+def chat_events(number, model, step, tokens):
+    fresh, written, read, output = tokens
+    message, head = {"role": "assistant", "content": step.get("say", "Working.")}, {"id": f"c{number}", "model": model}
+    if "tool" in step:
+        function = {"name": step["tool"], "arguments": json.dumps(step["input"])}
+        message["tool_calls"] = [{"index": 0, "id": f"call_{number}", "type": "function", "function": function}]
+    usage = {"prompt_tokens": fresh + written + read, "completion_tokens": output, "total_tokens": sum(tokens)}
+    usage["prompt_tokens_details"] = {"cached_tokens": read, "cache_write_tokens": written}
+    yield head | {"choices": [{"index": 0, "delta": message}]}
+    yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if "tool" in step else "stop"}]}
+    yield head | {"choices": [], "usage": usage}
+
+
+def whole_chat(events):
+    first, finish, usage = events
+    return usage | {"choices": [finish["choices"][0] | {"message": first["choices"][0]["delta"]}]}
+
+
 def gemini_events(number, model, step, tokens):
     fresh, written, read, output = tokens
     parts = [{"text": step.get("say", "Working.")}]
@@ -88,7 +106,7 @@ def as_tool_call(step, text):
         return step
     if "exec_command" in text:
         return step | {"tool": "exec_command", "input": {"cmd": step["shell"], "login": False}}
-    tool = next((name for name in ("run_shell_command", "bash") if f'"name":"{name}"' in text), "Bash")
+    tool = next((name for name in ("run_shell_command", "bash") if re.search(f'"name": ?"{name}"', text)), "Bash")
     return step | {"tool": tool, "input": {"command": step["shell"], "description": "Work"}}
 
 
@@ -97,6 +115,8 @@ def tool_calls_made(request):
         return sum("functionCall" in part for content in request["contents"] for part in content["parts"])
     if "messages" not in request:
         return sum(item.get("type") == "function_call" for item in request["input"])
+    if results := sum(message["role"] == "tool" for message in request["messages"]):
+        return results
     contents = [message["content"] for message in request["messages"] if isinstance(message["content"], list)]
     return sum(block["type"] == "tool_use" for content in contents for block in content)
 
@@ -114,7 +134,8 @@ class Model(BaseHTTPRequestHandler):
         text = self.rfile.read(int(self.headers["Content-Length"])).decode()
         anthropic = self.path.partition("?")[0].endswith("/messages")
         gemini = re.search(r"/models/(.+):(streamG|g)enerateContent", self.path)
-        if not anthropic and not gemini and not self.path.endswith("/responses"):
+        chat = self.path.endswith("/chat/completions")
+        if not (anthropic or gemini or chat or self.path.endswith("/responses")):
             return self.send_error(404)
         request, number = json.loads(text), next(self.server.numbers)
         asked = gemini[1] if gemini else request["model"]
@@ -141,6 +162,7 @@ class Model(BaseHTTPRequestHandler):
             return self.answer(step["status"], "application/json", json.dumps(body), step.get("headers", {}))
         if "failed" not in step:
             speak = anthropic_events if anthropic else gemini_events if gemini else openai_events
+            speak = chat_events if chat else speak
             events = list(speak(number, step.get("model", asked), DONE if "cut" in step else step, tokens))
             events = events[:1] if "cut" in step else events
         elif anthropic:
@@ -149,9 +171,13 @@ class Model(BaseHTTPRequestHandler):
             events = [{"type": "response.failed", "response": {"id": f"resp_{number}", "error": step["failed"]}}]
         if gemini and gemini[2] == "g":
             return self.answer(200, "application/json", json.dumps(events[0]), {})
-        names = ["" if gemini else f"event: {event['type']}\n" for event in events]
+        if chat and not request.get("stream"):
+            return self.answer(200, "application/json", json.dumps(whole_chat(events)), {})
+        if chat and not request.get("stream_options", {}).get("include_usage"):
+            events = events[:2]
+        names = ["" if gemini or chat else f"event: {event['type']}\n" for event in events]
         stream = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events, strict=True))
-        return self.answer(200, "text/event-stream", stream, step.get("headers", {}))
+        return self.answer(200, "text/event-stream", stream + "data: [DONE]\n\n" * chat, step.get("headers", {}))
 
     def answer(self, status, content_type, body, headers):
         self.send_response(status)

@@ -62,12 +62,12 @@ def test_the_cap_stops_a_session(trial, program):
     trial.script = [{"steps": [SOLVE, dear, {"hang": True}]}]
     trial.run_first_attempt()
     session = the_session(trial)
-    assert session["ended"] == "cap"
+    assert (session["ended"], session["metered_by"], len(trial.requests())) == ("cap", "gateway", 2)
 
 
 @pytest.mark.parametrize("program", [CLAUDE, CODEX], ids=str)
 def test_a_timeout_keeps_the_cost(trial, program):
     trial.declare(program, identical_arms=True, session_timeout_s=10)
-    trial.script = [{"steps": [SOLVE, {"hang": True}]}]
+    trial.script = [{"steps": [SOLVE, {"shell": "sleep 99"}, {"shell": "sleep 99"}]}]
     trial.run_first_attempt()
     assert the_session(trial)["ended"] == "timeout"

@@ -1,7 +1,7 @@
-"""What `register` and a pilot's `run` find out by starting each arm against a stub."""
+"""What `register` and a pilot's `run` find out by starting each arm before a gateway with nothing behind it."""
 
 import pytest
-from agents.trials import CLAUDE, CODEX
+from agents.trials import CLAUDE, CODEX, OPENCODE
 
 SAME = "first request to the model is the same"
 SKILL = "---\nname: {}\ndescription: {}\n{}---\nTidy everything that you touch."
@@ -57,6 +57,14 @@ def test_a_pilot_warns_of_equal_requests_and_runs(trial, program, fixture, files
     trial.run_first_attempt()
     assert SAME in " ".join(trial.notes.split())
     assert len(trial.requests()) == len(trial.records()) == 1
+
+
+@pytest.mark.parametrize("program", [OPENCODE], ids=str)
+@pytest.mark.parametrize("model", ["google/gemini-3.1-pro-preview", "openrouter/anthropic/claude-sonnet-4.5"])
+def test_a_provider_of_opencode_that_takes_no_variable_is_led_to_the_gateway(trial, program, model):
+    assert f"1 line added, 0 removed. + {ADVICE}" in notes_of(
+        trial, program, model=model, fixture={"AGENTS.md": "Be brief.\n"}, files={"AGENTS.md": f"Be brief.\n{ADVICE}\n"}
+    )
 
 
 def test_with_no_sandbox_it_is_skipped(trial):

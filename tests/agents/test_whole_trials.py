@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from agents.trials import CLAUDE, CODEX, KEY, PROMPT, SOLVE
 
@@ -54,7 +56,7 @@ def test_another_model_or_version_in_mid_trial_is_a_deviation(trial):
         for code, message in [
             ("harness_changed", f"plain ran as {CLAUDE.version} (1 job), 9.0.0 (1 job)"),
             ("model_changed", f"plain was answered by {CLAUDE.model} (1 job), newer-model (1 job)"),
-            ("model_changed", f"guided was answered by {CODEX.model} (2 jobs), newer-model (1 job)"),
+            ("model_changed", f"guided was answered by {CODEX.model} (1 job), newer-model (1 job)"),
         ]
     ]
 
@@ -77,12 +79,12 @@ def test_the_arms_may_use_different_programs(trial):
 
 
 @pytest.mark.parametrize("program", [CLAUDE, CODEX], ids=str)
-def test_each_session_of_a_job_has_its_own_cost_and_the_key_is_masked(trial, program):
+def test_each_session_of_a_job_has_its_own_cost_and_its_own_key(trial, program):
     trial.declare(program, identical_arms=True, sessions=2)
     trial.script = [{"steps": [{"shell": f"echo key=${program.key_variable}. | tee leak"}]}]
     trial.run_first_attempt()
     assert len(trial.served()) == 2
     assert session_costs(trial.records()) == trial.served()
-    assert f"key={KEY}." in trial.requests()[-1]["text"]
+    assert len({key for each in trial.requests() for key in re.findall(r"key=(twoarm-\w+)", each["text"])}) == 2
     assert b"+key=" in trial.stored(".twoarm")
     assert KEY.encode() not in trial.stored(".twoarm") + trial.stored("runs")

@@ -1,4 +1,4 @@
-"""Any agent: the prompt on standard input, its usage and steps in files, its ending in its exit code."""
+"""Any agent: its ending in its exit code, and its usage and steps in files, unless the gateway sees them."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from msgspec import Meta
 from twoarm.core.files import read_small
 from twoarm.core.money import to_micro, to_usd
 from twoarm.harnesses.logs import MAX_CHARACTERS, Steps
-from twoarm.harnesses.protocol import Agent, Ending, Harness, Report, Session, StepKind, Tokens, Usage
+from twoarm.harnesses.protocol import PROVIDERS, Agent, Ending, Harness, Report, Route, Session, StepKind, Tokens, Usage
 from twoarm.harnesses.shapes import Shape
 
 VOID_EXIT = 75
@@ -37,6 +37,15 @@ class _Line(Shape):
 class CommandAgent(Harness):
     needs = "command"
 
+    def route(self, agent: Agent, environment: Mapping[str, str]) -> Route | None:
+        return PROVIDERS[agent.gateway].as_set_in(environment) if agent.gateway else None
+
+    def lacks_credentials(self, environment: Mapping[str, str], agent: Agent) -> str | None:
+        route = self.route(agent, environment)
+        if route is None or any(map(environment.get, (*route.key_variables, *route.url_variables))):
+            return None
+        return f"set {route.key_variables[0]}; or, for a server that needs no key, {route.url_variables[0]}"
+
     def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
         named = (url for name, url in environment.items() if name.endswith(("_BASE_URL", "_API_BASE", "_ENDPOINT")))
         return [url for url in named if url.startswith(("http://", "https://"))]
@@ -50,8 +59,10 @@ class _Conversation:
         self.model, self._highest = agent.model, 0
         self.usage_file = session.folder / "usage.json"
         self._steps_file, self._steps = session.folder / "steps.jsonl", Steps(session, {})
-        self.argv: Sequence[str] = (*agent.command, *agent.args)
-        self.stdin = session.prompt.encode()
+        values = {"{prompt}": session.prompt.replace("\0", ""), "{model}": agent.model or ""}
+        self.argv: Sequence[str] = [values.get(word, word) for word in agent.words]
+        # Many programs would add their standard input to the prompt in their argv.
+        self.stdin = b"" if "{prompt}" in agent.words else session.prompt.encode()
         cap = session.cap_microusd
         self.environment: Mapping[str, str] = {
             "TWOARM_USAGE_FILE": str(self.usage_file),

@@ -15,6 +15,7 @@ class Cause:
 
 
 FINISHED = Cause(Ending.FINISHED)
+AT_CAP = Cause(Ending.CAP, "the session reached its cap")
 RATE_LIMIT = Cause(Ending.RATE_LIMITED, "the provider's rate limit was reached")
 QUOTA = Cause(Ending.RATE_LIMITED, "the account's quota or credit is spent")
 CREDENTIALS = Cause(Ending.VOID, "the provider refused the credentials")
@@ -25,6 +26,7 @@ TOO_LONG = Cause(Ending.FAILED, "the request was too long for the model")
 REFUSED = Cause(Ending.FAILED, "the provider refused what the agent sent, or the model gave no usable answer")
 REJECTED = Cause(Ending.VOID, "the provider rejected a request, for a reason that is not known to be the agent's")
 BLOCKED = Cause(Ending.VOID, "a proxy refused the provider's host: if the suite has `network`, list the host there")
+COST_UNKNOWN = "the cost is unknown, since "
 NO_MCP_SERVER = "an MCP server did not start"
 REVISION = "a provider's error is scored only where it is known to be the agent's own"
 
@@ -91,4 +93,4 @@ def warnings(cause: Cause, *, answered: bool) -> set[str]:
 
 
 def detail(ending: str, why_cost_unknown: str) -> str:
-    return "; ".join(filter(None, [ending, why_cost_unknown and f"the cost is unknown, since {why_cost_unknown}"]))
+    return "; ".join(filter(None, [ending, why_cost_unknown and COST_UNKNOWN + why_cost_unknown]))

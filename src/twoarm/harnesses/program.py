@@ -17,6 +17,7 @@ from twoarm.harnesses.shapes import parse
 
 NO_PROVIDER_TOOLS = "it cannot search or fetch at its provider unless the network is open"
 PROMPT_AS_TEXT = "its prompt arrives as text"
+METERED = "its requests pass through twoarm's gateway, which meters them and holds the cap"
 REPLACES_EVENTS = "would replace the events from which it is read"
 
 
@@ -65,12 +66,12 @@ class Program(Harness):
     @abstractmethod
     def reading(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> Reading: ...
 
-    @abstractmethod
-    def aimed_at(self, url: str, agent: Agent, folder: Path) -> tuple[Sequence[str], Mapping[str, str]] | None:
-        """More `args` and variables that send its requests to a stub, with `STUB_KEY`. None if it cannot be done."""
+    def complaining_args(self, folder: Path) -> Sequence[str]:
+        """More `args`, with which it logs its `complaints` in a session's folder."""
+        return ()
 
     def complaints(self, folder: Path) -> list[str]:
-        """What a session that was aimed at a stub logged in its folder about files that it passed over."""
+        """What it logged about files that it passed over."""
         return []
 
     def unread(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> list[str]:
@@ -78,9 +79,6 @@ class Program(Harness):
 
     def taken_in(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> object:
         return taken_in(self.reading(agent, workspace, differing), workspace, differing)
-
-
-STUB_KEY = "twoarm-dummy-key"
 
 
 def flags_of(agent: Agent) -> set[str]:
@@ -92,11 +90,13 @@ def unless_set(defaults: Mapping[str, str], session: Session) -> dict[str, str]:
     return {name: session.environment.get(name, value) for name, value in defaults.items()}
 
 
-def add_settings(path: Path, additions: Mapping[str, object]) -> None:
+def add_settings(home: Path, name: str, additions: Mapping[str, object]) -> None:
     """Add to a JSON file in a job's HOME, where `setup` may have written some and a session may have left links."""
-    if path.parent.is_symlink() or path.parent.is_file():
-        path.parent.unlink()
-    path.parent.mkdir(exist_ok=True)
+    path = home / name
+    for folder in (home / each for each in reversed(Path(name).parents)):
+        if folder.is_symlink() or folder.is_file():
+            folder.unlink()
+        folder.mkdir(exist_ok=True)
     replace_whole({path: json.dumps(_merged(parse(read_small(path, 4 << 20) or b""), additions)).encode()})
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
@@ -19,13 +19,17 @@ class Price:
 
 @dataclass(frozen=True)
 class Agent:
-    """One arm's agent, as declared. `command` is empty where the harness's own program is meant."""
+    """One arm's agent, as declared. `command` is empty where the harness's own program is meant.
+
+    Only a `command` agent has a `gateway`, which is a key of `PROVIDERS`.
+    """
 
     harness: str
     model: str | None = None
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     prices: Mapping[str, Price] = field(default_factory=dict)
+    gateway: str | None = None
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -34,11 +38,46 @@ class Agent:
 
 
 @dataclass(frozen=True)
+class Route:
+    """An agent's way to its model, which the gateway then stands in. `url` is the base URL behind the gateway.
+
+    In a session, `url_variables` hold the gateway's URL and `key_variables` hold keys made for that session. The
+    `headers_variable` is taken away, and its lines are sent by the gateway. `model_prefix` is what the agent's name
+    for a model has before the name that it sends.
+    """
+
+    url: str
+    url_variables: tuple[str, ...]
+    key_variables: tuple[str, ...]
+    headers_variable: str = ""
+    model_prefix: str = ""
+
+    def as_set_in(self, environment: Mapping[str, str]) -> "Route":
+        """With the user's own base URL, if there is one."""
+        return replace(self, url=next(filter(None, map(environment.get, self.url_variables)), self.url))
+
+
+# Each provider's usual variables.
+PROVIDERS = {
+    "anthropic": Route(
+        "https://api.anthropic.com",
+        ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"),
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    ),
+    "openai": Route("https://api.openai.com/v1", ("OPENAI_BASE_URL", "OPENAI_API_BASE"), ("OPENAI_API_KEY",)),
+    "google": Route(
+        "https://generativelanguage.googleapis.com", ("GOOGLE_GEMINI_BASE_URL",), ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    ),
+}
+
+
+@dataclass(frozen=True)
 class Session:
     """One invocation. `home` is shared by a job's sessions; `folder` is this session's own, empty and writable.
 
     These paths are the host's. `seen_workspace` is where the agent sees its workspace, if that is elsewhere.
     Without an `open_network`, the agent must get no tool that searches or fetches at its provider.
+    With a `gateway_url`, that is the base URL to which it must send its requests.
     """
 
     prompt: str
@@ -51,6 +90,7 @@ class Session:
     environment: Mapping[str, str]
     seen_workspace: Path | None = None
     open_network: bool = False
+    gateway_url: str | None = None
 
     @property
     def places(self) -> tuple[Path, ...]:
@@ -140,10 +180,10 @@ class Conversation(Protocol):
         """Take one line of standard output. Lines past 16 MB are not passed on."""
 
     def usage(self) -> Usage:
-        """Asked about ten times a second, so that the caller can interrupt at the cap."""
+        """The usage so far. With no gateway it is asked ten times a second, so that the caller can hold the cap."""
 
     def report(self, exit_code: int | None) -> Report:
-        """Asked once, when every process is dead.
+        """How the session ended. It is asked once, when every process is dead.
 
         `exit_code` is None if the caller stopped the agent (SIGINT, then SIGKILL). The caller then turns any ending
         but VOID and RATE_LIMITED into its own reason, so an agent stopped while it waited out an outage is void.
@@ -151,7 +191,7 @@ class Conversation(Protocol):
 
 
 class Harness(ABC):
-    """Only `begin` must be written. The other answers here are those for an agent of which nothing is known."""
+    """A kind of agent. Only `begin` must be written: the other answers here suit one of which nothing is known."""
 
     # The key that an arm must have, and what `init` writes as its `model`.
     needs = "model"
@@ -202,8 +242,12 @@ class Harness(ABC):
         """A regex for the line that the program prints when the agent takes up this skill."""
         return None
 
+    def route(self, agent: Agent, environment: Mapping[str, str]) -> Route | None:
+        """The route of a session with this environment, if the gateway can carry it. Otherwise it goes direct."""
+        return None
+
     def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
-        """All that a session with this environment must reach, as scheme://host[:port][/path]. Empty if unknown."""
+        """All that a session which goes direct must reach, as scheme://host[:port][/path]. Empty if unknown."""
         return ()
 
     @abstractmethod

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from twoarm.core import trees
+from twoarm.core.network import Address
 from twoarm.job.python_project import PythonProject, python_project
 from twoarm.job.spec import TaskSpec, Void
 from twoarm.job.supervisor import Exit, Launcher, NotStarted, Sink, Supervised, Supervisor, Transcript
@@ -167,6 +168,7 @@ class JobContext:
         *,
         user: str | None = None,
         preparing: bool = False,
+        forwarded: Sequence[Address] = (),
     ) -> Launcher:
         """How a command starts in the sandbox. It may reach the `provider`'s URLs, or all if it is `preparing`."""
         hosts = self._hosts
@@ -175,10 +177,10 @@ class JobContext:
 
         def launch(argv: Sequence[str], variables: Mapping[str, str]) -> SandboxLaunch:
             self._close_proxy()
-            proxy = None if preparing or hosts is None else Proxy(hosts)
+            proxy = None if preparing or hosts is None else Proxy(hosts, forwarded)
             self._proxies += [proxy] if proxy else []
             command = Command(argv, variables, [*self._exchanges, *writable], [*readable], proxy, user, preparing)
-            return self.instance.launch(self._importing_workspace(command))
+            return self.instance.launch(self._importing_workspace(replace(command, forwarded=forwarded)))
 
         return launch
 

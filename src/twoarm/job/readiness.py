@@ -9,8 +9,9 @@ from twoarm.core.network import Reach
 from twoarm.core.version import VERSION_NUMBER
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.context import WorkerContext
-from twoarm.job.sessions import agent_of, secrets_of, session_variables, study_files
+from twoarm.job.sessions import agent_of, secrets_of, study_files
 from twoarm.job.spec import Rules, TaskSpec, Void
+from twoarm.job.variables import credentials_of, route_of, session_variables
 from twoarm.job.workspace import Workspace
 from twoarm.study.arms import Arm
 
@@ -23,7 +24,7 @@ _RUNNABLE = 'found=$(command -v -- "$0") && case $found in */*) [ -f "$found" ] 
 
 @dataclass(frozen=True)
 class Readiness:
-    """`versions` are the harnesses', by arm."""
+    """What one machine has: its sandbox, each arm's harness version, and what is wrong there."""
 
     sandbox: str
     sandbox_fault: str | None
@@ -48,9 +49,9 @@ def agent_readiness(worker: WorkerContext, task: TaskSpec, arms: tuple[Arm, ...]
     )
     for arm in arms:
         harness = HARNESSES[arm.harness]
-        if remedy := harness.lacks_credentials(session_variables(arm, rules), agent_of(worker, arm)):
+        if remedy := harness.lacks_credentials(session_variables(arm, rules.pass_env), agent_of(worker, arm)):
             readiness.findings.append(Finding("missing_credentials", f"{arm.harness} could not log in: {remedy}."))
-        if task.reach and arm.harness != "command" and not _reaches_a_model(worker, task.reach, arm, rules):
+        if task.reach and not _reaches_a_model(task.reach, arm, rules):
             message = (
                 f"With this `network`, {arm.harness} could reach no model. Set `network: provider` or, where twoarm "
                 "does not know the provider's hosts, list them."
@@ -72,28 +73,32 @@ def agent_readiness(worker: WorkerContext, task: TaskSpec, arms: tuple[Arm, ...]
     return readiness
 
 
-def _reaches_a_model(worker: WorkerContext, reach: Reach, arm: Arm, rules: Rules) -> bool:
-    urls = HARNESSES[arm.harness].provider_urls(agent_of(worker, arm), session_variables(arm, rules))
-    return bool(reach.hosts or (reach.provider and urls))
+def _reaches_a_model(reach: Reach, arm: Arm, rules: Rules) -> bool:
+    if route_of(arm, rules.pass_env):
+        return reach.provider
+    urls = HARNESSES[arm.harness].provider_urls(arm.agent(), session_variables(arm, rules.pass_env))
+    return bool(arm.harness == "command" or reach.hosts or (reach.provider and urls))
 
 
 def _version(worker: WorkerContext, task: TaskSpec, arm: Arm, rules: Rules) -> str | None:
     harness, agent = HARNESSES[arm.harness], agent_of(worker, arm)
     program, readable = harness.program(agent)[0], study_files(worker, arm)
+    given, route = session_variables(arm, rules.pass_env), route_of(arm, rules.pass_env)
+    withheld = {*credentials_of(arm), *route.key_variables} if route else ()
     # The program is looked for as a session would, and again after `prepare` and `setup`, which may install it.
     for built in (False, True):
         with Workspace(worker, task, secrets_of(worker, arm, rules)) as workspace:
             if built:
                 workspace.build(arm.treatment)
-            variables = workspace.environment | session_variables(arm, rules)
+            variables = workspace.environment | {name: value for name, value in given.items() if name not in withheld}
             launcher = workspace.launcher(readable=readable)
             if not workspace.run(("/bin/sh", "-c", _RUNNABLE, program), "program", variables, launcher).exit.ok:
                 continue
             if (argv := harness.version_argv(agent)) is None:
                 return None
             ended, output = workspace.run(argv, "version", variables, launcher)
-            if ended.ok and (found := _VERSION.search(output.rpartition("\n")[2]) or _VERSION.search(output)):
-                return found[0]
+            if ended.ok and (number := _VERSION.search(output.rpartition("\n")[2]) or _VERSION.search(output)):
+                return number[0]
             hint = " If it needs files that the sandbox hides, list them in `expose`." * worker.sandboxed
             hint = _IN_IMAGE if task.fixture.container else hint
             raise Void("missing_program", f"{arm.harness} did not give its version ({ended}).{hint}", output)

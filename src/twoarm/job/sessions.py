@@ -3,23 +3,31 @@
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from twoarm.core.network import Address
 from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session, Step, StepKind
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.context import WorkerContext
 from twoarm.job.spec import JobSpec, Rules, StepCount, Void
 from twoarm.job.spending import Spending
-from twoarm.job.supervisor import Exit, Lines, NotStarted, Supervised
-from twoarm.job.variables import Secrets, inherited
+from twoarm.job.supervisor import Exit, Lines, NotStarted, Sink, Supervised, Transcript
+from twoarm.job.variables import Secrets, credentials_of, routed_variables, session_variables
 from twoarm.job.workspace import Workspace
+from twoarm.sandbox.base import Unavailable
 from twoarm.study.arms import Arm, StudyFile
 from twoarm.study.location import prompt_text
+from twoarm.trial.events import UNPRICED_MODEL
 from twoarm.trial.records import Counts, SessionRecord, Used, prompt_name, steps_name
+
+if TYPE_CHECKING:
+    from twoarm.gateway.server import Gateway
 
 STATUS_REQUEST = "End your last message with a line that reads either `STATUS: done` or `STATUS: not done`."
 # Models like to set such a line in bold, or as code.
@@ -31,6 +39,8 @@ _RUNS_TESTS = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _MAX_MODELS = 50
+# The next run waits 10 s for a killed run's workers, and then reads what they have noted.
+_INTERRUPTED_DRAIN_S = 5
 
 
 def keep_steps(workspace: Workspace, index: int, steps: Sequence[Step]) -> None:
@@ -62,14 +72,14 @@ def count(outcome: StepCount, steps: Sequence[Step] | None) -> int | None:
 
 
 def declares_done(last_words: str) -> bool:
-    """Saying nothing of it counts as done. A closing code fence is not a line of its own."""
+    """Whether the agent claims to be done, as it does by saying nothing of it. A closing code fence is no line."""
     lines = [line for line in last_words.splitlines() if line.strip("` \t")]
     return not (lines and _NOT_DONE.fullmatch(lines[-1][-200:]))
 
 
 @dataclass(frozen=True)
 class Finished:
-    """`entry` is the session as its record gives it. `last_words` are its last message and the end of its output."""
+    """A session that counts: its `entry` in the record, and as `last_words` its last message and its output's end."""
 
     entry: SessionRecord
     version: str | None
@@ -80,79 +90,139 @@ class Finished:
 
 
 def agent_of(worker: WorkerContext, arm: Arm) -> Agent:
-    command, args = (tuple(map(worker.path, items)) for items in (arm.command, arm.args))
-    return Agent(arm.harness, arm.model, command, args, dict(arm.prices))
+    return arm.agent(worker.path)
 
 
 def study_files(worker: WorkerContext, arm: Arm) -> list[str]:
     return sorted({worker.path(item) for item in (*arm.command, *arm.args) if isinstance(item, StudyFile)})
 
 
-def session_variables(arm: Arm, rules: Rules) -> dict[str, str]:
-    """What sessions get and gates do not."""
-    harness = HARNESSES[arm.harness]
-    return inherited((*harness.credentials, *harness.settings, *rules.pass_env)) | dict(arm.treatment.env)
-
-
 def secrets_of(worker: WorkerContext, arm: Arm, rules: Rules) -> Secrets:
-    harness, variables = HARNESSES[arm.harness], session_variables(arm, rules)
-    values = [variables[name] for name in (*harness.credentials, *rules.pass_env) if name in variables]
+    variables = session_variables(arm, rules.pass_env)
+    values = [variables[name] for name in (*credentials_of(arm), *rules.pass_env) if name in variables]
     return Secrets(values, urls=[*worker.environment.values(), *variables.values()])
 
 
+class SessionRun:
+    """An agent about to run once in a workspace, behind a gateway if it has a route. `variables` are its own."""
+
+    def __init__(
+        self, workspace: Workspace, arm: Arm, prompt: str, variables: Mapping[str, str], cap: int | None, seed: int
+    ) -> None:
+        workspace.mend_folders()
+        self._workspace, self._arm = workspace, arm
+        self.agent = agent_of(workspace.worker, arm)
+        self.session = Session(
+            prompt=prompt,
+            cap_microusd=cap,
+            seed=seed,
+            workspace=Path(workspace.folder),
+            home=Path(workspace.home),
+            folder=Path(workspace.own_folder()),
+            sandboxed=workspace.worker.sandboxed,
+            environment={**variables, **workspace.environment, **dict(arm.treatment.env)},
+            seen_workspace=None if workspace.seen_at == workspace.folder else Path(workspace.seen_at),
+            open_network=workspace.task.reach is None,
+        )
+        self.route = HARNESSES[arm.harness].route(self.agent, self.session.environment)
+
+    def gateway(
+        self, on_spend: Callable[[int | None], object], intercept: Callable[[bytes], None] | None = None
+    ) -> "Gateway":
+        from twoarm.gateway.meter import Meter
+        from twoarm.gateway.server import Gateway
+
+        assert self.route
+        meter = Meter(self.agent, self.session, self.route.model_prefix, on_spend)
+        try:
+            return Gateway(self.route, self.session, meter, self._workspace.worker.sandbox.loopback, intercept)
+        except Unavailable as fault:
+            raise Void("not_started", f"the agent could not be started: {fault}") from None
+
+    def begin(self, gateway: "Gateway | None") -> Conversation:
+        harness, workspace = HARNESSES[self._arm.harness], self._workspace
+        session = gateway.session if gateway else self.session
+        self._conversation = harness.begin(self.agent, session)
+        self._environment = {**session.environment, **self._conversation.environment}
+        (session.folder / "prompt").write_bytes(self._conversation.stdin)
+        # Behind a gateway it cannot reach its provider by any other way, and so cannot spend unseen.
+        provider = () if gateway else harness.provider_urls(self.agent, session.environment)
+        forwarded = [Address("127.0.0.1", gateway.port)] if gateway else []
+        readable = study_files(workspace.worker, self._arm)
+        self._launcher = workspace.launcher([os.fspath(session.folder)], readable, provider, forwarded=forwarded)
+        return self._conversation
+
+    def run(self, timeout_s: float, output: Sink, error: Sink, must_stop: Callable[[], bool]) -> Exit:
+        argv, stdin = self._conversation.argv, f"{self.session.folder}/prompt"
+        program = Supervised(
+            argv, self._workspace.folder, self._environment, timeout_s, self._launcher, output, error, stdin, must_stop
+        )
+        return self._workspace.worker.supervisor.run(program)
+
+
 def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spending) -> Finished:
-    worker, arm = workspace.worker, job.arm
-    workspace.mend_folders()
-    folder = workspace.own_folder()
-    session = Session(
-        prompt=_prompt(worker, job, index),
-        cap_microusd=job.rules.cap_microusd,
-        seed=job.seed,
-        workspace=Path(workspace.folder),
-        home=Path(workspace.home),
-        folder=Path(folder),
-        sandboxed=worker.sandboxed,
-        environment=session_variables(arm, job.rules) | workspace.environment | dict(arm.treatment.env),
-        seen_workspace=None if workspace.seen_at == workspace.folder else Path(workspace.seen_at),
-        open_network=job.task.reach is None,
-    )
+    arm, rules, mask = job.arm, job.rules, workspace.secrets.mask_text
+    prompt = _prompt(workspace.worker, job, index)
+    run = SessionRun(workspace, arm, prompt, routed_variables(arm, rules.pass_env), rules.cap_microusd, job.seed)
     with workspace.transcript(prompt_name(index)) as kept:
-        kept.write(session.prompt.encode())
-    conversation = HARNESSES[arm.harness].begin(agent_of(worker, arm), session)
-    heard, said = Lines(conversation.hear, arm.uptake), Lines(None, arm.uptake)
-    ended, printed, complaints = _converse(workspace, job, session, conversation, (heard, said), index, spending)
-    report = conversation.report(None if ended.stopped else ended.code)
-    at_cap = spending.reaches_cap(report.usage.cost_microusd)
-    cost = spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap")
+        kept.write(prompt.encode())
+    if run.route and job.task.reach and not job.task.reach.provider:
+        raise Void("network_blocked", f"session {index}: with `network: none`, the agent could reach no model")
+    with run.gateway(spending.reaches_cap) if run.route else nullcontext() as gateway:
+        conversation, meter = run.begin(gateway), gateway.meter if gateway else None
+        output = _Output(workspace.transcript(f"session-{index}.log"), Lines(conversation.hear, arm.uptake))
+        error = _Output(workspace.transcript(f"session-{index}.err.log"), Lines(None, arm.uptake))
+
+        def must_stop() -> bool:
+            if meter and (meter.requests or arm.gateway):
+                return meter.stopped
+            return spending.reaches_cap(conversation.usage().cost_microusd)
+
+        ended = _supervise(run, job, output, error, must_stop, spending)
+        if gateway and ended.stopped == "interrupted":
+            gateway.drain_s = _INTERRUPTED_DRAIN_S
+    exit_code, complaints = None if ended.stopped else ended.code, error.transcript.ending(10)
+    report = conversation.report(exit_code)
+    # An arm's own settings can send its agent past the gateway. Then only the agent knows what it spent.
+    if meter and not meter.requests and report.usage.cost_microusd != (None if arm.gateway else 0):
+        meter = None
+    report = meter.report(report, exit_code) if meter else report
+    at_cap = spending.reaches_cap(report.usage.cost_microusd) or bool(meter and meter.at_cap)
+    cost = spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap" and not meter)
     keep_steps(workspace, index, report.steps or ())
     ended.raise_if_void()
+    if meter and meter.unpriced_model:
+        raise Void(UNPRICED_MODEL, f"session {index}: the model {mask(meter.unpriced_model)} has no price")
     # An agent that reached no host and used no model was shut off from its provider, however it then ended.
     unfinished = ended.stopped or report.ending is not Ending.FINISHED
     if (hosts := workspace.shut_in_from) and job.task.reach and not cost and unfinished:
         message = f"the agent reached no model, and {job.task.reach.refusal(hosts)}"
         raise Void("network_blocked", f"session {index}: {message}", complaints)
-    detail = workspace.secrets.mask_text(report.detail)
     # Past its cap a session would have been stopped anyway, and a retry would spend the cap again.
     if report.ending in (Ending.VOID, Ending.RATE_LIMITED) and not at_cap and ended.stopped != "cap":
         cause = "rate_limited" if report.ending is Ending.RATE_LIMITED else "agent_void"
-        raise Void(cause, f"session {index}: {detail}", complaints)
+        raise Void(cause, f"session {index}: {mask(report.detail)}", complaints)
     ending = Ending(ended.stopped) if ended.stopped else Ending.CAP if at_cap else report.ending
     entry = SessionRecord(
         index=index,
-        prompt_sha256=hashlib.sha256(session.prompt.encode()).hexdigest(),
+        prompt_sha256=hashlib.sha256(prompt.encode()).hexdigest(),
         duration_ms=round(ended.seconds * 1000),
         turns=report.turns,
         ended=ending.value,
         is_error=ending is not Ending.FINISHED,
-        detail=detail,
+        detail=mask(report.detail),
         warnings=report.warnings,
-        answered_by=tuple(map(workspace.secrets.mask_text, report.answered_by)),
+        answered_by=tuple(map(mask, report.answered_by)),
         models=_models(report, workspace.secrets),
         reported_cost_microusd=cost,
+        metered_by="gateway" if meter else "agent",
+        refused_requests=dict(sorted(meter.refused.items())) if meter else None,
     )
-    version = report.version and workspace.secrets.mask_text(report.version)
-    last_words = report.last_message or "", printed
-    return Finished(entry, version, heard.found or said.found, report.steps, last_words, ended.killed)
+    last_words, uptake = (
+        (report.last_message or "", output.transcript.ending()),
+        output.lines.found or error.lines.found,
+    )
+    return Finished(entry, report.version and mask(report.version), uptake, report.steps, last_words, ended.killed)
 
 
 def text_at(worker: WorkerContext, prompt: str | StudyFile) -> str:
@@ -167,54 +237,35 @@ def _prompt(worker: WorkerContext, job: JobSpec, index: int) -> str:
     return f"{prefix}\n\n{text}" if prefix and not prefix[-1].isspace() else prefix + text
 
 
-def _converse(
-    workspace: Workspace,
-    job: JobSpec,
-    session: Session,
-    conversation: Conversation,
-    lines: tuple[Lines, Lines],
-    index: int,
-    spending: Spending,
-) -> tuple[Exit, str, str]:
-    """Also returns the ends of its two outputs."""
-    stdin = f"{session.folder}/prompt"
-    with open(stdin, "wb") as file:
-        file.write(conversation.stdin)
-    output, error = (workspace.transcript(f"session-{index}{end}") for end in (".log", ".err.log"))
+class _Output(NamedTuple):
+    """One of the agent's two outputs, which is both kept and read."""
 
-    def on_output(chunk: bytes) -> None:
-        lines[0].write(chunk)
-        output.write(chunk)
+    transcript: Transcript
+    lines: Lines
 
-    def on_error(chunk: bytes) -> None:
-        lines[1].write(chunk)
-        error.write(chunk)
+    def write(self, chunk: bytes) -> None:
+        self.lines.write(chunk)
+        self.transcript.write(chunk)
 
-    provider = HARNESSES[job.arm.harness].provider_urls(agent_of(workspace.worker, job.arm), session.environment)
-    program = Supervised(
-        argv=conversation.argv,
-        folder=workspace.folder,
-        environment={**session.environment, **conversation.environment},
-        timeout_s=job.task.session_timeout_s or job.rules.session_timeout_s,
-        launcher=workspace.launcher([os.fspath(session.folder)], study_files(workspace.worker, job.arm), provider),
-        output=on_output,
-        error=on_error,
-        stdin=stdin,
-        over_cap=lambda: spending.reaches_cap(conversation.usage().cost_microusd),
-    )
+
+def _supervise(
+    run: SessionRun, job: JobSpec, output: _Output, error: _Output, must_stop: Callable[[], bool], spending: Spending
+) -> Exit:
     spending.open_session()
     try:
-        with output, error:
-            ended = workspace.worker.supervisor.run(program)
+        with output.transcript, error.transcript:
+            ended = run.run(
+                job.task.session_timeout_s or job.rules.session_timeout_s, output.write, error.write, must_stop
+            )
     except NotStarted as failure:
         spending.cancel_session()
-        raise Void("not_started", f"the agent could not be started: {failure}", error.ending()) from None
+        raise Void("not_started", f"the agent could not be started: {failure}", error.transcript.ending()) from None
     except Void:
         spending.cancel_session()
         raise
-    for each in lines:
-        each.flush()
-    return ended, output.ending(), error.ending(10)
+    output.lines.flush()
+    error.lines.flush()
+    return ended
 
 
 def _models(report: Report, secrets: Secrets) -> tuple[Used, ...]:

@@ -19,7 +19,7 @@ def last_report(logs: str) -> int:
 
 
 class Spending:
-    """Micro-dollars. A session counts at its cap from its start until its cost is known, since unknown is not zero."""
+    """An attempt's spend, in micro-dollars. A session counts at its cap until its cost is known."""
 
     def __init__(self, logs: str, cap: int | None) -> None:
         self._logs, self._cap = logs, cap or 0
@@ -44,7 +44,7 @@ class Spending:
         self._highest = 0
 
     def cancel_session(self) -> None:
-        """Its agent never started."""
+        """Forget a session whose agent never started."""
         self._highest = None
 
     def reaches_cap(self, cost: int | None) -> bool:

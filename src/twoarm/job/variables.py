@@ -4,12 +4,15 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 from twoarm.core.files import is_within
+from twoarm.harnesses.protocol import PROVIDERS, Route
+from twoarm.harnesses.registry import HARNESSES
 from twoarm.sandbox.base import CERTIFICATES
+from twoarm.study.arms import Arm
 
 _ALLOWED = re.compile(rf"PATH|LANG|LANGUAGE|LC_\w+|TZ|(?i:(https?|all|no)_proxy)|{'|'.join(CERTIFICATES)}")
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
@@ -29,7 +32,30 @@ def inherited(names: Iterable[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
+def credentials_of(arm: Arm) -> Sequence[str]:
+    return PROVIDERS[arm.gateway].key_variables if arm.gateway else HARNESSES[arm.harness].credentials
+
+
+def session_variables(arm: Arm, pass_env: Sequence[str]) -> dict[str, str]:
+    """What is meant for sessions and not for gates, the real keys included."""
+    settings = PROVIDERS[arm.gateway].url_variables if arm.gateway else HARNESSES[arm.harness].settings
+    return inherited((*credentials_of(arm), *settings, *pass_env)) | dict(arm.treatment.env)
+
+
+def route_of(arm: Arm, pass_env: Sequence[str]) -> Route | None:
+    return HARNESSES[arm.harness].route(arm.agent(), session_variables(arm, pass_env))
+
+
+def routed_variables(arm: Arm, pass_env: Sequence[str]) -> dict[str, str]:
+    """The session's variables, less the credentials that its gateway would not replace and that nobody asked for."""
+    route = route_of(arm, pass_env)
+    unused = {*credentials_of(arm)} - {*route.key_variables, route.headers_variable, *pass_env} if route else set()
+    return {name: value for name, value in session_variables(arm, pass_env).items() if name not in unused}
+
+
 class Secrets:
+    """Values to mask, in each of the forms in which a program may print them."""
+
     def __init__(self, values: Iterable[str] = (), urls: Iterable[str] = ()) -> None:
         whole = [*values]
         parts = [password for url in (*urls, *whole) for password in _URL_PASSWORD.findall(url)]
@@ -49,13 +75,12 @@ class Secrets:
         return content
 
     def mask_text(self, text: str) -> str:
-        """Also makes a file name that is not UTF-8 fit for JSON."""
+        """Mask a text, which also makes a file name that is not UTF-8 fit for JSON."""
         return self.mask(text.encode(errors="replace")).decode(errors="replace")
 
 
 class UsersHome:
-    """Paths that `expose` writes with `~/` appear at their places. So do the packages of `pip install --user`, if
-    their programs are on PATH."""
+    """What a job's HOME shows of the user's: `expose`'s `~/` paths, and user packages whose programs are on PATH."""
 
     def __init__(self, expose: Iterable[str], path: str) -> None:
         self._real = os.path.expanduser("~")
@@ -82,7 +107,7 @@ class UsersHome:
                 self._link(home, name, opened=True)
 
     def _link(self, home: str, name: str, *, opened: bool = False) -> None:
-        """An `opened` folder's entries are linked one by one, so that a tool can put its locks beside them."""
+        """Link a path. An `opened` folder's entries are linked singly, so that a tool can put its locks beside them."""
         source, target = f"{self._real}/{name}", f"{home}/{name}"
         if name in self._packages or os.path.islink(target) or not os.access(source, os.R_OK):
             return
@@ -94,7 +119,7 @@ class UsersHome:
             os.symlink(source, target)
 
     def path_with(self, home: str, path: str) -> str:
-        """What a job installs for its user is found where the user's own installations are."""
+        """PATH, with what a job installs for its user in the place of the user's own installations."""
         if f"{self._real}/{_USER_PROGRAMS}" not in self._folders:
             return path
         folders = path.split(os.pathsep)

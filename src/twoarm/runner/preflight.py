@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from twoarm.core.errors import Finding, listing, refuse_any
-from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.contrast import arm_difference
 from twoarm.job.proof import prove
@@ -141,8 +140,7 @@ def _sandbox_findings(prepared: PreparedRun, readiness: Readiness) -> list[Findi
 
 def _price_findings(prepared: PreparedRun, arms: Iterable[Arm]) -> list[Finding]:
     def why(arm: Arm) -> str | None:
-        command, args = (tuple(item for item in items if isinstance(item, str)) for items in (arm.command, arm.args))
-        return HARNESSES[arm.harness].unpriced(Agent(arm.harness, arm.model, command, args, dict(arm.prices)))
+        return HARNESSES[arm.harness].unpriced(arm.agent())
 
     file, judges = prepared.resolved.suite_file, [judge.agent for judge in prepared.specs.judges.values()]
     unpriced = [(f"{'judge' if arm in judges else 'arm'} {arm.id}", text) for arm in arms if (text := why(arm))]

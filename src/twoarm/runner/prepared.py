@@ -15,6 +15,7 @@ from twoarm.core.git import user_git
 from twoarm.harnesses.protocol import Agent
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.spec import Check, JobSpec, JudgeQuestion, Rules, StepCount, TaskSpec, Void
+from twoarm.job.variables import route_of
 from twoarm.job.worker import ForkServer
 from twoarm.job.worker.pool import Lost, WorkerPool
 from twoarm.runner.private_copy import PrivateCopy
@@ -47,6 +48,7 @@ def config_of_sandbox(resolved: ResolvedSuite) -> SandboxConfig:
         agents=tuple(sorted(agents)),
         commands=tuple(sorted(commands - agents)),
         harnesses=tuple(sorted({arm.harness for arm in runners})),
+        gateway=any(route_of(arm, resolved.suite.pass_env) for arm in runners),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
+from twoarm.core.network import Address
 from twoarm.sandbox.installations import Packages
 from twoarm.sandbox.network import Proxy
 
@@ -30,7 +31,7 @@ class SandboxConfig:
     """What the sandbox is to do for a whole run, by absolute paths.
 
     `programs` are the absolute paths in an argv. `agents` are the built-in harnesses' programs, and `commands` those of
-    other agents.
+    other agents. With `gateway`, some sessions need a port of this machine's loopback.
     """
 
     wanted: str
@@ -40,6 +41,7 @@ class SandboxConfig:
     agents: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     harnesses: tuple[str, ...] = ()
+    gateway: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class Container:
 class Command:
     """A command to launch, by this machine's paths. With a `proxy`, that is all the network that it has.
 
-    A `preparing` command is one of `prepare` or `setup`. Installed copies of the `project` are to be hidden.
+    A `preparing` command is one of `prepare` or `setup`. Installed copies of the `project` are to be hidden. It must
+    reach the `forwarded` ports of this machine's loopback, whatever its network.
     """
 
     argv: Sequence[str]
@@ -74,6 +77,7 @@ class Command:
     user: str | None = None
     preparing: bool = False
     project: Packages | None = None
+    forwarded: Sequence[Address] = ()
 
 
 def as_seen(text: str, places: Mapping[str, str]) -> str:
@@ -147,6 +151,8 @@ class Environment(Protocol):
     name: str
     same_paths: bool
     limits_network: bool
+    # The name by which its commands reach a forwarded port.
+    loopback: str
 
     def instance(
         self, top: str, variables: Mapping[str, str], container: Container | None, supervise: Supervise

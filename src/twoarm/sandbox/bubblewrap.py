@@ -82,7 +82,7 @@ def why_refused(error: str, root: Path = Path("/")) -> str:
 
 
 class Bubblewrap:
-    name = "bubblewrap"
+    name, loopback = "bubblewrap", "127.0.0.1"
     limits_network = same_paths = True
 
     def __init__(self, config: SandboxConfig, scratch: str) -> None:

@@ -82,7 +82,7 @@ def kill_by_home(folder: str) -> None:
 
 
 class Host:
-    name = "none"
+    name, loopback = "none", "127.0.0.1"
     same_paths = limits_network = False
 
     def instance(self, top: str, variables: Mapping[str, str], *_: object) -> SandboxInstance:

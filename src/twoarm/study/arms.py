@@ -2,9 +2,10 @@
 
 import hashlib
 import posixpath
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from twoarm.harnesses.protocol import Price
+from twoarm.harnesses.protocol import Agent, Price
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ class Arm:
     command: tuple[str | StudyFile, ...]
     args: tuple[str | StudyFile, ...]
     prices: tuple[tuple[str, Price], ...]
+    gateway: str | None = None
+
+    def agent(self, path: Callable[[str | StudyFile], str] = str) -> Agent:
+        """As its harness takes it. `path` says where a file of the study is, if the agent is to run."""
+        command, args = (tuple(map(path, items)) for items in (self.command, self.args))
+        return Agent(self.harness, self.model, command, args, dict(self.prices), self.gateway)
 
     @property
     def inputs(self) -> list[str]:

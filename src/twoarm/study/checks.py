@@ -193,6 +193,9 @@ def _check_agent(document: Document, methodology: Document, agent: Place, called
     if key and not inherited and not methodology.has(*agent, key):
         message = f"The {harness} harness needs a `{key}`. Add it here, or to {called}."
         document.fault("missing_key", ("harness",), message)
+    argv = [text for _, text in methodology.texts(*agent, "command")] or [text for _, text in document.texts("command")]
+    if harness == "command" and "{model}" in argv and not (document.has("model") or methodology.has(*agent, "model")):
+        document.fault("missing_key", ("harness",), f"`command` has {{model}}. Add a `model` here, or to {called}.")
 
 
 def check_task_list(

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Strict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, Strict
 from pydantic_core import PydanticCustomError
 
 from twoarm.core.money import MAX_USD
@@ -65,6 +65,11 @@ def _pattern(text: str) -> str:
 
 Text = Annotated[str, Strict(), AfterValidator(_without_nul)]
 Filled = Annotated[Text, AfterValidator(_filled)]
+# Unquoted, YAML reads `{prompt}` as a mapping.
+Argument = Annotated[
+    Text, BeforeValidator(lambda item: f"{{{min(item)}}}" if item in ({"prompt": None}, {"model": None}) else item)
+]
+Provider = Literal["anthropic", "openai", "google"]
 Id = Annotated[Text, AfterValidator(_safe_id)]
 WorkspacePath = Annotated[Filled, AfterValidator(_inside_workspace)]
 VariableName = Annotated[Text, AfterValidator(_variable_name)]

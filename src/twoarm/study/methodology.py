@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from twoarm.study.fields import (
+    Argument,
     Declared,
     Dollars,
     Filled,
@@ -12,6 +13,7 @@ from twoarm.study.fields import (
     HarnessName,
     Id,
     Pattern,
+    Provider,
     Repetitions,
     Text,
     VariableName,
@@ -36,7 +38,8 @@ class Variant(Declared):
     harness: HarnessName | None = Field(None, description="Overrides the suite's harness.")
     harness_version: Filled | None = Field(None, description="Overrides the suite's pinned version.")
     model: Filled | None = Field(None, description="Overrides the suite's model.")
-    command: tuple[Text, ...] = Field((), description="Overrides the suite's command.")
+    command: tuple[Argument, ...] = Field((), description="Overrides the suite's command.")
+    gateway: Provider | None = Field(None, description="Overrides the suite's gateway.")
     role: Text | None = Field(None, description="A note; the suite decides which arm is the control.")
     title: Text | None = Field(None, description="A name for readers.")
     description: Text | None = Field(None, description="What this variant is.")
@@ -64,7 +67,7 @@ class Judge(Declared):
     rubric: Filled = Field(description="A text file that says how to score.")
     harness: HarnessName | None = Field(None, description="The program that asks the model.")
     model: Filled | None = Field(None, description="The model.")
-    command: tuple[Text, ...] = Field((), description="The program's argv.")
+    command: tuple[Argument, ...] = Field((), description="The program's argv.")
     max_budget_usd: Dollars | None = Field(None, description="The cap on one try.")
 
 

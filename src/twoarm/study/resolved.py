@@ -37,6 +37,7 @@ def arm_of(variant: Variant, methodology_file: str, suite: Suite, suite_file: st
         command=_argv(variant.command, methodology_file) or _argv(suite.command if same_harness else (), suite_file),
         args=_argv(variant.args, methodology_file),
         prices=tuple((model, Price(**price.model_dump())) for model, price in suite.prices.items()),
+        gateway=variant.gateway or suite.gateway if harness == "command" else None,
     )
 
 

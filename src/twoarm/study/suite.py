@@ -8,6 +8,7 @@ from twoarm.core.money import MAX_USD
 from twoarm.stats.looks import MAX_LOOKS
 from twoarm.stats.methods import METHODS
 from twoarm.study.fields import (
+    Argument,
     Declared,
     Dollars,
     Filled,
@@ -15,6 +16,7 @@ from twoarm.study.fields import (
     HarnessName,
     Id,
     Number,
+    Provider,
     Repetitions,
     Seconds,
     Text,
@@ -132,7 +134,11 @@ class Suite(Declared):
     version: Version = Field(description="Raise it to change anything after the first launch.")
     kind: Literal["live", "context"] = Field(description="A live suite runs agents; a context one is only summarised.")
     harness: HarnessName | None = Field(None, description="The agent program; `command` runs any other.")
-    command: tuple[Text, ...] = Field((), description="The argv. An item starting ./ or ../ is a file of the study.")
+    command: tuple[Argument, ...] = Field(
+        (),
+        description="The argv. An item starting ./ or ../ is a file of the study; {prompt} and {model} are replaced.",
+    )
+    gateway: Provider | None = Field(None, description="Meter a `command` agent, through this provider's variables.")
     model: Filled | None = Field(None, description="Required, unless the harness is `command`.")
     harness_version: Filled | None = Field(None, description="Any other version is refused before a launch.")
     prices: dict[Text, ModelPrice] = Field({}, description="Prices by model, where none is known.")

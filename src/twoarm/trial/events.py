@@ -6,7 +6,7 @@ from msgspec import Struct
 
 # The cause of a void whose task no longer works. Only a job that failed can find that out.
 TASK_BROKEN = "task_broken"
-CAP_NOT_HELD, WRONG_MODEL = "cap_not_held", "wrong_model"
+CAP_NOT_HELD, WRONG_MODEL, UNPRICED_MODEL = "cap_not_held", "wrong_model", "unpriced_model"
 
 
 class Try(Struct, frozen=True):

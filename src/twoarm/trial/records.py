@@ -42,6 +42,9 @@ class SessionRecord(Struct, frozen=True, kw_only=True):
     requests: tuple[Used, ...] | None = ()
     models: tuple[Used, ...] | None = ()
     reported_cost_microusd: _Count | None = None
+    # `gateway`, or `agent` where the cost is the agent's own word, as it is in records that lack this.
+    metered_by: str | None = None
+    refused_requests: Mapping[str, int] | None = None
 
 
 class GateRecord(Struct, frozen=True):

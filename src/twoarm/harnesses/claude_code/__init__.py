@@ -12,15 +12,15 @@ from twoarm.harnesses import endings, prices
 from twoarm.harnesses.claude_code.output import ClaudeConversation, plain
 from twoarm.harnesses.ignored_files import Kind, Reading, bytes_of, present, subfolders, text_of, with_imports
 from twoarm.harnesses.program import (
+    METERED,
     NO_PROVIDER_TOOLS,
     PROMPT_AS_TEXT,
     REPLACES_EVENTS,
-    STUB_KEY,
     Program,
     add_settings,
     unless_set,
 )
-from twoarm.harnesses.protocol import Agent, Session
+from twoarm.harnesses.protocol import PROVIDERS, Agent, Route, Session
 from twoarm.harnesses.shapes import Shape, parse
 
 CLAUDE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
@@ -57,7 +57,8 @@ TOOLS = "Bash,Read,Edit,Write,NotebookEdit,Agent,Skill,Monitor,Workflow,WebFetch
 ALIASES = {"default", "best", "fable", "opus", "opusplan", "sonnet", "haiku"}
 CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 LOGINS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
-LOGIN_URLS = ("https://claude.ai", "https://platform.claude.com")
+ROUTE = Route(PROVIDERS["anthropic"].url, ("ANTHROPIC_BASE_URL",), LOGINS, "ANTHROPIC_CUSTOM_HEADERS")
+FOUNDRY = Route("", ("ANTHROPIC_FOUNDRY_BASE_URL",), ("ANTHROPIC_FOUNDRY_API_KEY",), ROUTE.headers_variable)
 DEFAULTS = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # A session leaves no notes for the next.
@@ -132,11 +133,9 @@ def prepare_home(session: Session) -> None:
         "hooks": {"PermissionRequest": [_APPROVE]},
         "permissions": {"deny": [*WITHHELD_TOOLS, *(() if session.open_network else PROVIDER_TOOLS)]},
     }
-    add_settings(home / ".claude/settings.json", settings)
+    add_settings(home, ".claude/settings.json", settings)
     # Parts of a project's settings apply only in a trusted folder.
-    add_settings(
-        home / ".claude.json", {"projects": {str(place): {"hasTrustDialogAccepted": True} for place in places}}
-    )
+    add_settings(home, ".claude.json", {"projects": {str(place): {"hasTrustDialogAccepted": True} for place in places}})
 
 
 def _literal(folder: Path) -> str:
@@ -157,7 +156,7 @@ class ClaudeCode(Program):
     settings = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_MAX_RETRIES")
     revisions = (
         f"its requests for approval are granted, it has no tools for timers or worktrees, and {endings.REVISION}",
-        f"{PROMPT_AS_TEXT}, and {NO_PROVIDER_TOOLS}",
+        f"{PROMPT_AS_TEXT}, {NO_PROVIDER_TOOLS}, and {METERED}",
     )
 
     refused_flags: Mapping[str, str] = {
@@ -193,16 +192,19 @@ class ClaudeCode(Program):
     def skill_uptake(self, skill: str) -> str:
         return rf'"name":"Skill","input":\{{[^}}]*"skill":"/?{re.escape(skill)}"'
 
-    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
-        if cloud := next((name for name in CLOUDS if environment.get(name)), None):
-            url = environment.get(f"ANTHROPIC_{cloud.removeprefix('CLAUDE_CODE_USE_')}_BASE_URL")
-            return (url,) if url else ()
-        url = environment.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
-        return (url, *(LOGIN_URLS if environment.get("CLAUDE_CODE_OAUTH_TOKEN") else ()))
+    def route(self, agent: Agent, environment: Mapping[str, str]) -> Route | None:
+        # The clouds' own logins sign each request, or fetch tokens as they go.
+        if not any(map(environment.get, CLOUDS)):
+            return ROUTE.as_set_in(environment)
+        by_key = all(map(environment.get, (CLOUDS[2], *FOUNDRY.url_variables, *FOUNDRY.key_variables)))
+        return FOUNDRY.as_set_in(environment) if by_key else None
 
-    def aimed_at(self, url: str, agent: Agent, folder: Path) -> tuple[Sequence[str], Mapping[str, str]]:
-        variables = dict.fromkeys((*LOGINS, *CLOUDS), "") | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": STUB_KEY}
-        return ("--debug-file", str(folder / "debug.log")), variables
+    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
+        clouds = (name.removeprefix("CLAUDE_CODE_USE_") for name in CLOUDS if environment.get(name))
+        return [url for cloud in clouds if (url := environment.get(f"ANTHROPIC_{cloud}_BASE_URL"))]
+
+    def complaining_args(self, folder: Path) -> Sequence[str]:
+        return "--debug-file", str(folder / "debug.log")
 
     def complaints(self, folder: Path) -> list[str]:
         pattern = r"\[ERROR\] (?:Invalid setting skipped[^:]*: (.+)|\[skills\] (YAML frontmatter .+))"

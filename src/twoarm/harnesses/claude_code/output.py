@@ -167,7 +167,7 @@ class ClaudeConversation(ProgramConversation):
     def _hear_result(self, event: Event) -> None:
         self._turns += event.num_turns
         if event.subtype == "error_max_budget_usd":
-            self._ended = Cause(Ending.CAP, "the session reached its cap")
+            self._ended = endings.AT_CAP
         elif event.subtype == "error_max_turns":
             self._ended = Cause(Ending.FAILED, "the session reached its limit of turns")
         elif event.is_error is False:

@@ -12,8 +12,8 @@ from pathlib import Path
 from twoarm.harnesses import endings, prices
 from twoarm.harnesses.codex.output import CodexConversation
 from twoarm.harnesses.ignored_files import Kind, Reading, bytes_of, front_matter_has, present, subfolders, text_of
-from twoarm.harnesses.program import NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, STUB_KEY, Program
-from twoarm.harnesses.protocol import Agent, Session
+from twoarm.harnesses.program import METERED, NO_PROVIDER_TOOLS, PROMPT_AS_TEXT, Program
+from twoarm.harnesses.protocol import PROVIDERS, Agent, Route, Session
 from twoarm.harnesses.shapes import Shape, parse
 
 INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
@@ -38,6 +38,8 @@ RULES = {
     ),
 }
 _BYTE_LIMIT = re.compile(r"^[^#\n]*project_doc_max_bytes *= *([0-9][0-9_]{0,17})", re.MULTILINE)
+_BASE_URL = re.compile(r"""((?<!chatgpt_)base_url\s*=\s*["']?)(https?://[^"'\s,}]+)""")
+_KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
 FLAGS = (
     "--json",
     *("--trust", "--dangerously-bypass-hook-trust"),  # Settings and hooks would wait for a review.
@@ -139,11 +141,11 @@ class Codex(Program):
     instructions, personal_instructions = ("AGENTS.md",), ("AGENTS.override.md",)
     skill_folders = (".agents/skills", ".codex/skills")
     settings_files = (".codex/config.toml", ".codex/hooks.json")
-    credentials = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
+    credentials = (*_KEYS, "CODEX_ACCESS_TOKEN")
     settings = ("OPENAI_BASE_URL", "CODEX_CA_CERTIFICATE")
     revisions = (
         f"it runs in a workspace that has lost its .git, and {endings.REVISION}",
-        f"{PROMPT_AS_TEXT}, {NO_PROVIDER_TOOLS}, and on macOS it may commit",
+        f"{PROMPT_AS_TEXT}, {NO_PROVIDER_TOOLS}, on macOS it may commit, and {METERED}",
     )
 
     refused_flags: Mapping[str, str] = {"--ephemeral": "leaves no log from which to read it"}
@@ -155,8 +157,7 @@ class Codex(Program):
 
     def missing_login(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         if _picks_provider(agent):
-            keys = re.findall(r"""env_key\s*=\s*["']?(\w+)""", " ".join(agent.words))
-            missing = [key for key in keys if not {**environment, **_api_key(environment)}.get(key)]
+            missing = [key for key in _env_keys(agent) if not {**environment, **_api_key(environment)}.get(key)]
             return (
                 f"set {missing[0]}, which the provider in `args` names, and list it in `pass_env`" if missing else None
             )
@@ -174,18 +175,20 @@ class Codex(Program):
         # It has no tool for skills: the model opens the file with a command.
         return rf'"command":".*/{re.escape(skill)}/SKILL\.md'
 
-    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
-        given = re.findall(r"""base_url\s*=\s*["']?(https?://[^"'\s,}]+)""", " ".join(agent.words))
+    def route(self, agent: Agent, environment: Mapping[str, str]) -> Route | None:
+        urls, keys = _base_urls(agent), _env_keys(agent)
         if _picks_provider(agent):
-            return given
-        if gateway := environment.get("OPENAI_BASE_URL"):
-            return (gateway,)
-        logins = ("https://chatgpt.com", "https://auth.openai.com")
-        return given or (("https://api.openai.com",) if _api_key(environment) else logins)
+            return Route(urls[0], (), _KEYS if keys[0] in _KEYS else keys) if len(urls) == len(keys) == 1 else None
+        # A ChatGPT login asks a second host who it is, and the gateway has one upstream.
+        if environment.get("CODEX_ACCESS_TOKEN") and not _api_key(environment):
+            return None
+        if url := environment.get("OPENAI_BASE_URL"):
+            return Route(url, ("OPENAI_BASE_URL",), _KEYS)
+        return Route(urls[-1] if urls else PROVIDERS["openai"].url, (), _KEYS)
 
-    def aimed_at(self, url: str, agent: Agent, folder: Path) -> tuple[Sequence[str], Mapping[str, str]]:
-        provider = f'model_providers.stub={{name="stub",base_url="{url}/v1",env_key="CODEX_API_KEY"}}'
-        return ("-c", 'model_provider="stub"', "-c", provider), {"CODEX_API_KEY": STUB_KEY}
+    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
+        logins = () if _picks_provider(agent) else ("https://chatgpt.com", "https://auth.openai.com")
+        return _base_urls(agent) or logins
 
     def begin(self, agent: Agent, session: Session) -> CodexConversation:
         config = list(CONFIG)
@@ -195,15 +198,17 @@ class Codex(Program):
         # Otherwise a server that does not start goes unmentioned. In a later session, the agent may have broken it.
         if not os.path.exists(session.home / ".codex" / "sessions"):
             config += requiring_servers(session.home, session.workspace)
-        # Codex itself ignores this variable, and would send a gateway's key to OpenAI.
-        if (gateway := session.environment.get("OPENAI_BASE_URL")) and not _picks_provider(agent):
-            provider = f'name="gateway",base_url={json.dumps(gateway)},env_key="CODEX_API_KEY",request_max_retries=1'
+        # Codex itself ignores this variable, and would take another provider's server for OpenAI's.
+        if (url := session.environment.get("OPENAI_BASE_URL")) and not _picks_provider(agent):
+            provider = f'name="gateway",base_url={json.dumps(url)},env_key="CODEX_API_KEY",request_max_retries=1'
             config += ['model_provider="gateway"', f"model_providers.gateway={{{provider}}}"]
         argv = [*self.program(agent), "exec", *(flag for flag in FLAGS if flag not in agent.args)]
         argv += ["--model", agent.model or ""]
         for setting in config:
             argv += ["-c", setting]
         argv += agent.args
+        if url := session.gateway_url:
+            argv = [*(_BASE_URL.sub(rf"\g<1>{url}", word) for word in argv), "-c", f'openai_base_url="{url}"']
         if not session.open_network:
             argv += ["-c", 'web_search="disabled"']
         session = replace(session, prompt=_as_text(session))
@@ -229,4 +234,12 @@ def _api_key(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def _picks_provider(agent: Agent) -> bool:
-    return any(re.search(r"model_provider\s*=|^--oss$", word) for word in agent.words)
+    return any(re.search(r"""model_provider\s*=(?!\s*["']?openai["']?$)|^--oss$""", word) for word in agent.words)
+
+
+def _base_urls(agent: Agent) -> list[str]:
+    return [url for _, url in _BASE_URL.findall(" ".join(agent.words))]
+
+
+def _env_keys(agent: Agent) -> tuple[str, ...]:
+    return tuple(re.findall(r"""env_key\s*=\s*["']?(\w+)""", " ".join(agent.words)))

@@ -11,16 +11,16 @@ from twoarm.core.files import read_small
 from twoarm.harnesses.gemini_cli.output import DEBUG_LOG, GeminiConversation
 from twoarm.harnesses.ignored_files import Kind, Reading, front_matter_has, present, subfolders, with_imports
 from twoarm.harnesses.program import (
+    METERED,
     NO_PROVIDER_TOOLS,
     PROMPT_AS_TEXT,
     REPLACES_EVENTS,
-    STUB_KEY,
     Program,
     add_settings,
     flags_of,
     unless_set,
 )
-from twoarm.harnesses.protocol import Agent, Session
+from twoarm.harnesses.protocol import PROVIDERS, Agent, Route, Session
 
 DEFAULTS = {
     "GEMINI_CLI_TRUST_WORKSPACE": "true",  # The workspace's settings would wait for a review.
@@ -63,7 +63,9 @@ class GeminiCli(Program):
     settings_files = (".gemini/settings.json",)
     credentials = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     settings = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_VERTEX_BASE_URL")
-    revisions = (f"{PROMPT_AS_TEXT}, {NO_PROVIDER_TOOLS}, and an answer under another model's name is charged once",)
+    revisions = (
+        f"{PROMPT_AS_TEXT}, {NO_PROVIDER_TOOLS}, an answer under another model's name is charged once, and {METERED}",
+    )
 
     refused_flags = dict.fromkeys(("-o", "--output-format"), REPLACES_EVENTS)
     refused_variables = ("GEMINI_CLI_HOME",)
@@ -87,24 +89,23 @@ class GeminiCli(Program):
     def skill_uptake(self, skill: str) -> str:
         return rf'"tool_name":"activate_skill".*"name":"{re.escape(skill)}"'
 
-    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
+    def route(self, agent: Agent, environment: Mapping[str, str]) -> Route | None:
         if not _on_vertex(environment):
-            return (environment.get("GOOGLE_GEMINI_BASE_URL") or "https://generativelanguage.googleapis.com",)
-        if url := environment.get("GOOGLE_VERTEX_BASE_URL"):
-            return (url,)
-        return ("https://aiplatform.googleapis.com",) if environment.get("GOOGLE_API_KEY") else ()
+            return PROVIDERS["google"].as_set_in(environment)
+        vertex = Route("https://aiplatform.googleapis.com", ("GOOGLE_VERTEX_BASE_URL",), ("GOOGLE_API_KEY",))
+        return vertex.as_set_in(environment) if environment.get("GOOGLE_API_KEY") else None
 
-    def aimed_at(self, url: str, agent: Agent, folder: Path) -> tuple[Sequence[str], Mapping[str, str]]:
-        return (), {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": STUB_KEY, "GOOGLE_GENAI_USE_VERTEXAI": ""}
+    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
+        return list(filter(None, [environment.get("GOOGLE_VERTEX_BASE_URL")]))
 
     def begin(self, agent: Agent, session: Session) -> GeminiConversation:
         login = "vertex-ai" if _on_vertex(session.environment) else "gemini-api-key"
-        add_settings(session.home / ".gemini/settings.json", SETTINGS | {"security": {"auth": {"selectedType": login}}})
+        add_settings(session.home, ".gemini/settings.json", SETTINGS | {"security": {"auth": {"selectedType": login}}})
         if not session.open_network:
-            add_settings(session.home / ".gemini/settings.json", {"tools": {"exclude": PROVIDER_TOOLS}})
+            add_settings(session.home, ".gemini/settings.json", {"tools": {"exclude": PROVIDER_TOOLS}})
         if agents := _agents_in(session.workspace):
             add_settings(
-                session.home / ".gemini/acknowledgments/agents.json", dict.fromkeys(map(str, session.places), agents)
+                session.home, ".gemini/acknowledgments/agents.json", dict.fromkeys(map(str, session.places), agents)
             )
         argv = [*self.program(agent), "--model", agent.model or "", "--output-format", "stream-json"]
         if not {"-y", "--yolo", "--approval-mode"} & flags_of(agent):

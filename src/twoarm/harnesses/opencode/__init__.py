@@ -4,28 +4,21 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from twoarm.harnesses.ignored_files import Kind, Reading, front_matter_has, present, subfolders, text_of
 from twoarm.harnesses.opencode.output import OpenCodeConversation
-from twoarm.harnesses.program import NO_PROVIDER_TOOLS, STUB_KEY, Program, unless_set
-from twoarm.harnesses.protocol import Agent, Session
+from twoarm.harnesses.program import METERED, NO_PROVIDER_TOOLS, Program, add_settings, unless_set
+from twoarm.harnesses.protocol import PROVIDERS, Agent, Route, Session
 from twoarm.harnesses.shapes import parse
 
-
-class Provider(NamedTuple):
-    key: str
-    url: str
-    url_variable: str = ""
-
-
-PROVIDERS = {
-    "anthropic": Provider("ANTHROPIC_API_KEY", "https://api.anthropic.com", "ANTHROPIC_BASE_URL"),
-    "openai": Provider("OPENAI_API_KEY", "https://api.openai.com", "OPENAI_BASE_URL"),
-    "google": Provider("GOOGLE_GENERATIVE_AI_API_KEY", "https://generativelanguage.googleapis.com"),
-    "openrouter": Provider("OPENROUTER_API_KEY", "https://openrouter.ai"),
-    "opencode": Provider("OPENCODE_API_KEY", "https://opencode.ai"),
+ROUTES = {
+    "anthropic": Route(PROVIDERS["anthropic"].url, ("ANTHROPIC_BASE_URL",), ("ANTHROPIC_API_KEY",)),
+    "openai": Route(PROVIDERS["openai"].url, ("OPENAI_BASE_URL",), ("OPENAI_API_KEY",)),
+    "google": Route(f"{PROVIDERS['google'].url}/v1beta", (), ("GOOGLE_GENERATIVE_AI_API_KEY",)),
+    "openrouter": Route("https://openrouter.ai/api/v1", (), ("OPENROUTER_API_KEY",)),
+    "opencode": Route("https://opencode.ai/zen/v1", (), ("OPENCODE_API_KEY",)),
 }
 DEFAULTS = {f"OPENCODE_DISABLE_{part}": "1" for part in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD")}
 RULES = {
@@ -52,9 +45,9 @@ class OpenCode(Program):
     instructions = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
     skill_folders = (".opencode/skills", ".agents/skills", ".claude/skills")
     settings_files = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
-    credentials = tuple(provider.key for provider in PROVIDERS.values())
-    settings = tuple(provider.url_variable for provider in PROVIDERS.values() if provider.url_variable)
-    revisions = (f"{NO_PROVIDER_TOOLS}, and a session that lost a skill for want of ripgrep is void",)
+    credentials = tuple(name for route in ROUTES.values() for name in route.key_variables)
+    settings = tuple(name for route in ROUTES.values() for name in route.url_variables)
+    revisions = (f"{NO_PROVIDER_TOOLS}, a session that lost a skill for want of ripgrep is void, and {METERED}",)
 
     refused_flags = dict.fromkeys(
         ("--format", "--attach", "--dir"), "would move its cost and its work from where they are read"
@@ -68,9 +61,8 @@ class OpenCode(Program):
 
     def missing_login(self, environment: Mapping[str, str], agent: Agent) -> str | None:
         # Any other provider has its key by `pass_env`, or in the arm's own settings.
-        if (provider := _provider(agent)) is None or environment.get(provider.key):
-            return None
-        return f"set {provider.key}"
+        keys = route.key_variables if (route := ROUTES.get(_provider(agent))) else ()
+        return next((f"set {key}" for key in keys if not environment.get(key)), None)
 
     def reading(self, agent: Agent, workspace: Path, differing: Sequence[str]) -> Reading:
         settings = present([workspace], *self.settings_files)
@@ -93,14 +85,9 @@ class OpenCode(Program):
     def skill_uptake(self, skill: str) -> str:
         return rf'"tool":"skill".*"input":\{{"name":"{re.escape(skill)}"'
 
-    def provider_urls(self, agent: Agent, environment: Mapping[str, str]) -> Sequence[str]:
-        provider = _provider(agent)
-        return (environment.get(provider.url_variable) or provider.url,) if provider else ()
-
-    def aimed_at(self, url: str, agent: Agent, folder: Path) -> tuple[Sequence[str], Mapping[str, str]] | None:
-        if (provider := _provider(agent)) is None or not provider.url_variable:
-            return None
-        return (), {provider.url_variable: f"{url}/v1", provider.key: STUB_KEY}
+    def route(self, agent: Agent, environment: Mapping[str, str]) -> Route | None:
+        route = ROUTES.get(_provider(agent))
+        return route and replace(route, model_prefix=f"{_provider(agent)}/").as_set_in(environment)
 
     def begin(self, agent: Agent, session: Session) -> OpenCodeConversation:
         argv = [*self.program(agent), "run", "--format", "json", "--model", agent.model or ""]
@@ -112,10 +99,17 @@ class OpenCode(Program):
             given.pop("websearch", None)  # The last rule that matches holds.
             environment["OPENCODE_PERMISSION"] = json.dumps(given | {"websearch": "deny"})
         # Claude Code takes this variable without the version, and OpenCode with it.
-        if gateway := session.environment.get("ANTHROPIC_BASE_URL"):
-            environment["ANTHROPIC_BASE_URL"] = gateway.rstrip("/").removesuffix("/v1") + "/v1"
+        if url := session.environment.get("ANTHROPIC_BASE_URL"):
+            environment["ANTHROPIC_BASE_URL"] = url.rstrip("/").removesuffix("/v1") + "/v1"
+        # These providers take no variable. An arm's own settings come later than the user's, and so still hold.
+        if session.gateway_url and not ROUTES[_provider(agent)].url_variables:
+            add_settings(
+                session.home,
+                ".config/opencode/config.json",
+                {"provider": {_provider(agent): {"options": {"baseURL": session.gateway_url}}}},
+            )
         return OpenCodeConversation([*argv, *agent.args], environment, agent, session)
 
 
-def _provider(agent: Agent) -> Provider | None:
-    return PROVIDERS.get((agent.model or "").partition("/")[0])
+def _provider(agent: Agent) -> str:
+    return (agent.model or "").partition("/")[0]

@@ -47,6 +47,10 @@ def main(scratch: str, control_descriptor: str) -> None:
                 # On a node that lacks it, the worker that is asked will say so.
                 with suppress(KeyError, Refused):
                     HARNESSES[name].preload()
+            if sandbox_config.gateway:
+                from twoarm.gateway.server import preload
+
+                preload()
             # Otherwise the collector would touch, and so copy, every page in every worker.
             gc.freeze()
             _serve(

@@ -25,6 +25,7 @@ class Docker:
     same_paths = True
     # Elsewhere the engine runs in a virtual machine, from which no socket can be handed over.
     limits_network = sys.platform == "linux"
+    loopback = "127.0.0.1" if limits_network else "host.docker.internal"
 
     def __init__(self, config: SandboxConfig, scratch: str) -> None:
         self._engine, self._config, self._scratch = engine.reach(), config, scratch
@@ -53,7 +54,10 @@ class Docker:
         mounts = [word for place, path in shown.items() for word in engine.mount(path, place)]
         kept |= {name: f"{HOST}/{name}" for name in certificates} | dict(container.variables)
         options = [*self._limits(container), *mounts]
-        return DockerInstance(self._scratch, top, image, options, kept, proxies, whole=container.whole)
+        forwards = self.limits_network and bool(proxies or self._config.gateway)
+        return DockerInstance(
+            self._scratch, top, image, options, kept, proxies, whole=container.whole, forwards=forwards
+        )
 
     def _image(self, container: Container, supervise: Supervise) -> images.Image:
         key = hashlib.sha256(repr((container.image, container.workdir, container.user)).encode()).hexdigest()[:32]

@@ -98,6 +98,7 @@ class DockerInstance:
         host_proxies: Sequence[Address],
         *,
         whole: bool,
+        forwards: bool,
     ) -> None:
         self.work, self.home = image.work, image.home
         self.image_files: str | None = image.image_files
@@ -105,8 +106,8 @@ class DockerInstance:
         self._scratch, self._top, self._image, self._options, self._whole = scratch, top, image, options, whole
         self._start_from, self._closed_network, self._entered = image.id, False, False
         self._task_variables = variables
-        self._host_proxies = host_proxies
-        self._forwarder: Proxy | None = None
+        self._host_proxies, self._forwards = host_proxies, forwards
+        self._forwarders: list[Proxy] = []
         self._running: Running | None = None
         self._released: list[Running] = []
         self._writable = {WORK: self.work, HOME: self.home, SHARED: f"{top}/{SHARED}"}
@@ -124,6 +125,8 @@ class DockerInstance:
         if command.proxy:
             self._open_ports(running, command.proxy, "this engine cannot limit the network to a list of hosts")
             given = {**given, **command.proxy.variables}
+        elif self._forwards:
+            self._forward(running, command.forwarded)
         after = self._hand_over(running, None if user == self._image.user else user)
         if self._whole and self._image.entrypoint and not (self._entered or command.preparing):
             self._enter(running)
@@ -137,6 +140,11 @@ class DockerInstance:
         proxy.receive_at(f"{self._top}/meetings/{(meeting := uuid4().hex)}")
         running.order(shlex.join(port_forwarder.argv(_FORWARDER, f"{_MEETINGS}/{meeting}", proxy.ports)), failure)
 
+    def _forward(self, running: Running, addresses: Sequence[Address]) -> None:
+        if addresses:
+            self._forwarders.append(forwarder := Proxy((), addresses))
+            self._open_ports(running, forwarder, "this engine cannot reach a port of this machine's loopback")
+
     def _start(self, *, closed_network: bool) -> Running:
         top, self._closed_network, self._entered = self._top, closed_network, False
         for name in (SHARED, "shown", "meetings"):
@@ -148,7 +156,7 @@ class DockerInstance:
             options += engine.mount(f"{top}/{name}", seen, writable=True)
         if closed_network:
             options += ["--network", "none"]
-        if closed_network or self._host_proxies:
+        if closed_network or self._forwards:
             options += engine.mount(port_forwarder.folder_in(self._scratch), _FORWARDER)
             options += engine.mount(f"{top}/meetings", _MEETINGS)
         running = Running(self._scratch, options, self._start_from)
@@ -158,9 +166,7 @@ class DockerInstance:
         if self._whole:
             opening += f"; mkdir -p {_HARBOR_FOLDERS}; chmod 777 {_HARBOR_FOLDERS}"
         running.order(f"{opening}; volumes={self._in_volumes}", "the container could not be started")
-        if self._host_proxies and not closed_network:
-            self._forwarder = Proxy((), self._host_proxies)
-            self._open_ports(running, self._forwarder, "this engine cannot reach the proxy on this machine's loopback")
+        self._forward(running, () if closed_network else self._host_proxies)
         return running
 
     def _enter(self, running: Running) -> None:
@@ -224,9 +230,8 @@ class DockerInstance:
 
     def _stop(self) -> None:
         """Stop the container, without waiting for the engine to remove it."""
-        if forwarder := self._forwarder:
-            self._forwarder = None
-            forwarder.close()
+        while self._forwarders:
+            self._forwarders.pop().close()
         if running := self._running:
             self._running = None
             with suppress(Unavailable):

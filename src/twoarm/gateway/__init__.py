@@ -1,0 +1,1 @@
+"""The gateway: it stands between an agent and its model, holds the real key, and meters what it forwards."""

@@ -1,0 +1,377 @@
+"""One session's gateway: a server on loopback, in a thread of the worker that runs the session.
+
+So it lives exactly as long as that session's spend can be noted. It outlasts a killed runner, as the worker does.
+"""
+
+import asyncio
+import json
+import os
+import secrets
+import socket
+import ssl
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from concurrent.futures import Future
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any, Self
+from urllib.parse import parse_qsl, urlencode
+
+import anyio
+import httpx2
+import uvicorn
+
+from twoarm.gateway import formats
+from twoarm.gateway.formats import Answer, Asked
+from twoarm.gateway.meter import Meter
+from twoarm.harnesses import endings
+from twoarm.harnesses.protocol import Route, Session
+from twoarm.harnesses.shapes import parse
+from twoarm.sandbox.base import Unavailable
+from twoarm.sandbox.network.upstream import CONNECT_TIMEOUT_S, UnusableProxy, proxy_for
+
+MAX_AT_ONCE = 16  # Further requests wait their turn, and are then held to the cap.
+MAX_REQUEST_BYTES = 32 << 20
+MAX_EVENT_BYTES = 16 << 20
+MAX_ANSWER_BYTES = 64 << 20
+SILENCE_TIMEOUT_S = 600
+# How long answers that are under way are read after their session has ended, since usage comes last.
+DRAIN_S = 30.0
+
+_KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
+_HOP_HEADERS = {
+    *("host", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "forwarded"),
+    *("content-length", "content-encoding", "accept-encoding", "proxy-authorization", "proxy-connection", "alt-svc"),
+    *("x-forwarded-host", "x-http-method-override", "x-original-url", "x-rewrite-url"),
+}
+# Agents trust these files too, so a provider that they could reach stays within reach.
+_MORE_CERTIFICATES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "REQUESTS_CA_BUNDLE")
+# After these the provider has not had the request, and so has charged nothing.
+_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.LocalProtocolError)
+_BROKEN = (httpx2.HTTPError, OSError)
+_NO_ANSWER = 502, "The provider could not be reached, or gave no usable answer."
+# Each refusal's status and message, by its name in a record. No agent retries a 400 for long.
+_REFUSALS = {
+    "wrong_key": (401, "This key is not this session's."),
+    "other_path": (404, "Only requests that can be priced are forwarded."),
+    "too_large": (413, f"A request may have {MAX_REQUEST_BYTES >> 20} MB at most (request_too_large)."),
+    "unreadable": (400, "The request is not JSON that names a model."),
+    "provider_tool": (400, "The network is limited, so no tool may search or fetch at the provider."),
+    "unpriced_model": (400, "A model that this session asked for has no price."),
+    "cap": (400, "This session has reached its cap."),
+}
+_Message = dict[str, Any]
+_Send = Callable[[_Message], Awaitable[None]]
+_Receive = Callable[[], Awaitable[_Message]]
+
+
+class _Refused(Exception):
+    """A request that is not forwarded. Its argument is a key of `_REFUSALS`."""
+
+
+class Gateway:
+    """Serves a session within a `with` block. `session` is that session as the agent is to have it, with no real key.
+
+    With `intercept`, nothing is behind it: that is given each request's body, and the agent is refused.
+    """
+
+    def __init__(
+        self,
+        route: Route,
+        session: Session,
+        meter: Meter,
+        host: str = "127.0.0.1",
+        intercept: Callable[[bytes], None] | None = None,
+    ) -> None:
+        self.meter, self.drain_s = meter, DRAIN_S
+        self._open_network, self._intercept = session.open_network, intercept
+        self._upstream, self._client = _upstream(route.url)
+        self._base = self._upstream.raw_path.decode().partition("?")[0].rstrip("/")
+        given = session.environment
+        lines = (line.partition(":") for line in given.get(route.headers_variable, "").splitlines())
+        self._headers = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+        # Each key has its own stand-in, so that the agent chooses among them as it would among the real ones.
+        names = [name for name in route.key_variables if given.get(name)] or route.key_variables[:1]
+        stand_ins = {name: f"twoarm-{secrets.token_hex(20)}" for name in names}
+        self._keys = {stand_in: given.get(name, "").strip() for name, stand_in in stand_ins.items()}
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.port: int = self._listener.getsockname()[1]
+        url = f"http://{host}:{self.port}{self._base}"
+        copies = {key: stand_in for stand_in, key in self._keys.items() if key}
+        kept = {
+            name: copies.get(value.strip(), value) for name, value in given.items() if name != route.headers_variable
+        }
+        direct = ",".join(filter(None, [given.get("no_proxy") or given.get("NO_PROXY"), host]))
+        own = dict.fromkeys(route.url_variables, url) | stand_ins | dict.fromkeys(("no_proxy", "NO_PROXY"), direct)
+        self.session = replace(session, environment=kept | own, gateway_url=url)
+        self._ended: Future[None] = Future()
+        self._turns = asyncio.Semaphore(MAX_AT_ONCE)
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set_result(None)
+        self._thread.join()
+
+    async def _serve(self) -> None:
+        server = uvicorn.Server(config := _config(self._handle))
+        # `Server.serve` would take a fifth of a second to stop, and would not let answers be read to their end.
+        server.lifespan = config.lifespan_class(config)
+        async with self._client:
+            await server.startup([self._listener])
+            await asyncio.wrap_future(self._ended)
+            server.servers[0].close()
+            for connection in list(server.server_state.connections):
+                connection.transport.abort()
+            if tasks := set(server.server_state.tasks):
+                for task in (await asyncio.wait(tasks, timeout=self.drain_s))[1]:
+                    task.cancel()
+                await asyncio.wait(tasks)
+
+    async def _handle(self, scope: _Message, receive: _Receive, send: _Send) -> None:
+        # Codex asks for a WebSocket first, and on this status at once does without.
+        if (b"upgrade", b"websocket") in scope["headers"]:
+            return await _reply_error(send, 426, "WebSockets are not forwarded.")
+        number, self.meter.requests = self.meter.requests, self.meter.requests + 1
+        try:
+            method, path = scope["method"], scope["raw_path"].decode("latin-1")
+            rest = path.removeprefix(self._base) if path.startswith(self._base) else ""
+            if not (api := formats.api_at(method, rest)) and not formats.is_free(method, rest):
+                raise _Refused("other_path")
+            headers, query = self._with_real_key(scope)
+            url = self._upstream.copy_with(raw_path=f"{path}?{query}".removesuffix("?").encode())
+            async with self._turns:
+                if (body := await _body(receive)) is None or self._ended.done():
+                    return None
+                if self._intercept:
+                    self._intercept(body)
+                    return await _reply_error(send, 400, "Nothing is behind this gateway.")
+                asked = self._admit(*api, body) if api else None
+                if self.meter.stopped:
+                    raise _Refused("cap" if self.meter.at_cap else "unpriced_model")
+                request = self._client.build_request(
+                    method, url, headers=headers, content=asked.body if asked else body
+                )
+                return await (self._forward(number, request, asked, send) if asked else self._pass(request, send))
+        except _Refused as refusal:
+            self.meter.refused[cause := refusal.args[0]] += 1
+            if cause == "too_large":
+                self.meter.note_ending(number, endings.TOO_LONG)
+            return await _reply_error(send, *_REFUSALS[cause])
+
+    def _with_real_key(self, scope: _Message) -> tuple[list[tuple[bytes, bytes]], str]:
+        """The headers and query to forward. A key goes only where keys belong, lest an error about another quote it."""
+        headers = [(name.decode(), value.decode("latin-1")) for name, value in scope["headers"]]
+        query = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)
+        headers += [("x-goog-api-key", value) for name, value in query if name == "key"]
+        offered = {name: value.rpartition(" ") for name, value in headers if name in _KEY_HEADERS}
+        if not (known := {name: parts for name, parts in offered.items() if parts[2] in self._keys}):
+            raise _Refused("wrong_key")
+        own = {
+            name: "Bearer " * bool(scheme) + key
+            for name, (scheme, _, given) in known.items()
+            if (key := self._keys[given])
+        }
+        own |= self._headers | {"accept-encoding": "identity"}
+        kept = [(name, value) for name, value in headers if name not in (*_HOP_HEADERS, *_KEY_HEADERS, *own)]
+        query = [*self._upstream.params.multi_items(), *(each for each in query if each[0] != "key")]
+        return [(name.encode(), value.encode(errors="replace")) for name, value in (*kept, *own.items())], urlencode(
+            query
+        )
+
+    def _admit(self, api: type[Answer], model_in_path: str, body: bytes) -> Asked:
+        if (asked := formats.read_request(api, model_in_path, body)) is None:
+            raise _Refused("unreadable")
+        if asked.has_provider_tool and not self._open_network:
+            raise _Refused("provider_tool")
+        self.meter.check_price(asked.model)
+        return asked
+
+    async def _pass(self, request: httpx2.Request, send: _Send) -> None:
+        """Forward a request that costs nothing."""
+        try:
+            async with aclosing(await self._client.send(request, stream=True)) as response:
+                await self._return(response, self._masked(await _whole(response)), send)
+        except _BROKEN:
+            await _reply_error(send, *_NO_ANSWER)
+
+    async def _forward(self, number: int, request: httpx2.Request, asked: Asked, send: _Send) -> None:
+        """Forward a request that costs money. However that ends, it is settled before the agent has its end."""
+        answer, streaming, whole = asked.api(), False, None
+        try:
+            async with aclosing(await self._client.send(request, stream=True)) as response:
+                if not response.is_success:
+                    answer.error = endings.failed_request(response.status_code, "")
+                    whole = await _whole(response)
+                    answer.error = endings.failed_request(response.status_code, whole[:4000].decode(errors="replace"))
+                elif streaming := "event-stream" in response.headers.get("content-type", ""):
+                    await send({"type": "http.response.start", "status": 200, "headers": self._returned(response)})
+                    async for lines in _whole_lines(response):
+                        passed = b"".join(self._metered(number, asked, answer, line) for line in lines)
+                        await send({"type": "http.response.body", "body": passed, "more_body": True})
+                    whole = b""
+                else:
+                    for event in _events(whole := await _whole(response)):
+                        answer.take(event)
+        except _NOT_SENT:
+            answer.error = endings.CONNECTION
+        except _BROKEN:
+            pass
+        finally:
+            self.meter.settle(number, asked, answer, outlived_session=self._ended.done())
+        if whole is not None and streaming:
+            await send({"type": "http.response.body"})
+        elif whole is not None:
+            await self._return(response, self._masked(whole) if answer.error else whole, send)
+        # A stream that is left unfinished is cut, as the provider's was.
+        elif not streaming:
+            await _reply_error(send, *_NO_ANSWER)
+
+    async def _return(self, response: httpx2.Response, content: bytes, send: _Send) -> None:
+        if response.is_redirect:
+            return await _reply_error(send, *_NO_ANSWER)
+        return await _reply(send, response.status_code, self._returned(response), content)
+
+    def _metered(self, number: int, asked: Asked, answer: Answer, line: bytes) -> bytes:
+        """Read one line of a stream, and return what the agent gets of it."""
+        if line.startswith(b"data:") and (event := parse(line[5:])) and answer.take(event):
+            self.meter.book(number, asked, answer)
+            # An agent that did not ask for this event may not survive its empty `choices`.
+            if asked.adds_usage and not event.get("choices"):
+                return b""
+        return self._masked(line) if answer.error else line
+
+    def _returned(self, response: httpx2.Response) -> list[tuple[bytes, bytes]]:
+        headers, dropped = response.headers, {*_HOP_HEADERS, "set-cookie"}
+        return [(name, self._masked(value)) for name, value in headers.raw if name.decode().lower() not in dropped]
+
+    def _masked(self, content: bytes) -> bytes:
+        """A provider's error may quote the key. The agent's own words cannot, so those are left alone."""
+        tokens = (value.rpartition(" ")[2] for value in self._headers.values())
+        for secret in (*self._keys.values(), *tokens):
+            content = content.replace(os.fsencode(secret), b"[masked]") if len(secret) >= 8 else content
+        return content
+
+
+def preload() -> None:
+    """Import and load what every gateway needs, so that the workers, which are forked later, share it."""
+    _config(Gateway._handle)
+    # A session will say what is wrong with this machine's settings.
+    with suppress(Unavailable):
+        _upstream("https://localhost")
+    asyncio.run(anyio.sleep(0))
+
+
+def _config(application: Callable[..., Awaitable[None]]) -> uvicorn.Config:
+    config = uvicorn.Config(
+        application,
+        interface="asgi3",
+        http="h11",
+        ws="none",
+        lifespan="off",
+        workers=1,
+        log_config=None,
+        log_level="critical",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        limit_concurrency=500,
+        timeout_keep_alive=3600,
+    )
+    config.load()
+    return config
+
+
+def _upstream(address: str) -> tuple[httpx2.URL, httpx2.AsyncClient]:
+    """The one place to which requests go, and a client that follows no redirect."""
+    try:
+        if (url := httpx2.URL(address.strip())).scheme not in ("http", "https") or not url.host:
+            raise ValueError
+        proxy = proxy_for(str(url))
+        if proxy and proxy.url.scheme == "https":
+            proxy.ssl_context = _trusted()
+        transport = httpx2.AsyncHTTPTransport(verify=_trusted(), proxy=proxy)
+    except UnusableProxy as fault:
+        raise Unavailable(str(fault)) from None
+    except (ValueError, httpx2.InvalidURL):
+        raise Unavailable("its provider's base URL is no http:// or https:// address") from None
+    except OSError:
+        raise Unavailable("the certificates that SSL_CERT_FILE names cannot be read") from None
+    timeout = httpx2.Timeout(SILENCE_TIMEOUT_S, connect=CONNECT_TIMEOUT_S)
+    return url, httpx2.AsyncClient(transport=transport, timeout=timeout, trust_env=False)
+
+
+@cache
+def _trusted() -> ssl.SSLContext:
+    context = httpx2.create_ssl_context()
+    for path in filter(None, map(os.environ.get, _MORE_CERTIFICATES)):
+        with suppress(OSError):
+            context.load_verify_locations(path)
+    return context
+
+
+async def _body(receive: _Receive) -> bytes | None:
+    """A request's whole body, or None if the agent hung up first."""
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message["body"]
+        if len(body) > MAX_REQUEST_BYTES:
+            raise _Refused("too_large")
+        if not message["more_body"]:
+            return bytes(body)
+    return None
+
+
+async def _whole(response: httpx2.Response) -> bytes:
+    content = bytearray()
+    async for chunk in response.aiter_bytes():
+        content += chunk
+        if len(content) > MAX_EVENT_BYTES:
+            raise httpx2.ReadError("The answer is too long.")
+    return bytes(content)
+
+
+async def _whole_lines(response: httpx2.Response) -> AsyncIterator[list[bytes]]:
+    """The lines that each chunk completes. No agent can act on part of one."""
+    pending, length = bytearray(), 0
+    async for chunk in response.aiter_bytes():
+        pending += chunk
+        length += len(chunk)
+        if len(pending) > MAX_EVENT_BYTES or length > MAX_ANSWER_BYTES:
+            raise httpx2.ReadError("The answer is too long.")
+        if b"\n" in chunk:
+            yield bytes(pending[: (end := pending.rindex(b"\n") + 1)]).splitlines(keepends=True)
+            del pending[:end]
+    yield [bytes(pending)]
+
+
+def _events(content: bytes) -> list[object]:
+    """An answer that was not streamed. Gemini's may be a list of events."""
+    with suppress(ValueError, RecursionError):
+        return document if isinstance(document := json.loads(content), list) else [document]
+    return []
+
+
+async def _reply(send: _Send, status: int, headers: Iterable[tuple[bytes, bytes]], body: bytes) -> None:
+    await send(
+        {"type": "http.response.start", "status": status, "headers": [*headers, (b"content-length", b"%d" % len(body))]}
+    )
+    await send({"type": "http.response.body", "body": body})
+
+
+async def _reply_error(send: _Send, status: int, message: str) -> None:
+    """In a form that all four APIs' clients read."""
+    error = {
+        "type": "api_error" if status >= 500 else "invalid_request_error",
+        "code": status,
+        "message": f"twoarm: {message}",
+    }
+    await _reply(
+        send, status, [(b"content-type", b"application/json")], json.dumps({"type": "error", "error": error}).encode()
+    )
