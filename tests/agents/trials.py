@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
+import pytest
 import yaml
 from agents.model_server import PORT
 from support import netns
@@ -74,6 +76,8 @@ OPENCODE = Program(
     "ANTHROPIC_BASE_URL", "",
 )  # fmt: skip
 PROGRAMS = (CLAUDE, CODEX, GEMINI, OPENCODE)
+# Agents that are not built in, each in an environment of its own.
+AIDER, MINI = "aider", "mini"
 DELEGATE = {
     CLAUDE: {"tool": "Agent", "input": {"description": "Look", "prompt": CHILD, "model": "haiku"}},
     CODEX: {"tool": "spawn_agent", "namespace": "multi_agent_v1", "input": {"message": CHILD, "model": "gpt-5.6-luna"}},
@@ -198,6 +202,16 @@ class Trial(Served):
         write(self.study / "fixture", {"answer": "41\n", "tests/check.sh": "true\n", **(fixture or {})})
         write(self.study / "hidden", {"check.sh": "grep -qx 42 answer\n"})
         write(self.study / "guided", files or {})
+
+    def declare_command(self, agent, **more):
+        """By its lines in the manual."""
+        if not (program := HERE / f".{agent}/bin/{agent}").exists():
+            pytest.skip(f"needs {agent}: make agents")
+        (self.bin / agent).symlink_to(program)
+        blocks = re.findall(r"```yaml\n(.*?)```", (HERE.parents[1] / "docs/agents.md").read_text(), re.DOTALL)
+        (suite,) = (each for each in map(yaml.safe_load, blocks) if agent in each.get("command", ()))
+        prices = {"house-model": {"input": 1, "cached_input": 0.5, "output": 2}}
+        self.declare(CODEX, **suite | {"model": "openai/house-model", "prices": prices} | more)
 
     def twoarm(self, *arguments, exits=0):
         """The command's JSON document. Its standard error is kept in `notes`."""

@@ -15,8 +15,10 @@ from twoarm.gateway import server
 from twoarm.harnesses.protocol import Ending
 from twoarm.sandbox.base import Unavailable
 
+BODY = json.dumps({"model": MODEL}).encode()
 
-def raw(client, method, target, body=b'{"model": "%b"}' % MODEL.encode(), **headers):
+
+def raw(client, method, target, body=BODY, **headers):
     """With the target exactly as it is given."""
     with closing(http.client.HTTPConnection(urlsplit(client.url).netloc)) as connection:
         connection.request(method, target, body, {"x-api-key": client.key} | headers)
@@ -147,7 +149,7 @@ def test_the_users_proxy_is_used_for_the_provider_and_not_for_the_gateway(provid
         session("http://model.invalid")
 
 
-@pytest.mark.parametrize("url", ["localhost:8080", "file:///etc", "http://", "http://[bad"])
+@pytest.mark.parametrize("url", ["localhost:8080", "file:///etc", "http://", "http://host:port"])
 def test_a_base_url_that_is_none(session, url):
     with pytest.raises(Unavailable, match="base URL"):
         session(url)

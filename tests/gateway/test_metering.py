@@ -70,20 +70,20 @@ def test_a_chat_stream_is_asked_for_the_usage_that_its_agent_is_spared(provider,
 
 
 def test_each_request_has_its_own_models_price_and_the_main_model_has_most_input(provider, session):
-    haiku, long = "claude-haiku-4-5", (150_000, 0, 0, 0)
+    haiku, long = "claude-haiku-4-5", (150_000, 0, 0, 1)
     provider.answers = [*[message(tokens=long)] * 2, *[message(model=f"{haiku}-20251001", tokens=(1000, 0, 0, 10))] * 3]
     client = session()
     for model in (MODEL, MODEL, haiku, haiku, haiku):
         client.ask(model=model)
     report = client.ends()
     # As one request, 300,000 tokens would have the rate for long ones.
-    assert report.usage.cost_microusd == 300_000 * 3 + 3 * (1000 * 1 + 10 * 5)
+    assert report.usage.cost_microusd == 300_000 * 3 + 2 * 15 + 3 * (1000 * 1 + 10 * 5)
     assert (report.turns, report.answered_by, set(report.usage.tokens_by_model)) == (5, (MODEL,), {MODEL, haiku})
 
 
-@pytest.mark.parametrize(("answered", "cost"), [("claude-haiku-4-5", 1000), ("/models/local.gguf", 3000)])
+@pytest.mark.parametrize(("answered", "cost"), [("claude-haiku-4-5", 1005), ("/models/local.gguf", 3015)])
 def test_an_answer_from_another_model_has_that_ones_price_if_it_has_any(provider, session, answered, cost):
-    provider.answers = [message(model=answered, tokens=(1000, 0, 0, 0))]
+    provider.answers = [message(model=answered, tokens=(1000, 0, 0, 1))]
     (client := session()).ask()
     report = client.ends()
     assert (report.usage.cost_microusd, report.answered_by) == (cost, (answered,))
