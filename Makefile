@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: demo quick test reference lint bench calibrate agents
+.PHONY: demo quick test llama reference lint bench calibrate agents
 
 demo: .venv/runtime
 	$(BIN)/twoarm demo
@@ -12,6 +12,9 @@ test: .venv/dev agents
 
 quick: .venv/quick
 	$(BIN)/pytest --numprocesses auto --dist worksteal --quick $(ARGS)
+
+llama: .venv/dev .venv-llama/model.gguf
+	$(BIN)/pytest tests/gateway/llama/check.py $(ARGS)
 
 reference: .venv/runtime
 	$(BIN)/python docs/write_reference.py
@@ -31,6 +34,7 @@ bench: .venv/dev .venv-peers/ready
 	$(BIN)/python benchmarks/analyse.py
 	$(BIN)/python benchmarks/view.py
 	$(BIN)/python benchmarks/prepare.py
+	$(BIN)/python benchmarks/gateway.py
 	tests/engine/install
 	$(BIN)/python benchmarks/containers.py
 	$(BIN)/python benchmarks/container_kills.py
@@ -38,7 +42,7 @@ bench: .venv/dev .venv-peers/ready
 calibrate: .venv/dev
 	$(BIN)/python benchmarks/calibrate.py
 
-agents:
+agents: tests/agents/.aider/ready tests/agents/.mini/ready
 	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory tests/agents/node_modules/.ready; \
 	else echo "npm is not installed, so the tests that drive the agent programs will be skipped."; fi
 
@@ -65,3 +69,16 @@ $(BIN)/python:
 tests/agents/node_modules/.ready: tests/agents/package.json
 	npm install --prefix tests/agents --no-package-lock --no-audit --no-fund
 	@touch $@
+
+# Each has an environment of its own, as a user's would.
+tests/agents/.%/ready: tests/agents/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+.venv-llama/model.gguf: tests/gateway/llama/convert.py
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-llama --channel conda-forge 'llama.cpp=*=cpu*'
+	$(PYTHON) -m venv .venv-llama/convert
+	.venv-llama/convert/bin/pip install --quiet --disable-pip-version-check gguf huggingface_hub safetensors
+	.venv-llama/convert/bin/python $< $@.partial
+	mv $@.partial $@

@@ -60,6 +60,9 @@ def run(
         show, give_up = command_line(study, "show", suite_id, halt.job), command_line(study, "skip", suite_id, halt.job)
         lost = "this job's score" if halt.judge_logs else "its pair"
         message += f"\nSee why: {halt.judge_logs or show}\nIf it can never run, give up {lost}: {give_up} --why TEXT"
+    if halt.code == "unpriced_model":
+        price = f"{command_line(study, 'amend', suite_id)} --price MODEL=INPUT,CACHED_INPUT,OUTPUT --why TEXT"
+        message += f"\nGive its dollars a million tokens: {price if version else 'add it to `prices` in the suite.'}"
     if task := halt.broken_task:
         withdraw = command_line(study, "amend", suite_id, "--withdraw", task)
         otherwise = f"withdraw the task: {withdraw} --why TEXT" if version else "take the task out of the suite."
@@ -80,14 +83,15 @@ def skip(study: Study, suite_id: str, job_id: str, why: str, listener: Listener)
 
 
 def amend(
-    study: Study, suite_id: str, why: str, ceiling_usd: float | None, task: str | None
+    study: Study, suite_id: str, why: str, ceiling_usd: float | None, task: str | None, price: str | None = None
 ) -> tuple[Summary, Progress]:
-    if (ceiling_usd is None) == (task is None):
-        raise Refused(Finding("invalid_amendment", "Give one of --ceiling USD and --withdraw TASK."))
+    if (ceiling_usd, task, price).count(None) != 2:
+        raise Refused(Finding("invalid_amendment", "Give one of --ceiling, --withdraw and --price."))
     if (version := version_to_read(study, suite_id, None)) is None:
         raise not_sealed(suite_id)
+    prices = {} if price is None else running.new_price(price, resolved_suite(study, suite_id).suite.prices)
     with running.held(study, suite_id, version) as ledger:
-        running.amend(ledger, why, ceiling_usd, task)
+        running.amend(ledger, why, ceiling_usd, task, prices)
     return read_suite(study, suite_id, version), ledger.progress
 
 

@@ -169,16 +169,17 @@ def skip(folder: Path, suite: str, job: str, why: str) -> Answer:
 @click.option(
     "--withdraw", metavar="TASK", help="Give up this task's pairs that have not begun, or that found it broken."
 )
+@click.option("--price", metavar="MODEL=IN,CACHED,OUT", help="Dollars a million tokens, for a model that has no price.")
 @click.option("--why", required=True, metavar="TEXT", help="The reason, which is published with the result.")
 @answers
 @click.pass_obj
-def amend(folder: Path, suite: str, ceiling: float | None, withdraw: str | None, why: str) -> Answer:
-    """Raise a blinded trial's ceiling, or withdraw a task. Every result will say so."""
+def amend(folder: Path, suite: str, ceiling: float | None, withdraw: str | None, price: str | None, why: str) -> Answer:
+    """Raise a blinded trial's ceiling, withdraw a task, or price a model. Every result will say so."""
     from twoarm.api import operations
     from twoarm.study.load import Study
 
     study = Study(folder)
-    return _changed(study, suite, *operations.amend(study, suite, why, ceiling, withdraw))
+    return _changed(study, suite, *operations.amend(study, suite, why, ceiling, withdraw, price))
 
 
 def _changed(study: "Study", suite: str, summary: "Summary", progress: "Progress") -> Answer:

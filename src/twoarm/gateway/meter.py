@@ -1,6 +1,5 @@
 """What one session has spent through the gateway, whether it may spend more, and how its requests ended."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -55,7 +54,7 @@ class Meter:
 
     def _has_price(self, model: str) -> bool:
         if model not in self._priced:
-            declared = [key for key in self._agent.prices if _stands_for(key, model)]
+            declared = [key for key in self._agent.prices if prices.stands_for(key, model)]
             if declared:
                 self._prices.setdefault(model, self._agent.prices[declared[0]])
             elif prices.unpriced(self._agent, model):
@@ -130,9 +129,3 @@ class Meter:
             refused = f"refused: {listing(sorted(self.refused))}" if self.refused else "it may not use the base URL"
             return Cause(Ending.VOID, f"the agent had no answer through the gateway ({own.detail}; {refused})")
         return Cause(own.ending, own.detail.partition(endings.COST_UNKNOWN)[0].removesuffix("; "))
-
-
-def _stands_for(declared: str, model: str) -> bool:
-    """Whether a name in the suite's `prices` is this model's: an agent sends it less its provider or context size."""
-    bare = re.sub(r"\[\w+\]$", "", declared)
-    return model in (bare, bare.partition("/")[2]) or model.startswith(f"claude-{bare}-")

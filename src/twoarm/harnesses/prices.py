@@ -49,8 +49,16 @@ def is_alias(name: str) -> bool:
     return name.lower().endswith("-latest") or unpriced(Agent(""), name) is not None
 
 
+def stands_for(declared: str, model: str) -> bool:
+    """Whether a name in the suite's `prices` is this model's: an agent sends it less its provider or context size."""
+    bare = re.sub(r"\[\w+\]$", "", declared)
+    return model in (bare, bare.partition("/")[2]) or model.startswith(f"claude-{bare}-")
+
+
 @dataclass(frozen=True)
 class Request:
+    """The usage of one request."""
+
     model: str
     tokens: Tokens
     hour_cache_writes: int = 0

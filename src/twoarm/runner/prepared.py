@@ -12,7 +12,7 @@ from msgspec import structs
 
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.git import user_git
-from twoarm.harnesses.protocol import Agent
+from twoarm.harnesses.protocol import Agent, Price
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.spec import Check, JobSpec, JudgeQuestion, Rules, StepCount, TaskSpec, Void
 from twoarm.job.variables import route_of
@@ -121,6 +121,15 @@ class Specs:
     def expecting(self, tests: Mapping[str, Expectations]) -> "Specs":
         tasks = {name: task.expecting(tests[name]) if name in tests else task for name, task in self.tasks.items()}
         return replace(self, tasks=tasks)
+
+    def pricing(self, more: Mapping[str, Price]) -> "Specs":
+        """With prices for models that had none."""
+
+        def priced(arm: Arm) -> Arm:
+            return replace(arm, prices=(*arm.prices, *more.items()))
+
+        judges = {name: replace(judge, agent=priced(judge.agent)) for name, judge in self.judges.items()}
+        return replace(self, arms=tuple(map(priced, self.arms)), judges=judges)
 
 
 def specs_of(resolved: ResolvedSuite, copy: PrivateCopy, seal: Seal | None) -> Specs:

@@ -1,6 +1,7 @@
 """`run`, `skip` and `amend`: take the ledger, settle what a crash left, and change the trial's course."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,8 @@ from twoarm.analysis.registered import due_look
 from twoarm.core.errors import Finding, Refused, counted, refuse_any, suggestion
 from twoarm.core.money import to_micro
 from twoarm.core.network import Isolation
+from twoarm.harnesses import prices
+from twoarm.harnesses.protocol import Agent, Price
 from twoarm.job import worker
 from twoarm.job.spending import last_report
 from twoarm.job.worker import ForkServer
@@ -168,6 +171,9 @@ def _launch(
         each = EachTask.of(prepared, executor, options.jobs, listener)
         specs = prepared.specs if knows_tests else learnt_specs(prepared, each, due)
         take_look = partial(due_look, resolved.location, resolved.suite.id, resolved.suite.version)
+        specs = specs.pricing(
+            {model: price for each in ledger.progress.amendments for model, price in each.prices.items()}
+        )
         work = Work(specs, Provenance(prepared, versions), ledger, local, take_look)
         halt = Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
     if halt and halt.broken_task:
@@ -217,11 +223,23 @@ def skip(ledger: Ledger, location: Location, job_id: str, why: str, listener: Li
     ledger.enter(Skip(job_id, why))
 
 
-def amend(ledger: Ledger, why: str, ceiling_usd: float | None, task: str | None) -> None:
+def new_price(text: str, declared: Iterable[str]) -> dict[str, Price]:
+    """Read `amend --price`. The `declared` prices and the list's stand, since earlier jobs were charged by them."""
+    rate = r"\s*\$?(\d{1,9}(?:\.\d*)?|\.\d+)\s*"
+    if not (match := re.fullmatch(rf"\s*([^\s=]{{1,200}})\s*={rate},{rate},{rate}", text, re.ASCII)):
+        message = "Give --price as MODEL=INPUT,CACHED_INPUT,OUTPUT in dollars a million tokens: house-model=3,0.3,15."
+        raise Refused(Finding("invalid_price", message))
+    model, *rates = match.groups()
+    if any(prices.stands_for(name, model) for name in declared) or not prices.unpriced(Agent(""), model):
+        raise Refused(Finding("invalid_price", f"{model} has a price already, which a trial cannot change."))
+    return {model: Price(*map(float, rates))}
+
+
+def amend(ledger: Ledger, why: str, ceiling_usd: float | None, task: str | None, price: dict[str, Price]) -> None:
     check_ceiling(ceiling_usd)
     if task is not None and task not in (tasks := ledger.progress.plan.caps):
         raise Refused(Finding("unknown_task", f"The trial has no task '{task}'. {suggestion(task, tasks)}"))
-    event = Amend(_published(why), None if ceiling_usd is None else to_micro(ceiling_usd), task)
+    event = Amend(_published(why), None if ceiling_usd is None else to_micro(ceiling_usd), task, price)
     if breach := ledger.progress.breach(event):
         raise Refused(Finding(breach[0], f"{breach[1]}."))
     ledger.enter(event)

@@ -22,7 +22,17 @@ from twoarm.runner.options import Listener, on_stop_signals
 from twoarm.runner.prepared import Specs
 from twoarm.runner.recording import Judges, Provenance
 from twoarm.trial.cost_projection import ceiling_warning, paused_words, project_cost, spend_words
-from twoarm.trial.events import CAP_NOT_HELD, TASK_BROKEN, WRONG_MODEL, Halted, JudgeLaunch, Launch, Look, Voided
+from twoarm.trial.events import (
+    CAP_NOT_HELD,
+    TASK_BROKEN,
+    UNPRICED_MODEL,
+    WRONG_MODEL,
+    Halted,
+    JudgeLaunch,
+    Launch,
+    Look,
+    Voided,
+)
 from twoarm.trial.ledger import Ledger, LocalFiles
 from twoarm.trial.model_check import Answering
 from twoarm.trial.order import Job
@@ -271,6 +281,8 @@ class Scheduler:
         if void.cause == TASK_BROKEN:
             message = f"The task {job.task} no longer works: {void.message}. No job of it can be scored.{output}"
             self._halt = Halt(TASK_BROKEN, message, broken_task=job.task)
+        elif void.cause == UNPRICED_MODEL:
+            self._stop(UNPRICED_MODEL, f"{name} is void: {void.message}, so its cost could not be capped.")
         elif void.cause != "rate_limited":
             self._voids[name] += 1
             if self._voids[name] == MAX_ATTEMPTS:

@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from twoarm.core.money import dollars, to_usd
+from twoarm.harnesses.protocol import Price
+
 # The cause of a void whose task no longer works. Only a job that failed can find that out.
 TASK_BROKEN = "task_broken"
 CAP_NOT_HELD, WRONG_MODEL, UNPRICED_MODEL = "cap_not_held", "wrong_model", "unpriced_model"
@@ -77,11 +80,22 @@ class Look(_Event, frozen=True, tag="look"):
 
 
 class Amend(_Event, frozen=True, tag="amend"):
-    """A higher ceiling, or a task to withdraw."""
+    """A higher ceiling, a task to withdraw, or the price of a model that had none."""
 
     why: str
     ceiling_microusd: int | None = None
     withdraw: str | None = None
+    prices: dict[str, Price] = {}
+
+    @property
+    def change(self) -> str:
+        """What it did, as the start of a sentence."""
+        for model, price in self.prices.items():
+            rates = f"${price.input:g} in, ${price.cached_input:g} cached and ${price.output:g} out"
+            return f"The model {model} was priced at {rates} for a million tokens"
+        if self.withdraw:
+            return f"The task {self.withdraw} was withdrawn"
+        return f"The ceiling was raised to {dollars(to_usd(self.ceiling_microusd or 0))}"
 
 
 class Pause(_Event, frozen=True, tag="pause_at_ceiling"):

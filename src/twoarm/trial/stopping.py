@@ -323,13 +323,13 @@ class Progress:
         return not (self.finished or self.stopped_at)
 
     def _amend_breach(self, event: Amend) -> Breach | None:
-        # A broken task is no matter of choice, and the other treatments could not go on without this.
-        is_broken = not self.finished and any(task == event.withdraw for task, _ in self.broken_blocks)
-        if not self.may_be_amended and not is_broken:
+        # A broken task or a missing price is no matter of choice, and the other treatments could not go on without it.
+        is_forced = event.prices or any(task == event.withdraw for task, _ in self.broken_blocks)
+        if not self.may_be_amended and (self.finished or not is_forced):
             cause = "has ended" if self.finished else "has decided on a treatment"
             return "unblinded", f"The trial {cause}, so it cannot be amended"
-        if (event.ceiling_microusd is None) == (event.withdraw is None):
-            return "invalid_amendment", "An amendment either raises the ceiling or withdraws a task"
+        if (event.ceiling_microusd is not None) + (event.withdraw is not None) + len(event.prices) != 1:
+            return "invalid_amendment", "An amendment raises the ceiling, withdraws a task, or gives one price"
         if event.ceiling_microusd is not None and event.ceiling_microusd <= (self.ceiling or 0):
             return "invalid_ceiling", f"The ceiling may only rise, and it is {dollars(to_usd(self.ceiling or 0))}"
         if event.ceiling_microusd is not None and event.ceiling_microusd <= self.charged:
