@@ -155,7 +155,7 @@ def test_after_the_runner_is_killed_the_answer_under_way_is_charged_once(study, 
     with sealed(study).start("run", "main") as runner:
         wait_until(lambda: provider.requests)
         started = psutil.Process(runner.pid).children(recursive=True)
-        lines = [" ".join(process.cmdline()) for process in started]
+        lines = [" ".join(process.as_dict(["cmdline"])["cmdline"] or ()) for process in started]
         agents = [process for process, line in zip(started, lines, strict=True) if "agent.py" in line]
         runner.send_signal(signal.SIGKILL)
         wait_until(lambda: not any(agent.is_running() for agent in agents))
