@@ -2,7 +2,7 @@
 
 import pytest
 from agents.model_server import PORT
-from agents.trials import CLAUDE, CODEX, KEY, SOLVE
+from agents.trials import CLAUDE, CODEX, KEY, RATES, SOLVE
 
 only_claude = pytest.mark.parametrize("program", [CLAUDE], ids=str)
 
@@ -57,8 +57,8 @@ def test_a_refused_connection_costs_nothing_and_halts_after_three_attempts(trial
 
 
 def test_the_cap_stops_a_session(trial, program):
-    # Too few tokens to start a compaction, whose request the interrupt could cut off.
-    dear = {"shell": "true", "tokens": [20_000, 0, 0, 100_000]}
+    # Past the cap, and short of twice the cap.
+    dear = {"shell": "true", "tokens": [0, 0, 0, 1_200_000 // int(RATES[program.model.rpartition("/")[2]][3])]}
     trial.script = [{"steps": [SOLVE, dear, {"hang": True}]}]
     trial.run_first_attempt()
     session = the_session(trial)

@@ -52,11 +52,13 @@ def test_another_model_or_version_in_mid_trial_is_a_deviation(trial):
     (trial.bin / "claude").write_text(f"#!/bin/sh\nold-claude \"$@\" | sed -u 's/{CLAUDE.version}/9.0.0/'\n")
     (trial.bin / "claude").chmod(0o755)
     assert run_one_pair(model="newer-model", headers={"openai-model": "newer-model"}) == [
-        {"code": code, "message": f"The agent of {message}."}
+        {"code": code, "message": f"The {message}."}
         for code, message in [
-            ("harness_changed", f"plain ran as {CLAUDE.version} (1 job), 9.0.0 (1 job)"),
-            ("model_changed", f"plain was answered by {CLAUDE.model} (1 job), newer-model (1 job)"),
-            ("model_changed", f"guided was answered by {CODEX.model} (1 job), newer-model (1 job)"),
+            ("wrong_model", f"arm plain asked for {CLAUDE.model}, but newer-model answered 1 job"),
+            ("wrong_model", f"arm guided asked for {CODEX.model}, but newer-model answered 1 job"),
+            ("harness_changed", f"agent of plain ran as {CLAUDE.version} (1 job), 9.0.0 (1 job)"),
+            ("model_changed", f"agent of plain was answered by {CLAUDE.model} (1 job), newer-model (1 job)"),
+            ("model_changed", f"agent of guided was answered by {CODEX.model} (1 job), newer-model (1 job)"),
         ]
     ]
 

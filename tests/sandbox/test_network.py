@@ -101,7 +101,7 @@ def test_a_limit_that_cannot_be_enforced_is_refused(tmp_path):
     broken.chmod(0o755)
     (finding,) = study.save().refusal("run", "main")
     assert finding["code"] == "sandbox_unavailable"
-    assert "`network`" in finding["message"]
+    assert "`sandbox: none`" in finding["message"]
     assert "it is broken" in finding["message"]
 
 

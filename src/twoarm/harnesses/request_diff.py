@@ -11,7 +11,9 @@ from twoarm.harnesses.shapes import Shape, parse, strings_in
 
 MAX_LINES_SHOWN = 4
 # The model never sees these keys.
-_BOOKKEEPING = frozenset({"metadata", "client_metadata", "prompt_cache_key", "id", "cache_control", "type", "role"})
+_BOOKKEEPING = frozenset(
+    {"metadata", "client_metadata", "prompt_cache_key", "id", "create_time", "cache_control", "type", "role"}
+)
 # Ids and times differ between any two sessions. A commit's hash and a drawing of the folder differ with any file.
 _INCIDENTAL = re.compile(
     r"\b[0-9a-f]{7,}(-[0-9a-f]{4,})*\b|\d{4}-\d\d-\d\dT[\d:.]+|^[│ ]*[├└]─.*|^x-anthropic-billing.*"
