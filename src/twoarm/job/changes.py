@@ -40,7 +40,10 @@ def _clock_at(folder: str) -> int:
 
 
 class Snapshot:
-    """A folder as the agent got it. `copy` holds, out of its reach, the files that may be needed again."""
+    """A folder as the agent got it. `copy` holds, out of its reach, the files that may be needed again.
+
+    `ignored` are the files that `prepare` or `setup` made, and that are not in the workspace's commit.
+    """
 
     def __init__(self, folder: str, copy: str) -> None:
         self.folder, self.copy = folder, copy

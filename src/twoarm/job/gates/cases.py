@@ -42,7 +42,10 @@ class UnreadableResults(Exception):
 
 @dataclass(frozen=True)
 class Shown:
-    """The tests of one run. `count` is how many passed, named or not; with a `fault`, none could be read."""
+    """The tests of one run. `count` is how many passed, named or not; with a `fault`, none could be read.
+
+    `reruns` are the numbered names under which earlier releases took a test's abandoned attempts for passes.
+    """
 
     passed: tuple[str, ...] = ()
     failed: tuple[str, ...] = ()
@@ -74,7 +77,7 @@ class Cases:
         self._reruns[self._id(name)] += 1
 
     def _id(self, name: str) -> str:
-        name = self._workspace.sub(lambda count: "" if count[1] else ".", name)
+        name = self._workspace.sub(lambda match: "" if match[1] else ".", name)
         encoded = " ".join(name.split()).encode(errors="replace")
         if len(encoded) > _MAX_ID_LENGTH:
             encoded = b"%b...%b" % (encoded[: _MAX_ID_LENGTH - 15], hashlib.sha256(encoded).hexdigest()[:12].encode())
