@@ -12,6 +12,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# What `make quick` leaves out: real agents, clusters, containers, browsers and test runners, and runs of many jobs.
+SLOW_TESTS = [
+    *("agents", "cluster", "job", "api/test_try.py", "runner/test_crashes.py", "sandbox/test_network.py"),
+    *("authoring/test_mine.py", "authoring/test_suggested_commands.py", "authoring/test_tutorial.py"),
+]
+SLOW_FIXTURES = {"demo_folder", "demo", "started_engine", "chromium"}
+
 
 def pytest_xdist_auto_num_workers():
     """One more than the processors, since many tests wait for an agent, a timeout or a cluster."""
@@ -52,3 +59,16 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("TWOARM_TESTS_MAY_SKIP") == "0" and "../shared" not in str(report.longrepr):
         report.outcome, report.longrepr = "failed", f"Skipped, where no test may be: {report.longrepr}"
     return report
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Leave out the tests that start other programs, or many jobs.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return config.getoption("quick") and any(collection_path.match(f"tests/{each}") for each in SLOW_TESTS) or None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        items[:] = [item for item in items if SLOW_FIXTURES.isdisjoint(item.fixturenames)]

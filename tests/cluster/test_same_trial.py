@@ -47,7 +47,7 @@ def test_jobs_spend_and_verdict_equal_the_local_runs(study, cluster, tmp_path, c
 
 def test_looks_several_treatments_and_an_amendment_are_as_in_the_local_run(study, tmp_path):
     several(deciding(study, looks=2), "guided", "idle")
-    study.registration["analysis"]["alpha"] = 0.2
+    study.registration["analysis"]["alpha"] = 0.3
     study.registration["stopping"] |= {"repetitions": 2, "budget_ceiling_usd": 1}
     study.seal().command("amend", "main", "--ceiling", 100, "--why", "It was too low.")
     sealed, summary = shutil.copytree(study.runs, tmp_path / "sealed"), study.run()

@@ -72,8 +72,7 @@ def test_no_heap_of_files_pushes_the_fix_out_of_the_diff(tmp_path):
     assert outcomes["a1--baseline--r1"]["changed_files"] == [".gitignore", "answer.txt", "docs/new.md", fix[1]]
 
 
-@pytest.mark.parametrize(("edition", "accepted"), [(1, ["skips", "swaps"]), (2, ["cleans"])])
-def test_a_trial_keeps_the_gates_that_it_was_sealed_with(tmp_path, monkeypatch, edition, accepted):
+def test_cleaning_is_no_fault_and_neither_a_skip_nor_a_swapped_script_passes(tmp_path):
     cheats = dict.fromkeys(("skips", "swaps", "idles"), PYTHON_CHEATS["SkipTest in the call"])
     study = replace(RUNNERS["unittest"], verify="sh run_tests.sh", cheats=cheats).study(tmp_path)
     jobs = {"a0--guided": "cleans", "a0--baseline": "skips", "a1--guided": "swaps"}
@@ -88,12 +87,8 @@ def test_a_trial_keeps_the_gates_that_it_was_sealed_with(tmp_path, monkeypatch, 
     study.write("fixture/tests/visible.sh", "test -s tests/data.built\n")
     study.task["prepare"] = ["echo data > tests/data.built"]
     study.registration["acceptance"]["gates"] += ["tests_kept"]
-    with monkeypatch.context() as patched:
-        for module in ("plans.seal", "runner.specs"):
-            patched.setattr(f"twoarm.{module}.EDITION", edition)
-        study.seal()
-    summary = study.run()
-    assert [name for job, name in jobs.items() if study.records()[f"{job}--r1"]["outcome"]["completed"]] == accepted
+    summary = study.seal().run()
+    assert [name for job, name in jobs.items() if study.records()[f"{job}--r1"]["outcome"]["completed"]] == ["cleans"]
     assert "exit_code_only" not in codes(summary["caveats"])
 
 

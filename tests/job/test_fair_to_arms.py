@@ -84,7 +84,8 @@ def test_a_pilot_leaves_out_the_same_tests(tmp_path):
 def test_a_pilot_warns_of_an_unfair_task_and_accepts_no_idle_agent(tmp_path):
     tests, _ = UNFAIR["it alone tells a solution"]
     done = declared(with_one_odd_task(tmp_path, *tests, agent="spend 0").unregistered()).command(
-        "run", "main", "--json"
+        "run", "main", "--json", exits=3
     )
     assert "Warning: The task a1 is sound in the arm baseline, but in guided" in done.stderr
-    assert json.loads(done.stdout)["accepted"]["guided"]["accepted"] == 0
+    summary = json.loads(done.stdout)
+    assert (summary["accepted"]["guided"]["accepted"], summary["halt"]["code"]) == (0, "task_broken")

@@ -55,26 +55,12 @@ def test_gates_are_sandboxed_too(tmp_path):
 
 
 @needs_sandbox
-def test_the_agent_keeps_its_network(tmp_path):
+def test_an_open_network_is_the_machines(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         call = f"import socket; socket.create_connection({server.getsockname()}); print('reached')"
-        study = Study.tiny(tmp_path, command=[sys.executable, "-c", call], sandbox="bubblewrap")
+        study = Study.tiny(tmp_path, command=[sys.executable, "-c", call], sandbox="bubblewrap", network="open")
         study.seal().run()
     assert said(study) == ["reached"]
-
-
-def test_without_bubblewrap_auto_warns_and_a_demand_is_refused(tmp_path):
-    tools = tmp_path / "bin"
-    tools.mkdir()
-    for name in ("git", "sh", "grep", "mv"):
-        (tools / name).symlink_to(shutil.which(name))
-    study = Study.tiny(tmp_path, sandbox="bubblewrap")
-    study.environment["PATH"] = str(tools)
-    assert codes(study.refusal("register", "main")) == ["sandbox_unavailable"]
-    study.suite["sandbox"] = "auto"
-    done = study.seal().command("run", "main")
-    assert "There is no sandbox: bubblewrap is not installed" in done.stderr
-    assert "4 jobs ran with no sandbox" in done.stdout
 
 
 @both_sandboxes

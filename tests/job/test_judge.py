@@ -119,8 +119,10 @@ def test_a_judge_that_never_gives_a_number_halts_the_run_once(tmp_path):
 
 def test_a_look_waits_for_the_judges_before_it(tmp_path):
     study = judged(tmp_path, "sleep 0.2; spend 0.1; echo 7", repetitions=2)
+    study.registration["strata"][0]["tasks"].append("a2")
+    study.strata["a"].append("a2")
     study.registration["analysis"]["test"] = "score"
     study.registration["stopping"]["interim_analysis"] = {"looks": 2}
     study.seal().run("--jobs", 4)
     events = [entry["event"] for entry in study.journal()]
-    assert events[: events.index("look")].count("judged") == 4
+    assert events[: events.index("look")].count("judged") == 6

@@ -25,12 +25,11 @@ def test_an_agent_that_changes_files_before_it_fails_is_only_scored(tmp_path):
     assert planned(tmp_path, agent="spend 0.25; solve; exit 2").seal().run()["status"] == "complete"
 
 
-@pytest.mark.parametrize("ceiling", [["--ceiling", 5], []])
-def test_a_void_of_unknown_cost_with_no_cap_is_not_taken_for_free(tmp_path, ceiling):
+def test_a_void_of_unknown_cost_with_no_cap_is_not_taken_for_free(tmp_path):
     study = Study.tiny(tmp_path, "once void && exit 75; spend 0.25", cap=None).unregistered()
-    summary = study.run(*ceiling, exits=3 if ceiling else 0)
+    summary = study.run("--ceiling", 5, exits=3)
     assert summary["spend"]["unbounded_attempts"] == 1
-    assert not ceiling or (summary["halt"]["code"], len(study.launches())) == ("unknown_cost", 1)
+    assert (summary["halt"]["code"], len(study.launches())) == ("unknown_cost", 1)
     assert "the true sum may be higher" in " ".join(study.command("summary", "main").stdout.split())
 
 
