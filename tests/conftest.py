@@ -62,11 +62,14 @@ def pytest_runtest_makereport():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="Leave out the tests that start other programs, or many jobs.")
+    parser.addoption(
+        "--quick", action="store_true", help="Leave out the tests that start other programs, or many jobs."
+    )
 
 
 def pytest_ignore_collect(collection_path, config):
-    return config.getoption("quick") and any(collection_path.match(f"tests/{each}") for each in SLOW_TESTS) or None
+    is_slow = any(collection_path.match(f"tests/{each}") for each in SLOW_TESTS)
+    return True if is_slow and config.getoption("quick") else None
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,7 +1,6 @@
 """What the sandbox shows, and where secrets go."""
 
 import os
-import shutil
 import socket
 import sys
 from itertools import pairwise
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
-from support.studies import SOLVES, TWOARM, Study, both_sandboxes, codes, commit_all, git, needs_sandbox
+from support.studies import SOLVES, TWOARM, Study, both_sandboxes, commit_all, git, needs_sandbox
 
 from twoarm.job.supervisor import Transcript
 from twoarm.job.variables import Secrets

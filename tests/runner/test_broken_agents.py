@@ -1,6 +1,5 @@
 """Agents that could waste a trial's money without anyone noticing."""
 
-import pytest
 from report.entered import planned
 from support.studies import Study, codes
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import tarfile
 import tempfile
 from collections import defaultdict
@@ -29,6 +30,8 @@ from twoarm.trial.sealed import JOURNAL, SEAL, read_seal, sealed_versions, versi
 from twoarm.trial.storage import json_names, read_json, write_json
 from twoarm.trial.unsealed import recorded_jobs
 
+# A study's second question has the arms `baseline-2` and `guided-2`.
+_NUMBERED = re.compile(r"-(?:[2-9]|[1-9][0-9]+)$")
 _Place = Literal["runs", ".twoarm", "git"]
 
 
@@ -198,7 +201,7 @@ def _is_related(trace: Trace, resolved: ResolvedSuite, arms: list[SealedArm]) ->
 def _is_same(then: SealedArm, now: SealedArm) -> bool:
     """Neither a new name nor an edit under the old one makes another arm. Another agent or model does."""
     same_agent = not then.harness or (then.harness, then.model) == (now.harness, now.model)
-    return then.content == now.content or (then.id == now.id and same_agent)
+    return then.content == now.content or (_NUMBERED.sub("", then.id) == _NUMBERED.sub("", now.id) and same_agent)
 
 
 def tries_since(resolved: ResolvedSuite, seal: Seal, ledger: Ledger) -> tuple[Try, ...]:

@@ -1,5 +1,6 @@
 """Starting a study, and adding a question to one: its arms, and a registration that waits for its tasks."""
 
+import filecmp
 import hashlib
 import os
 import re
@@ -12,7 +13,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from twoarm.authoring.arms import DraftArm, arms_of, model_arms, removed_by_all
+from twoarm.authoring.arms import INSTRUCTION_FILES, DraftArm, arms_of, model_arms, removed_by_all
 from twoarm.authoring.declarations import declaration, edit_declaration, schema_files
 from twoarm.authoring.drafts import repository_at, top_of
 from twoarm.authoring.test_commands import commands_for, toolchains, working_tree
@@ -26,6 +27,7 @@ from twoarm.job.variables import inherited
 from twoarm.sandbox.registry import bubblewrap_fault
 from twoarm.study.load import Study
 from twoarm.study.location import STUDY_PARTS, SUFFIXES
+from twoarm.trial.sealed import has_begun
 
 DEFAULT_CEILING = 200.0
 _DECLARATIONS = {"methodology": "methodology", "pilot": "suites/pilot", "main": "suites/main"}
@@ -121,18 +123,20 @@ def init(folder: Path, choices: Choices) -> Started:
 def add_question(folder: Path, choices: Choices) -> Started:
     """Find the suite that compares these arms with this agent, or else add one, starting the study if need be.
 
-    A new question gets variants of its own, so nothing changes that a seal covers. A suite that is found, and has no
-    seal, is written afresh from the choices.
+    A new question gets variants of its own, so nothing changes that a seal covers. A suite that is found, and has
+    not begun, is written afresh from the choices.
     """
     question = _question_of(folder, choices)
+    _refuse_copy_of_today(question)
     mark, suites = f"# Question {question.digest}".encode(), sorted(folder.glob("suites/*.yaml"))
     if path := next((path for path in suites if mark in path.read_bytes()), None):
         written = Study(folder).suite(path.stem).written or {}
         names = [written.get("control"), *(written.get("treatments") or [written.get("treatment")])]
         question = question.named(path.stem, map(str, names))
-        if any(folder.glob(f"runs/{path.stem}/v*/seal.json")):
+        version = written.get("version", 1)
+        if has_begun(folder / "runs" / path.stem / f"v{version}"):
             return question.started([])
-        replace_whole({path: question.declared("main", mark=mark.decode())})
+        replace_whole({path: question.declared("main", mark.decode(), version)})
         return question.started([f"suites/{path.name}"])
 
     study = Study(folder) if any((folder / f"methodology{suffix}").exists() for suffix in SUFFIXES) else None
@@ -157,6 +161,21 @@ def add_question(folder: Path, choices: Choices) -> Started:
         edit_declaration(study.location.root / study.methodology.file, study.methodology.file, values)
     _write(folder, {f"suites/{suite}.yaml": question.declared("main", mark=mark.decode())}, {}, [])
     return question.started([*first, *question.copied, f"suites/{suite}.yaml"])
+
+
+def _refuse_copy_of_today(question: "_Question") -> None:
+    """A draft that was adopted must not be paid for again, against nothing. The repository's own file may be."""
+    repository, (control, treatment, *_) = question.repository, question.arms
+    drafts = {name: path for name, path in treatment.files.items() if control.files.get(name) != path}
+
+    def is_copy(name: str, draft: Path) -> bool:
+        names = INSTRUCTION_FILES if name in INSTRUCTION_FILES else [name]
+        todays = [path for each in names if repository and (path := repository / each).is_file()]
+        return not any(map(draft.samefile, todays)) and any(filecmp.cmp(draft, path, False) for path in todays)
+
+    if question.choices.treatment and drafts and all(is_copy(*each) for each in drafts.items()):
+        message = "The draft is what the repository has today. To try that against nothing, name the repository's own."
+        raise Refused(Finding("identical_arms", message))
 
 
 def refuse_existing_study(folder: Path) -> None:
@@ -206,10 +225,10 @@ class _Question:
         )
         return [{key: value for key, value in each.items() if value} for each in variants]
 
-    def declared(self, template: str, mark: str | None = None) -> bytes:
+    def declared(self, template: str, mark: str | None = None, version: int = 1) -> bytes:
         values = {"arms": self.arms, "removed": removed_by_all(self.arms), "question": _in_words(*self.arms)}
         chosen = {"suite": self.suite, "mark": mark, "open_repetitions": self.choices.repetitions is None}
-        return declaration(template, known=HARNESSES, **vars(self.settings), **values, **chosen)
+        return declaration(template, known=HARNESSES, **vars(self.settings), **values, **chosen, version=version)
 
     def started(self, files: list[str]) -> Started:
         repository = self.repository

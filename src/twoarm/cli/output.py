@@ -119,7 +119,6 @@ class Display(Listener):
         if fresh := noun != self._noun:
             self._noun, self._began, self._timed, self._done = noun, now, 0, done
         if moved := done != self._done:
-            # One at a time is what was really done: a leap is what a look has dropped, and took no time.
             self._timed, self._done, self._moved_at = self._timed + 1, done, now
         parts = [f"{done:,} of {total:,} {noun}", detail]
         if self._timed and left:

@@ -319,4 +319,5 @@ class Scheduler:
             self._listener.note(ceiling_warning(progress, projection))
         flying = {name: now - since for name, _, since in self._running.values()}
         spend = spend_words(progress, projection)
-        self._listener.progress("jobs", progress.settled, len(progress.order), spend, projection.left, flying)
+        done = min(len(progress.recorded), progress.settled)
+        self._listener.progress("jobs", done, done + projection.unsettled, spend, projection.left, flying)

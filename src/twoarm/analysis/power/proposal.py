@@ -92,7 +92,7 @@ def propose(
         proposals,
         with_budget=with_budget,
         with_tasks=search.least_that_does(tasks) or (None if with_budget else search.least_that_does(both)),
-        with_margin=search.least_that_does([replace(given, margin=each) for each in _MARGINS if each > margin]),
+        with_margin=search.least_that_does([replace(given, margin=each) for each in _MARGINS if each != margin]),
     )
 
 
