@@ -30,9 +30,40 @@ def test_the_grid_leads_to_a_tasks_jobs_side_by_side(browser, page):
     assert "expected right, found:" in browser.each(".panel.failed .gates")[0]
 
 
-def test_a_link_opens_its_job_and_a_wrong_one_the_grid(browser, page):
+def test_a_link_opens_its_job(browser, page):
     assert browser.open(page, "#a1--terse--r2").each(".chosen", "dataset.job") == ["a1--terse--r2"]
-    assert len(browser.open(page, "#%zz<b>").each(TASKS)) == 3
+    assert browser.each("#wrong-link") == []
+
+
+@pytest.mark.parametrize("name", ["%zz<b>", "a1--terse--r9", "a1--other--r1", "a1&b"])
+def test_a_wrong_link_says_so_above_the_grid(browser, page, name):
+    assert len(browser.open(page, f"#{name}").each(TASKS)) == 3
+    assert browser.each("#wrong-link") == [f"This page has no task or job “{name}”."]
+
+
+def test_search_finds_job_ids_and_says_when_nothing_matches(browser, page):
+    browser.open(page).press("/", *"2--terse--r1")
+    assert browser.each("#grid .mark:not(.faint)", "hash") == ["#a2--terse--r1"]
+    browser.press("x")
+    assert (browser.each(TASKS), browser.each("#count")) == ([], ["No task matches."])
+
+
+def test_search_puts_names_first(browser, trial, clone, tmp_path):
+    shutil.copytree(trial.folder / ".twoarm", clone.folder / ".twoarm")
+    for diff in clone.folder.glob(".twoarm/main/v1/a0--baseline--r1/*/*.diff"):
+        diff.write_text("+as in a1\n")
+    clone.command("view", "main", "--out", tmp_path / "jobs.html")
+    assert browser.open(tmp_path / "jobs.html", "?q=a1").each(TASKS) == ["a1", "a0"]
+
+
+def test_search_works_on_a_tasks_page_and_is_kept_in_the_address(browser, page):
+    browser.open(page, "#a1").press("/", *"r <b>")
+    assert browser.each(".matches p", "firstChild.data") == ["Nothing in this task matches.", "Other tasks that match:"]
+    browser.click('.matches a[href="#a2"]')
+    address = browser.value("location.search + location.hash")
+    assert (address, browser.each(".matches p:first-child a")) == ("?q=r+%3Cb%3E#a2", ["a2--guided--r2"])
+    assert browser.open(page, address).each("#search", "value") == ["r <b>"]
+    assert "r <b>" in browser.each("mark")
 
 
 def test_any_name_of_a_task_is_a_link(browser, tmp_path):

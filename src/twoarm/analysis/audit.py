@@ -60,7 +60,7 @@ def audit(location: Location, suite_id: str, version: int, head: str | None) -> 
 
 
 def _seal_faults(trial: SealedTrial) -> list[str]:
-    """A seal can be edited and its own digest redone; its parts must then still agree with the registration."""
+    """Where a seal's parts disagree with its registration, as they do if it was edited and its digest redone."""
     seal, plan = trial.seal, trial.plan
     registered = [(each.id, each.role, each.scale) for each in plan.registration.outcomes]
     scales = {each.id: each.scale for each in plan.registration.outcomes}

@@ -29,14 +29,14 @@ _MAX_EDITS = 20
 
 def try_notes(suite_id: str, tries: Sequence[Try], unregistered_now: int = 0) -> list[Note]:
     own = [each for each in tries if (each.suite, each.status) == (suite_id, "unregistered")]
-    found = [Note("earlier_try", _told(each)) for each in tries if each not in own]
+    notes = [Note("earlier_try", _try_sentence(each)) for each in tries if each not in own]
     if seen := max([unregistered_now, *(each.jobs for each in own)]):
         message = f"The suite also ran {counted(seen, 'job')} with no registration, whose outcomes were open to see."
-        found.append(Note("ran_unregistered", message))
-    return found
+        notes.append(Note("ran_unregistered", message))
+    return notes
 
 
-def _told(tried: Try) -> str:
+def _try_sentence(tried: Try) -> str:
     name = f"the suite {tried.suite}" + (f", version {tried.version}" if tried.version else "")
     known_from = {
         "runs": "",
@@ -46,22 +46,22 @@ def _told(tried: Try) -> str:
     if not tried.jobs:
         return f"These arms were sealed for some of these tasks before, as {name}; its runs, if any, are gone."
     conclusions = [f"{treatment} {' and '.join(words)}" for treatment, words in tried.conclusions.items()]
-    launch_status = {"unregistered": "no registration", "unknown": "its result is gone", "running": "left unfinished"}
-    told = listing([counted(tried.jobs, "job"), *(conclusions or [launch_status.get(tried.status, "no result")])])
-    return f"These arms were tried on some of these tasks before, as {name}: {told}.{known_from[tried.found_in]}"
+    endings = {"unregistered": "no registration", "unknown": "its result is gone", "running": "left unfinished"}
+    summary = listing([counted(tried.jobs, "job"), *(conclusions or [endings.get(tried.status, "no result")])])
+    return f"These arms were tried on some of these tasks before, as {name}: {summary}.{known_from[tried.found_in]}"
 
 
 def caveats(location: Location, trial: SealedTrial, tallies: Mapping[str, ArmTally]) -> list[Note]:
-    found, power, primary = [], trial.seal.power, trial.plan.primary
+    notes, power, primary = [], trial.seal.power, trial.plan.primary
     if power.underpowered:
         effect = effect_size(power.effect, primary.id, primary.scale, primary.unit)
         message = f"The trial was sealed underpowered: its chance of detecting {effect} was {power.shortfall}."
-        found.append(Note("underpowered", message))
+        notes.append(Note("underpowered", message))
     if judged := trial.plan.judges:
         message = f"Model-judged: {listing(judged)}. A model scored each diff without being told its arm, and may err."
-        found.append(Note("model_judged", message))
+        notes.append(Note("model_judged", message))
     if trial.seal.identical_arms:
-        found.append(Note("identical_arms", "This is an A/A trial: its arms are meant to be alike."))
+        notes.append(Note("identical_arms", "This is an A/A trial: its arms are meant to be alike."))
     plan = trial.plan
     # Its earlier versions are listed as such while they are there.
     listed = {each for each in sealed_versions(location, plan.suite) if each < plan.version}
@@ -70,27 +70,27 @@ def caveats(location: Location, trial: SealedTrial, tallies: Mapping[str, ArmTal
         for t in (*trial.seal.earlier_tries, *trial.ledger.progress.later_tries)
         if (t.suite, t.found_in) != (plan.suite, "runs") or t.version not in listed
     ]
-    found += try_notes(plan.suite, tries, len(recorded_jobs(location, plan.suite)))
-    return found
+    notes += try_notes(plan.suite, tries, len(recorded_jobs(location, plan.suite)))
+    return notes
 
 
 def run_caveats(progress: Progress, isolation: Isolation, tallies: Mapping[str, ArmTally]) -> list[Note]:
     """The weak points of how a pilot's or a trial's jobs ran. None tells of an outcome."""
-    found, jobs = _loose_gates(tallies), sum(tally.sandboxes.total() for tally in tallies.values())
+    notes, jobs = _loose_gates(tallies), sum(tally.sandboxes.total() for tally in tallies.values())
     unwalled = sum(tally.sandboxes["none"] for tally in tallies.values())
     if unwalled or (not jobs and isolation.sandbox == "none"):
         ran = f"{counted(unwalled, 'job')} ran" if jobs else "Jobs will run"
-        found.append(Note("no_sandbox", f"{ran} with no sandbox, where an agent could read the hidden tests."))
+        notes.append(Note("no_sandbox", f"{ran} with no sandbox, where an agent could read the hidden tests."))
     unlimited = sum(tally.open_network for tally in tallies.values())
     if unlimited or (not jobs and isolation.network == "open"):
         ran = f"{counted(unlimited, 'job')} ran" if jobs else "Jobs will run"
-        found.append(Note("open_network", f"{ran} with an open network, where an agent could fetch a published fix."))
+        notes.append(Note("open_network", f"{ran} with an open network, where an agent could fetch a published fix."))
     if broken := [void.job.partition("--")[0] for void in progress.voids if void.cause == TASK_BROKEN]:
         message = f"A task stopped working during the run, which made {counted(len(broken), 'attempt')} void"
-        found.append(Note(TASK_BROKEN, f"{message}: {listing(sorted(set(broken)))}."))
+        notes.append(Note(TASK_BROKEN, f"{message}: {listing(sorted(set(broken)))}."))
     if CAP_NOT_HELD in progress.halts:
-        found.append(Note(CAP_NOT_HELD, "A session cost over twice its cap, so the agent did not keep to it."))
-    return found
+        notes.append(Note(CAP_NOT_HELD, "A session cost over twice its cap, so the agent did not keep to it."))
+    return notes
 
 
 def _loose_gates(tallies: Mapping[str, ArmTally]) -> list[Note]:
@@ -104,41 +104,41 @@ def _loose_gates(tallies: Mapping[str, ArmTally]) -> list[Note]:
 
 
 def outcome_caveats(tallies: Mapping[str, ArmTally]) -> list[Note]:
-    """These tell of how jobs went, so a blinded trial has none."""
-    found = _unfinished_sessions(tallies)
+    """The caveats that tell how jobs went, which a blinded trial therefore lacks."""
+    notes = _unfinished_sessions(tallies)
     for arm, tally in tallies.items():
         for warning, jobs in sorted(tally.warnings.items()):
-            found.append(Note("agent_warning", f"In {counted(jobs, 'job')} of {arm}, {warning}."))
+            notes.append(Note("agent_warning", f"In {counted(jobs, 'job')} of {arm}, {warning}."))
         if hosts := tally.blocked_hosts:
             named = listing(host for host, _ in hosts.most_common())
-            found.append(Note("blocked_hosts", f"{arm} was refused {counted(hosts.total(), 'connection')}: {named}."))
+            notes.append(Note("blocked_hosts", f"{arm} was refused {counted(hosts.total(), 'connection')}: {named}."))
         if jobs := tally.rewards_missing:
-            found.append(Note("reward_missing", f"In {arm}, {counted(jobs, 'job')} gave no reward, and so failed."))
-    return found
+            notes.append(Note("reward_missing", f"In {arm}, {counted(jobs, 'job')} gave no reward, and so failed."))
+    return notes
 
 
 def _unfinished_sessions(tallies: Mapping[str, ArmTally]) -> list[Note]:
-    """These are outcomes, but so many of them may be a broken set-up, which must not pass for a worse agent."""
-    found = []
+    """A note for each arm with so many unfinished sessions that its set-up, and not its agent, may be at fault."""
+    notes = []
     for arm, tally in tallies.items():
         ended = tally.endings
         others = {ending: number for ending, number in sorted(ended.items()) if ending != Ending.FINISHED.value}
         if sum(others.values()) > _DEFAULT_SHARE_UNFINISHED * ended.total():
-            told = listing(f"{number:,} {ending}" for ending, number in others.items())
+            counts = listing(f"{number:,} {ending}" for ending, number in others.items())
             message = (
-                f"In {arm}, {sum(others.values()):,} of {counted(ended.total(), 'session')} did not finish ({told}). "
+                f"In {arm}, {sum(others.values()):,} of {counted(ended.total(), 'session')} did not finish ({counts}). "
                 "They count as the agent's own failures; `twoarm show` tells whether its set-up was at fault."
             )
-            found.append(Note("sessions_unfinished", message))
-    return found
+            notes.append(Note("sessions_unfinished", message))
+    return notes
 
 
 def deviations(study: Study, trial: SealedTrial, tallies: Tallies) -> list[Note]:
-    found, progress = job_deviations({arm.id: arm.model for arm in trial.seal.arms}, tallies), trial.ledger.progress
+    notes, progress = job_deviations({arm.id: arm.model for arm in trial.seal.arms}, tallies), trial.ledger.progress
     for sealed in trial.seal.arms:
         arm, tally = sealed.id, tallies[sealed.id]
         if len({*tally.harness_versions, *filter(None, [sealed.harness_version])}) > 1:
-            found.append(Note("harness_changed", f"The agent of {arm} ran as {_shares(tally.harness_versions)}."))
+            notes.append(Note("harness_changed", f"The agent of {arm} ran as {_shares(tally.harness_versions)}."))
         if later := {
             revision: jobs for revision, jobs in tally.revisions.items() if revision > sealed.harness_revision
         }:
@@ -148,29 +148,29 @@ def deviations(study: Study, trial: SealedTrial, tallies: Tallies) -> list[Note]
                 else ()
             )
             ran = f"{counted(sum(later.values()), 'job')} of {arm} ran after a fix to twoarm's {sealed.harness} harness"
-            found.append(Note("harness_fixed", f"{ran}: {'; '.join(fixes) or 'see its release'}."))
+            notes.append(Note("harness_fixed", f"{ran}: {'; '.join(fixes) or 'see its release'}."))
         if len(tally.answered_by) > 1:
-            found.append(Note("model_changed", f"The agent of {arm} was answered by {_shares(tally.answered_by)}."))
+            notes.append(Note("model_changed", f"The agent of {arm} was answered by {_shares(tally.answered_by)}."))
         # A helper model that only some jobs call on is no change of model.
         sets = [set(models) for models, _ in tally.models.most_common(50)]
         if any(not (one <= other or other <= one) for one, other in combinations(sets, 2)):
             named = Counter({" + ".join(models): jobs for models, jobs in tally.models.items()})
-            found.append(Note("model_changed", f"The agent of {arm} reported {_shares(named)}."))
+            notes.append(Note("model_changed", f"The agent of {arm} reported {_shares(named)}."))
     for skip in progress.skips:
         job = progress.job(skip.job)
         whose = f" in {job.variant}" if trial.plan.treatments[1:] and job.variant != trial.plan.control else ""
         message = f"Repetition {job.repetition} of {job.task} was given up{whose}: {skip.why}"
-        found.append(Note("pair_skipped", message))
-    found += [Note("judge_skipped", f"Judging {each.job} was given up: {each.why}") for each in progress.judge_skips]
+        notes.append(Note("pair_skipped", message))
+    notes += [Note("judge_skipped", f"Judging {each.job} was given up: {each.why}") for each in progress.judge_skips]
     for amendment in progress.amendments:
         raised = f"The ceiling was raised to {dollars(to_usd(amendment.ceiling_microusd or 0))}"
         what = f"The task {amendment.withdraw} was withdrawn" if amendment.withdraw else raised
-        found.append(Note("amended", f"{what}, while the trial was blinded: {amendment.why}"))
-    return found + _edits(study, trial.seal)
+        notes.append(Note("amended", f"{what}, while the trial was blinded: {amendment.why}"))
+    return notes + _edits(study, trial.seal)
 
 
 def job_deviations(asked: Mapping[str, str | None], tallies: Tallies) -> list[Note]:
-    """Those that a pilot can have too. `asked` has each arm's model."""
+    """The deviations that a pilot can have too. `asked` has each arm's model."""
     answering = Answering(asked)
     for arm, models in tallies.answers:
         answering.add(arm, models)
@@ -178,7 +178,7 @@ def job_deviations(asked: Mapping[str, str | None], tallies: Tallies) -> list[No
         f"The arm {each.arm} asked for {each.asked}, but {each.answered} answered {counted(each.jobs, 'job')}."
         for each in answering.mismatches()
     ]
-    found = [Note(WRONG_MODEL, message) for message in wrong or filter(None, [answering.shared()])]
+    notes = [Note(WRONG_MODEL, message) for message in wrong or filter(None, [answering.shared()])]
     rules = sum((tally.job_rules for tally in tallies.values()), Counter[int | None]())
     if len(rules) > 1:
         earlier = rules.total() - rules[max(rules, key=lambda number: number or 0)]
@@ -186,8 +186,8 @@ def job_deviations(asked: Mapping[str, str | None], tallies: Tallies) -> list[No
             f"{earlier:,} of {counted(rules.total(), 'job')} ran under an earlier release of twoarm, whose rules for "
             "running and grading a job differ from those of the rest."
         )
-        found.append(Note("rules_changed", message))
-    return found
+        notes.append(Note("rules_changed", message))
+    return notes
 
 
 def _shares(jobs: Counter[str]) -> str:
@@ -201,11 +201,11 @@ def _edits(study: Study, seal: Seal) -> list[Note]:
     try:
         resolved = resolved_suite(study, suite_id)
         edits = changes(seal.inputs, inputs_of(resolved), resolved)
-        found = [Note("inputs_changed", f"{file}: {how} after sealing.") for file, how in edits]
+        notes = [Note("inputs_changed", f"{file}: {how} after sealing.") for file, how in edits]
     except Refused as refused:
-        found = [Note("load_finding", f"The study no longer loads: {finding}") for finding in refused.findings]
+        notes = [Note("load_finding", f"The study no longer loads: {finding}") for finding in refused.findings]
     except OSError as error:
-        found = [Note("inputs_changed", f"An input can no longer be read: {error.strerror}.")]
-    if len(found) > _MAX_EDITS:
-        found[_MAX_EDITS:] = [Note(found[0].code, f"And {len(found) - _MAX_EDITS:,} more like these.")]
-    return found
+        notes = [Note("inputs_changed", f"An input can no longer be read: {error.strerror}.")]
+    if len(notes) > _MAX_EDITS:
+        notes[_MAX_EDITS:] = [Note(notes[0].code, f"And {len(notes) - _MAX_EDITS:,} more like these.")]
+    return notes

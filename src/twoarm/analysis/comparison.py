@@ -17,7 +17,7 @@ class Totals(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
-    """It has no p-value, so that none can be read where none was planned."""
+    """Two arms' means of an outcome, and their difference. It has no p-value, where none was planned."""
 
     outcome: str
     unit: str
@@ -56,13 +56,15 @@ class Comparer:
         values = [task.values(BILL.id if outcome.per_accepted else outcome.id) for task in tasks]
         method, alpha = self.method, self.alpha
         if outcome.per_accepted:
-            found = method.cost_per_accepted(
+            estimate = method.cost_per_accepted(
                 values, [task.values("acceptance", beside=BILL.id) for task in tasks], alpha
             )
         else:
             if outcome.scale == "total_ratio" and not all(task.in_pairs(outcome.id) for task in tasks):
                 method = replace(method, about="similar_tasks")
-            found = method.estimate(values, binary=outcome.binary, scale=outcome.scale, alpha=alpha, kind=outcome.kind)
+            estimate = method.estimate(
+                values, binary=outcome.binary, scale=outcome.scale, alpha=alpha, kind=outcome.kind
+            )
         pairs = zip(tasks, values, strict=True)
         return Tested(
             outcome=outcome.id,
@@ -70,16 +72,16 @@ class Comparer:
             scale=outcome.scale,
             better=outcome.better,
             level=round(1 - self.alpha, 12),
-            tasks=found.tasks,
-            tasks_left_out=found.left_out,
-            control=found.control,
-            treatment=found.treatment,
-            difference=found.difference,
-            interval=found.interval,
-            totals=Totals(found.control_total, found.treatment_total),
+            tasks=estimate.tasks,
+            tasks_left_out=estimate.left_out,
+            control=estimate.control,
+            treatment=estimate.treatment,
+            difference=estimate.difference,
+            interval=estimate.interval,
+            totals=Totals(estimate.control_total, estimate.treatment_total),
             pairs_left_out=sum(len(task.control) - len(known[0]) for task, known in pairs if task.matched),
-            p_value=found.p_value,
-            method=found.method,
+            p_value=estimate.p_value,
+            method=estimate.method,
         )
 
     def described(self, outcome: Outcome, tasks: Sequence[TaskJobs]) -> Comparison:

@@ -44,8 +44,8 @@ class Trace(Struct, frozen=True):
     history: SealHistory = SealHistory((), ())
 
 
-def of_trial(seal: Seal, ledger: Ledger, found: Iterable[ContrastResult], place: _Place) -> Trace:
-    progress, conclusions = ledger.progress, {each.treatment: each.conclusions for each in found}
+def of_trial(seal: Seal, ledger: Ledger, results: Iterable[ContrastResult], place: _Place) -> Trace:
+    progress, conclusions = ledger.progress, {each.treatment: each.conclusions for each in results}
     launches = [entry.digest for entry in ledger.journal.entries if isinstance(entry, Launch)]
     # A seal that git has with no journal may have run all the same.
     status = progress.status if launches or place == "runs" else "unknown"
@@ -68,19 +68,19 @@ def _of_folder(location: Location, suite_id: str, version: int, place: _Place) -
             yield _of_seal(seal, Try(suite_id, version, seal.digest, place, "unknown", len(json_names(folder)) - 1))
             return
         progress = trial.ledger.progress
-        found = results_of(trial.plan, progress, observations) if progress.finished else []
-        yield of_trial(seal, trial.ledger, found, place)
+        results = results_of(trial.plan, progress, observations) if progress.finished else []
+        yield of_trial(seal, trial.ledger, results, place)
 
 
 def _of_jobs(tried: Try, names: Iterable[str]) -> Iterator[Trace]:
-    """Where only the names of its jobs are left, its arms are known by their ids alone."""
+    """The trace of a try of which only jobs' names are left, so that its arms are known by their ids alone."""
     if jobs := [parts for name in names if len(parts := name.split("--")) == 3]:
         arms = tuple(SealedArm(arm, None, "", None, None) for arm in sorted({job[1] for job in jobs}))
         yield Trace(structs.replace(tried, jobs=len(jobs)), arms, frozenset(job[0] for job in jobs))
 
 
 def in_runs(location: Location, at_hand: Trace | None = None) -> Iterator[Trace]:
-    """The trial whose trace is `at_hand` is not read again."""
+    """The traces in `runs/`. The trial whose trace is `at_hand` is not read again."""
     for suite_id in sorted(path.name for path in location.runs.glob("*/")):
         for version in sealed_versions(location, suite_id):
             if at_hand and (at_hand.tried.suite, at_hand.tried.version) == (suite_id, version):
@@ -91,7 +91,7 @@ def in_runs(location: Location, at_hand: Trace | None = None) -> Iterator[Trace]
 
 
 def keep(location: Location, traces: Iterable[Trace]) -> None:
-    """Out of git's way, where deleting `runs/` does not reach. No result depends on it, so it may fail."""
+    """Store traces where neither git nor deleting `runs/` reaches. No result depends on it, so it may fail."""
     with suppress(OSError):
         for trace in traces:
             (folder := location.local / ".tries").mkdir(parents=True, exist_ok=True)
@@ -120,7 +120,7 @@ def in_local_files(location: Location) -> Iterator[Trace]:
 
 
 def in_git(location: Location) -> Iterator[Trace]:
-    """On any branch or stash, and in the reflog. Of each seal, the commit that has the longest journal."""
+    """The traces on any branch or stash, and in the reflog: of each seal, the commit with the longest journal."""
     wanted = [f":(glob)runs/*/v*/{name}" for name in (SEAL, JOURNAL)] + [":(glob)runs/*/*--*--r*.json"]
     flags = "--all", "--reflog", "--full-history", "-m", "--relative", "--no-renames", "--diff-filter=AM", "--name-only"
     log = user_git(location.folder, "-c", "core.quotePath=off", "log", *flags, "--format=%H", "--", *wanted)
@@ -135,8 +135,8 @@ def in_git(location: Location) -> Iterator[Trace]:
     for suite_id, names in pilots.items():
         yield from _of_jobs(Try(suite_id, None, None, "git", "unregistered", 0), names)
     asked = "".join(f"{place}/{name}\n" for place in places for name in (SEAL, JOURNAL)).encode()
-    told = user_git(location.folder, "cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked).text
-    blobs = [line.rpartition(" ") for line in told.splitlines()]
+    objects = user_git(location.folder, "cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked).text
+    blobs = [line.rpartition(" ") for line in objects.splitlines()]
     sized = (
         (int(journal[2]) if journal[2].isdecimal() else 0, seal[0], place)
         for place, seal, journal in zip(places, blobs[::2], blobs[1::2], strict=False)
@@ -175,16 +175,16 @@ def history_of(resolved: ResolvedSuite, inputs: Inputs, own: Trace | None = None
     harmless = replaced | {each.seal_digest or "" for each in unbegun}
     related = [each for each in every if _is_related(each, resolved, arms)]
     keep(location, (each for each in sorted(related, key=lambda each: _known(each.tried)) if each.tried.jobs))
-    found = [each for trace in related for each in (trace.tried, *trace.history.tries)]
+    known_tries = [each for trace in related for each in (trace.tried, *trace.history.tries)]
     best: list[Try] = []
-    for each in sorted(found, key=_known, reverse=True):
+    for each in sorted(known_tries, key=_known, reverse=True):
         best += [] if any(map(each.is_same, best)) else [each]
     tries = [each for each in best if each.jobs or each.seal_digest not in harmless]
     return SealHistory(tuple(sorted(tries, key=lambda each: (each.suite, each.version or 0))), tuple(sorted(replaced)))
 
 
 def _known(tried: Try) -> tuple[bool, bool, int, bool]:
-    """Of two traces of one try, the greater tells more."""
+    """A key by which, of two traces of one try, the greater tells more."""
     return bool(tried.conclusions), len(tried.launches) > 1, tried.jobs, tried.found_in == "runs"
 
 
@@ -199,13 +199,13 @@ def _is_related(trace: Trace, resolved: ResolvedSuite, arms: list[SealedArm]) ->
 
 
 def _is_same(then: SealedArm, now: SealedArm) -> bool:
-    """Neither a new name nor an edit under the old one makes another arm. Another agent or model does."""
+    """Whether two arms are one. A new name or an edit does not make another; another agent or model does."""
     same_agent = not then.harness or (then.harness, then.model) == (now.harness, now.model)
     return then.content == now.content or (_NUMBERED.sub("", then.id) == _NUMBERED.sub("", now.id) and same_agent)
 
 
 def tries_since(resolved: ResolvedSuite, seal: Seal, ledger: Ledger) -> tuple[Try, ...]:
-    """Those that the trial does not name yet: a copy that ran after both were sealed, or this seal's lost run."""
+    """The tries that a trial does not name yet: a copy that ran after both were sealed, or its own lost run."""
     known, chain = (*seal.earlier_tries, *ledger.progress.later_tries), {each.digest for each in ledger.journal.entries}
     history = history_of(resolved, seal.inputs, of_trial(seal, ledger, (), "runs"))
     others = (each for each in history.tries if each.jobs)
@@ -214,5 +214,5 @@ def tries_since(resolved: ResolvedSuite, seal: Seal, ledger: Ledger) -> tuple[Tr
 
 def keep_trace(location: Location, trial: Blinded | Results) -> None:
     if trial.seal and trial.ledger and trial.progress.attempts:
-        found = trial.contrasts if isinstance(trial, Results) else []
-        keep(location, [of_trial(trial.seal, trial.ledger, found, "runs")])
+        results = trial.contrasts if isinstance(trial, Results) else []
+        keep(location, [of_trial(trial.seal, trial.ledger, results, "runs")])

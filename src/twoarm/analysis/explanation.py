@@ -22,7 +22,7 @@ _ALPHA = 0.05
 
 @dataclass(frozen=True)
 class TaskExplanation:
-    """All is by arm. `recorded` counts the jobs, and `means` are theirs of the outcome that ranks the tasks."""
+    """One task's results by arm. `recorded` counts the jobs, and `means` are of the outcome that ranks the tasks."""
 
     id: str
     stratum: str | None
@@ -43,14 +43,14 @@ class TaskExplanation:
 
 
 class Behaviour(Comparison, frozen=True):
-    """`arm` is the treatment that is compared with the control."""
+    """One measure of how the treatment `arm` behaved, against the control."""
 
     arm: str
 
 
 @dataclass(frozen=True)
 class UptakeSplit:
-    """The agent chose its side, so a difference between the sides is no effect of the treatment."""
+    """Acceptance with and without uptake. The agent chose its side, so a difference is no effect of the treatment."""
 
     used: Accepted
     unused: Accepted
@@ -59,7 +59,7 @@ class UptakeSplit:
 
 @dataclass(frozen=True)
 class Explanation:
-    """`jobs` are all the recorded ones that count, and `tasks` those that differ most in `ranked_by` first."""
+    """What `explain` shows. `jobs` are the recorded ones that count, and `tasks` differ most in `ranked_by` first."""
 
     suite: str
     version: int
@@ -104,7 +104,7 @@ def explanation(results: Results | Pilot, task: str | None = None) -> Explanatio
 
 
 def _widest_gap(by_arm: Iterable[float | None]) -> float:
-    """Between the control, which is first, and any treatment. Rounded, so that 1 - 2/3 ties with 1/3."""
+    """The widest gap from the control, which is first, to a treatment. Rounded, so that 1 - 2/3 ties with 1/3."""
     control, *treatments = by_arm
     return max(0 if control is None or each is None else round(abs(each - control), 9) for each in treatments)
 
@@ -145,7 +145,7 @@ def _uptake(rows: Iterable[JobRow], arms: Sequence[str]) -> dict[str, UptakeSpli
 
 
 def _behaviour(results: Results | Pilot, rows: Mapping[str, JobRow]) -> list[Behaviour]:
-    """Over the pairs that the suite's own results use. What no pair has measured is left out."""
+    """Every measure that some pair has, compared over the pairs that the suite's own results use."""
     if isinstance(results, Pilot):
         paired = {each.treatment: results.comparable(each) for each in results.contrasts}
         declared = [results.resolved.outcome(each.id) for each in results.resolved.custom_outcomes]
@@ -155,13 +155,13 @@ def _behaviour(results: Results | Pilot, rows: Mapping[str, JobRow]) -> list[Beh
     outcomes = {name: Outcome(name, name, "lower") for name in Counts.__struct_fields__} | BUILT_IN_OUTCOMES
     outcomes |= {each.id: each for each in declared}
     del outcomes[ACCEPTANCE.id]
-    comparer, found = Comparer(SignFlip(), _ALPHA), []
+    comparer, behaviour = Comparer(SignFlip(), _ALPHA), []
     explained = {row.task for row in rows.values()}
     for arm, tasks in paired.items():
         counted = [_with_counts(task, rows) for task in tasks if task.id in explained]
         comparisons = (comparer.described(outcome, counted) for outcome in outcomes.values())
-        found += [Behaviour(arm=arm, **structs.asdict(each)) for each in comparisons if each.tasks]
-    return found
+        behaviour += [Behaviour(arm=arm, **structs.asdict(each)) for each in comparisons if each.tasks]
+    return behaviour
 
 
 def _with_counts(task: TaskJobs, rows: Mapping[str, JobRow]) -> TaskJobs:

@@ -31,7 +31,7 @@ class ByArm(Generic[_Value]):
 
 @dataclass(frozen=True)
 class RowCounts:
-    """`unpaired_rows` is None unless rows were matched by their repetition."""
+    """What was used and left out. `unpaired_rows` is None unless rows were matched by their repetition."""
 
     rows: ByArm[int]
     other_arms: dict[str, int]
@@ -57,7 +57,7 @@ class UnknownAsZero:
 
 @dataclass(frozen=True, kw_only=True)
 class Exploration:
-    """`similar_tasks_interval` is the other one of acceptance, where the test is about these tasks alone."""
+    """What `analyse` finds. With a test about these tasks, `similar_tasks_interval` is acceptance's other one."""
 
     schema: str = "twoarm-analysis/v1"
     control: str
@@ -82,7 +82,7 @@ def explore(
     method: Method | None = None,
     zeroed_by: str | None = None,
 ) -> tuple[Exploration, list[TaskJobs]]:
-    """Also gives the tasks that are in both arms. `zeroed_by` is the tool that would count an unknown result as 0."""
+    """Compare two arms, and give the tasks that both have. `zeroed_by` is a tool that counts unknown results as 0."""
     contrast, method = Contrast(*arms_named(rows, control, treatment)), method or SignFlip()
     if partial := any(PARTIAL_SCORE in row.values for row in rows if row.arm in contrast):
         rows = _with_scores(rows)
@@ -98,7 +98,7 @@ def explore(
     outcomes = [compare.tested(outcome, paired) for outcome in measured]
     if scale == "total_ratio":
         outcomes += [each for each in [_cost_per_accepted(paired, compare)] if each.tasks]
-    if (lead := next((each for each, found in zip(measured, outcomes, strict=False) if found.tasks), None)) is None:
+    if (lead := next((each for each, figures in zip(measured, outcomes, strict=False) if figures.tasks), None)) is None:
         raise Refused(_nothing_measured(scale))
     strata = compare.strata(sorted({task.stratum for task in paired if task.stratum is not None}), lead, paired)
     others = Counter(row.arm for row in rows if row.arm not in contrast)
@@ -123,7 +123,7 @@ def explore(
         outcomes=outcomes,
         similar_tasks_interval=Comparer(Score(), alpha).tested(lead, paired).interval if narrow else None,
         unknown_as_zero=[
-            found for each in graded if zeroed_by and (found := _unknown_as_zero(paired, each, zeroed_by))
+            figures for each in graded if zeroed_by and (figures := _unknown_as_zero(paired, each, zeroed_by))
         ],
         strata=strata,
         counts=counts,
@@ -148,7 +148,7 @@ def _with_scores(rows: Sequence[Observation]) -> list[Observation]:
 
 
 def _cost_per_accepted(tasks: Sequence[TaskJobs], compare: Comparer) -> Tested:
-    """Over the jobs of which both the cost and the acceptance are known."""
+    """The cost of an accepted job, over the jobs of which both the cost and the acceptance are known."""
     both = "spend", ACCEPTANCE.id
 
     def whole(rows: Sequence[Observation]) -> list[Observation]:

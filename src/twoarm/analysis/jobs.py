@@ -53,7 +53,7 @@ def jobs_named(name: str, order: Sequence[Job]) -> list[Job]:
 
 
 def _begun_by(begun: str, names: Iterable[str]) -> set[str]:
-    """A whole name wins over those that it begins, so that `r1` is not also `r10`."""
+    """The names that start so. A whole name wins over those that it begins, so that `r1` is not also `r10`."""
     fitting = {name for name in names if f"{name}-".casefold().startswith(begun.casefold())}
     return {begun} & fitting or {name for name in fitting if name.casefold() == begun.casefold()} or fitting
 
@@ -66,7 +66,7 @@ def planned_order(study: Study, suite_id: str, version: int | None) -> Sequence[
 
 
 def completions(begun: str, order: Sequence[Job], *, jobs: bool) -> list[str]:
-    """Tasks first. With `jobs`, a task's jobs are offered once no other task fits."""
+    """The shell's completions: tasks and, with `jobs`, a task's jobs once no other task fits."""
     tasks = sorted({job.task for job in order if job.task.startswith(begun)})
     if not jobs or len(tasks) > 1:
         return tasks
@@ -75,7 +75,7 @@ def completions(begun: str, order: Sequence[Job], *, jobs: bool) -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class JobRow:
-    """All after `status` is empty without a record, and while blinded.
+    """A job's line in a list. All after `status` is empty without a record, and while blinded.
 
     `values` has every outcome and the counts of steps. A pilot's methodology may have `excluded` the job.
     """
@@ -100,7 +100,7 @@ def _status(progress: Progress, job_id: str) -> JobStatus:
 
 
 def job_rows(summary: Blinded | Results | Pilot, jobs: Iterable[Job]) -> list[JobRow]:
-    """By task, then repetition, then arm."""
+    """The jobs' rows, by task, then repetition, then arm."""
     arms = summary.plan.arms
     # Which job of such a block was void would tell that it had failed.
     concealed = summary.progress.broken_blocks if isinstance(summary, Blinded) else ()
@@ -133,7 +133,7 @@ def _row(summary: Blinded | Results | Pilot, job: Job) -> JobRow:
 
 @dataclass(frozen=True)
 class SessionSteps:
-    """`steps` is None where the harness could not tell them. Unless `whole`, some were not kept."""
+    """A session's prompt and steps: None where the harness could not tell them, and only some unless `whole`."""
 
     index: int
     prompt: str | None
@@ -142,7 +142,7 @@ class SessionSteps:
 
 
 class AttemptFiles:
-    """An attempt can be voided during its gates, so unless it was `recorded` all that tells of an outcome is hidden."""
+    """An attempt's folder. Unless it was `recorded`, all that tells of an outcome is hidden: a void can come late."""
 
     def __init__(self, folder: Path, *, recorded: bool) -> None:
         self.folder, self._recorded = folder, recorded
@@ -155,13 +155,13 @@ class AttemptFiles:
     def transcripts(self) -> dict[str, str]:
         phases = _PHASES if self._recorded else _UNJUDGED_PHASES
         names = [name for phase in phases for name in self.names if name.startswith(phase)]
-        found = {name: _text(self.folder / name) for name in names}
+        logs = {name: _text(self.folder / name) for name in names}
         for path in sorted(self.folder.parent.glob("judge-*/*.log")) if self._recorded else ():
-            found[f"{path.parent.name}/{path.name}"] = _text(path)
-        return found
+            logs[f"{path.parent.name}/{path.name}"] = _text(path)
+        return logs
 
     def sessions(self) -> list[SessionSteps]:
-        indexes = {int(found[1]) for found in map(_OF_A_SESSION.match, self.names) if found}
+        indexes = {int(match[1]) for match in map(_OF_A_SESSION.match, self.names) if match}
         return [*map(self._session, sorted(indexes))]
 
     def _session(self, index: int) -> SessionSteps:
@@ -192,7 +192,7 @@ class VoidAttempt:
 
 @dataclass(frozen=True)
 class JobView:
-    """`record` is as stored, with any keys that another tool gave it. `values` has its judges' too."""
+    """All that is kept of a job. `record` is as stored, with other tools' keys, and `values` has its judges' too."""
 
     suite: str
     version: int
@@ -217,9 +217,9 @@ class JobList:
 
 
 def job_view(study: Study, suite_id: str, name: str | None, version: int | None) -> JobView | JobList:
-    """While a trial is blinded, only a void job may be seen, and a list tells only what has run."""
-    found = read_suite(study, suite_id, version)
-    summary = found if isinstance(found, Blinded) and found.ledger else unblinded(found)
+    """The job that `name` means, or a list of several. While blinded, only a void job may be seen."""
+    suite = read_suite(study, suite_id, version)
+    summary = suite if isinstance(suite, Blinded) and suite.ledger else unblinded(suite)
     plan, blinded = summary.plan, isinstance(summary, Blinded)
     rows = job_rows(summary, plan.order if name is None else jobs_named(name, plan.order))
     if len(rows) > 1:

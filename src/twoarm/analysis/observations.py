@@ -11,7 +11,7 @@ from twoarm.trial.order import Contrast
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """`values` is keyed by outcome id; an absent or None value is unknown. Acceptance is 0 or 1, spend is dollars.
+    """One job's result. `values` are by outcome, absent or None if unknown; acceptance is 0 or 1, spend dollars.
 
     `reported_microusd` is what is known of the spend even where the whole is not.
     """
@@ -35,7 +35,7 @@ class TaskJobs:
     treatment: list[Observation] = field(default_factory=list)
 
     def values(self, outcome: str, beside: str | None = None) -> Task:
-        """Those that are known, of the jobs whose `beside` is too. A pair counts only if both of its jobs do."""
+        """Each arm's known values, of the jobs whose `beside` is known too. A pair counts only if both jobs do."""
         control, treatment = (
             [None if beside and each.values.get(beside) is None else each.values.get(outcome) for each in arm]
             for arm in (self.control, self.treatment)
@@ -57,7 +57,7 @@ class TaskJobs:
 
 
 def by_task(observations: Iterable[Observation], contrast: Contrast, *, matched: bool = True) -> list[TaskJobs]:
-    """In the order of their ids. With `matched`, as in a trial, a job counts only beside its repetition's other."""
+    """Group jobs by task, in order of id. With `matched`, as in a trial, a job counts only beside its partner."""
     jobs = [each for each in observations if each.arm in contrast]
     if matched:
         treated = {(each.task, each.repetition): each for each in jobs if each.arm == contrast.treatment}
@@ -75,7 +75,7 @@ def by_task(observations: Iterable[Observation], contrast: Contrast, *, matched:
 
 @dataclass(frozen=True, slots=True)
 class TaskResult:
-    """`means` has each outcome that is known in both arms. `jobs` and `difference` are those of the leading one."""
+    """A task's `means` of each outcome known in both arms, and the `jobs` and `difference` of the leading one."""
 
     id: str
     stratum: str | None
@@ -86,7 +86,7 @@ class TaskResult:
 
 @dataclass(frozen=True)
 class TaskResults:
-    """The first of `outcomes` leads."""
+    """Every task's result. The first of `outcomes` leads."""
 
     outcomes: Sequence[Outcome]
     tasks: Sequence[TaskResult]
@@ -95,10 +95,10 @@ class TaskResults:
 def task_results(
     outcomes: Sequence[Outcome], tasks: Iterable[TaskJobs], planned: Mapping[str, str | None] | None = None
 ) -> TaskResults:
-    """`planned` gives the stratum of every task that is to be listed, in order, even with no jobs."""
+    """Sum up each task. `planned` gives the stratum of every task that is to be listed, even with no jobs."""
     if planned is not None:
-        found = {task.id: task for task in tasks}
-        tasks = (found.get(name) or TaskJobs(name, stratum, True) for name, stratum in planned.items())
+        by_id = {task.id: task for task in tasks}
+        tasks = (by_id.get(name) or TaskJobs(name, stratum, True) for name, stratum in planned.items())
     return TaskResults(outcomes, [_task_result(task, outcomes) for task in tasks])
 
 

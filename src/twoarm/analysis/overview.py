@@ -27,7 +27,7 @@ from twoarm.trial.storage import json_names, read_json
 
 @dataclass(frozen=True)
 class Listed:
-    """There are no protocols if the file has findings."""
+    """The protocols in `protocols.yaml`, or else its findings."""
 
     protocols: tuple[Protocol, ...] = ()
     findings: tuple[Finding, ...] = ()
@@ -77,7 +77,7 @@ def _check_digests(document: Document, study: Study) -> None:
 
 @dataclass(frozen=True)
 class Spent:
-    """In micro-dollars. What is `damaged` was counted as far as it could be read."""
+    """What one version of a suite was charged, in micro-dollars. If `damaged`, as far as it could be read."""
 
     suite: str
     version: int
@@ -88,7 +88,7 @@ class Spent:
 
 
 def spent_by(location: Location, suite_id: str) -> list[Spent]:
-    """One version may have several entries, as when its methodology changed."""
+    """All that a suite was charged. One version may have several entries, as when its methodology changed."""
     sealed = [_of_seal(location, suite_id, version) for version in sealed_versions(location, suite_id)]
     return [*_unsealed(location, suite_id), *sealed]
 
@@ -105,8 +105,8 @@ def _of_seal(location: Location, suite_id: str, version: int) -> Spent:
 def _unsealed(location: Location, suite_id: str) -> Iterator[Spent]:
     folder, journalled = location.runs / suite_id, set[tuple[int, int, str]]()
     for path in sorted(folder.glob("journal-*")):
-        if found := re.fullmatch(r"journal-m([0-9]{1,15})-v([0-9]{1,15})\.jsonl", path.name):
-            versions = int(found[1]), int(found[2])
+        if match := re.fullmatch(r"journal-m([0-9]{1,15})-v([0-9]{1,15})\.jsonl", path.name):
+            versions = int(match[1]), int(match[2])
             journal = Journal.read(path, path.name, digest(versions))
             journalled |= {(*versions, entry.job) for entry in journal.entries if isinstance(entry, Launch)}
             yield _of_journal(journal, suite_id, versions[1], sealed=False)
@@ -131,7 +131,7 @@ def _of_journal(journal: Journal, suite_id: str, version: int, *, sealed: bool) 
 
 
 class Overview:
-    """`suites` are by id. `protocols` are by their suite's, in the order of their file, and so are `states`."""
+    """A study's `suites` by id, and by suite its `protocols` and their `states`, in the order of their file."""
 
     def __init__(self, study: Study) -> None:
         self._location, listed = study.location, listed_protocols(study)
@@ -144,13 +144,13 @@ class Overview:
 
     @cached_property
     def spent(self) -> list[Spent]:
-        """By suite and version, even of suites that are no longer declared."""
+        """The charges by suite and version, even of suites that are no longer declared."""
         names = sorted(path.name for path in self._location.runs.glob("*/"))
-        found = _summed(each for name in names for each in spent_by(self._location, name))
-        return [each for each in map(self._as_summarised, found) if each.charged or each.in_flight or each.damaged]
+        sums = _summed(each for name in names for each in spent_by(self._location, name))
+        return [each for each in map(self._as_summarised, sums) if each.charged or each.in_flight or each.damaged]
 
     def _as_summarised(self, spent: Spent) -> Spent:
-        """Only a declared suite has the caps at which another tool's records of unknown cost are charged."""
+        """The charge as a pilot's summary has it: only that knows the caps for other tools' unknown costs."""
         pilot = self.suites.get(spent.suite)
         if isinstance(pilot, Pilot) and (pilot.plan.version, False) == (spent.version, spent.sealed):
             return replace(spent, charged=max(spent.charged, to_micro(pilot.account.spend.charged_usd)))

@@ -45,7 +45,7 @@ def flows(results: Results, contrast: Contrast) -> list[ArmFlow]:
 
 
 def charges(results: Results) -> list[Charge]:
-    """In the run order, up to the last job that was launched."""
+    """Each job's charge in the run order, up to the last job that was launched."""
     charged: Counter[str] = Counter()
     for entry in results.ledger.journal.entries if results.ledger else ():
         if isinstance(entry, Recorded | Voided | Judged):

@@ -80,11 +80,13 @@ class Context:
 
 def context_of(study: Study, suite_id: str) -> Context:
     loaded, methodology = study.suite(suite_id), study.methodology.sound()
-    suite, found = loaded.sound(), read_records(study.location, suite_id, _Measurement).values()
-    latest = sorted((each for each in found if each.methodology == methodology.version), key=lambda e: e.moment)[-1:]
+    suite, records = loaded.sound(), read_records(study.location, suite_id, _Measurement).values()
+    latest = sorted((each for each in records if each.methodology == methodology.version), key=lambda e: e.moment)[-1:]
     ratios = [ratio for record in latest for ratio in record.ratios]
     inputs = [declared_path(path, loaded.file) for path in suite.freshness_inputs]
-    fresh = freshness(found, [each.inputs_digest for each in latest], lambda: freshness_digest(study.location, inputs))
+    fresh = freshness(
+        records, [each.inputs_digest for each in latest], lambda: freshness_digest(study.location, inputs)
+    )
     metrics = {"context_reduction_ratio": Metric(median(ratios) if ratios else None, len(ratios))}
     return Context(suite_id, suite.version, suite.title or methodology.title, methodology.question, fresh, metrics)
 
@@ -110,26 +112,26 @@ class PilotContrast:
     metrics: dict[str, Metric]
 
 
-def freshness(found: Collection[object], digests: Collection[str | None], digest_now: Callable[[], str]) -> str:
-    """`digests` are those of the records, among all that were `found`, that are of the declared version."""
+def freshness(records: Collection[object], digests: Collection[str | None], digest_now: Callable[[], str]) -> str:
+    """Whether records are current. `digests` are of those, among all `records`, that are of the declared version."""
     if not digests:
-        return "incompatible" if found else "no_evidence"
+        return "incompatible" if records else "no_evidence"
     return "current" if set(digests) == {digest_now()} else "stale"
 
 
 class Pilot:
-    """`ceiling` is that of the run that has just ended, in micro-dollars."""
+    """A live suite with no registration, read. `ceiling` is that of a run that has just ended, in micro-dollars."""
 
     def __init__(self, resolved: ResolvedSuite, ceiling: int | None = None) -> None:
-        self.resolved, self._found = resolved, run_records(resolved)
-        self.ledger: Ledger = open_unsealed(resolved, self._found, ceiling)
+        self.resolved, self._stored = resolved, run_records(resolved)
+        self.ledger: Ledger = open_unsealed(resolved, self._stored, ceiling)
         self.progress: Progress = self.ledger.progress
         self.plan: Plan = self.progress.plan
         self.account: Account = account_of(self.progress)
         self.earlier_versions: list[EarlierVersion] = earlier_versions(
             resolved.location, self.plan.suite, self.plan.version
         )
-        planned = (self._found[job.id] for job in self.plan.order if job.id in self._found)
+        planned = (self._stored[job.id] for job in self.plan.order if job.id in self._stored)
         self._records = {each.id: each for each in planned if each.methodology == resolved.methodology.version}
         self._current = [each for each in self._records.values() if is_current(each, resolved)]
         self._excluded = {each.run for each in resolved.methodology.outliers.excluded}
@@ -141,20 +143,20 @@ class Pilot:
         self._own = [each for each in self._current if each.twoarm_version]
         for record in self._own:
             self._tallies.add(record)
-        self.isolation: Isolation = pilot_isolation(resolved, self._found)
+        self.isolation: Isolation = pilot_isolation(resolved, self._stored)
         self.deviations: list[Note] = job_deviations({arm.id: arm.model for arm in resolved.arms}, self._tallies)
         self.uptake: dict[str, Uptake] = uptake_of(self._tallies)
         self.surroundings: Surroundings = surroundings_of(self._tallies)
 
     def _observation(self, record: Record) -> Observation:
         category = self.resolved.tasks[record.task].declared.category
-        judged = self.ledger.progress.judging.values.get(record.id, {})
+        judged = self.progress.judging.values.get(record.id, {})
         return Observation(record.task, record.variant, record.repetition, category, {**record.values, **judged})
 
     @cached_property
     def freshness(self) -> str:
         resolved, digests = self.resolved, [each.inputs_digest for each in self._current]
-        return freshness(self._found, digests, lambda: freshness_digest(resolved.location, resolved.freshness_inputs))
+        return freshness(self._stored, digests, lambda: freshness_digest(resolved.location, resolved.freshness_inputs))
 
     @property
     def accepted(self) -> dict[str, Accepted]:
@@ -169,14 +171,14 @@ class Pilot:
 
     @cached_property
     def caveats(self) -> list[Note]:
-        found = outcome_caveats(self._tallies) + run_caveats(self.ledger.progress, self.isolation, self._tallies)
+        notes = outcome_caveats(self._tallies) + run_caveats(self.progress, self.isolation, self._tallies)
         if outdated := sum(each.configuration_digest not in self._configurations for each in self._own):
             message = (
                 f"The arms or settings have changed since {counted(outdated, 'job')} ran. To measure them as they are "
                 f"now, set `version: {self.plan.version + 1}` in {self.resolved.suite_file} and run it again."
             )
-            found.append(Note("arms_changed", message))
-        return found
+            notes.append(Note("arms_changed", message))
+        return notes
 
     @cached_property
     def contrasts(self) -> list[PilotContrast]:
@@ -276,7 +278,9 @@ def unmet_thresholds(pilot: Pilot, contrast: PilotContrast) -> list[Unmet]:
     if wanted.min_categories is not None and len(enough) >= wanted.min_categories:
         del floors["min_pairs_per_category"]
     unmet = [
-        Unmet(name, least, found) for name, found in floors.items() if found < (least := getattr(wanted, name) or 0)
+        Unmet(name, least, reached)
+        for name, reached in floors.items()
+        if reached < (least := getattr(wanted, name) or 0)
     ]
     if (widest := wanted.max_interval_width_bp) is not None and (width is None or width > widest):
         unmet.append(Unmet("max_interval_width_bp", widest, width))

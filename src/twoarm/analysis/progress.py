@@ -20,7 +20,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Spend:
-    """`in_flight_usd` is what attempts that are running, or that a dead runner left, may add.
+    """A suite's money. `in_flight_usd` is what attempts that are running, or that a dead runner left, may add.
 
     `unbounded_attempts` were void at an unknown cost with no cap, so that the sums may be too low.
     """
@@ -42,7 +42,7 @@ class Account:
 
 
 class MissingPair(Struct, frozen=True, omit_defaults=True):
-    """`treatment` is named only where there are several."""
+    """A planned pair that lacks a record. Its `treatment` is named only where there are several."""
 
     task: str
     repetition: int
@@ -74,7 +74,7 @@ def account_of(progress: Progress) -> Account:
 
 
 def missing_pairs(plan: RegisteredPlan, progress: Progress) -> dict[str | None, list[MissingPair]]:
-    """By stratum, in the run order."""
+    """The missing pairs by stratum, in the run order."""
     missing: dict[str | None, list[MissingPair]] = {stratum.id: [] for stratum in plan.registration.strata}
     unrun, contrasts = "ceiling" if progress.status == "stopped_at_ceiling" else "pending", plan.contrasts
     finished = progress.finished

@@ -27,7 +27,7 @@ from twoarm.trial.stopping import Progress, Status
 
 
 class EarlierVersion(Struct, frozen=True, omit_defaults=True):
-    """`conclusions` has each treatment's, where one `verdict` does not tell all.
+    """How an earlier version ended. `conclusions` has each treatment's, where one `verdict` does not tell all.
 
     `on_these_tasks` is their number, where the result speaks of no others.
     """
@@ -42,7 +42,7 @@ class EarlierVersion(Struct, frozen=True, omit_defaults=True):
 
 @dataclass(frozen=True)
 class Trial:
-    """What may be told at any time. There is no `seal` and no `ledger` before `register`."""
+    """A trial as it may be shown at any time. There is no `seal` and no `ledger` before `register`."""
 
     plan: RegisteredPlan
     progress: Progress
@@ -87,7 +87,7 @@ class Blinded(Trial):
 
 @dataclass(frozen=True)
 class Results(Trial):
-    """`observations` are by job, in the run order."""
+    """A trial that has ended, with its `observations` by job, in the run order."""
 
     observations: Mapping[str, Observation]
     uptake: dict[str, Uptake]
@@ -131,7 +131,7 @@ def sealed_trial(study: Study, suite_id: str, version: int) -> Blinded | Results
 
 
 def _isolation(study: Study, seal: Seal, tallies: Tallies) -> Isolation:
-    """Before v3, a seal did not bind the sandbox or name the network, so its records and its suite must tell."""
+    """The jobs' sandbox and network. A seal before v3 bound neither, so its records and its suite must tell."""
     if seal.network is not None:
         return Isolation(seal.preflight.sandbox, seal.network)
     used = {name for tally in tallies.values() for name in tally.sandboxes if name}
@@ -143,24 +143,24 @@ def _isolation(study: Study, seal: Seal, tallies: Tallies) -> Isolation:
 
 
 def observed(location: Location, suite_id: str, version: int) -> tuple[SealedTrial, dict[str, Observation], Tallies]:
-    found: dict[str, Observation] = {}
+    observations: dict[str, Observation] = {}
     tallies = Tallies()
 
     def take(record: Record) -> None:
         job = record.task, record.variant, record.repetition, record.stratum
-        found[record.id] = Observation(*job, record.values, record.reported_microusd)
+        observations[record.id] = Observation(*job, record.values, record.reported_microusd)
         tallies.add(record)
 
     trial = open_trial(location, suite_id, version, take)
     for name, judged in trial.ledger.progress.judging.values.items():
-        if name in found:
-            found[name] = replace(found[name], values={**found[name].values, **judged})
-    in_order = {job.id: found[job.id] for job in trial.plan.order if job.id in found}
+        if name in observations:
+            observations[name] = replace(observations[name], values={**observations[name].values, **judged})
+    in_order = {job.id: observations[job.id] for job in trial.plan.order if job.id in observations}
     return trial, in_order, tallies.in_order(trial.plan.arms)
 
 
 def due_look(location: Location, suite_id: str, version: int) -> Look:
-    """From the records on disk, as `verify` will find it."""
+    """The look that is due, taken from the records on disk, as `verify` will find it."""
     trial, observations, _ = observed(location, suite_id, version)
     progress = trial.ledger.progress
     return Look(progress.look, going_on(trial.plan, progress, observations, progress.look))
@@ -176,8 +176,10 @@ def _earlier(location: Location, suite_id: str, version: int) -> EarlierVersion:
     except Refused:
         return EarlierVersion(version, "damaged", None, None)
     plan, progress = trial.plan, trial.ledger.progress
-    found = results_of(plan, progress, observations) if progress.finished else []
-    verdict = found[0].primary.verdict if len(found) == 1 else None
-    conclusions = {each.treatment: each.conclusions for each in found} if found[1:] or (found and plan.rule) else None
-    only = found[0].primary.tasks if found and plan.method.about == "these_tasks" else None
+    results = results_of(plan, progress, observations) if progress.finished else []
+    verdict = results[0].primary.verdict if len(results) == 1 else None
+    conclusions = (
+        {each.treatment: each.conclusions for each in results} if results[1:] or (results and plan.rule) else None
+    )
+    only = results[0].primary.tasks if results and plan.method.about == "these_tasks" else None
     return EarlierVersion(version, progress.status, plan.registration_digest, verdict, conclusions, only)

@@ -15,7 +15,7 @@ Summary = Blinded | Results | Pilot | Context
 
 
 def suite_ids(study: Study) -> list[str]:
-    """Those that are declared, and those that only a seal is left of."""
+    """The suites that are declared, and those that only a seal is left of."""
     folders = (path.name for path in study.location.runs.glob("*/"))
     return sorted({*study.suite_ids, *(name for name in folders if sealed_versions(study.location, name))})
 
@@ -48,7 +48,7 @@ class UnreadableSuite:
 
 
 def read_suite(study: Study, suite_id: str, version: int | None = None, ceiling: int | None = None) -> Summary:
-    """`ceiling` is that of a run of a suite with no registration, in micro-dollars."""
+    """Read a suite of any kind. `ceiling` is that of a pilot's run, in micro-dollars."""
     if (sealed := version_to_read(study, suite_id, version)) is not None:
         return sealed_trial(study, suite_id, sealed)
     refuse_any(study.suite_findings(suite_id))
@@ -61,20 +61,20 @@ def read_suite(study: Study, suite_id: str, version: int | None = None, ceiling:
 
 
 def read_all(study: Study) -> list[Summary | UnreadableSuite]:
-    """A suite that cannot be read stands as its findings, unless none can."""
-    found: list[Summary | UnreadableSuite] = []
+    """Read every suite. One that cannot be read stands as its findings, unless none can."""
+    suites: list[Summary | UnreadableSuite] = []
     for suite_id in suite_ids(study):
         try:
-            found.append(read_suite(study, suite_id))
+            suites.append(read_suite(study, suite_id))
         except Refused as refused:
-            found.append(UnreadableSuite(suite_id, refused.findings))
-    if len(unreadable := [each for each in found if isinstance(each, UnreadableSuite)]) == len(found):
+            suites.append(UnreadableSuite(suite_id, refused.findings))
+    if len(unreadable := [each for each in suites if isinstance(each, UnreadableSuite)]) == len(suites):
         refuse_any(finding for each in unreadable for finding in each.findings)
-    return found
+    return suites
 
 
 def unblinded(summary: Summary) -> Results | Pilot:
-    """For every command that shows jobs' outcomes."""
+    """The summary, if its jobs' outcomes may be shown; or else Refused."""
     if isinstance(summary, Context):
         message = f"'{summary.suite}' is a context suite, which is not run. See `twoarm summary {summary.suite}`."
         raise Refused(Finding("not_live", message))

@@ -17,7 +17,7 @@ class Uptake:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """By arm, for those that have any. `prepare_s` is the mean over tasks."""
+    """What happened around the agent, for the arms that have any. `prepare_s` is the mean over tasks."""
 
     prepare_s: dict[str, float]
     blocked_hosts: dict[str, dict[str, int]]
@@ -67,7 +67,7 @@ class ArmTally:
 
 
 class Tallies(dict[str, ArmTally]):
-    """By arm. `answers` has each job's arm and the models that answered it, in the order of the records."""
+    """Each arm's tally. `answers` has each job's arm and the models that answered it, in the records' order."""
 
     def __init__(self) -> None:
         self.answers: list[tuple[str, list[str]]] = []

@@ -47,7 +47,7 @@ class Evidence:
 
     @cached_property
     def doubtful(self) -> list[Job]:
-        """A retry gives a job a second chance, and a skip removes it."""
+        """The jobs that a paid void gave a second chance, or that a skip removed."""
         progress = self._progress
         names = {void.job for void in progress.voids if void.charged_microusd}
         names |= {name for name, why in progress.dropped.items() if why == "skipped" and name not in progress.recorded}
@@ -55,7 +55,7 @@ class Evidence:
         return [job for job in jobs if job.variant in self.contrast]
 
     def doubts_against(self, arm: str) -> ByJob:
-        """Its doubtful jobs fail and bear their void spend, and the other arm's pass."""
+        """The observations if the arm's doubtful jobs failed and bore their void spend, and the other's passed."""
         void_spend: Counter[str] = Counter()
         for void in self._progress.voids:
             void_spend[void.job] += void.charged_microusd
@@ -72,7 +72,7 @@ class Evidence:
         return sum(each.values.get("spend") is None for each in self.observations.values())
 
     def costs_against(self, arms: tuple[str, ...], observations: ByJob) -> ByJob:
-        """An unknown cost is at its highest in these arms, and at its lowest in any other."""
+        """The observations with each unknown cost at its highest in these arms, and at its lowest in any other."""
         unknown = ((name, each) for name, each in observations.items() if each.values.get("spend") is None)
         supposed = {
             name: replace(each, values={**each.values, "spend": self._spend(each, high=each.arm in arms)})
@@ -95,7 +95,7 @@ class Sensitivity(Struct, frozen=True):
 
 
 class Primary(Tested, frozen=True):
-    """A result `about` these tasks alone has, beside it, the interval that tasks like them would have."""
+    """The primary outcome and its verdict. One `about` these tasks also has the interval for tasks like them."""
 
     verdict: Verdict
     sensitivity: Sensitivity | None
@@ -104,21 +104,21 @@ class Primary(Tested, frozen=True):
     similar_tasks_interval: tuple[float, float] | None
 
 
-def verdict_of(found: Comparison) -> Verdict:
-    """Every method's interval leaves out zero only when its test rejects."""
-    if found.interval is None or found.interval[0] <= 0 <= found.interval[1]:
+def verdict_of(comparison: Comparison) -> Verdict:
+    """The verdict, read from the interval, which leaves out zero only when its test rejects."""
+    if comparison.interval is None or comparison.interval[0] <= 0 <= comparison.interval[1]:
         return "inconclusive"
-    return "favourable" if (found.interval[0] > 0) == (found.better == "higher") else "unfavourable"
+    return "favourable" if (comparison.interval[0] > 0) == (comparison.better == "higher") else "unfavourable"
 
 
 def primary_of(evidence: Evidence) -> Primary:
-    found, method, wider = _tested(evidence, evidence.tasks), evidence.plan.method, None
+    tested, method, wider = _tested(evidence, evidence.tasks), evidence.plan.method, None
     if method.about == "these_tasks":
         compare = replace(evidence.compare, method=replace(method, about="similar_tasks"))
         wider = compare.described(evidence.plan.primary, evidence.tasks).interval
-    verdict = verdict_of(found)
+    verdict = verdict_of(tested)
     return Primary(
-        **structs.asdict(found),
+        **structs.asdict(tested),
         verdict=verdict,
         sensitivity=_sensitivity(evidence, verdict),
         about=method.about,
@@ -128,11 +128,11 @@ def primary_of(evidence: Evidence) -> Primary:
 
 
 def _tested(evidence: Evidence, tasks: list[TaskJobs]) -> Tested:
-    """Its p-value allows for the other treatments and looks."""
-    found = evidence.compare.tested(evidence.plan.primary, tasks)
-    if found.p_value is None:
-        return found
-    return structs.replace(found, p_value=evidence.plan.boundary.p_value(found.p_value, evidence.look))
+    """The primary outcome, with a p-value that allows for the other treatments and looks."""
+    tested = evidence.compare.tested(evidence.plan.primary, tasks)
+    if tested.p_value is None:
+        return tested
+    return structs.replace(tested, p_value=evidence.plan.boundary.p_value(tested.p_value, evidence.look))
 
 
 def _sensitivity(evidence: Evidence, verdict: Verdict) -> Sensitivity | None:
@@ -146,5 +146,5 @@ def _sensitivity(evidence: Evidence, verdict: Verdict) -> Sensitivity | None:
         supposed = evidence.costs_against(evidence.contrast, evidence.observations)
     else:
         return None
-    found = _tested(evidence, evidence.paired(supposed))
-    return Sensitivity(jobs, found.difference, found.p_value, verdict_of(found), verdict_of(found) == verdict)
+    tested = _tested(evidence, evidence.paired(supposed))
+    return Sensitivity(jobs, tested.difference, tested.p_value, verdict_of(tested), verdict_of(tested) == verdict)

@@ -119,9 +119,11 @@ def explain(folder: Path, suite: str, task: str | None, suite_version: int | Non
     from twoarm.study.load import Study, command_line
 
     study = Study(folder)
-    found = explanation(unblinded(read_suite(study, suite, suite_version)), task)
+    explained = explanation(unblinded(read_suite(study, suite, suite_version)), task)
     version = () if suite_version is None else ("--suite-version", str(suite_version))
-    return Answer(found, lambda: explanation_text(found, task is None, command_line(study, "show", *version, suite)))
+    return Answer(
+        explained, lambda: explanation_text(explained, task is None, command_line(study, "show", *version, suite))
+    )
 
 
 @click.command()
@@ -160,8 +162,8 @@ def show(folder: Path, suite: str, job: str | None, raw: bool, suite_version: in
     from twoarm.render.job_text import job_text
     from twoarm.study.load import Study
 
-    found = job_view(Study(folder), suite, job, suite_version)
-    return Answer(found, lambda: job_text(found, raw=raw))
+    shown = job_view(Study(folder), suite, job, suite_version)
+    return Answer(shown, lambda: job_text(shown, raw=raw))
 
 
 COMMANDS = (explain, view, show)

@@ -47,6 +47,8 @@ _MAX_BYTES = 10_000_000
 
 
 class Citable:
+    """A summary's figures, by their paths in its JSON."""
+
     def __init__(self, summary: Summary) -> None:
         self._summary = summary
 
@@ -55,7 +57,7 @@ class Citable:
         return summary_json(self._summary)
 
     def figure(self, path: str) -> str:
-        """As Markdown."""
+        """The figure at a path of keys, as Markdown."""
         trail: list[tuple[str, object]] = [("", self._document)]
         rest = f"{path}."
         while rest:
@@ -99,20 +101,22 @@ class Citable:
             raise Refused(Finding("unknown_figure", f"'{key}' is not one figure. Add one of its keys: {names}."))
         if key == "usd" or (key.endswith("_usd") and isinstance(value, float)):
             return dollars(value)
-        if found := next(filter(None, (typed(each, Comparison) for _, each in reversed(trail))), None):
-            return self._of_comparison(found, above, key, value)
+        if comparison := next(filter(None, (typed(each, Comparison) for _, each in reversed(trail))), None):
+            return self._of_comparison(comparison, above, key, value)
         if "metrics" in dict(trail) and key != "n":
             return f"{value * 100:g}%" if key == "level" else f"{value:.1%}"
         return str(value) if key == "version" else f"{value:,}"
 
-    def _of_comparison(self, found: Comparison, above: str, key: str, value: float) -> str:
+    def _of_comparison(self, comparison: Comparison, above: str, key: str, value: float) -> str:
         if above.endswith("interval") or key == "difference":
-            return numbers.change(found.of, value, unit=key == "difference")
+            return numbers.change(comparison.of, value, unit=key == "difference")
         if key in ("control", "treatment"):
-            return f"{value:,.0f}" if above == "totals" and found.of.binary else numbers.amount(found.of, value)
+            return (
+                f"{value:,.0f}" if above == "totals" and comparison.of.binary else numbers.amount(comparison.of, value)
+            )
         if key == "p_value" and isinstance(self._summary, Trial):
             return numbers.p_value(value, self._summary.plan.alpha)
-        return numbers.level(found) if key == "level" else f"{value:,}"
+        return numbers.level(comparison) if key == "level" else f"{value:,}"
 
 
 def _children(key: str, value: object) -> Mapping[str, object]:
@@ -130,7 +134,7 @@ def _children(key: str, value: object) -> Mapping[str, object]:
 
 @dataclass(frozen=True)
 class Mark:
-    """`start` and `end` enclose what stands between its two comments."""
+    """A cited figure's place. `start` and `end` enclose what stands between its two comments."""
 
     suite: str
     key: str
@@ -140,18 +144,18 @@ class Mark:
 
 
 class Page:
-    """Refused unless every mark is whole, since filling a broken one would swallow the text after it."""
+    """Markdown and its marks. Refused if one is broken, since filling that would swallow the text after it."""
 
     def __init__(self, text: str, name: str) -> None:
         self.text, self.name = text, name
         self.marks: list[Mark] = []
-        self._starts = [0, *(found.end() for found in _LINE.finditer(text)), len(text)]
+        self._starts = [0, *(match.end() for match in _LINE.finditer(text)), len(text)]
         self._paragraphs = list(self._prose())
         refuse_any([finding for first, last in self._paragraphs for finding in self._read_marks(first, last)])
 
     def _prose(self) -> Iterator[tuple[int, int]]:
         """The lines of each paragraph, heading or table. A mark that begins a line would end its paragraph."""
-        plain = _COMMENT.sub(lambda found: re.sub(r"[^\r\n]", "x", found[0]), self.text)
+        plain = _COMMENT.sub(lambda match: re.sub(r"[^\r\n]", "x", match[0]), self.text)
         for token in MarkdownIt().disable("inline").parse(plain):
             preformatted = token.type == "html_block" and re.match(r"\s*<pre\b", token.content, re.IGNORECASE)
             if token.map and token.type in ("inline", "html_block") and not preformatted:
@@ -159,20 +163,20 @@ class Page:
 
     def _read_marks(self, first: int, last: int) -> Iterator[Finding]:
         opened = None
-        for found in _CODE_OR_COMMENT.finditer(self.text, self._starts[first], self._starts[last]):
-            if found["ticks"]:
+        for match in _CODE_OR_COMMENT.finditer(self.text, self._starts[first], self._starts[last]):
+            if match["ticks"]:
                 continue
-            if not found["closes"]:
+            if not match["closes"]:
                 if opened:
                     yield self._broken(opened, "This mark is not closed before the next.")
-                opened = found
+                opened = match
                 continue
             if opened is None:
-                yield self._broken(found, "This closes no mark in its paragraph.")
+                yield self._broken(match, "This closes no mark in its paragraph.")
             elif len(words := opened["words"].split()) != 2:
                 yield self._broken(opened, "A mark names a suite and a key.")
             else:
-                self.marks.append(Mark(words[0], words[1], self._line(opened.start()), opened.end(), found.start()))
+                self.marks.append(Mark(words[0], words[1], self._line(opened.start()), opened.end(), match.start()))
             opened = None
         if opened:
             yield self._broken(opened, "This mark is not closed in its paragraph.")
@@ -184,7 +188,7 @@ class Page:
         return bisect_right(self._starts, place)
 
     def typed_figures(self, suites: Collection[str]) -> Iterator[Finding]:
-        """Those in a paragraph that has a mark, or names one of the suites in backticks."""
+        """The figures typed in a paragraph that has a mark, or names one of the suites in backticks."""
         outside = self.filled({mark: _blank(self.text[mark.start : mark.end]) for mark in self.marks})
         for first, last in self._paragraphs:
             start = self._starts[first]
@@ -193,15 +197,15 @@ class Page:
             if not any(not part["ticks"] or part["code"].strip() in suites for part in parts):
                 continue
             prose = _NOT_PROSE.sub(_blanked, _CODE_OR_COMMENT.sub(_blanked, paragraph))
-            for found in _TYPED.finditer(prose):
+            for match in _TYPED.finditer(prose):
                 message = (
-                    f"'{' '.join(found[0].split())}' is typed, in a paragraph about a suite. Cite it as {_EXAMPLE}, "
+                    f"'{' '.join(match[0].split())}' is typed, in a paragraph about a suite. Cite it as {_EXAMPLE}, "
                     "or give it a paragraph of its own."
                 )
-                yield Finding("typed_figure", message, self.name, self._line(start + found.start()))
+                yield Finding("typed_figure", message, self.name, self._line(start + match.start()))
 
     def filled(self, figures: Mapping[Mark, str]) -> str:
-        """`figures` are in the order of their marks."""
+        """The text with these figures, which are in the order of their marks."""
         pieces, done = list[str](), 0
         for mark, figure in figures.items():
             pieces += self.text[done : mark.start], figure
@@ -210,17 +214,17 @@ class Page:
 
 
 def _blank(text: str) -> str:
-    """As long, and part of no figure."""
+    """Text as long, and part of no figure."""
     return "\0" * len(text)
 
 
-def _blanked(found: re.Match[str]) -> str:
-    return _blank(found[0])
+def _blanked(match: re.Match[str]) -> str:
+    return _blank(match[0])
 
 
 @dataclass(frozen=True)
 class CitedFile:
-    """`changed` is how many of its figures were written anew."""
+    """A file's count of cited figures, and of those that were `changed`."""
 
     file: str
     figures: int
@@ -234,7 +238,7 @@ class Cited:
 
 
 def cite(study: Study, paths: Sequence[Path], *, check: bool) -> Cited:
-    """No file changes unless every mark of every file can be filled."""
+    """Fill or check the files' marks. No file changes unless every mark of every file can be filled."""
     citable = cache(lambda suite: _citable(study, suite))
     files, findings, faults, contents = [], list[Finding](), list[Finding](), {}
     # By where they lie, so that a link stays a link.
@@ -277,9 +281,9 @@ def _file_sentence(file: CitedFile) -> str:
 
 
 def _citable(study: Study, name: str) -> Citable:
-    """`SUITE@2` is a sealed version, which a later one does not replace."""
-    found = re.fullmatch(r"(.+)@v?([0-9]{1,15})", name)
-    return Citable(read_suite(study, found[1], int(found[2])) if found else read_suite(study, name))
+    """The suite that a mark names. `SUITE@2` is a sealed version, which a later one does not replace."""
+    match = re.fullmatch(r"(.+)@v?([0-9]{1,15})", name)
+    return Citable(read_suite(study, match[1], int(match[2])) if match else read_suite(study, name))
 
 
 def _read(path: Path) -> Decoded:

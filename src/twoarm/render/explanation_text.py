@@ -21,91 +21,93 @@ _MAX_TASKS = 10
 _MAX_FAILURES = 5
 
 
-def explanation_text(found: Explanation, whole_suite: bool, show: str) -> str:
-    """`show` is the command line that lists the suite's jobs."""
-    opening = paragraph(f"Suite {found.suite}, version {found.version}. {EXPLORATORY}")
-    if not found.jobs:
+def explanation_text(explained: Explanation, whole_suite: bool, show: str) -> str:
+    """What `explain` prints. `show` is the command line that lists the suite's jobs."""
+    opening = paragraph(f"Suite {explained.suite}, version {explained.version}. {EXPLORATORY}")
+    if not explained.jobs:
         return blocks(opening, "No job has a record yet.")
-    listed = [task for task in found.tasks if task.gap][:_MAX_TASKS] if whole_suite else found.tasks
-    tasks = "\n".join(filter(None, [_ranking(found, len(listed)) * whole_suite, _task_table(found, listed)]))
-    behaviour = [f"{paragraph(title)}\n{table(rows)}" for title, rows in behaviour_tables(found)]
+    listed = [task for task in explained.tasks if task.gap][:_MAX_TASKS] if whole_suite else explained.tasks
+    tasks = "\n".join(filter(None, [_ranking(explained, len(listed)) * whole_suite, _task_table(explained, listed)]))
+    behaviour = [f"{paragraph(title)}\n{table(rows)}" for title, rows in behaviour_tables(explained)]
     return blocks(
         opening,
         tasks,
-        "" if whole_suite else job_table(found.jobs),
-        _failures(found, listed, _MAX_FAILURES if whole_suite else None),
+        "" if whole_suite else job_table(explained.jobs),
+        _failures(explained, listed, _MAX_FAILURES if whole_suite else None),
         *behaviour,
-        paragraphs(uptake_sentences(found)),
-        f"To read a job: {show} {_telling_job(found, listed)}",
+        paragraphs(uptake_sentences(explained)),
+        f"To read a job: {show} {_telling_job(explained, listed)}",
     )
 
 
-def differing_sentence(found: Explanation) -> str:
-    differing, tasks = sum(bool(task.gap) for task in found.tasks), counted(len(found.tasks), "task")
-    outcome = outcome_name(found.ranked_by.id, found.model_judged)
+def differing_sentence(explained: Explanation) -> str:
+    differing, tasks = sum(bool(task.gap) for task in explained.tasks), counted(len(explained.tasks), "task")
+    outcome = outcome_name(explained.ranked_by.id, explained.model_judged)
     return f"The arms differ in {outcome} on {differing:,} of {tasks}."
 
 
-def _ranking(found: Explanation, listed: int) -> str:
-    more = listed < len(found.tasks) and found.tasks[listed].gap
-    return differing_sentence(found) + (f" These {listed} differ most." if more else "")
+def _ranking(explained: Explanation, listed: int) -> str:
+    more = listed < len(explained.tasks) and explained.tasks[listed].gap
+    return differing_sentence(explained) + (f" These {listed} differ most." if more else "")
 
 
-def _task_table(found: Explanation, tasks: Sequence[TaskExplanation]) -> str:
-    rows = [[task.id, *(task_cell(found, task, arm) for arm in found.arms)] for task in tasks]
-    return table([[cell_heading(found), *found.arms], *rows]) if rows else ""
+def _task_table(explained: Explanation, tasks: Sequence[TaskExplanation]) -> str:
+    rows = [[task.id, *(task_cell(explained, task, arm) for arm in explained.arms)] for task in tasks]
+    return table([[cell_heading(explained), *explained.arms], *rows]) if rows else ""
 
 
-def cell_heading(found: Explanation) -> str:
-    return "jobs accepted" if found.ranked_by.binary else f"mean {found.ranked_by.id} (jobs accepted)"
+def cell_heading(explained: Explanation) -> str:
+    return "jobs accepted" if explained.ranked_by.binary else f"mean {explained.ranked_by.id} (jobs accepted)"
 
 
-def task_cell(found: Explanation, task: TaskExplanation, arm: str) -> str:
+def task_cell(explained: Explanation, task: TaskExplanation, arm: str) -> str:
     share = f"{task.accepted[arm]} of {task.recorded[arm]}"
-    return share if found.ranked_by.binary else f"{amount(found.ranked_by, task.means[arm])} ({share})"
+    return share if explained.ranked_by.binary else f"{amount(explained.ranked_by, task.means[arm])} ({share})"
 
 
-def _failures(found: Explanation, tasks: Sequence[TaskExplanation], most: int | None) -> str:
-    """The names come last, since a test's can be of any length."""
-    rows, blank = [], [""] * len(found.arms)
+def _failures(explained: Explanation, tasks: Sequence[TaskExplanation], most: int | None) -> str:
+    """The table of what failed. The names come last, since a test's can be of any length."""
+    rows, blank = [], [""] * len(explained.arms)
     for task in tasks:
-        failures = failure_rows(found, task)
+        failures = failure_rows(explained, task)
         shown = [[*counts, name] for name, *counts in failures[:most]]
         shown += [[*blank, f"and {len(failures) - len(shown):,} more"]] * (len(failures) > len(shown))
         rows += [["" if at else task.id, *cells] for at, cells in enumerate(shown)]
-    header = ["task", *found.arms, "test or gate"]
+    header = ["task", *explained.arms, "test or gate"]
     return f"What failed, and in how many jobs:\n{table([header, *rows], len(header))}" if rows else ""
 
 
-def failure_rows(found: Explanation, task: TaskExplanation) -> list[list[str]]:
-    """Tests, then gates; within each, those that part the arms most come first."""
+def failure_rows(explained: Explanation, task: TaskExplanation) -> list[list[str]]:
+    """A row for each failed test, then for each gate, those that part the arms most first."""
 
     def rows(prefix: str, by_arm: Mapping[str, Mapping[str, int]]) -> list[list[str]]:
-        counts = {name: [by_arm[arm].get(name, 0) for arm in found.arms] for each in by_arm.values() for name in each}
+        counts = {
+            name: [by_arm[arm].get(name, 0) for arm in explained.arms] for each in by_arm.values() for name in each
+        }
         ranked = sorted(counts, key=lambda name: (min(counts[name]) - max(counts[name]), name))
         return [[prefix + name, *map(str, counts[name])] for name in ranked]
 
     return rows("", task.failed_tests) + rows("gate ", task.failed_gates)
 
 
-def behaviour_tables(found: Explanation) -> list[tuple[str, list[list[str]]]]:
+def behaviour_tables(explained: Explanation) -> list[tuple[str, list[list[str]]]]:
     tables = []
-    for arm in found.treatments:
-        if comparisons := [each for each in found.behaviour if each.arm == arm]:
-            header, *body = comparison_rows(comparisons, "per job", found.control, arm)
-            rows = [header, *([outcome_name(name, found.model_judged), *cells] for name, *cells in body)]
+    for arm in explained.treatments:
+        if comparisons := [each for each in explained.behaviour if each.arm == arm]:
+            header, *body = comparison_rows(comparisons, "per job", explained.control, arm)
+            rows = [header, *([outcome_name(name, explained.model_judged), *cells] for name, *cells in body)]
             # One task gives no interval.
-            rows = rows if len(found.tasks) > 1 else [[row[0], *row[2:-1]] for row in rows]
-            tables.append((f"How {arm} behaved beside {found.control}, accepted or not:", rows))
+            rows = rows if len(explained.tasks) > 1 else [[row[0], *row[2:-1]] for row in rows]
+            tables.append((f"How {arm} behaved beside {explained.control}, accepted or not:", rows))
     return tables
 
 
-def uptake_sentences(found: Explanation, *, naming: bool = True) -> list[str]:
-    """With `naming`, they name the jobs that showed none."""
+def uptake_sentences(explained: Explanation, *, naming: bool = True) -> list[str]:
+    """Acceptance with and without uptake. With `naming`, they name the jobs that showed none."""
     sentences = []
-    for arm, split in found.uptake.items():
-        sides = [_side(split.used, "showed use of it"), _side(split.unused, "did not")]
-        unused = listing(job.id for job in found.jobs if naming and job.arm == arm and job.uptake is False)
+    for arm, split in explained.uptake.items():
+        sides = [_side(split.used, "showed use of the change"), _side(split.unused, "did not")]
+        unused = listing(job.id for job in explained.jobs if naming and job.arm == arm and job.uptake is False)
         sentences.append(f"Uptake in {arm}: {'; '.join(sides)}.{f' Without it: {unused}.' if unused else ''}")
     return sentences + [NOT_RANDOMISED] * bool(sentences)
 
@@ -115,6 +117,6 @@ def _side(side: Accepted, words: str) -> str:
     return f"{counted(side.jobs, 'job')} {words}{accepted}"
 
 
-def _telling_job(found: Explanation, listed: Sequence[TaskExplanation]) -> str:
-    jobs = [job for job in found.jobs if listed and job.task == listed[0].id] or found.jobs
+def _telling_job(explained: Explanation, listed: Sequence[TaskExplanation]) -> str:
+    jobs = [job for job in explained.jobs if listed and job.task == listed[0].id] or explained.jobs
     return next((job for job in jobs if not job.accepted), jobs[0]).id

@@ -136,12 +136,12 @@ def _acceptance_notes(analysis: Exploration) -> list[str]:
     if "mean_score" in outcomes:
         notes.append("Acceptance takes a score of 1 or more. mean_score also counts partial credit.")
     for zeroed in analysis.unknown_as_zero:
-        found = outcomes[zeroed.outcome]
+        outcome = outcomes[zeroed.outcome]
         notes.append(
             f"If missing results counted as 0, as {zeroed.tool} counts them, {zeroed.outcome} would be "
-            f"{amount(found.of, zeroed.control)} in {analysis.control} and {amount(found.of, zeroed.treatment)} in "
-            f"{analysis.treatment}: {change(found.of, zeroed.difference)}, not "
-            f"{change(found.of, found.difference)}."
+            f"{amount(outcome.of, zeroed.control)} in {analysis.control} and {amount(outcome.of, zeroed.treatment)} in "
+            f"{analysis.treatment}: {change(outcome.of, zeroed.difference)}, not "
+            f"{change(outcome.of, outcome.difference)}."
         )
     return notes
 

@@ -26,7 +26,7 @@ def separator_for(file: Path) -> str:
 
 
 def export_text(rows: Sequence[Observation], separator: str, uptake: Sequence[bool | None]) -> str:
-    """`uptake` is each row's."""
+    """The table of these rows, and of each one's `uptake`."""
     custom = sorted({outcome for row in rows for outcome in row.values} - {*OUTCOME_COLUMNS, *_OF_STEPS})
     outcomes, text = [*OUTCOME_COLUMNS, *custom, *_OF_STEPS], io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")

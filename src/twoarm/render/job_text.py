@@ -56,8 +56,8 @@ def cost_words(record: Record) -> str:
 
 def count_sentences(record: Record) -> list[str]:
     counts = structs.asdict(record.counts or Counts())
-    told = [counted(counts[name], noun) + rest for name, (noun, rest) in _COUNTS.items() if counts[name] is not None]
-    return [f"{', '.join(told)}."] if told else []
+    phrases = [counted(counts[name], noun) + rest for name, (noun, rest) in _COUNTS.items() if counts[name] is not None]
+    return [f"{', '.join(phrases)}."] if phrases else []
 
 
 def outcome_name(name: str, model_judged: Collection[str]) -> str:
@@ -65,7 +65,7 @@ def outcome_name(name: str, model_judged: Collection[str]) -> str:
 
 
 def own_outcomes(view: JobView, record: Record) -> dict[str, str]:
-    """Those that the methodology declares."""
+    """A job's values of the outcomes that the methodology declares."""
     built_in = {*BUILT_IN_OUTCOMES, *_COUNTS} - {*record.outcome.values, *view.model_judged}
     return {
         outcome_name(name, view.model_judged): "no value" if value is None else f"{value:g}"
@@ -85,7 +85,7 @@ def failed_tests(record: Record) -> tuple[str, tuple[str, ...]]:
 
 
 def gate_detail(gate: GateRecord, record: Record) -> str:
-    """Without the names of failed tests, where those are listed apart."""
+    """Why a gate failed, without the names of failed tests where those are listed apart."""
     detail = gate.detail or ""
     return detail.partition("; failed: ")[0] if record.tests and record.tests.failed else detail
 
@@ -98,22 +98,22 @@ def runs_of(session: SessionSteps) -> list[tuple[Step, int]]:
 def session_logs(view: JobView, record: Record | None) -> dict[str, str]:
     """What must stand in for steps: the output of a session that has none, or that went wrong."""
     if record is None:
-        return {name: text for name, text in view.transcripts.items() if not _is_retold(name, view)}
+        return {name: text for name, text in view.transcripts.items() if not _has_steps(name, view)}
     ended_well = {f"session-{index}.err.log" for index, each in enumerate(record.sessions, 1) if not each.is_error}
-    told = {f"session-{each.index}.err.log" for each in view.sessions if each.steps}
+    with_steps = {f"session-{each.index}.err.log" for each in view.sessions if each.steps}
     return {
         name: text
         for name, text in view.transcripts.items()
-        if name.startswith("session-") and not _is_retold(name, view) and name not in ended_well & told
+        if name.startswith("session-") and not _has_steps(name, view) and name not in ended_well & with_steps
     }
 
 
-def _is_retold(log: str, view: JobView) -> bool:
+def _has_steps(log: str, view: JobView) -> bool:
     return any(each.steps and log == f"session-{each.index}.log" for each in view.sessions)
 
 
 def failed_gate_logs(view: JobView, record: Record | None) -> dict[str, str]:
-    """By gate. A batch has a log for each member, named as the gate's with the member's id after it."""
+    """Each failed gate's output. A batch has a log for each member, named as the gate's and then the member's."""
     gates = sorted((record and record.outcome.checks) or (), key=lambda gate: -len(str(gate.id)))
     logs: defaultdict[str, list[str]] = defaultdict(list)
     for name, text in view.transcripts.items():
@@ -132,7 +132,7 @@ def job_list_text(listed: JobList) -> str:
 
 
 def job_table(jobs: Sequence[JobRow]) -> str:
-    """A column in which nothing is known is left out."""
+    """A row for each job, without the columns in which nothing is known."""
     words = {
         "job": [job.id for job in jobs],
         "result": [result_words(job) for job in jobs],
@@ -205,8 +205,8 @@ def _conversation(session: SessionSteps) -> str:
     steps = session.steps or []
     title = f"Session {session.index}, {counted(len(steps), 'step')}:" if steps else f"Session {session.index}:"
     prompt = [_labelled("prompt", session.prompt, 20)] if session.prompt else []
-    told = [_step(*run) for run in runs_of(session)] + [f"  {SOME_STEPS}"] * (not session.whole)
-    return "\n".join([title, *prompt, *told])
+    lines = [_step(*run) for run in runs_of(session)] + [f"  {SOME_STEPS}"] * (not session.whole)
+    return "\n".join([title, *prompt, *lines])
 
 
 def _step(step: Step, times: int) -> str:

@@ -59,18 +59,20 @@ def overview_text(overview: Overview, *, full: bool = False) -> str:
 
 def _protocol(overview: Overview, suite: str) -> str:
     state, summary = overview.states[suite], overview.suites[suite]
-    told = status_words(state)
+    words = status_words(state)
     if state == "mismatch":
-        told = "mismatch, since the suite's registration is not the one listed"
+        words = "mismatch, since the suite's registration is not the one listed"
     elif isinstance(summary, Results):
         several = len(summary.contrasts) > 1
-        told += "".join(f"; {f'{each.treatment}: ' * several}{listing(each.conclusions)}" for each in summary.contrasts)
+        words += "".join(
+            f"; {f'{each.treatment}: ' * several}{listing(each.conclusions)}" for each in summary.contrasts
+        )
         if (primary := summary.contrasts[0].primary).about == "these_tasks":
-            told += f", {scope(primary)}"
+            words += f", {scope(primary)}"
     if isinstance(summary, Trial) and summary.earlier_versions:
         # A registration can outlast a change of arms or tasks, so one protocol may have had several tries.
-        told += f" (version {summary.plan.version}; before it, {'; '.join(earlier_notes(summary.earlier_versions))})"
-    return f"{overview.protocols[suite]} (suite {suite}): {told}"
+        words += f" (version {summary.plan.version}; before it, {'; '.join(earlier_notes(summary.earlier_versions))})"
+    return f"{overview.protocols[suite]} (suite {suite}): {words}"
 
 
 def _spend(spent: list[Spent]) -> str:

@@ -21,7 +21,7 @@ class _NoResult:
 
 
 def summary_json(summary: Summary | UnreadableSuite, halt: Note | None = None) -> Json:
-    """`halt` is that of the run which it closes."""
+    """A suite's document, with the `halt` of the run that it closes."""
     if isinstance(summary, UnreadableSuite):
         body = vars(summary)
     elif isinstance(summary, Context):
@@ -70,7 +70,7 @@ def _pilot(pilot: Pilot) -> Json:
         **_arms(pilot.plan),
         "registered": False,
         "kind": "live",
-        "status": pilot.ledger.progress.status,
+        "status": pilot.progress.status,
         "freshness": pilot.freshness,
         "isolation": pilot.isolation._asdict(),
         **vars(pilot.account),

@@ -9,7 +9,7 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def inert(text: str) -> str:
-    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:

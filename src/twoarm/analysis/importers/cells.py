@@ -1,9 +1,8 @@
 """One cell's meaning: a name, a yes or no, a repetition or an amount."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 # "-" is not here: accounting formats show zero that way.
@@ -32,16 +31,13 @@ Cell = str | float
 # Beyond any real amount, and small enough that squares and sums stay finite.
 MAX_AMOUNT = 1e15
 LIKE_THOUSANDS = r"[1-9][0-9]{0,2}\.[0-9]{3}"
-_PLAIN = re.compile(r"[0-9.\n]*")
-_DOUBTFUL = re.compile(rf"\n{LIKE_THOUSANDS}\n")
-_SHOWS_POINT = re.compile(rf"\n(?!{LIKE_THOUSANDS}\n)[0-9]*\.")
 
 
 class UnreadableCell(Exception):
     """The cell is not of its column's kind."""
 
 
-class Amount(NamedTuple):
+class TypedNumber(NamedTuple):
     """A number's value if the decimal mark is a point, and if it is a comma. None where it cannot be."""
 
     point: float | None
@@ -76,12 +72,12 @@ def read_name(cell: Cell) -> str:
 
 
 def guarded_name(name: str) -> str:
-    """With an apostrophe wherever a spreadsheet could start a formula. `read_name` takes them off again."""
+    """A name with an apostrophe wherever a spreadsheet could start a formula. `read_name` takes them off again."""
     return _NEEDS_GUARD.sub("'", " ".join(name.split()))
 
 
 def name_key(name: str) -> str:
-    """Names are the same whatever their letters' case or width, and with or without a final full stop."""
+    """What two spellings of a name share: they may differ in their letters' case or width, and a final full stop."""
     return _caseless(name).removesuffix(".")
 
 
@@ -109,9 +105,9 @@ def read_repetition(cell: Cell) -> int | None:
     raise UnreadableCell
 
 
-def read_amount(cell: Cell, column: str) -> Amount | None:
+def read_amount(cell: Cell, column: str) -> TypedNumber | None:
     if isinstance(cell, float):
-        return Amount(_bounded(cell), cell)
+        return TypedNumber(_bounded(cell), cell)
     text = cell
     if not _WITH_POINT.fullmatch(text):
         text = _folded(cell)
@@ -122,40 +118,22 @@ def read_amount(cell: Cell, column: str) -> Amount | None:
     comma = _bounded(float(text.translate(_FROM_COMMA))) if _WITH_COMMA.fullmatch(text) else None
     if point is None and comma is None:
         raise UnreadableCell
-    return Amount(point, comma)
+    return TypedNumber(point, comma)
 
 
 def _bounded(number: float) -> float:
-    if not math.isfinite(number) or not 0 <= number <= MAX_AMOUNT:
+    if not 0 <= number <= MAX_AMOUNT:
         raise UnreadableCell
     return number
 
 
-def plain_column(cells: Sequence[Cell], given_mark: str | None) -> tuple[list[float | None], set[str]] | None:
-    """The values and decimal marks of a column as programs write it, in one sweep; None for any other."""
-    # A sheet's own numbers show no mark, and can be mixed with numbers typed as text.
-    if set(map(type, cells)) != {str}:
-        return None
-    text = "\n".join(["", *map(str, cells), ""])
-    if not _PLAIN.fullmatch(text):
-        return None
-    shows_point = _SHOWS_POINT.search(text)
-    if (given_mark == "," or not shows_point) and _DOUBTFUL.search(text):
-        return None
-    try:
-        values = [None if cell == "" else float(cell) for cell in cells]
-    except ValueError:
-        return None
-    return None if max(filter(None, values), default=0) > MAX_AMOUNT else (values, {"."} if shows_point else set())
-
-
-def marks_shown(amounts: Iterable[Amount | None]) -> set[str]:
+def marks_shown(amounts: Iterable[TypedNumber | None]) -> set[str]:
     """The decimal marks of those numbers that can be read in one way only."""
     return {"," if amount.point is None else "." for amount in amounts if amount and None in amount}
 
 
 def settle(
-    amounts: Mapping[Cell, Amount | None], marks: set[str], *, counts: bool, comma_separated: bool
+    amounts: Mapping[Cell, TypedNumber | None], marks: set[str], *, counts: bool, comma_separated: bool
 ) -> dict[Cell, float | None]:
     """Each cell's value, given the decimal marks in use around it. Cells that stay ambiguous are left out."""
     values: dict[Cell, float | None] = {}

@@ -1,32 +1,32 @@
 """Harbor job folders: each trial's result.json is a row, and the folder's name is its arm."""
 
+import json
 import os
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BaseModel, Field, ValidationError
+import msgspec
+from msgspec import Struct
 
-from twoarm.analysis.importers.cells import MAX_AMOUNT, read_name
+from twoarm.analysis.importers.cells import read_name
 from twoarm.analysis.importers.layout import Layout
-from twoarm.analysis.importers.source import Faults, Source, graded, quoted, total
+from twoarm.analysis.importers.source import Amount, Faults, Source, check_text_size, graded, quoted, score_of, total
 from twoarm.analysis.observations import Observation
 from twoarm.core.errors import Finding, Refused, counted, listing
+from twoarm.core.files import text_of
 
 _RESULT = "result.json"
-_MAX_RESULT_BYTES = 100_000_000
-
-_Amount = Annotated[float, Field(ge=0, le=MAX_AMOUNT)]
 
 
-class _Usage(BaseModel):
-    cost_usd: _Amount | None = None
-    n_input_tokens: _Amount | None = None
-    n_output_tokens: _Amount | None = None
+class _Usage(Struct):
+    cost_usd: Amount | None = None
+    n_input_tokens: Amount | None = None
+    n_output_tokens: Amount | None = None
 
 
-class _Timing(BaseModel):
+class _Timing(Struct):
     started_at: datetime | None = None
     finished_at: datetime | None = None
 
@@ -38,35 +38,35 @@ class _Timing(BaseModel):
         return (end - start).total_seconds()
 
 
-class _Step(BaseModel):
+class _Step(Struct):
     agent_result: _Usage | None = None
     agent_execution: _Timing | None = None
 
 
-class _Verdict(BaseModel):
-    rewards: dict[str, Any] | None = None
+class _Verdict(Struct):
+    rewards: dict[str, object] | None = None
 
 
-class _Model(BaseModel):
+class _Model(Struct):
     name: str
 
 
-class _Agent(BaseModel):
+class _Agent(Struct):
     name: str
-    model: _Model | None = Field(None, alias="model_info")
+    model_info: _Model | None = None
 
     def __str__(self) -> str:
-        return self.name if self.model is None else f"{self.name} with {self.model.name}"
+        return self.name if self.model_info is None else f"{self.name} with {self.model_info.name}"
 
 
-class _Trial(_Step):
+class _Trial(_Step, kw_only=True):
+    task_name: Annotated[str, msgspec.Meta(min_length=1)]
     id: str | None = None
-    task_name: str = Field(min_length=1)
     source: str | None = None
     agent_info: _Agent | None = None
     verifier_result: _Verdict | None = None
     reward_valid: bool | None = None
-    exception_info: Any = None
+    exception_info: object = None
     step_results: list[_Step] | None = None
 
 
@@ -92,7 +92,7 @@ def _is_trial(result: Path) -> bool:
 
 
 def read_job(folder: Path, layout: Layout, faults: Faults, seen: dict[str, Path]) -> Source:
-    """`seen` holds the trials read so far by id, from every job, since a copied trial must not count twice."""
+    """One job folder's rows. `seen` holds every job's trials so far by id, since a copy must not count twice."""
     source, arm = Source(str(folder), zeroed_by="Harbor"), read_name(os.path.basename(os.path.abspath(folder)))
     agents: set[str] = set()
     tally: Counter[str] = Counter()
@@ -122,15 +122,11 @@ def read_job(folder: Path, layout: Layout, faults: Faults, seen: dict[str, Path]
 
 
 def _load(path: Path) -> _Trial:
-    if path.stat().st_size > _MAX_RESULT_BYTES:
-        message = f"The result is larger than {_MAX_RESULT_BYTES // 10**6} MB, the limit. Remove its rollout details."
-        raise Refused(Finding("too_large", message, str(path)))
+    check_text_size(path.stat().st_size, str(path))
     try:
-        return _Trial.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
-        message = f"This is not a Harbor trial's result ({cause}). Restore it, or move its folder out of the job."
+        return msgspec.convert(json.loads(text_of(path.read_bytes()) or ""), _Trial)
+    except (ValueError, RecursionError) as error:
+        message = f"This is not a Harbor trial's result ({error}). Restore it, or move its folder out of the job."
         raise Refused(Finding("unreadable_trial", message, str(path))) from None
 
 
@@ -145,8 +141,7 @@ def _reward(trial: _Trial, chosen: str | None, path: Path) -> float | None:
             "Name the one that decides acceptance with --column accepted=NAME."
         )
         raise Refused(Finding("unknown_reward", message, str(path)))
-    reward = rewards[name]
-    return float(reward) if isinstance(reward, int | float) and abs(reward) <= MAX_AMOUNT else None
+    return score_of(rewards[name])
 
 
 def _usage(trial: _Trial) -> dict[str, float | None]:

@@ -1,7 +1,6 @@
 """Inspect AI's logs, as `.eval` or `.json`: a log is an arm, a sample a task, and an epoch a repetition."""
 
 import json
-import math
 import re
 import sys
 import zipfile
@@ -11,9 +10,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from twoarm.analysis.importers.cells import MAX_AMOUNT, read_name
+from twoarm.analysis.importers.cells import read_name
 from twoarm.analysis.importers.layout import Layout
-from twoarm.analysis.importers.source import Amount, Source, as_log, check_text_size, graded, quoted, total
+from twoarm.analysis.importers.source import Amount, Source, as_log, check_text_size, graded, quoted, score_of, total
 from twoarm.analysis.observations import Observation
 from twoarm.core.errors import Refused, counted, listing
 
@@ -69,7 +68,7 @@ def is_log(document: object) -> bool:
 
 
 def archived_log(path: Path, source: Source) -> object | None:
-    """As a `.json` log would have it, without the transcripts. None for a zip file that is no log."""
+    """An `.eval` log as a `.json` one would have it, without the transcripts. None for a zip file that is no log."""
     try:
         with zipfile.ZipFile(path) as archive:
             names = set(archive.namelist())
@@ -106,8 +105,8 @@ def archived_log(path: Path, source: Source) -> object | None:
 
 def _journalled(names: Iterable[str]) -> list[str]:
     """The summaries of a run that did not finish, oldest first."""
-    numbered = [found for name in names if (found := re.fullmatch(r"_journal/summaries/([0-9]{1,15})\.json", name))]
-    return [found[0] for found in sorted(numbered, key=lambda found: int(found[1]))]
+    numbered = [name for name in names if re.fullmatch(r"_journal/summaries/[0-9]+\.json", name)]
+    return sorted(numbered, key=lambda name: (len(name), name))
 
 
 def read_inspect(document: object, source: Source, layout: Layout) -> None:
@@ -154,17 +153,16 @@ def _scorer(samples: Sequence[_Sample], chosen: str | None, source: Source) -> s
 
 
 def _number(value: object, sample: _Sample, source: Source) -> float | None:
-    """As Inspect reads a score, except that it takes what it cannot read for 0."""
+    """A score as Inspect reads it, except that Inspect takes what it cannot read for 0."""
     if isinstance(value, str):
         value = _GRADES.get(value, _WORDS.get(value.lower(), value))
     try:
-        number = math.nan if value is None else float(value)  # type: ignore[arg-type]
+        return None if value is None else score_of(float(value))  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
         message = (
             f"Sample {quoted(sample.id)} has the score {quoted(value)}. Only C, P, I, N, yes, no or a number counts."
         )
         raise Refused(source.finding("unreadable_cell", message)) from None
-    return number if abs(number) <= MAX_AMOUNT else None
 
 
 def _values(sample: _Sample, score: float | None) -> Mapping[str, float | None]:

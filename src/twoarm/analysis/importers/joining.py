@@ -28,7 +28,7 @@ def join(sources: Sequence[Source], faults: Faults) -> None:
 
 
 def _unify_spelling(sources: Sequence[Source], kind: str) -> None:
-    """Names that differ only in letter case or a final full stop take the commonest spelling."""
+    """Give names that differ only in letter case or a final full stop their commonest spelling."""
     sources = [source for source in sources if not (source.exact_tasks and kind == "task")]
     uses = Counter(filter(None, map(attrgetter(kind), chain.from_iterable(source.rows for source in sources))))
     usual: dict[str, str] = {}
@@ -46,7 +46,7 @@ def _unify_spelling(sources: Sequence[Source], kind: str) -> None:
 
 
 def _tell_task_sets_apart(sources: Sequence[Source]) -> None:
-    """Each of Inspect's tasks numbers its samples from 1. But with one for each arm, the tasks are the arms."""
+    """Prefix samples with their Inspect task, since each counts from 1, unless each arm has just one task."""
     logs = [source for source in sources if source.task_set and source.rows]
     sets = {(source.rows[0].arm, source.task_set) for source in logs}
     if len(sets) > len({arm for arm, _ in sets}):
@@ -57,7 +57,7 @@ def _tell_task_sets_apart(sources: Sequence[Source]) -> None:
 
 
 def _tell_datasets_apart(sources: Sequence[Source]) -> None:
-    """Two of Harbor's datasets may have a task of one name. But with one for each arm, they may be copies."""
+    """Prefix a name that two Harbor datasets share, unless each arm has just one dataset, which may be a copy."""
     jobs = [source for source in sources if source.datasets]
     of_task, of_arm = defaultdict(set), defaultdict(set)
     for source in jobs:
@@ -99,7 +99,7 @@ def _find_duplicates(sources: Sequence[Source], faults: Faults) -> None:
 
 
 def _find_repeated_logs(sources: Sequence[Source], faults: Faults) -> None:
-    """A log or a suite cannot be renumbered, so it has one finding however many of its jobs are also elsewhere."""
+    """Give one finding for a log or a suite whose jobs are also elsewhere, since it cannot be renumbered."""
     if all(source.numbers for source in sources):
         return
     first: dict[tuple[str, str, int], Source] = {}
@@ -115,7 +115,7 @@ def _find_repeated_logs(sources: Sequence[Source], faults: Faults) -> None:
 
 
 def _share_strata(sources: Sequence[Source], faults: Faults) -> None:
-    """A stratum belongs to the task, so a row that gives none takes it from the task's other rows."""
+    """Give a row with no stratum that of its task's other rows."""
     strata: dict[str, tuple[str, _Place]] = {}
     reported = set()
     for row, (source, number) in _table_rows(sources):
@@ -192,7 +192,7 @@ def set_apart(sources: Sequence[Source], control: str, treatment: str) -> tuple[
 
 
 def _first_and_second(sources: Sequence[Source], arms: Sequence[dict[str, str]], name: str) -> list[_Choice]:
-    """One name for both means the arm of the first path that has it, against that of the second."""
+    """The two arms that one name for both means: that of the first path that has it, and that of the second."""
     key = _key(name)
     holders = [at for at, each in enumerate(arms) if key in each]
     paths = {at: sources[at].named_as or sources[at].file for at in holders}
@@ -209,7 +209,7 @@ def _first_and_second(sources: Sequence[Source], arms: Sequence[dict[str, str]],
 
 
 def _choice(sources: Sequence[Source], arms: Sequence[dict[str, str]], known: dict[str, str], name: str) -> _Choice:
-    """`name` is ARM, PLACE or PLACE:ARM. Either part may hold a colon."""
+    """The arm that `name` means, as ARM, PLACE or PLACE:ARM. Either part may hold a colon."""
     if (key := _key(name)) in known:
         return _Choice(known[key], key, frozenset(at for at, each in enumerate(arms) if key in each))
     splits = [(name[:at], name[at + 1 :]) for at in reversed(range(len(name))) if name[at] == ":"]
@@ -240,7 +240,7 @@ def _places(sources: Sequence[Source], place: str) -> frozenset[int]:
 
 
 def _keep_strata_of(control: str, sources: Sequence[Source]) -> None:
-    """Two studies may have grouped their tasks differently."""
+    """Give all rows the control's strata, since two studies may have grouped their tasks differently."""
     places = [source for source in sources if any(row.arm == control for row in source.rows)]
     strata = {row.task: row.stratum for source in places for row in source.rows if row.stratum is not None}
     for source in sources:

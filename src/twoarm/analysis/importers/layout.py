@@ -17,7 +17,7 @@ NumberedCells = tuple[int, Sequence[Cell]]
 
 
 def heading_key(heading: Cell) -> str:
-    """`Cost (USD)`, `costUsd` and `cost_usd` are one heading."""
+    """What spellings of a heading share: `Cost (USD)`, `costUsd` and `cost_usd` are one."""
     folded = unicodedata.normalize("NFKC", str(heading)[:200]).casefold()
     return re.sub(r"[\W_]+", "", folded) or folded.strip()
 
@@ -60,7 +60,7 @@ class Header:
 
     @property
     def likeness(self) -> tuple[bool, int, int]:
-        """Of several rows that could be the header, the greatest is."""
+        """A key by which, of several rows that could be the header, the greatest is."""
         return self.usable, len(self.positions), len(self.headings)
 
 

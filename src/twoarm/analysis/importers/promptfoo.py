@@ -96,14 +96,14 @@ class _Options(Struct):
 
 
 class _Run(Struct, rename="camel"):
-    """JSON Lines have no options."""
+    """A run's results, and its options unless it was written as JSON Lines."""
 
     results: list[_Result]
     runtime_options: _Options | None = None
 
 
 def results_in(first: object, rest: Iterable[object]) -> object | None:
-    """None unless the file's JSON values are promptfoo's: one document, or a result on each line."""
+    """The run, if a file's JSON values are promptfoo's: one document, or a result on each line."""
     match first:
         case {"results": {"results": list(results)}, **others}:
             return {"results": results, "runtimeOptions": others.get("runtimeOptions")}
@@ -152,7 +152,7 @@ def _values(result: _Result) -> dict[str, float | None]:
 
 
 def _arms(results: Sequence[_Result]) -> dict[int, str]:
-    """By promptfoo's column, each named by what differs between them."""
+    """The arm of each of promptfoo's columns, named by what differs between them."""
     columns = {result.prompt_idx: result for result in sorted(results, key=lambda result: result.prompt_idx)}
     labels = list(dict.fromkeys(each.prompt.label for each in columns.values()))
     providers = {at: each.provider.label or each.provider.id for at, each in columns.items()}
@@ -166,14 +166,14 @@ def _arms(results: Sequence[_Result]) -> dict[int, str]:
 
 
 def _prompt_name(label: str, number: int) -> str:
-    """A prompt with no label has its text as one, after its file's name if it has a file."""
+    """A prompt's label, file or number. With no label, promptfoo gives it its text, after its file's name."""
     file, colon, _ = label.partition(": ")
     name = file if colon and "." in file and " " not in file else label
     return name if 0 < len(name) <= _MAX_NAME_LENGTH and "{{" not in name else f"prompt{number}"
 
 
 def _tasks(results: Sequence[_Result], options: _Options | None, source: Source) -> dict[int, str]:
-    """By promptfoo's row. Each repeat has a row of its own, so a test is known by what it says."""
+    """The task of each of promptfoo's rows. Each repeat has a row of its own, so a test is known by what it says."""
     tests = {result.test_idx: result.test_case for result in results}
     prompts = defaultdict(list)
     for result in sorted(results, key=lambda result: result.prompt_idx):
@@ -187,7 +187,7 @@ def _tasks(results: Sequence[_Result], options: _Options | None, source: Source)
         if _REDACTED in _canonical([test.vars, test.checks]):
             own = (test.options or {}).get("repeat")
             repeat = own if isinstance(own, int) else options.repeat if options else None
-            apart = _told_apart({at: _canonical(prompts[at]) for at in alike}, repeat, source)
+            apart = _redacted_tests({at: _canonical(prompts[at]) for at in alike}, repeat, source)
             if len(apart) > 1:
                 tasks |= {at: f"{_shortened(name)}#{number}" for number, each in enumerate(apart, 1) for at in each}
     return tasks
@@ -203,7 +203,7 @@ def _names(tests: Sequence[_Test]) -> list[str]:
     return names
 
 
-def _told_apart(prompts: Mapping[int, str], repeat: int | None, source: Source) -> list[list[int]]:
+def _redacted_tests(prompts: Mapping[int, str], repeat: int | None, source: Source) -> list[list[int]]:
     """The rows of each test, where redaction has made them alike. `prompts` are the rows', as they were sent."""
     if repeat == 1:
         return [[at] for at in prompts]

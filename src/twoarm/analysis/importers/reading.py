@@ -1,10 +1,12 @@
 """From paths to rows: each path goes to its reader, and the results are checked together."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from twoarm.analysis.importers import inspect_ai, promptfoo
+from twoarm.analysis.importers import harbor, inspect_ai, promptfoo
 from twoarm.analysis.importers.joining import join, set_apart
 from twoarm.analysis.importers.layout import Layout
 from twoarm.analysis.importers.source import (
@@ -12,8 +14,7 @@ from twoarm.analysis.importers.source import (
     Faults,
     Source,
     check_rows,
-    check_text_files,
-    check_text_size,
+    count_rows,
 )
 from twoarm.analysis.importers.tables import is_json, json_values, read_delimited, read_json_rows
 from twoarm.analysis.importers.workbook import read_workbook
@@ -28,48 +29,8 @@ _OTHER_FORMATS = {
     b"\x1f\x8b": "compressed with gzip",
     b"PAR1": "a Parquet file",
 }
-# The lines of a log that is one JSON document are no rows.
-_INDENTED_JSON = (b"{\n", b"{\r")
 _INSPECT_LOGS = ("*.eval", "[0-9][0-9][0-9][0-9]-*_*.json")
 _READABLE = "Name a CSV, TSV, xlsx or JSON Lines table, a log of Inspect AI or promptfoo, a Harbor job or a study."
-
-
-def study_of(folder: Path) -> Study | None:
-    """None unless the folder is a study's own, or its `runs/SUITE` or `runs/SUITE/vN`."""
-    try:
-        study = Study(folder)
-    except Refused:
-        return None
-    return study if _suite_in(study, folder) or folder.resolve() in _tops(study) else None
-
-
-def read_study(study: Study, folder: Path) -> Source:
-    suite, version = _suite_in(study, folder) or (_only_suite(study, folder), None)
-    results = unblinded(read_suite(study, suite, version))
-    notes = [f"Read version {results.plan.version} of the suite '{suite}'."]
-    return Source(str(folder), rows=list(results.observations.values()), notes=notes, exact_tasks=True)
-
-
-def _tops(study: Study) -> tuple[Path, ...]:
-    return study.location.root, study.location.folder, study.location.runs
-
-
-def _suite_in(study: Study, folder: Path) -> tuple[str, int | None] | None:
-    found = re.fullmatch(rf"{re.escape(str(study.location.runs))}/([^/]+)(?:/v([0-9]+))?", str(folder.resolve()))
-    return (found[1], int(found[2]) if found[2] else None) if found else None
-
-
-def _only_suite(study: Study, folder: Path) -> str:
-    suites = sorted(path.name for path in study.location.runs.glob("*/"))
-    if len(suites) == 1:
-        return suites[0]
-    runs = folder / study.location.runs.relative_to(folder.resolve())
-    message = (
-        f"More than one suite has run here. Name one of: {listing(runs / each for each in suites)}."
-        if suites
-        else "No suite of this study has run yet."
-    )
-    raise Refused(Finding("no_suite_named" if suites else "no_trials", message, str(folder)))
 
 
 def read_sources(paths: Iterable[Path | str], layout: Layout | None = None) -> list[Source]:
@@ -105,19 +66,20 @@ def _read(named: Iterable[Path | str], layout: Layout) -> list[Source]:
         if first.setdefault(part.resolve(), at) != at
     )
     starts = {part: _start(part) for _, part in parts if part.is_file()}
-    check_text_files(part for part, start in starts.items() if not start.startswith((_ZIP, *_INDENTED_JSON)))
+    rows = 0
+    for part in (part for part, start in starts.items() if start != _ZIP):
+        with part.open("rb") as file:
+            rows = count_rows(file, str(part), rows)
     sources: list[Source] = []
     trials: dict[str, Path] = {}
     for path, part in parts:
         if part.is_dir():
-            found = [_read_folder(part, layout, faults, trials)]
+            of_part = [_read_folder(part, layout, faults, trials)]
         elif starts.get(part) == _ZIP:
-            found = _read_archive(part, layout, faults)
+            of_part = _read_archive(part, layout, faults)
         else:
-            found = [_read_text(part, layout, faults)]
-        for source in found:
-            source.named_as = str(path)
-        sources += found
+            of_part = [_read_text(part, layout, faults)]
+        sources += (replace(source, named_as=str(path)) for source in of_part)
         check_rows(sum(len(source.rows) for source in sources), str(part))
     # Rows with unreadable cells would only add false duplicates.
     faults.refuse()
@@ -129,21 +91,20 @@ def _read(named: Iterable[Path | str], layout: Layout) -> list[Source]:
 
 
 def _parts(path: Path) -> Iterator[Path]:
-    """A folder stands for the Harbor jobs or the Inspect logs in it, if it has any and is no study."""
+    """What a path stands for: itself, or the Harbor jobs or Inspect logs in a folder that is no study."""
     if not path.is_dir():
         yield path
         return
-    from twoarm.analysis.importers.harbor import job_folders  # pydantic is slow to import.
 
     logs = sorted(log for pattern in _INSPECT_LOGS for log in path.glob(pattern) if log.is_file())
-    if not (found := job_folders(path) or ([path] if study_of(path) else logs)):
+    if not (parts := harbor.job_folders(path) or ([path] if _study_of(path) else logs)):
         message = f"This folder has no TRIAL/result.json, no Inspect AI log and no study. {_READABLE}"
         raise Refused(Finding("no_trials", message, str(path)))
-    yield from found
+    yield from parts
 
 
 def _start(path: Path) -> bytes:
-    """A file is known by its content, since a name's ending is often wrong. A pipe is read only once, as text."""
+    """A file's first bytes, which tell its format: a name's ending is often wrong."""
     with path.open("rb") as file:
         start = file.read(len(_ZIP))
     for signature, what in _OTHER_FORMATS.items():
@@ -153,10 +114,38 @@ def _start(path: Path) -> bytes:
 
 
 def _read_folder(folder: Path, layout: Layout, faults: Faults, trials: dict[str, Path]) -> Source:
-    from twoarm.analysis.importers.harbor import is_job, read_job
+    if harbor.is_job(folder) or not (study := _study_of(folder)):
+        return harbor.read_job(folder, layout, faults, trials)
+    suite, version = _suite_in(study, folder) or (_only_suite(study, folder), None)
+    results = unblinded(read_suite(study, suite, version))
+    notes = [f"Read version {results.plan.version} of the suite '{suite}'."]
+    return Source(str(folder), rows=list(results.observations.values()), notes=notes, exact_tasks=True)
 
-    study = None if is_job(folder) else study_of(folder)
-    return read_study(study, folder) if study else read_job(folder, layout, faults, trials)
+
+def _study_of(folder: Path) -> Study | None:
+    """The study whose own folder this is, or its `runs/SUITE` or `runs/SUITE/vN`."""
+    try:
+        study = Study(folder)
+    except Refused:
+        return None
+    tops = study.location.root, study.location.folder, study.location.runs
+    return study if _suite_in(study, folder) or folder.resolve() in tops else None
+
+
+def _suite_in(study: Study, folder: Path) -> tuple[str, int | None] | None:
+    match = re.fullmatch(rf"{re.escape(str(study.location.runs))}/([^/]+)(?:/v([0-9]+))?", str(folder.resolve()))
+    return (match[1], int(match[2]) if match[2] else None) if match else None
+
+
+def _only_suite(study: Study, folder: Path) -> str:
+    suites = sorted(path.name for path in study.location.runs.glob("*/"))
+    if len(suites) == 1:
+        return suites[0]
+    if not suites:
+        raise Refused(Finding("no_trials", "No suite of this study has run yet.", str(folder)))
+    runs = folder / study.location.runs.relative_to(folder.resolve())
+    message = f"More than one suite has run here. Name one of: {listing(runs / each for each in suites)}."
+    raise Refused(Finding("no_suite_named", message, str(folder)))
 
 
 def _read_archive(path: Path, layout: Layout, faults: Faults) -> list[Source]:
@@ -185,12 +174,12 @@ def _read_text(path: Path, layout: Layout, faults: Faults) -> Source:
 
 
 def _text(path: Path, source: Source) -> str:
-    check_text_size(path.stat().st_size, source.file)
     with path.open("rb") as file:
         data = file.read(MAX_TEXT_BYTES + 1)
-    check_text_size(len(data), source.file)
-    text = decoded(data)
-    if text is None:
+    # A pipe can be read only once, so it was not measured with the files.
+    if not path.is_file():
+        count_rows(io.BytesIO(data), source.file)
+    if (text := decoded(data)) is None:
         message = "This is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it in UTF-8."
         raise Refused(source.finding("unreadable_file", message))
     return text.text

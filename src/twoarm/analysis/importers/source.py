@@ -3,8 +3,7 @@
 import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, BinaryIO, TypeVar
 
 import msgspec
 
@@ -19,6 +18,7 @@ MAX_UNPACKED_BYTES = 250_000_000
 # Real sheets pack between 5 and 30 to 1. Below the floor, no ratio can do harm.
 MAX_PACKING, PACKING_FLOOR_BYTES = 100, 5_000_000
 _Shape = TypeVar("_Shape")
+# A cost, a time or a count in any tool's log.
 Amount = Annotated[float, msgspec.Meta(ge=0, le=MAX_AMOUNT)]
 
 
@@ -56,11 +56,11 @@ class Faults:
     """Gathers findings so that they are all reported at once, and gives up when there are too many to read."""
 
     def __init__(self) -> None:
-        self._found: list[Finding] = []
+        self._findings: list[Finding] = []
 
     def add(self, *findings: Finding) -> None:
-        self._found += findings
-        if len(self._found) > MAX_FINDINGS:
+        self._findings += findings
+        if len(self._findings) > MAX_FINDINGS:
             more = Finding("too_many_findings", f"There are more faults than these {MAX_FINDINGS}. Mend these first.")
             raise Refused(*self._in_order()[:MAX_FINDINGS], more)
 
@@ -68,7 +68,7 @@ class Faults:
         refuse_any(self._in_order())
 
     def _in_order(self) -> list[Finding]:
-        return sorted(self._found, key=lambda finding: (finding.file or "", finding.line or 0))
+        return sorted(self._findings, key=lambda finding: (finding.file or "", finding.line or 0))
 
 
 def quoted(cell: object) -> str:
@@ -88,29 +88,23 @@ def check_text_size(size: int, file: str) -> None:
         raise Refused(Finding("too_large", message, file))
 
 
-def check_text_files(paths: Iterable[Path]) -> None:
-    """Count the lines below each file's first, without decoding or keeping them."""
-    rows = 0
-    for path in paths:
-        check_text_size(path.stat().st_size, str(path))
-        lines, ending = 0, b"\n"
-        with path.open("rb") as file:
-            while chunk := file.read(1 << 22):
-                feeds = chunk.count(b"\n")
-                lines += feeds or chunk.count(b"\r")
-                ending = chunk[-2:].rstrip(b"\0")[-1:]
-                check_rows(rows + lines - 1, str(path))
-        rows += max(0, lines - (ending in (b"\n", b"\r")))
-        check_rows(rows, str(path))
-
-
-def check_text(text: str, file: str) -> None:
-    """For a pipe, which cannot be measured before it is read."""
-    check_rows((text.count("\n") or text.count("\r")) - 1, file)
+def count_rows(file: BinaryIO, name: str, rows: int = 0) -> int:
+    """Add a text's lines below its first to `rows`, without decoding them, and refuse it as soon as it is too long."""
+    lines, size, ending, is_document = 0, 0, b"\n", False
+    while chunk := file.read(1 << 22):
+        # The lines of a log that is one indented JSON document are no rows.
+        is_document |= not size and chunk.startswith((b"{\n", b"{\r"))
+        lines += 0 if is_document else chunk.count(b"\n") or chunk.count(b"\r")
+        size += len(chunk)
+        ending = chunk[-2:].rstrip(b"\0")[-1:]
+        check_text_size(size, name)
+        check_rows(rows + lines - 1, name)
+    check_rows(rows := rows + max(0, lines - (ending in (b"\n", b"\r"))), name)
+    return rows
 
 
 def check_archive(archive: zipfile.ZipFile, file: str) -> None:
-    """The declared sizes can be trusted: zipfile never unpacks more than them."""
+    """Refuse a workbook that would unpack to too much. zipfile never unpacks more than the declared sizes."""
     unpacked = sum(part.file_size for part in archive.infolist())
     packed = sum(part.compress_size for part in archive.infolist())
     if unpacked > min(MAX_UNPACKED_BYTES, max(PACKING_FLOOR_BYTES, MAX_PACKING * packed)):
@@ -122,6 +116,7 @@ def check_archive(archive: zipfile.ZipFile, file: str) -> None:
 
 
 def as_log(document: object, shape: type[_Shape], source: Source, tool: str) -> _Shape:
+    """Another tool's JSON as typed values, or Refused."""
     try:
         return msgspec.convert(document, shape)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -129,13 +124,18 @@ def as_log(document: object, shape: type[_Shape], source: Source, tool: str) -> 
         raise Refused(source.finding("unreadable_file", message)) from None
 
 
+def score_of(value: object) -> float | None:
+    """A logged score, or None for what is no finite number."""
+    return float(value) if isinstance(value, int | float) and abs(value) <= MAX_AMOUNT else None
+
+
 def graded(score: float | None) -> dict[str, float | None]:
-    """Only full marks are acceptance. Any other score than 0 or 1 is kept beside it."""
+    """A score as a row's values: full marks are acceptance, and any score but 0 or 1 is kept beside that."""
     accepted = None if score is None else float(score >= 1)
     return {"acceptance": accepted} | ({} if score == accepted else {PARTIAL_SCORE: score})
 
 
 def total(parts: Iterable[float | None]) -> float | None:
-    """Unknown if any part is: unknown is not zero."""
+    """The sum, which is unknown if any part is."""
     amounts = list(parts)
     return None if not amounts or None in amounts else sum(filter(None, amounts), 0.0)

@@ -12,11 +12,10 @@ from operator import itemgetter
 from typing import TypeVar
 
 from twoarm.analysis.importers.cells import (
-    Amount,
     Cell,
+    TypedNumber,
     UnreadableCell,
     marks_shown,
-    plain_column,
     read_amount,
     read_answer,
     read_name,
@@ -32,7 +31,7 @@ from twoarm.analysis.importers.layout import (
     header_findings,
     heading_key,
 )
-from twoarm.analysis.importers.source import MAX_TEXT_BYTES, Faults, Source, check_text, quoted
+from twoarm.analysis.importers.source import MAX_TEXT_BYTES, Faults, Source, quoted
 from twoarm.analysis.observations import Observation
 from twoarm.core.errors import Refused, counted, listing, refuse_any
 
@@ -63,7 +62,7 @@ def is_blank(cells: Sequence[Cell]) -> bool:
 
 
 class Grid:
-    """Reads column by column, since a column has few distinct cells and its numbers explain one another."""
+    """A table's cells, read by column, since a column has few distinct cells and its numbers explain one another."""
 
     def __init__(self, source: Source, header: Header, layout: Layout, faults: Faults) -> None:
         self._source, self._header, self._layout, self._faults = source, header, layout, faults
@@ -114,7 +113,7 @@ class Grid:
     def _refuse_totals_by_arm(
         self, tasks: Sequence[str | None], repetitions: Sequence[object], accepted: Sequence[object]
     ) -> None:
-        """A task may be called `sum`, so only a repetition or a pass or fail shows that its row is a job."""
+        """Refuse what may be an arm's total. Only a repetition or a pass or fail shows that `sum` is a task."""
         labels = {task for task in set(tasks) if task and _TOTAL.fullmatch(task)}
         for at, task in enumerate(tasks) if labels else ():
             if task in labels and repetitions[at] is None and accepted[at] is None:
@@ -147,13 +146,9 @@ class Grid:
         return meanings
 
     def _amounts(self, comma_separated: bool) -> dict[str, list[float | None]]:
-        values, shown, amounts = {}, {}, {}
-        for column in filter(self._columns.__contains__, AMOUNT_COLUMNS):
-            if plain := plain_column(self._columns[column], self._layout.decimal_mark):
-                values[column], shown[column] = plain
-            else:
-                amounts[column] = self._meanings(column, partial(read_amount, column=column))
-                shown[column] = marks_shown(amounts[column].values())
+        present = [column for column in AMOUNT_COLUMNS if column in self._columns]
+        amounts = {column: self._meanings(column, partial(read_amount, column=column)) for column in present}
+        values, shown = {}, {column: marks_shown(cells.values()) for column, cells in amounts.items()}
         given = {self._layout.decimal_mark} if self._layout.decimal_mark else None
         for column, cells in amounts.items():
             counts = column == "total_tokens"
@@ -185,7 +180,7 @@ def _why_unreadable(column: str, cell: Cell) -> str:
     return f"cannot read {quoted(cell)}. Write {_EXPECTED[column]}, or leave the cell empty if it is unknown."
 
 
-def _why_ambiguous(amounts: Mapping[Cell, Amount | None], cell: Cell) -> str:
+def _why_ambiguous(amounts: Mapping[Cell, TypedNumber | None], cell: Cell) -> str:
     point, comma = amounts[cell] or (0, 0)
     return (
         f"{quoted(cell)} could be {point:g} or {comma:g}, and the table's other numbers do not say which. "
@@ -194,11 +189,10 @@ def _why_ambiguous(amounts: Mapping[Cell, Amount | None], cell: Cell) -> str:
 
 
 def read_delimited(text: str, source: Source, layout: Layout, faults: Faults) -> None:
-    check_text(text, source.file)
     # A column that is not read may hold a whole patch or transcript.
     csv.field_size_limit(MAX_TEXT_BYTES)
     header, separator, start = max(
-        (_header(text, separator, layout) for separator in _SEPARATORS), key=lambda found: found[0].likeness
+        (_header(text, separator, layout) for separator in _SEPARATORS), key=lambda each: each[0].likeness
     )
     refuse_any(header_findings(header, layout, source))
     body = _body(text[start:], separator, header, source, faults)
@@ -272,7 +266,6 @@ def json_values(text: str, source: Source, decoder: json.JSONDecoder | None = No
 
 
 def read_json_rows(text: str, source: Source, layout: Layout, faults: Faults) -> None:
-    check_text(text, source.file)
     columns, key_of = layout.columns_by_key(), lru_cache(_MAX_HEADINGS)(heading_key)
     headings: dict[str, str] = {}
     rows: list[tuple[int, dict[str, Cell]]] = []

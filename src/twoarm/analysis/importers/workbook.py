@@ -78,7 +78,7 @@ class _Workbook:
         return list(dict.fromkeys(titles[name.casefold()] for name in layout.sheets))
 
     def rows(self, title: str) -> Iterator[NumberedCells]:
-        """openpyxl gives formulas or their results, never both: a second reading starts at the first formula."""
+        """A sheet's rows. openpyxl gives formulas or results, so a second reading starts at the first formula."""
         results, results_at = None, 0
         try:
             for number, written in enumerate(_rows(self._written, title), 1):

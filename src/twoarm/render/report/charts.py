@@ -54,35 +54,39 @@ _PLANE_TOP, _PLANE_BOTTOM = 30, 330
 _WIDE_ROW = 44
 
 
-def effect_drawing(found: Comparison, control: str, treatment: str, planned: float | None = None) -> Drawing:
+def effect_drawing(comparison: Comparison, control: str, treatment: str, planned: float | None = None) -> Drawing:
     """One outcome's interval against zero, and against the `planned` effect. Without that, no arm is called better."""
-    marks = [*marks_of(found), *([] if planned is None else [planned])]
+    marks = [*marks_of(comparison), *([] if planned is None else [planned])]
     # Some room on the other side of zero too, so that both directions show.
     margin = max(map(abs, marks)) / 10
-    margin = min(margin, 0.05) if found.scale == "ratio" else margin
-    axis = change_axis(found.of, [*marks, -margin, margin])
-    estimate = numbers.change(found.of, found.difference)
-    span = f"{numbers.level(found)} interval: {numbers.interval(found)}" if found.interval else "no interval"
+    margin = min(margin, 0.05) if comparison.scale == "ratio" else margin
+    axis = change_axis(comparison.of, [*marks, -margin, margin])
+    estimate = numbers.change(comparison.of, comparison.difference)
+    span = (
+        f"{numbers.level(comparison)} interval: {numbers.interval(comparison)}"
+        if comparison.interval
+        else "no interval"
+    )
     shapes: list[Shape] = [
-        named(0, 16, found.outcome, 90, "heading", form="Difference in {}"),
+        named(0, 16, comparison.outcome, 90, "heading", form="Difference in {}"),
         Label(0, 36, f"{estimate}, {span}", "muted"),
         *columns(axis, FULL, 92, 168),
     ]
     zero = axis.place(0, *FULL)
     if planned is not None:
         x = axis.place(planned, *FULL)
-        target = f"planned to detect {numbers.change(found.of, planned)}"
+        target = f"planned to detect {numbers.change(comparison.of, planned)}"
         shapes += Line(x, 68, x, 168, "planned"), above(x, 62, target, "planned-text")
     shapes += Line(zero, 88, zero, 92, "zero"), above(zero, 82, "no difference", "muted halo")
-    shapes += interval_shapes(marks_of(found), axis, FULL, 136, "main")
+    shapes += interval_shapes(marks_of(comparison), axis, FULL, 136, "main")
     shapes.append(above(axis.place(marks[0], *FULL), 118, estimate, "strong halo"))
     if planned is None:
         shapes.append(named(50, 208, f"{treatment} against {control}", 96, "muted", "middle"))
     else:
-        left, right = (control, treatment) if found.better == "higher" else (treatment, control)
+        left, right = (control, treatment) if comparison.better == "higher" else (treatment, control)
         shapes.append(named(0, 208, left, 48, "muted", form="← {} better"))
         shapes.append(named(100, 208, right, 48, "muted", "end", form="{} better →"))
-    description = f"Difference in {found.outcome}, {treatment} against {control}: {estimate}, {span}."
+    description = f"Difference in {comparison.outcome}, {treatment} against {control}: {estimate}, {span}."
     return Drawing(216, shapes, description)
 
 
@@ -105,18 +109,18 @@ def strata_drawing(strata: Sequence[StratumResult]) -> Drawing:
     across = beside(["1,000 tasks", *(each.id for each in strata)], 41)
     bottom = 36 * len(strata) + 4
     shapes = columns(axis, across, 0, bottom)
-    for index, found in enumerate(strata):
+    for index, comparison in enumerate(strata):
         y = 36 * index + 20
-        shapes += [row_name(across, y - 2, found.id)]
-        shapes += [Label(across[0], y + 12, counted(found.tasks, "task"), "tick", "end", -14)]
-        shapes += interval_shapes(marks_of(found), axis, across, y, "side")
+        shapes += [row_name(across, y - 2, comparison.id)]
+        shapes += [Label(across[0], y + 12, counted(comparison.tasks, "task"), "tick", "end", -14)]
+        shapes += interval_shapes(marks_of(comparison), axis, across, y, "side")
     return Drawing(bottom + 22, shapes, f"Each stratum's difference in {strata[0].outcome}, and its interval.")
 
 
 def reductions_drawing(metrics: Mapping[str, Metric]) -> Drawing:
-    found = {name: [each.value or 0, *(each.interval or ())] for name, each in metrics.items()}
-    axis = Axis(round_ticks(mark for marks in found.values() for mark in marks), percent)
-    panels = [(name, f"{marks[0]:.1%}", marks, axis) for name, marks in found.items()]
+    marks_by_name = {name: [each.value or 0, *(each.interval or ())] for name, each in metrics.items()}
+    axis = Axis(round_ticks(mark for marks in marks_by_name.values() for mark in marks), percent)
+    panels = [(name, f"{marks[0]:.1%}", marks, axis) for name, marks in marks_by_name.items()]
     return _panels(panels, "Each median reduction and its interval, against zero.")
 
 
@@ -129,9 +133,9 @@ def _panels(panels: Sequence[tuple[str, str, list[float], Axis]], description: s
     return Drawing(_PANEL * len(panels) - 12, shapes, description)
 
 
-def marks_of(found: Comparison) -> list[float]:
+def marks_of(comparison: Comparison) -> list[float]:
     """The estimate, and the ends of its interval if it has one."""
-    return [found.difference or 0, *(found.interval or ())]
+    return [comparison.difference or 0, *(comparison.interval or ())]
 
 
 def interval_shapes(marks: list[float], axis: Axis, across: Span, y: float, weight: str) -> list[Shape]:

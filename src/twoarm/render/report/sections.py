@@ -25,16 +25,16 @@ _MEANINGS = {
 
 def meanings(comparisons: Sequence[Comparison]) -> list[str]:
     names = [each.outcome for each in comparisons]
-    told = "; ".join(f"{name} is {_MEANINGS[name]}" for name in names if name in _MEANINGS)
-    return [f"Here {told}."] if told else []
+    clauses = "; ".join(f"{name} is {_MEANINGS[name]}" for name in names if name in _MEANINGS)
+    return [f"Here {clauses}."] if clauses else []
 
 
-def interval_caption(found: Comparison) -> str:
-    if found.interval is None:
+def interval_caption(comparison: Comparison) -> str:
+    if comparison.interval is None:
         return "The dot is the estimate. It takes two tasks to give an interval."
     return (
-        f"The dot is the estimate. The bar is its {numbers.level(found)} interval: the true differences that fit these "
-        "results. If the bar reaches the line at zero, the results also fit there being no difference."
+        f"The dot is the estimate. The bar is its {numbers.level(comparison)} interval: the true differences that fit "
+        "these results. If the bar reaches the line at zero, the results also fit there being no difference."
     )
 
 

@@ -41,7 +41,7 @@ def fair_share(sizes: Sequence[int], allowance: int) -> int:
 
 
 def shortened(text: str, most: int) -> str:
-    """Its start and its end, cut at line breaks where they are near. Only a bare mark can be longer than `most`."""
+    """A text's start and end, cut at line breaks where they are near. Only a bare mark can exceed `most`."""
     if len(text) <= max(most, _MARK):
         return text
     half = max(0, most - _MARK) // 2
@@ -58,7 +58,7 @@ def size_of(entries: Sequence[PanelEntry]) -> int:
 
 
 def fitted(entries: list[PanelEntry], allowance: int) -> list[PanelEntry]:
-    """Whole entries go, from the middle, only where even short forms of them all would not fit."""
+    """The entries, shortened to fit. Whole ones go, from the middle, only if short forms of all would not fit."""
     if size_of(entries) <= allowance:
         return entries
     if sum(min(size_of([each]), _MIN_ENTRY) for each in entries) > allowance:
@@ -80,7 +80,7 @@ class PanelCheck(Struct, frozen=True):
 
 
 class Panel(Struct, frozen=True):
-    """`kept` is whether the study has the job's transcripts, and `cut` whether the page lacks some of what it has."""
+    """One job. `kept` is whether the study has its transcripts, and `cut` whether the page lacks some of them."""
 
     id: str
     arm: str
@@ -99,7 +99,7 @@ class Panel(Struct, frozen=True):
 
 
 def panel_of(row: JobRow, view: JobView, allowance: int) -> Panel:
-    """`allowance` is in characters, for the diff, the failed gates' output and the steps together."""
+    """A job's panel, in which the diff, the failed gates' output and the steps share `allowance` characters."""
     record = typed(view.record, Record)
     tests, failed = words.failed_tests(record) if record else ("", ())
     diff, logs, steps = _plain(view.diff or ""), _logs(words.failed_gate_logs(view, record)), _steps(view, record)
