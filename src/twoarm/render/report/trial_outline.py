@@ -45,7 +45,7 @@ _NO_TOTALS = ("acceptance", "cost_per_accepted")
 
 
 def trial_outline(trial: Trial) -> Outline:
-    plan, treatments = trial.plan, " or ".join(trial.plan.treatments)
+    plan = trial.plan
     if isinstance(trial, Results):
         findings = [
             *sections(("The treatments", treatments_blocks(trial))),
@@ -54,14 +54,11 @@ def trial_outline(trial: Trial) -> Outline:
         ]
     else:
         findings = sections(("Progress", _progress(trial)))
-    question = f"Does {treatments} do better than {plan.control} on {plan.primary.id}?"
-    if plan.rule:
-        question = f"Should {treatments} replace {plan.control}?"
     kind = "Pre-registered paired trial" if trial.seal else "Plan of a paired trial"
     return Outline(
         title=trial.title or f"{listing(plan.treatments)} against {plan.control}",
         kind=f"{kind}: suite {plan.suite}, version {plan.version}",
-        question=trial.question or question,
+        question=trial.question,
         opening=trial_opening(trial),
         sections=findings + sections(("The registration", _plan(trial)), ("How to check this", _checking(trial))),
     )
