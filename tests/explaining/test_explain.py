@@ -43,7 +43,7 @@ def test_uptake_is_given_job_by_job_and_its_split_is_not_randomised(trial):
     assert found["uptake"] == {"guided": split}
     assert [job["uptake"] for job in found["jobs"] if job["arm"] == "guided"] == [True] * 4 + [False] * 2
     text = prose(trial.command("explain", "main"))
-    assert "2 jobs did not, with 1 accepted (50%). Without it: a2--guided--r1, a2--guided--r2." in text
+    assert "2 jobs did not, with 1 accepted (50.0%). Without it: a2--guided--r1, a2--guided--r2." in text
     assert "This split is not randomised" in text
 
 

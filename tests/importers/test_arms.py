@@ -60,11 +60,12 @@ def test_two_studies_meet_but_not_while_one_is_blinded(analyse, tmp_path):
 def test_the_score_test_and_the_bill(analyse):
     flags = "may.csv june.csv", "base", "base", "--test", "score", "--scale", "total_ratio"
     acceptance, spend, per_accepted = analyse(*flags, "--out", "report.md")["outcomes"]
-    # Two tasks won and none lost: McNemar's statistic is 2 / sqrt(2).
-    assert (acceptance["method"], acceptance["p_value"]) == ("score", approx(2 * norm.sf(2**0.5)))
+    # Of four tasks, two won and none lost: McNemar's statistic is 2 / sqrt(2), less a correction of sqrt(2) / 4.
+    assert (acceptance["method"], acceptance["p_value"]) == ("score", approx(2 * norm.sf(2**0.5 - 2**0.5 / 4)))
     assert (spend["difference"], spend["p_value"]) == (approx(18 / 10 - 1), None)
     assert (per_accepted["control"], per_accepted["treatment"]) == (10, 6)
     narrow = analyse(*flags, "--about", "these_tasks")
     assert narrow["similar_tasks_interval"] == acceptance["interval"] != narrow["outcomes"][0]["interval"]
-    assert "on these 4 tasks alone. For tasks like them" in analyse(*flags, "--about", "these_tasks", text=True)
+    text = analyse(*flags, "--about", "these_tasks", text=True)
+    assert all(part in text for part in ("score test, on these tasks alone", "For other tasks like these"))
     assert analyse(*flags[:3], "--about", "these_tasks")["findings"][0]["code"] == "invalid_analysis"

@@ -23,7 +23,11 @@ from twoarm.trial.sealed import SealedTrial, sealed_versions
 from twoarm.trial.stopping import Progress
 from twoarm.trial.unsealed import recorded_jobs
 
-_DEFAULT_SHARE_UNFINISHED = 0.2
+_EXPOSURES = {
+    "no_sandbox": "no sandbox, where an agent could read the hidden tests",
+    "open_network": "an open network, where an agent could fetch a published fix",
+}
+_MAX_SHARE_UNFINISHED = 0.2
 _MAX_EDITS = 20
 
 
@@ -51,7 +55,8 @@ def _try_sentence(tried: Try) -> str:
     return f"These arms were tried on some of these tasks before, as {name}: {summary}.{known_from[tried.found_in]}"
 
 
-def caveats(location: Location, trial: SealedTrial, tallies: Mapping[str, ArmTally]) -> list[Note]:
+def design_caveats(location: Location, trial: SealedTrial) -> list[Note]:
+    """The weak points of a trial's plan, and the other tries of its arms."""
     notes, power, primary = [], trial.seal.power, trial.plan.primary
     if power.underpowered:
         effect = effect_size(power.effect, primary.id, primary.scale, primary.unit)
@@ -77,14 +82,14 @@ def caveats(location: Location, trial: SealedTrial, tallies: Mapping[str, ArmTal
 def run_caveats(progress: Progress, isolation: Isolation, tallies: Mapping[str, ArmTally]) -> list[Note]:
     """The weak points of how a pilot's or a trial's jobs ran. None tells of an outcome."""
     notes, jobs = _loose_gates(tallies), sum(tally.sandboxes.total() for tally in tallies.values())
-    unwalled = sum(tally.sandboxes["none"] for tally in tallies.values())
-    if unwalled or (not jobs and isolation.sandbox == "none"):
-        ran = f"{counted(unwalled, 'job')} ran" if jobs else "Jobs will run"
-        notes.append(Note("no_sandbox", f"{ran} with no sandbox, where an agent could read the hidden tests."))
-    unlimited = sum(tally.open_network for tally in tallies.values())
-    if unlimited or (not jobs and isolation.network == "open"):
-        ran = f"{counted(unlimited, 'job')} ran" if jobs else "Jobs will run"
-        notes.append(Note("open_network", f"{ran} with an open network, where an agent could fetch a published fix."))
+    exposures = {
+        "no_sandbox": (sum(tally.sandboxes["none"] for tally in tallies.values()), isolation.sandbox == "none"),
+        "open_network": (sum(tally.open_network for tally in tallies.values()), isolation.network == "open"),
+    }
+    for code, (exposed, is_planned) in exposures.items():
+        if exposed or (is_planned and not jobs):
+            some = counted(jobs, "job") if exposed == jobs else f"{exposed:,} of {jobs:,} jobs"
+            notes.append(Note(code, f"{f'{some} ran' if jobs else 'Jobs will run'} with {_EXPOSURES[code]}."))
     if broken := [void.job.partition("--")[0] for void in progress.voids if void.cause == TASK_BROKEN]:
         message = f"A task stopped working during the run, which made {counted(len(broken), 'attempt')} void"
         notes.append(Note(TASK_BROKEN, f"{message}: {listing(sorted(set(broken)))}."))
@@ -123,7 +128,7 @@ def _unfinished_sessions(tallies: Mapping[str, ArmTally]) -> list[Note]:
     for arm, tally in tallies.items():
         ended = tally.endings
         others = {ending: number for ending, number in sorted(ended.items()) if ending != Ending.FINISHED.value}
-        if sum(others.values()) > _DEFAULT_SHARE_UNFINISHED * ended.total():
+        if sum(others.values()) > _MAX_SHARE_UNFINISHED * ended.total():
             counts = listing(f"{number:,} {ending}" for ending, number in others.items())
             message = (
                 f"In {arm}, {sum(others.values()):,} of {counted(ended.total(), 'session')} did not finish ({counts}). "
@@ -139,14 +144,9 @@ def deviations(study: Study, trial: SealedTrial, tallies: Tallies) -> list[Note]
         arm, tally = sealed.id, tallies[sealed.id]
         if len({*tally.harness_versions, *filter(None, [sealed.harness_version])}) > 1:
             notes.append(Note("harness_changed", f"The agent of {arm} ran as {_shares(tally.harness_versions)}."))
-        if later := {
-            revision: jobs for revision, jobs in tally.revisions.items() if revision > sealed.harness_revision
-        }:
-            fixes = (
-                HARNESSES[sealed.harness].revisions[sealed.harness_revision : max(later)]
-                if sealed.harness in HARNESSES
-                else ()
-            )
+        if later := {number: jobs for number, jobs in tally.revisions.items() if number > sealed.harness_revision}:
+            revisions = HARNESSES[sealed.harness].revisions if sealed.harness in HARNESSES else ()
+            fixes = revisions[sealed.harness_revision : max(later)]
             ran = f"{counted(sum(later.values()), 'job')} of {arm} ran after a fix to twoarm's {sealed.harness} harness"
             notes.append(Note("harness_fixed", f"{ran}: {'; '.join(fixes) or 'see its release'}."))
         if len(tally.answered_by) > 1:
@@ -175,7 +175,8 @@ def job_deviations(asked: Mapping[str, str | None], tallies: Tallies) -> list[No
     for arm, models in tallies.answers:
         answering.add(arm, models)
     wrong = [
-        f"The arm {each.arm} asked for {each.asked}, but {each.answered} answered {counted(each.jobs, 'job')}."
+        f"The arm {each.arm} asked for {each.asked}, but {each.answered} answered {counted(each.jobs, 'job')}, so its "
+        "figures are not those of the model that it names."
         for each in answering.mismatches()
     ]
     notes = [Note(WRONG_MODEL, message) for message in wrong or filter(None, [answering.shared()])]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from twoarm.analysis.caveats import caveats, deviations, outcome_caveats, run_caveats
+from twoarm.analysis.caveats import design_caveats, deviations, outcome_caveats, run_caveats
 from twoarm.analysis.decision import ContrastResult, going_on, results_of
 from twoarm.analysis.observations import Observation
 from twoarm.analysis.progress import Account, MissingPair, Note, Pairs, account_of, missing_pairs
@@ -50,10 +50,10 @@ class Trial:
     ledger: Ledger | None
     title: str | None
     question: str | None
-    deviations: list[Note]
-    caveats: list[Note]
     earlier_versions: list[EarlierVersion]
     isolation: Isolation
+    deviations: list[Note]
+    caveats: list[Note]
 
     @property
     def status(self) -> Status:
@@ -82,7 +82,7 @@ class Trial:
 
 
 class Blinded(Trial):
-    pass
+    """A trial that has not ended."""
 
 
 @dataclass(frozen=True)
@@ -100,34 +100,23 @@ class Results(Trial):
 
 
 def unsealed_trial(resolved: ResolvedSuite, plan: RegisteredPlan) -> Blinded:
-    title, earlier = (
-        resolved.suite.title or resolved.methodology.title,
-        earlier_versions(resolved.location, plan.suite, plan.version),
-    )
-    return Blinded(
-        plan, Progress(plan), None, None, title, resolved.methodology.question, [], [], earlier, resolved.isolation
-    )
+    title, question = resolved.suite.title or resolved.methodology.title, resolved.methodology.question
+    earlier = earlier_versions(resolved.location, plan.suite, plan.version)
+    return Blinded(plan, Progress(plan), None, None, title, question, earlier, resolved.isolation, [], [])
 
 
 def sealed_trial(study: Study, suite_id: str, version: int) -> Blinded | Results:
     trial, observations, tallies = observed(study.location, suite_id, version)
     seal, ledger, progress = trial.seal, trial.ledger, trial.ledger.progress
-    known = trial.plan, progress, seal, ledger, seal.title, seal.question, deviations(study, trial, tallies)
     isolation, earlier = _isolation(study, seal, tallies), earlier_versions(study.location, suite_id, version)
-    noted = caveats(study.location, trial, tallies) + run_caveats(progress, isolation, tallies)
+    known = trial.plan, progress, seal, ledger, seal.title, seal.question, earlier, isolation
+    deviated = deviations(study, trial, tallies)
+    caveats = design_caveats(study.location, trial) + run_caveats(progress, isolation, tallies)
     if not progress.finished:
-        return Blinded(*known, noted, earlier, isolation)
+        return Blinded(*known, deviated, caveats)
     endings = {arm: dict(sorted(tally.endings.items())) for arm, tally in tallies.items()}
-    return Results(
-        *known,
-        noted + outcome_caveats(tallies),
-        earlier,
-        isolation,
-        observations,
-        uptake_of(tallies),
-        endings,
-        surroundings_of(tallies),
-    )
+    caveats += outcome_caveats(tallies)
+    return Results(*known, deviated, caveats, observations, uptake_of(tallies), endings, surroundings_of(tallies))
 
 
 def _isolation(study: Study, seal: Seal, tallies: Tallies) -> Isolation:

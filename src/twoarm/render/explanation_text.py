@@ -9,11 +9,8 @@ from twoarm.render.job_text import job_table, outcome_name
 from twoarm.render.numbers import amount, comparison_rows
 from twoarm.render.text import blocks, paragraph, paragraphs, table
 
-EXPLORATORY = (
-    "This is exploratory, and gives no verdict: tasks picked because they differ most partly differ by chance, "
-    "and so may one measure among many."
-)
-NOT_RANDOMISED = (
+EXPLORATORY = "This is exploratory, and gives no verdict: among many tasks and measures, some differ by chance alone."
+_NOT_RANDOMISED = (
     "This split is not randomised: the agent chose when to use it, perhaps on the easier tasks, so it does not show "
     "what using it causes."
 )
@@ -109,11 +106,12 @@ def uptake_sentences(explained: Explanation, *, naming: bool = True) -> list[str
         sides = [_side(split.used, "showed use of the change"), _side(split.unused, "did not")]
         unused = listing(job.id for job in explained.jobs if naming and job.arm == arm and job.uptake is False)
         sentences.append(f"Uptake in {arm}: {'; '.join(sides)}.{f' Without it: {unused}.' if unused else ''}")
-    return sentences + [NOT_RANDOMISED] * bool(sentences)
+    is_split = any(each.used.jobs and each.unused.jobs for each in explained.uptake.values())
+    return sentences + [_NOT_RANDOMISED] * is_split
 
 
 def _side(side: Accepted, words: str) -> str:
-    accepted = f", with {side.accepted:,} accepted ({side.accepted / side.jobs:.0%})" if side.jobs else ""
+    accepted = f", with {side.accepted:,} accepted ({side.accepted / side.jobs:.1%})" if side.jobs else ""
     return f"{counted(side.jobs, 'job')} {words}{accepted}"
 
 

@@ -10,7 +10,7 @@ from twoarm.analysis.comparison import Tested
 from twoarm.analysis.exploration import Exploration
 from twoarm.analysis.observations import TaskJobs, task_results
 from twoarm.core.errors import counted, listing
-from twoarm.render.numbers import amount, change, comparison_rows, interval, level, p_value, totals
+from twoarm.render.numbers import amount, change, comparison_rows, interval, level, p_value, size, totals
 from twoarm.render.outline import (
     Block,
     Figure,
@@ -72,8 +72,8 @@ def _headline(lead: Tested, control: str, treatment: str) -> str:
         return f"Exploratory: {treatment} {what.format('as many' if lead.of.binary else 'the same')} as {control}."
     direction = (("fewer", "more") if lead.of.binary else ("lower", "higher"))[lead.difference > 0]
     clear = lead.interval and not lead.interval[0] <= 0 <= lead.interval[1]
-    chance = "by more than chance is likely to explain" if clear else "but chance could explain that"
-    return f"Exploratory: {treatment} {what.format(direction)} than {control}, {chance}."
+    by = f"by {size(lead.of, lead.difference)}{'' if clear else ', which chance could explain'}"
+    return f"Exploratory: {treatment} {what.format(direction)} than {control}, {by}."
 
 
 def _basis(analysis: Exploration, lead: Tested, files: Sequence[Path]) -> str:

@@ -51,7 +51,7 @@ def decision_blocks(plan: RegisteredPlan, result: ContrastResult) -> list[Block]
         )
     blocked = [row for row in (CHEAPER, NOT_WORTH_IT) if rule.unmet(row, basis)]
     if blocked:
-        caption += " Where this trial lacks what a row needs, the shading leaves that row out."
+        caption += " The colours leave out each row below whose conditions this trial does not meet."
     rows = [[*row, "← this trial" * (reason == decision.reason)] for reason, row in rules.items()]
     return [
         Figure("decision", plane_drawing(rule, primary, bill, decision.action, blocked), caption),

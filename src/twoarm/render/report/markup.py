@@ -18,17 +18,17 @@ _FOUND_LATER = re.compile(r"@(?=\S)|#(?=\d)|:(?=[\w+\\-]{1,60}:)|\bGH(?=-\d)", r
 
 
 def html(report: Outline) -> str:
-    return inert(_templates().get_template("report.html").render(report=report))
+    return inert(templates().get_template("report.html").render(report=report))
 
 
 def svg(drawing: Drawing) -> str:
     """A drawing as a file of its own."""
-    return inert(_templates().get_template("figure.svg").render(drawing=drawing))
+    return inert(templates().get_template("figure.svg").render(drawing=drawing))
 
 
 def markdown(report: Outline, figure_files: dict[str, str]) -> str:
     links = {name: quote(file, errors="surrogateescape") for name, file in figure_files.items()}
-    return inert(_templates().get_template("report.md").render(report=report, links=links))
+    return inert(templates().get_template("report.md").render(report=report, links=links))
 
 
 def markdown_text(text: str) -> str:
@@ -46,9 +46,10 @@ def _coordinate(value: float) -> str:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
+    """The report's and the viewer's templates."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("twoarm.render.report"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(f"twoarm.render.{each}") for each in ("report", "viewer")]),
         undefined=jinja2.StrictUndefined,
         autoescape=jinja2.select_autoescape(["html", "svg"]),
         trim_blocks=True,

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-import jinja2
 import msgspec
 from markupsafe import Markup
 
@@ -21,6 +20,7 @@ from twoarm.render import explanation_text as words
 from twoarm.render.accounting import closing_notes, cost_sentence
 from twoarm.render.job_text import result_words
 from twoarm.render.output_files import paths_for, refuse_own_files, write
+from twoarm.render.report.markup import templates
 from twoarm.render.text import inert, paragraphs
 from twoarm.render.viewer.panels import Panel, panel_of
 from twoarm.study.load import Study
@@ -57,7 +57,7 @@ def write_viewer(study: Study, suite_id: str, out: Path, version: int | None = N
     }
     every = [each for jobs in panels.values() for each in jobs]
     contents = Contents(len(launched), sum(each.kept for each in every), sum(each.cut for each in every))
-    write({out: _html(results, rows, panels, contents).encode()})
+    write({out: inert(_html(results, rows, panels, contents)).encode()})
     return contents
 
 
@@ -113,16 +113,9 @@ def _html(
     results: Results | Pilot, rows: dict[str, list[JobRow]], panels: dict[str, list[Panel]], contents: Contents
 ) -> str:
     explained = explanation(results)
-    templates = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([*map(jinja2.PackageLoader, ("twoarm.render.viewer", "twoarm.render.report"))]),
-        undefined=jinja2.StrictUndefined,
-        autoescape=jinja2.select_autoescape(["html"]),
-        finalize=lambda value: inert(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    script = "\n".join(templates.get_template(name).render() for name in ("panel.js", "view.js"))
-    return templates.get_template("view.html").render(
+    script = "".join(templates().get_template(name).render() for name in ("panel.js", "view.js"))
+    page = templates().get_template("view.html")
+    return page.render(
         explained=explained,
         rows=rows,
         data={task.id: _task_data(explained, task, rows[task.id], panels[task.id]) for task in explained.tasks},
