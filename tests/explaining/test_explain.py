@@ -105,10 +105,11 @@ def test_a_pilot_is_explained_as_a_trial_is(trial, pilot):
 
 
 def test_a_pilots_summary_has_a_table_by_task_and_plain_words(pilot):
-    text = prose(pilot.command("summary", "main"))
-    assert "task baseline guided terse a0 0 of 2, $0.25 2 of 2, $0.50 0 of 2, $0.25 a1" in text
-    assert "guided: - used as many tokens (3 pairs) - cost 100.0% more (3 pairs)" in text
-    assert "terse: - used as many tokens (4 pairs) - cost the same (4 pairs)" in text
+    text = prose(pilot.command("summary", "main", "--full"))
+    assert "a0 0 of 2 2 of 2 +100.0 points 1,000 → 1,000 $0.25 → $0.50" in text
+    assert "a0 0 of 2 0 of 2 0.0 points 1,000 → 1,000 $0.25 → $0.25" in text
+    assert "guided in the median valid pair: - tokens: no change (3 pairs) - cost: 100.0% more (3 pairs)" in text
+    assert "terse in the median valid pair: - tokens: no change (4 pairs) - cost: no change (4 pairs)" in text
 
 
 def test_a_pilots_interval_is_in_plain_words_too(tmp_path):
@@ -116,5 +117,5 @@ def test_a_pilots_interval_is_in_plain_words_too(tmp_path):
     study = Study.tiny(tmp_path, agent)
     study.methodology["statistics"] = {"min_pairs_for_interval": 2}
     study.unregistered().run("--ceiling", 100)
-    told = "cost 12.5% more (2 pairs; 95% interval: 25.0% less to 50.0% more)"
-    assert told in prose(study.command("summary", "main"))
+    median = "cost: 12.5% more (2 pairs; 95% interval: 25.0% less to 50.0% more)"
+    assert median in prose(study.command("summary", "main", "--full"))

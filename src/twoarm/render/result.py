@@ -117,15 +117,17 @@ def _leaning(decision: Decided) -> str:
     if decision.leans_to is None:
         return "It leans neither way."
     leaning, doubt = _LEANINGS[decision.leans_to]
-    return f"It leans towards {leaning}, but {' and '.join(map(_shortfall, decision.unmet_conditions)) or doubt}."
+    if decision.unmet_conditions:
+        doubt = f"that needs {', and '.join(map(_shortfall, decision.unmet_conditions))}"
+    return f"It leans towards {leaning}, but {doubt}."
 
 
 def _shortfall(unmet: UnmetCondition) -> str:
     if unmet.condition == "pairs":
-        return f"that needs {unmet.required:,.0f} jobs in each arm, not {unmet.found:,.0f}"
+        return f"{unmet.required:,.0f} jobs in each arm, not {unmet.found:,.0f}"
     # Rounded down, so that it never seems to reach what is required.
     solved = math.floor(unmet.found * 1000 + 1e-9) / 10
-    return f"that needs the control to solve {unmet.required * 100:g}%, not {solved:g}%"
+    return f"the control to solve {unmet.required * 100:g}%, not {solved:g}%"
 
 
 def _worst_rise(decision: Decided) -> str:

@@ -31,6 +31,8 @@ Cell = str | float
 # Beyond any real amount, and small enough that squares and sums stay finite.
 MAX_AMOUNT = 1e15
 LIKE_THOUSANDS = r"[1-9][0-9]{0,2}\.[0-9]{3}"
+# A number as programs write it, where a point cannot be taken to group digits.
+_UNGROUPED = re.compile(rf"(?!{LIKE_THOUSANDS}$)[0-9]+(?:\.[0-9]+)?")
 
 
 class UnreadableCell(Exception):
@@ -106,8 +108,9 @@ def read_repetition(cell: Cell) -> int | None:
 
 
 def read_amount(cell: Cell, column: str) -> TypedNumber | None:
-    if isinstance(cell, float):
-        return TypedNumber(_bounded(cell), cell)
+    if isinstance(cell, float) or _UNGROUPED.fullmatch(cell):
+        number = _bounded(float(cell))
+        return TypedNumber(number, None if isinstance(cell, str) and "." in cell else number)
     text = cell
     if not _WITH_POINT.fullmatch(text):
         text = _folded(cell)
