@@ -89,6 +89,14 @@ def test_the_new_trial_is_likely_to_decide_where_the_figures_hold(tmp_path):
     assert 0.7 < sum(decides() for _ in range(300)) / 300 < 0.9
 
 
+def test_the_longest_short_result_fits_15_lines(tmp_path):
+    study = deciding(planned(tmp_path, strata=(30,), repetitions=3, ceiling=30), about="these_tasks")
+    study.suite["treatment"] = study.methodology["variants"][1]["id"] = "a-treatment-with-a-very-long-name-indeed"
+    enter(study.seal(), lambda job: (job.task == "a0", 0.4 if job.variant == "baseline" else 0.1))
+    assert len(study.summary()["decision"]["unmet_conditions"]) == 2
+    assert len(study.command("summary", "main").stdout.partition("\n\nCaveats:")[0].splitlines()) <= 15
+
+
 def test_a_caller_may_replace_the_next_step(tmp_path):
     result = read_suite(load.Study(ended(tmp_path, "better").folder), "main")
     assert re.findall("Next.*", summary_text(result, next_step="Next: commit it.")) == ["Next: commit it."]

@@ -7,7 +7,6 @@ from itertools import combinations
 from twoarm.analysis.progress import Note
 from twoarm.analysis.tallies import ArmTally, Tallies
 from twoarm.core.errors import Refused, counted, listing
-from twoarm.core.money import dollars, to_usd
 from twoarm.core.network import Isolation
 from twoarm.harnesses.protocol import Ending
 from twoarm.harnesses.registry import HARNESSES
@@ -29,30 +28,6 @@ _EXPOSURES = {
 }
 _MAX_SHARE_UNFINISHED = 0.2
 _MAX_EDITS = 20
-
-
-def try_notes(suite_id: str, tries: Sequence[Try], unregistered_now: int = 0) -> list[Note]:
-    own = [each for each in tries if (each.suite, each.status) == (suite_id, "unregistered")]
-    notes = [Note("earlier_try", _try_sentence(each)) for each in tries if each not in own]
-    if seen := max([unregistered_now, *(each.jobs for each in own)]):
-        message = f"The suite also ran {counted(seen, 'job')} with no registration, whose outcomes were open to see."
-        notes.append(Note("ran_unregistered", message))
-    return notes
-
-
-def _try_sentence(tried: Try) -> str:
-    name = f"the suite {tried.suite}" + (f", version {tried.version}" if tried.version else "")
-    known_from = {
-        "runs": "",
-        ".twoarm": " Only .twoarm/ still showed it.",
-        "git": " Only git's history still showed it.",
-    }
-    if not tried.jobs:
-        return f"These arms were sealed for some of these tasks before, as {name}; its runs, if any, are gone."
-    conclusions = [f"{treatment} {' and '.join(words)}" for treatment, words in tried.conclusions.items()]
-    endings = {"unregistered": "no registration", "unknown": "its result is gone", "running": "left unfinished"}
-    summary = listing([counted(tried.jobs, "job"), *(conclusions or [endings.get(tried.status, "no result")])])
-    return f"These arms were tried on some of these tasks before, as {name}: {summary}.{known_from[tried.found_in]}"
 
 
 def design_caveats(location: Location, trial: SealedTrial) -> list[Note]:
@@ -77,6 +52,30 @@ def design_caveats(location: Location, trial: SealedTrial) -> list[Note]:
     ]
     notes += try_notes(plan.suite, tries, len(recorded_jobs(location, plan.suite)))
     return notes
+
+
+def try_notes(suite_id: str, tries: Sequence[Try], unregistered_now: int = 0) -> list[Note]:
+    own = [each for each in tries if (each.suite, each.status) == (suite_id, "unregistered")]
+    notes = [Note("earlier_try", _try_sentence(each)) for each in tries if each not in own]
+    if seen := max([unregistered_now, *(each.jobs for each in own)]):
+        message = f"The suite also ran {counted(seen, 'job')} with no registration, whose outcomes were open to see."
+        notes.append(Note("ran_unregistered", message))
+    return notes
+
+
+def _try_sentence(tried: Try) -> str:
+    name = f"the suite {tried.suite}" + (f", version {tried.version}" if tried.version else "")
+    known_from = {
+        "runs": "",
+        ".twoarm": " Only .twoarm/ still showed it.",
+        "git": " Only git's history still showed it.",
+    }
+    if not tried.jobs:
+        return f"These arms were sealed for some of these tasks before, as {name}; its runs, if any, are gone."
+    conclusions = [f"{treatment} {' and '.join(words)}" for treatment, words in tried.conclusions.items()]
+    endings = {"unregistered": "no registration", "unknown": "its result is gone", "running": "left unfinished"}
+    summary = listing([counted(tried.jobs, "job"), *(conclusions or [endings.get(tried.status, "no result")])])
+    return f"These arms were tried on some of these tasks before, as {name}: {summary}.{known_from[tried.found_in]}"
 
 
 def run_caveats(progress: Progress, isolation: Isolation, tallies: Mapping[str, ArmTally]) -> list[Note]:
@@ -163,9 +162,7 @@ def deviations(study: Study, trial: SealedTrial, tallies: Tallies) -> list[Note]
         notes.append(Note("pair_skipped", message))
     notes += [Note("judge_skipped", f"Judging {each.job} was given up: {each.why}") for each in progress.judge_skips]
     for amendment in progress.amendments:
-        raised = f"The ceiling was raised to {dollars(to_usd(amendment.ceiling_microusd or 0))}"
-        what = f"The task {amendment.withdraw} was withdrawn" if amendment.withdraw else raised
-        notes.append(Note("amended", f"{what}, while the trial was blinded: {amendment.why}"))
+        notes.append(Note("amended", f"{amendment.change}, while the trial was blinded: {amendment.why}"))
     return notes + _edits(study, trial.seal)
 
 

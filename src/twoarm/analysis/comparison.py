@@ -11,7 +11,7 @@ from twoarm.stats.methods import Method
 from twoarm.study.outcomes import BILL, Outcome
 
 
-class Totals(Struct, frozen=True):
+class ArmTotals(Struct, frozen=True):
     control: float | None
     treatment: float | None
 
@@ -30,7 +30,7 @@ class Comparison(Struct, frozen=True):
     treatment: float | None
     difference: float | None
     interval: tuple[float, float] | None
-    totals: Totals
+    totals: ArmTotals
     pairs_left_out: int
 
     @property
@@ -78,7 +78,7 @@ class Comparer:
             treatment=estimate.treatment,
             difference=estimate.difference,
             interval=estimate.interval,
-            totals=Totals(estimate.control_total, estimate.treatment_total),
+            totals=ArmTotals(estimate.control_total, estimate.treatment_total),
             pairs_left_out=sum(len(task.control) - len(known[0]) for task, known in pairs if task.matched),
             p_value=estimate.p_value,
             method=estimate.method,

@@ -35,7 +35,7 @@ _NUMBERED = re.compile(r"-(?:[2-9]|[1-9][0-9]+)$")
 _Place = Literal["runs", ".twoarm", "git"]
 
 
-class Trace(Struct, frozen=True):
+class TryTrace(Struct, frozen=True):
     """A try, with what it takes to tell whether another is of the same arms and tasks."""
 
     tried: Try
@@ -44,7 +44,7 @@ class Trace(Struct, frozen=True):
     history: SealHistory = SealHistory((), ())
 
 
-def of_trial(seal: Seal, ledger: Ledger, results: Iterable[ContrastResult], place: _Place) -> Trace:
+def _of_trial(seal: Seal, ledger: Ledger, results: Iterable[ContrastResult], place: _Place) -> TryTrace:
     progress, conclusions = ledger.progress, {each.treatment: each.conclusions for each in results}
     launches = [entry.digest for entry in ledger.journal.entries if isinstance(entry, Launch)]
     # A seal that git has with no journal may have run all the same.
@@ -54,12 +54,12 @@ def of_trial(seal: Seal, ledger: Ledger, results: Iterable[ContrastResult], plac
     return _of_seal(seal, tried, progress.later_tries)
 
 
-def _of_seal(seal: Seal, tried: Try, later: tuple[Try, ...] = ()) -> Trace:
+def _of_seal(seal: Seal, tried: Try, later: tuple[Try, ...] = ()) -> TryTrace:
     history = SealHistory((*seal.earlier_tries, *later), seal.replaced)
-    return Trace(tried, seal.arms, frozenset(seal.job_caps_microusd), history)
+    return TryTrace(tried, seal.arms, frozenset(seal.job_caps_microusd), history)
 
 
-def _of_folder(location: Location, suite_id: str, version: int, place: _Place) -> Iterator[Trace]:
+def _of_folder(location: Location, suite_id: str, version: int, place: _Place) -> Iterator[TryTrace]:
     with suppress(Refused):
         seal, folder = read_seal(location, suite_id, version)[0], version_folder(location, suite_id, version)
         try:
@@ -69,17 +69,17 @@ def _of_folder(location: Location, suite_id: str, version: int, place: _Place) -
             return
         progress = trial.ledger.progress
         results = results_of(trial.plan, progress, observations) if progress.finished else []
-        yield of_trial(seal, trial.ledger, results, place)
+        yield _of_trial(seal, trial.ledger, results, place)
 
 
-def _of_jobs(tried: Try, names: Iterable[str]) -> Iterator[Trace]:
+def _of_jobs(tried: Try, names: Iterable[str]) -> Iterator[TryTrace]:
     """The trace of a try of which only jobs' names are left, so that its arms are known by their ids alone."""
     if jobs := [parts for name in names if len(parts := name.split("--")) == 3]:
         arms = tuple(SealedArm(arm, None, "", None, None) for arm in sorted({job[1] for job in jobs}))
-        yield Trace(structs.replace(tried, jobs=len(jobs)), arms, frozenset(job[0] for job in jobs))
+        yield TryTrace(structs.replace(tried, jobs=len(jobs)), arms, frozenset(job[0] for job in jobs))
 
 
-def in_runs(location: Location, at_hand: Trace | None = None) -> Iterator[Trace]:
+def _in_runs(location: Location, at_hand: TryTrace | None = None) -> Iterator[TryTrace]:
     """The traces in `runs/`. The trial whose trace is `at_hand` is not read again."""
     for suite_id in sorted(path.name for path in location.runs.glob("*/")):
         for version in sealed_versions(location, suite_id):
@@ -90,7 +90,7 @@ def in_runs(location: Location, at_hand: Trace | None = None) -> Iterator[Trace]
         yield from _of_jobs(Try(suite_id, None, None, "runs", "unregistered", 0), recorded_jobs(location, suite_id))
 
 
-def keep(location: Location, traces: Iterable[Trace]) -> None:
+def keep(location: Location, traces: Iterable[TryTrace]) -> None:
     """Store traces where neither git nor deleting `runs/` reaches. No result depends on it, so it may fail."""
     with suppress(OSError):
         for trace in traces:
@@ -102,9 +102,9 @@ def keep(location: Location, traces: Iterable[Trace]) -> None:
             write_json(folder / f"{name}.json", to_builtins(trace))
 
 
-def in_local_files(location: Location) -> Iterator[Trace]:
+def _in_local_files(location: Location) -> Iterator[TryTrace]:
     for file in sorted(location.local.glob(".tries/*.json")):
-        if trace := typed(read_json(file), Trace):
+        if trace := typed(read_json(file), TryTrace):
             yield structs.replace(trace, tried=structs.replace(trace.tried, found_in=".twoarm"))
     for folder in sorted(location.local.glob("*/v[0-9]*/")):
         if folder.name[1:].isdecimal():
@@ -119,7 +119,7 @@ def in_local_files(location: Location) -> Iterator[Trace]:
                 yield from _of_jobs(tried, os.listdir(folder))
 
 
-def in_git(location: Location) -> Iterator[Trace]:
+def _in_git(location: Location) -> Iterator[TryTrace]:
     """The traces on any branch or stash, and in the reflog: of each seal, the commit with the longest journal."""
     wanted = [f":(glob)runs/*/v*/{name}" for name in (SEAL, JOURNAL)] + [":(glob)runs/*/*--*--r*.json"]
     flags = "--all", "--reflog", "--full-history", "-m", "--relative", "--no-renames", "--diff-filter=AM", "--name-only"
@@ -145,7 +145,7 @@ def in_git(location: Location) -> Iterator[Trace]:
         yield from _of_commit(location, place, *places[place])
 
 
-def _of_commit(location: Location, place: str, suite_id: str, version: int) -> Iterator[Trace]:
+def _of_commit(location: Location, place: str, suite_id: str, version: int) -> Iterator[TryTrace]:
     tree = user_git(location.folder, "rev-parse", place).text
     packed = user_git(
         user_git(location.folder, "rev-parse", "--absolute-git-dir").text, "archive", "--format=tar", tree
@@ -161,9 +161,9 @@ def _of_commit(location: Location, place: str, suite_id: str, version: int) -> I
         yield from _of_folder(then, suite_id, version, "git")
 
 
-def history_of(resolved: ResolvedSuite, inputs: Inputs, own: Trace | None = None) -> SealHistory:
+def history_of(resolved: ResolvedSuite, inputs: Inputs, own: TryTrace | None = None) -> SealHistory:
     location, arms = resolved.location, sealed_arms(resolved, inputs)
-    every = [*in_runs(location, own), *in_local_files(location), *in_git(location)]
+    every = [*_in_runs(location, own), *_in_local_files(location), *_in_git(location)]
     unbegun = [each.tried for each in every if each.tried.status == "not_started" and each.tried.found_in == "runs"]
     # What is known to have been sealed again before any launch is no try, though git may hold its seal.
     replaced = {digest for each in every for digest in each.history.replaced}
@@ -188,7 +188,7 @@ def _known(tried: Try) -> tuple[bool, bool, int, bool]:
     return bool(tried.conclusions), len(tried.launches) > 1, tried.jobs, tried.found_in == "runs"
 
 
-def _is_related(trace: Trace, resolved: ResolvedSuite, arms: list[SealedArm]) -> bool:
+def _is_related(trace: TryTrace, resolved: ResolvedSuite, arms: list[SealedArm]) -> bool:
     if trace.tried.status == "unregistered" and trace.tried.suite == resolved.suite.id:
         return True
     return not trace.tasks.isdisjoint(resolved.tasks) and any(
@@ -207,7 +207,7 @@ def _is_same(then: SealedArm, now: SealedArm) -> bool:
 def tries_since(resolved: ResolvedSuite, seal: Seal, ledger: Ledger) -> tuple[Try, ...]:
     """The tries that a trial does not name yet: a copy that ran after both were sealed, or its own lost run."""
     known, chain = (*seal.earlier_tries, *ledger.progress.later_tries), {each.digest for each in ledger.journal.entries}
-    history = history_of(resolved, seal.inputs, of_trial(seal, ledger, (), "runs"))
+    history = history_of(resolved, seal.inputs, _of_trial(seal, ledger, (), "runs"))
     others = (each for each in history.tries if each.jobs)
     return tuple(each for each in others if chain.isdisjoint(each.launches[-1:]) and not any(map(each.is_same, known)))
 
@@ -215,4 +215,4 @@ def tries_since(resolved: ResolvedSuite, seal: Seal, ledger: Ledger) -> tuple[Tr
 def keep_trace(location: Location, trial: Blinded | Results) -> None:
     if trial.seal and trial.ledger and trial.progress.attempts:
         results = trial.contrasts if isinstance(trial, Results) else []
-        keep(location, [of_trial(trial.seal, trial.ledger, results, "runs")])
+        keep(location, [_of_trial(trial.seal, trial.ledger, results, "runs")])

@@ -26,16 +26,16 @@ from twoarm.trial.storage import json_names, read_json
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedProtocols:
     """The protocols in `protocols.yaml`, or else its findings."""
 
     protocols: tuple[Protocol, ...] = ()
     findings: tuple[Finding, ...] = ()
 
 
-def listed_protocols(study: Study, *, against_declarations: bool = False) -> Listed:
+def listed_protocols(study: Study, *, against_declarations: bool = False) -> ListedProtocols:
     if not any(os.path.lexists(f"{study.location.folder}/protocols{suffix}") for suffix in SUFFIXES):
-        return Listed()
+        return ListedProtocols()
 
     def check(document: Document) -> None:
         _check_names(document, study)
@@ -43,7 +43,7 @@ def listed_protocols(study: Study, *, against_declarations: bool = False) -> Lis
             _check_digests(document, study)
 
     loaded = study.declaration("protocols", Protocols, check)
-    return Listed(loaded.value.protocols if loaded.value else (), loaded.findings)
+    return ListedProtocols(loaded.value.protocols if loaded.value else (), loaded.findings)
 
 
 def _check_names(document: Document, study: Study) -> None:
@@ -76,7 +76,7 @@ def _check_digests(document: Document, study: Study) -> None:
 
 
 @dataclass(frozen=True)
-class Spent:
+class VersionCharge:
     """What one version of a suite was charged, in micro-dollars. If `damaged`, as far as it could be read."""
 
     suite: str
@@ -87,22 +87,22 @@ class Spent:
     damaged: bool = False
 
 
-def spent_by(location: Location, suite_id: str) -> list[Spent]:
+def spent_by(location: Location, suite_id: str) -> list[VersionCharge]:
     """All that a suite was charged. One version may have several entries, as when its methodology changed."""
     sealed = [_of_seal(location, suite_id, version) for version in sealed_versions(location, suite_id)]
     return [*_unsealed(location, suite_id), *sealed]
 
 
-def _of_seal(location: Location, suite_id: str, version: int) -> Spent:
+def _of_seal(location: Location, suite_id: str, version: int) -> VersionCharge:
     try:
         seal, _ = read_seal(location, suite_id, version)
     except Refused:
-        return Spent(suite_id, version, True, 0, damaged=True)
+        return VersionCharge(suite_id, version, True, 0, damaged=True)
     journal = Journal.read(version_folder(location, suite_id, version) / JOURNAL, JOURNAL, seal.digest)
     return _of_journal(journal, suite_id, version, sealed=True)
 
 
-def _unsealed(location: Location, suite_id: str) -> Iterator[Spent]:
+def _unsealed(location: Location, suite_id: str) -> Iterator[VersionCharge]:
     folder, journalled = location.runs / suite_id, set[tuple[int, int, str]]()
     for path in sorted(folder.glob("journal-*")):
         if match := re.fullmatch(r"journal-m([0-9]{1,15})-v([0-9]{1,15})\.jsonl", path.name):
@@ -115,10 +115,10 @@ def _unsealed(location: Location, suite_id: str) -> Iterator[Spent]:
         for record in filter(None, (typed(read_json(shelf / name), Record) for name in json_names(shelf))):
             if (record.methodology, record.suite_version, record.id) not in journalled:
                 charged = charge(record.cost_microusd, record.reported_microusd, record.charged_microusd or 0)
-                yield Spent(suite_id, record.suite_version, False, charged)
+                yield VersionCharge(suite_id, record.suite_version, False, charged)
 
 
-def _of_journal(journal: Journal, suite_id: str, version: int, *, sealed: bool) -> Spent:
+def _of_journal(journal: Journal, suite_id: str, version: int, *, sealed: bool) -> VersionCharge:
     charged, caps = 0, {}
     for entry in journal.entries:
         judge = entry.outcome if isinstance(entry, JudgeLaunch | Judged) else None
@@ -127,7 +127,7 @@ def _of_journal(journal: Journal, suite_id: str, version: int, *, sealed: bool) 
         elif isinstance(entry, Recorded | Voided | Judged):
             charged += entry.charged_microusd
             caps.pop((entry.job, judge), None)
-    return Spent(suite_id, version, sealed, charged, sum(caps.values()), journal.damage is not None)
+    return VersionCharge(suite_id, version, sealed, charged, sum(caps.values()), journal.damage is not None)
 
 
 class Overview:
@@ -143,13 +143,13 @@ class Overview:
         self.states = {each.suite: _state_of(each, self.suites[each.suite]) for each in listed.protocols}
 
     @cached_property
-    def spent(self) -> list[Spent]:
+    def spent(self) -> list[VersionCharge]:
         """The charges by suite and version, even of suites that are no longer declared."""
         names = sorted(path.name for path in self._location.runs.glob("*/"))
         sums = _summed(each for name in names for each in spent_by(self._location, name))
         return [each for each in map(self._as_summarised, sums) if each.charged or each.in_flight or each.damaged]
 
-    def _as_summarised(self, spent: Spent) -> Spent:
+    def _as_summarised(self, spent: VersionCharge) -> VersionCharge:
         """The charge as a pilot's summary has it: only that knows the caps for other tools' unknown costs."""
         pilot = self.suites.get(spent.suite)
         if isinstance(pilot, Pilot) and (pilot.plan.version, False) == (spent.version, spent.sealed):
@@ -157,12 +157,14 @@ class Overview:
         return spent
 
 
-def _summed(parts: Iterable[Spent]) -> list[Spent]:
+def _summed(parts: Iterable[VersionCharge]) -> list[VersionCharge]:
     groups = defaultdict(list)
     for part in parts:
         groups[part.suite, part.version, part.sealed].append(part)
     return [
-        Spent(*key, sum(p.charged for p in group), sum(p.in_flight for p in group), any(p.damaged for p in group))
+        VersionCharge(
+            *key, sum(p.charged for p in group), sum(p.in_flight for p in group), any(p.damaged for p in group)
+        )
         for key, group in sorted(groups.items())
     ]
 

@@ -35,60 +35,12 @@ STATUSES = (
 _FAILURES = {(False, False): "both_failed", (False, True): "control_failed", (True, False): "treatment_failed"}
 
 
-class _Seed(Struct):
-    candidate_tokens: float | None
-    selected_tokens: float
-
-
-class _Measurement(Struct):
-    methodology: int
-    measured_at: str
-    seeds: list[_Seed]
-    inputs_digest: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.moment and any(abs(ratio) >= 1e18 for ratio in self.ratios):
-            raise ValueError
-
-    @property
-    def moment(self) -> datetime:
-        moment = datetime.fromisoformat(self.measured_at)
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-    @property
-    def ratios(self) -> list[float]:
-        return [1 - seed.selected_tokens / seed.candidate_tokens for seed in self.seeds if seed.candidate_tokens]
-
-
 @dataclass(frozen=True)
 class Metric:
     value: float | None
     n: int
     interval: tuple[float, float] | None = None
     level: float | None = None
-
-
-@dataclass(frozen=True)
-class Context:
-    suite: str
-    version: int
-    title: str | None
-    question: str | None
-    freshness: str
-    metrics: dict[str, Metric]
-
-
-def context_of(study: Study, suite_id: str) -> Context:
-    loaded, methodology = study.suite(suite_id), study.methodology.sound()
-    suite, records = loaded.sound(), read_records(study.location, suite_id, _Measurement).values()
-    latest = sorted((each for each in records if each.methodology == methodology.version), key=lambda e: e.moment)[-1:]
-    ratios = [ratio for record in latest for ratio in record.ratios]
-    inputs = [declared_path(path, loaded.file) for path in suite.freshness_inputs]
-    fresh = freshness(
-        records, [each.inputs_digest for each in latest], lambda: freshness_digest(study.location, inputs)
-    )
-    metrics = {"context_reduction_ratio": Metric(median(ratios) if ratios else None, len(ratios))}
-    return Context(suite_id, suite.version, suite.title or methodology.title, methodology.question, fresh, metrics)
 
 
 @dataclass(frozen=True)
@@ -254,13 +206,13 @@ class Pilot:
 
 
 @dataclass(frozen=True)
-class Unmet:
+class UnmetThreshold:
     threshold: str
     required: int | bool
     found: int | str | None
 
 
-def unmet_thresholds(pilot: Pilot, contrast: PilotContrast) -> list[Unmet]:
+def unmet_thresholds(pilot: Pilot, contrast: PilotContrast) -> list[UnmetThreshold]:
     resolved, valid = pilot.resolved, contrast.pairs["valid"]
     wanted = resolved.methodology.publication
     categories = Counter(resolved.tasks[first.task].declared.category for first, *_ in pilot.plan.blocks)
@@ -278,12 +230,62 @@ def unmet_thresholds(pilot: Pilot, contrast: PilotContrast) -> list[Unmet]:
     if wanted.min_categories is not None and len(enough) >= wanted.min_categories:
         del floors["min_pairs_per_category"]
     unmet = [
-        Unmet(name, least, reached)
+        UnmetThreshold(name, least, reached)
         for name, reached in floors.items()
         if reached < (least := getattr(wanted, name) or 0)
     ]
     if (widest := wanted.max_interval_width_bp) is not None and (width is None or width > widest):
-        unmet.append(Unmet("max_interval_width_bp", widest, width))
+        unmet.append(UnmetThreshold("max_interval_width_bp", widest, width))
     if wanted.require_current and pilot.freshness != "current":
-        unmet.append(Unmet("require_current", True, pilot.freshness))
+        unmet.append(UnmetThreshold("require_current", True, pilot.freshness))
     return unmet
+
+
+class _Seed(Struct):
+    candidate_tokens: float | None
+    selected_tokens: float
+
+
+class _Measurement(Struct):
+    methodology: int
+    measured_at: str
+    seeds: list[_Seed]
+    inputs_digest: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.moment and any(abs(ratio) >= 1e18 for ratio in self.ratios):
+            raise ValueError
+
+    @property
+    def moment(self) -> datetime:
+        moment = datetime.fromisoformat(self.measured_at)
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+    @property
+    def ratios(self) -> list[float]:
+        return [1 - seed.selected_tokens / seed.candidate_tokens for seed in self.seeds if seed.candidate_tokens]
+
+
+@dataclass(frozen=True)
+class Context:
+    """A context suite, read: another tool's measure of how much of the context it left out."""
+
+    suite: str
+    version: int
+    title: str | None
+    question: str | None
+    freshness: str
+    metrics: dict[str, Metric]
+
+
+def context_of(study: Study, suite_id: str) -> Context:
+    loaded, methodology = study.suite(suite_id), study.methodology.sound()
+    suite, records = loaded.sound(), read_records(study.location, suite_id, _Measurement).values()
+    latest = sorted((each for each in records if each.methodology == methodology.version), key=lambda e: e.moment)[-1:]
+    ratios = [ratio for record in latest for ratio in record.ratios]
+    inputs = [declared_path(path, loaded.file) for path in suite.freshness_inputs]
+    fresh = freshness(
+        records, [each.inputs_digest for each in latest], lambda: freshness_digest(study.location, inputs)
+    )
+    metrics = {"context_reduction_ratio": Metric(median(ratios) if ratios else None, len(ratios))}
+    return Context(suite_id, suite.version, suite.title or methodology.title, methodology.question, fresh, metrics)

@@ -14,6 +14,12 @@ from twoarm.trial.sealed import sealed_versions
 Summary = Blinded | Results | Pilot | Context
 
 
+@dataclass(frozen=True)
+class UnreadableSuite:
+    suite: str
+    findings: tuple[Finding, ...]
+
+
 def suite_ids(study: Study) -> list[str]:
     """The suites that are declared, and those that only a seal is left of."""
     folders = (path.name for path in study.location.runs.glob("*/"))
@@ -39,12 +45,6 @@ def version_to_read(study: Study, suite_id: str, asked: int | None) -> int | Non
         if declared and declared.version > version and not study.suite_findings(suite_id):
             return None
     return version
-
-
-@dataclass(frozen=True)
-class UnreadableSuite:
-    suite: str
-    findings: tuple[Finding, ...]
 
 
 def read_suite(study: Study, suite_id: str, version: int | None = None, ceiling: int | None = None) -> Summary:

@@ -123,7 +123,7 @@ def failed_gate_logs(view: JobView, record: Record | None) -> dict[str, str]:
     return {gate: "\n".join(texts) for gate, texts in logs.items()}
 
 
-def job_list_text(listed: JobList) -> str:
+def _job_list_text(listed: JobList) -> str:
     if listed.blinded:
         closing = f"'{listed.suite}' is blinded until its stopping rule is met, so only a void job can be shown."
     else:
@@ -157,7 +157,7 @@ def _column(jobs: Sequence[JobRow], name: str) -> list[str]:
 
 def job_text(view: JobView | JobList, *, raw: bool = False) -> str:
     if isinstance(view, JobList):
-        return job_list_text(view)
+        return _job_list_text(view)
     record = typed(view.record, Record)
     heading = _recorded(view, record) if record else f"{view.job}: {view.status.replace('_', ' ')}."
     if view.folder:

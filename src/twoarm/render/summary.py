@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from twoarm.analysis.overview import Overview, Spent
+from twoarm.analysis.overview import Overview, VersionCharge
 from twoarm.analysis.pilot import Context, Pilot
 from twoarm.analysis.registered import Results, Trial
 from twoarm.analysis.suites import Summary, UnreadableSuite
@@ -16,6 +16,7 @@ from twoarm.render.text import blocks, bullets, paragraphs, table
 
 
 def outline_of(summary: Summary) -> Outline:
+    # A trial's short result needs none of the drawing that these import.
     from twoarm.render.pilot_outline import context_outline, pilot_outline
     from twoarm.render.report.trial_outline import trial_outline
 
@@ -75,7 +76,7 @@ def _protocol(overview: Overview, suite: str) -> str:
     return f"{overview.protocols[suite]} (suite {suite}): {words}"
 
 
-def _spend(spent: list[Spent]) -> str:
+def _spend(spent: list[VersionCharge]) -> str:
     charged, in_flight = sum(each.charged for each in spent), sum(each.in_flight for each in spent)
     sentences = [f"The study was charged {dollars(to_usd(charged))} in all, pilots and earlier versions included."]
     if in_flight:
@@ -86,5 +87,5 @@ def _spend(spent: list[Spent]) -> str:
     return "\n".join([paragraphs(sentences), *([table(rows)] if rows[1:] else [])])
 
 
-def _named(spent: Spent) -> str:
+def _named(spent: VersionCharge) -> str:
     return f"{spent.suite} version {spent.version}{'' if spent.sealed else ' (no registration)'}"

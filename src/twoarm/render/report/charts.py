@@ -39,24 +39,25 @@ from twoarm.render.report.drawing import (
 from twoarm.stats.decision_table import CHEAPER, NOT_WORTH_IT, Decision, Rule
 from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, Outcome
 
-_PANEL = 84
+# Heights are in pixels, and spans in percent of the width.
+_PANEL, _ROW, _WIDE_ROW = 84, 20, 44
 _BESIDE_TICKS: Span = 15, 99
-_ROW = 20
+# The spend figure.
 _ACROSS: Span = 15, 96
-_TOP, _BOTTOM = 44, 234
-_MAX_POINTS = 400
+_TOP, _BOTTOM, _MAX_POINTS = 44, 234, 400
 # A ceiling that is further off than this many times the spend would flatten the lines.
 _FAR = 4
+# The flow's boxes.
 _CENTRES = 24.5, 75.5
 _WIDTH, _LINE, _GAP = 48, 18, 22
+# The decision's plane.
 _PLANE_ACROSS: Span = 14, 97
 _PLANE_TOP, _PLANE_BOTTOM = 30, 330
-_WIDE_ROW = 44
 
 
 def effect_drawing(comparison: Comparison, control: str, treatment: str, planned: float | None = None) -> Drawing:
     """One outcome's interval against zero, and against the `planned` effect. Without that, no arm is called better."""
-    marks = [*marks_of(comparison), *([] if planned is None else [planned])]
+    marks = [*_marks_of(comparison), *([] if planned is None else [planned])]
     # Some room on the other side of zero too, so that both directions show.
     margin = max(map(abs, marks)) / 10
     margin = min(margin, 0.05) if comparison.scale == "ratio" else margin
@@ -78,7 +79,7 @@ def effect_drawing(comparison: Comparison, control: str, treatment: str, planned
         target = f"planned to detect {numbers.change(comparison.of, planned)}"
         shapes += Line(x, 68, x, 168, "planned"), above(x, 62, target, "planned-text")
     shapes += Line(zero, 88, zero, 92, "zero"), above(zero, 82, "no difference", "muted halo")
-    shapes += interval_shapes(marks_of(comparison), axis, FULL, 136, "main")
+    shapes += _interval_shapes(_marks_of(comparison), axis, FULL, 136, "main")
     shapes.append(above(axis.place(marks[0], *FULL), 118, estimate, "strong halo"))
     if planned is None:
         shapes.append(named(50, 208, f"{treatment} against {control}", 96, "muted", "middle"))
@@ -92,20 +93,15 @@ def effect_drawing(comparison: Comparison, control: str, treatment: str, planned
 
 def outcomes_drawing(outcomes: Sequence[Comparison]) -> Drawing:
     """Several outcomes' intervals, each on an axis of its own."""
-    panels = [
-        (
-            each.outcome,
-            numbers.change(each.of, each.difference),
-            marks_of(each),
-            change_axis(each.of, marks_of(each), centred=True),
-        )
-        for each in outcomes
-    ]
+    panels = []
+    for each in outcomes:
+        axis = change_axis(each.of, marks := _marks_of(each), centred=True)
+        panels.append((each.outcome, numbers.change(each.of, each.difference), marks, axis))
     return _panels(panels, "Each outcome's difference and interval, against zero.")
 
 
 def strata_drawing(strata: Sequence[StratumResult]) -> Drawing:
-    axis = change_axis(strata[0].of, [mark for each in strata for mark in marks_of(each)])
+    axis = change_axis(strata[0].of, [mark for each in strata for mark in _marks_of(each)])
     across = beside(["1,000 tasks", *(each.id for each in strata)], 41)
     bottom = 36 * len(strata) + 4
     shapes = columns(axis, across, 0, bottom)
@@ -113,7 +109,7 @@ def strata_drawing(strata: Sequence[StratumResult]) -> Drawing:
         y = 36 * index + 20
         shapes += [row_name(across, y - 2, comparison.id)]
         shapes += [Label(across[0], y + 12, counted(comparison.tasks, "task"), "tick", "end", -14)]
-        shapes += interval_shapes(marks_of(comparison), axis, across, y, "side")
+        shapes += _interval_shapes(_marks_of(comparison), axis, across, y, "side")
     return Drawing(bottom + 22, shapes, f"Each stratum's difference in {strata[0].outcome}, and its interval.")
 
 
@@ -129,16 +125,16 @@ def _panels(panels: Sequence[tuple[str, str, list[float], Axis]], description: s
     for index, (name, estimate, marks, axis) in enumerate(panels):
         top = _PANEL * index
         shapes += named(0, top + 14, name, 68, "strong"), Label(100, top + 14, estimate, "ink", "end")
-        shapes += *columns(axis, FULL, top + 22, top + 50), *interval_shapes(marks, axis, FULL, top + 36, "side")
+        shapes += *columns(axis, FULL, top + 22, top + 50), *_interval_shapes(marks, axis, FULL, top + 36, "side")
     return Drawing(_PANEL * len(panels) - 12, shapes, description)
 
 
-def marks_of(comparison: Comparison) -> list[float]:
+def _marks_of(comparison: Comparison) -> list[float]:
     """The estimate, and the ends of its interval if it has one."""
     return [comparison.difference or 0, *(comparison.interval or ())]
 
 
-def interval_shapes(marks: list[float], axis: Axis, across: Span, y: float, weight: str) -> list[Shape]:
+def _interval_shapes(marks: list[float], axis: Axis, across: Span, y: float, weight: str) -> list[Shape]:
     at, *ends = (axis.place(mark, *across) for mark in marks)
     bar = [Line(ends[0], y, ends[1], y, f"{weight}-interval")] if ends else []
     return [*bar, Dot(at, y, 7.5 if weight == "main" else 5, f"{weight}-estimate")]
@@ -255,15 +251,6 @@ def _box(x: float, y: float, width: float, lines: Sequence[str], style: str) -> 
     return shapes, y + height
 
 
-class IntervalRow(NamedTuple):
-    """One named interval. `style` is `adopt`, `reject` or `undecided`."""
-
-    name: str
-    note: str
-    style: str
-    comparison: Comparison
-
-
 def plane_drawing(
     rule: Rule, acceptance: Comparison, bill: Comparison, action: str, blocked: Sequence[Decision]
 ) -> Drawing:
@@ -272,23 +259,19 @@ def plane_drawing(
     The `blocked` rows of the decision table are those whose conditions the trial does not meet.
     """
     reach = 1.6 * rule.margin
-    across = change_axis(ACCEPTANCE, [*marks_of(acceptance), -reach, reach])
-    costs = marks_of(bill) if bill.difference is not None else []
+    across = change_axis(ACCEPTANCE, [*_marks_of(acceptance), -reach, reach])
+    costs = _marks_of(bill) if bill.difference is not None else []
     upright = Axis(round_ticks([*costs, max(-1.0, -1.5 * rule.saving), rule.saving]), percent)
     (left, right), zero = _PLANE_ACROSS, across.place(0, *_PLANE_ACROSS)
     loss, gain = (across.place(side * rule.margin, *_PLANE_ACROSS) for side in (-1, 1))
     level, saving = (upright.place(value, _PLANE_BOTTOM, _PLANE_TOP) for value in (0, -rule.saving))
+    small_gain = "adopt-area" if NOT_WORTH_IT in blocked else "either-area"
+    small_loss = "reject-area" if CHEAPER in blocked else "either-area"
     shapes: list[Shape] = [
         Area(left, _PLANE_TOP, loss - left, _PLANE_BOTTOM - _PLANE_TOP, "reject-area"),
         Area(loss, _PLANE_TOP, zero - loss, level - _PLANE_TOP, "reject-area"),
-        Area(
-            zero,
-            _PLANE_TOP,
-            gain - zero,
-            saving - _PLANE_TOP,
-            "adopt-area" if NOT_WORTH_IT in blocked else "either-area",
-        ),
-        Area(loss, level, zero - loss, _PLANE_BOTTOM - level, "reject-area" if CHEAPER in blocked else "either-area"),
+        Area(zero, _PLANE_TOP, gain - zero, saving - _PLANE_TOP, small_gain),
+        Area(loss, level, zero - loss, _PLANE_BOTTOM - level, small_loss),
         Area(zero, saving, gain - zero, _PLANE_BOTTOM - saving, "adopt-area"),
         Area(gain, _PLANE_TOP, right - gain, _PLANE_BOTTOM - _PLANE_TOP, "adopt-area"),
         *columns(across, _PLANE_ACROSS, _PLANE_TOP, _PLANE_BOTTOM),
@@ -305,11 +288,20 @@ def plane_drawing(
     if bill.interval:
         low, high = (upright.place(end, _PLANE_BOTTOM, _PLANE_TOP) for end in bill.interval)
         shapes.append(Line(x, low, x, high, "main-interval"))
-    shapes += interval_shapes(marks_of(acceptance), across, _PLANE_ACROSS, y, "main")
+    shapes += _interval_shapes(_marks_of(acceptance), across, _PLANE_ACROSS, y, "main")
     anchor, shift = ("start", 12) if x < 60 else ("end", -12)
     shapes.append(Label(x, y - 12, f"this trial: {action}", f"strong halo {action}-text", anchor, shift))
     changes = (f"{numbers.change(each.of, each.difference)} ({numbers.interval(each)})" for each in (acceptance, bill))
     return Drawing(_PLANE_BOTTOM + 48, shapes, "Tasks solved changed by {} and the bill by {}.".format(*changes))
+
+
+class IntervalRow(NamedTuple):
+    """One named interval. `style` is `adopt`, `reject` or `undecided`."""
+
+    name: str
+    note: str
+    style: str
+    comparison: Comparison
 
 
 def rows_drawing(panels: Sequence[tuple[str, Sequence[IntervalRow], Sequence[float]]], description: str) -> Drawing:
@@ -320,7 +312,7 @@ def rows_drawing(panels: Sequence[tuple[str, Sequence[IntervalRow], Sequence[flo
         if not (known := [row for row in rows if row.comparison.difference is not None]):
             continue
         axis = change_axis(
-            known[0].comparison.of, [*thresholds, *(mark for row in known for mark in marks_of(row.comparison))]
+            known[0].comparison.of, [*thresholds, *(mark for row in known for mark in _marks_of(row.comparison))]
         )
         bottom = top + 26 + _WIDE_ROW * len(known)
         shapes += Label(0, top + 14, heading, "heading"), *columns(axis, FULL, top + 24, bottom)
@@ -329,6 +321,6 @@ def rows_drawing(panels: Sequence[tuple[str, Sequence[IntervalRow], Sequence[flo
             y = top + 40 + _WIDE_ROW * index
             shapes.append(named(0, y, row.name, 58, "strong halo"))
             shapes.append(Label(100, y, row.note, f"{row.style}-text halo", "end"))
-            shapes += interval_shapes(marks_of(row.comparison), axis, FULL, y + 15, "side")
+            shapes += _interval_shapes(_marks_of(row.comparison), axis, FULL, y + 15, "side")
         top = bottom + 40
     return Drawing(max(top - 16, 0), shapes, description)

@@ -8,7 +8,6 @@ from twoarm.analysis.jobs import JobRow, JobView
 from twoarm.core.documents import typed
 from twoarm.core.errors import counted
 from twoarm.render import job_text as words
-from twoarm.render.job_text import result_words
 from twoarm.render.numbers import amount
 from twoarm.render.text import inert
 from twoarm.study.outcomes import BUILT_IN_OUTCOMES
@@ -112,7 +111,7 @@ def panel_of(row: JobRow, view: JobView, allowance: int) -> Panel:
         row.arm,
         row.repetition,
         row.accepted,
-        result_words(row),
+        words.result_words(row),
         [*map(inert, facts), *["The methodology excludes this job."] * row.excluded],
         _checks(record) if record else [],
         tests,

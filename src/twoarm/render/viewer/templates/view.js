@@ -10,6 +10,7 @@ const STEP_FILTERS = { "": "All steps", says: "Messages", runs: "Commands", read
 const KEPT = { q: search, show: filter, stratum };
 let current = { task: null, repetition: null };
 let stepFilter = "";
+let applied = null;
 
 function dataOf(task) {
   if (!parsed.has(task)) parsed.set(task, JSON.parse(byId(`jobs of ${task}`).content.textContent));
@@ -36,6 +37,9 @@ function listed() {
 
 // Tasks that the search names come first, and those whose texts hold it after them.
 function applyFilters() {
+  const wanted = JSON.stringify([sought(), filter.value, stratum.value]);
+  if (wanted === applied) return;
+  applied = wanted;
   const [named, others] = [[], []];
   for (const [task, row] of rows) {
     const marks = [...row.querySelectorAll(".mark")];
