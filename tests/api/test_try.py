@@ -80,6 +80,9 @@ def test_one_command_decides_and_a_second_draft_mines_nothing(shop):
     assert document(shop.study, "check")["findings"] == []
     assert [each["suite"] for each in document(shop.study, "summary")] == ["main"]
 
+    assert first["spend"]["self_reported_usd"] == first["spend"]["reported_usd"]
+    assert f"charged ${first['spent_usd']:.2f} in all" in twoarm(shop.study, "summary").stdout
+
     launched = len(shop.launches)
     assert shop.go() == first
     printed = twoarm(shop.repository, *shop.flags()).stdout

@@ -43,7 +43,7 @@ class ClusterStudy(Study):
 
         def heard():
             notes = self.folder.glob(".twoarm/main/v1/*/*/spent")
-            return sum(note.read_text().strip() == "125000" for note in notes) == 4
+            return sum(note.read_text().split()[:1] == ["125000"] for note in notes) == 4
 
         (self.probe / "hold").touch()
         driver = self.start_run(on_cluster=on_cluster)

@@ -101,6 +101,7 @@ def test_an_outage_is_void_though_the_agent_exits_0_and_its_spend_is_kept(study,
     (void,) = (entry for entry in study.journal() if entry["event"] == "void")
     assert (void["cause"], void["charged_microusd"], "server error" in void["message"]) == ("agent_void", COST, True)
     assert summary["spend"]["charged_usd"] == 9 * COST / 1e6 and KEY not in stored(study)
+    assert summary["spend"]["self_reported_usd"] == 0
 
 
 def test_a_cut_answer_is_charged_the_cap(study, provider):
@@ -127,13 +128,14 @@ def test_an_unpriced_model_halts_until_an_amendment_gives_its_price(study, provi
 def test_a_judge_is_metered_too(study):
     study.write("rubric.md", "Score it.\n")
     study.methodology["outcomes"] = [{"id": "review", "judge": {"rubric": "./rubric.md"}, "better": "higher"}]
-    assert study.unregistered().run()["spend"]["judges_usd"] == 2 * COST / 1e6
+    spend = study.unregistered().run()["spend"]
+    assert (spend["judges_usd"], spend["self_reported_usd"]) == (2 * COST / 1e6, 0)
 
 
 def test_a_variant_may_have_the_gateway_to_itself(study):
     study.methodology["variants"][1] |= {key: study.suite.pop(key) for key in ("gateway", "command")}
     study.methodology["variants"][1]["command"][2], study.suite["command"] = "./agent.py", ["sh", "../agent.sh"]
-    study.unregistered().run()
+    assert study.unregistered().run()["spend"]["self_reported_usd"] == 0.25
     metered = [(each["sessions"][0]["metered_by"], each["charged_microusd"]) for each in pilot_records(study)]
     assert metered == [("agent", 250_000), ("gateway", COST)]
 
@@ -165,7 +167,7 @@ def test_after_the_runner_is_killed_the_answer_under_way_is_charged_once(study, 
     (void,) = (entry for entry in study.journal() if entry["event"] == "void")
     assert (void["cause"], void["reported_microusd"], void["charged_microusd"]) == ("runner_died", 1_500_000, 1_500_000)
     assert (summary["spend"]["charged_usd"], len(provider.requests)) == ((1_500_000 + 4 * COST) / 1e6, 5)
-    assert study.processes() == []
+    assert (summary["spend"]["self_reported_usd"], study.processes()) == (0, [])
 
 
 def test_a_suite_without_the_gateway_never_imports_it(tmp_path):

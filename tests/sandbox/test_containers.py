@@ -22,7 +22,7 @@ def completed(study):
 def wait_for_the_agent(study, servers):
     def has_spent():
         assert servers.poll() is None
-        return [note.read_text().strip() for note in study.folder.glob(".twoarm/**/spent")] == ["125000"]
+        return [note.read_text().split()[:1] for note in study.folder.glob(".twoarm/**/spent")] == [["125000"]]
 
     wait_until(has_spent, 120)
 

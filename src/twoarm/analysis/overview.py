@@ -147,6 +147,12 @@ class Overview:
         """The charges by suite and version, even of suites that are no longer declared."""
         names = sorted(path.name for path in self._location.runs.glob("*/"))
         sums = _summed(each for name in names for each in spent_by(self._location, name))
+        rehearsals = self._location.for_rehearsals
+        sums += _summed(
+            replace(each, suite=f"the rehearsal of {each.suite}")
+            for path in rehearsals.runs.glob("*/")
+            for each in spent_by(rehearsals, path.name)
+        )
         return [each for each in map(self._as_summarised, sums) if each.charged or each.in_flight or each.damaged]
 
     def _as_summarised(self, spent: VersionCharge) -> VersionCharge:

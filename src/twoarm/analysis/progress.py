@@ -32,6 +32,7 @@ class Spend:
     in_flight_usd: float
     unbounded_attempts: int
     judges_usd: float
+    self_reported_usd: float
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def account_of(progress: Progress) -> Account:
         in_flight_usd=to_usd(sum(launch.cap_microusd for launch in flying)),
         unbounded_attempts=sum(void.unbounded for void in progress.voids),
         judges_usd=to_usd(progress.judging.charged),
+        self_reported_usd=to_usd(max(0, progress.reported - progress.metered)),
     )
     by_arm = Counter(void.job.split("--")[1] for void in progress.voids_by_job)
     causes = Counter(void.cause for void in progress.voids)

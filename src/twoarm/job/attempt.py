@@ -93,6 +93,7 @@ class Attempt:
     results: JobResults | None = None
     unbounded: bool = False
     dearest_session: int = 0
+    metered: int = 0
 
 
 def attempt(worker: WorkerContext, job: JobSpec, logs: str) -> Attempt:
@@ -121,7 +122,9 @@ def attempt(worker: WorkerContext, job: JobSpec, logs: str) -> Attempt:
         void = Void("internal_error", "twoarm failed; please report this", secrets.mask_text(traceback.format_exc()))
     started = spending.started or spending.charged > 0
     cost = spending.reported, spending.charged
-    return Attempt(started, *cost, void, None if void else results, spending.unbounded, spending.dearest_session)
+    return Attempt(
+        started, *cost, void, None if void else results, spending.unbounded, spending.dearest_session, spending.metered
+    )
 
 
 def _require_space(worker: WorkerContext) -> None:

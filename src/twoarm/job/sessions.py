@@ -168,7 +168,7 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         kept.write(prompt.encode())
     if run.route and job.task.reach and not job.task.reach.provider:
         raise Void("network_blocked", f"session {index}: with `network: none`, the agent could reach no model")
-    with run.gateway(spending.reaches_cap) if run.route else nullcontext() as gateway:
+    with run.gateway(spending.meter) if run.route else nullcontext() as gateway:
         conversation, meter = run.begin(gateway), gateway.meter if gateway else None
         output = _Output(workspace.transcript(f"session-{index}.log"), Lines(conversation.hear, arm.uptake))
         error = _Output(workspace.transcript(f"session-{index}.err.log"), Lines(None, arm.uptake))

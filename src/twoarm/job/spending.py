@@ -1,5 +1,7 @@
 """What an attempt has spent so far, noted on disk so that it is known even if the runner dies."""
 
+from typing import NamedTuple
+
 from twoarm.core.files import read_small
 from twoarm.core.money import charge
 from twoarm.trial.storage import overwrite_note
@@ -8,14 +10,21 @@ _NOTE = "spent"
 _WIDTH = 20
 
 
-def note_spend(logs: str, microusd: int) -> None:
+class SpendNote(NamedTuple):
+    """What an attempt was last known to have spent, and the part of that which a gateway metered."""
+
+    reported: int = 0
+    metered: int = 0
+
+
+def note_spend(logs: str, note: SpendNote) -> None:
     # Without the note, a lost attempt is charged its cap.
-    overwrite_note(f"{logs}/{_NOTE}", b"%*d" % (_WIDTH, microusd))
+    overwrite_note(f"{logs}/{_NOTE}", b"%*d%*d" % (_WIDTH, note.reported, _WIDTH, note.metered))
 
 
-def last_report(logs: str) -> int:
-    note = (read_small(f"{logs}/{_NOTE}", _WIDTH) or b"").strip()
-    return int(note) if note.isdigit() and len(note) < 16 else 0
+def last_report(logs: str) -> SpendNote:
+    numbers = (read_small(f"{logs}/{_NOTE}", 2 * _WIDTH) or b"").split()[:2]
+    return SpendNote(*(int(each) if each.isdigit() and len(each) < 16 else 0 for each in numbers))
 
 
 class Spending:
@@ -25,6 +34,7 @@ class Spending:
         self._logs, self._cap = logs, cap or 0
         self._closed_reported = self._closed_charged = self.dearest_session = 0
         self._highest: int | None = None
+        self.metered = self._closed_metered = 0
         self.started = self._closed_unknown = False
 
     @property
@@ -47,11 +57,16 @@ class Spending:
         """Forget a session whose agent never started."""
         self._highest = None
 
+    def meter(self, cost: int | None) -> None:
+        """Take note of what a gateway has metered of the open session so far."""
+        self.metered = max(self.metered, self._closed_metered + (cost or 0))
+        self.reaches_cap(cost)
+
     def reaches_cap(self, cost: int | None) -> bool:
         """Take note of the open session's cost so far."""
         if cost is not None and cost > (self._highest or 0):
             self._highest, self.dearest_session = cost, max(cost, self.dearest_session)
-            note_spend(self._logs, self.reported)
+            note_spend(self._logs, SpendNote(self.reported, self.metered))
         return 0 < self._cap <= (self._highest or 0)
 
     def close_session(self, cost: int | None, *, stopped_at_cap: bool) -> int | None:
@@ -60,6 +75,6 @@ class Spending:
         highest = self._highest or 0
         self._closed_reported += highest
         self._closed_charged += charge(None if stopped_at_cap or cost is None else highest, highest, self._cap)
-        self._highest, self.started = None, True
+        self._highest, self._closed_metered, self.started = None, self.metered, True
         self._closed_unknown |= cost is None
         return None if cost is None else highest

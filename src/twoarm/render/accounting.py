@@ -74,6 +74,8 @@ def spend_sentences(account: Account) -> list[str]:
     ceiling = "" if spend.ceiling_usd is None else f" of a {dollars(spend.ceiling_usd)} ceiling"
     judges = f", {dollars(spend.judges_usd)} of it for judges" if spend.judges_usd else ""
     sentences = [f"Charged {dollars(spend.charged_usd)}{ceiling}{judges}."]
+    if spend.self_reported_usd:
+        sentences.append(f"No gateway saw {dollars(spend.self_reported_usd)} of it, which is the agent's own figure.")
     if account.void_causes:
         arms = listing(f"{number:,} in {arm}" for arm, number in account.void_attempts.items())
         causes = listing(f"{number:,} {cause}" for cause, number in account.void_causes.items())

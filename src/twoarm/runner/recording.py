@@ -110,7 +110,9 @@ class Judges:
         message = "" if value is not None else "it gave no number" if attempt.results else "its job's diff is not here"
         cause, message = (attempt.void.cause, attempt.void.message) if attempt.void else (None, message)
         cost = attempt.reported, attempt.charged
-        self._ledger.enter(Judged(launch.job, launch.outcome, launch.attempt, *cost, value, cause, message))
+        self._ledger.enter(
+            Judged(launch.job, launch.outcome, launch.attempt, *cost, value, cause, message, attempt.metered)
+        )
 
     def why_broken(self, launch: JudgeLaunch) -> str | None:
         """At most once for each judge: when this try was the last of its first few, and none gave a number."""
@@ -124,8 +126,8 @@ class Judges:
 
     def lost(self, launch: JudgeLaunch, void: Void) -> Attempt:
         """Nobody saw the try end."""
-        spent = last_report(self._logs(launch))
-        return Attempt(True, spent, charge(None, spent, launch.cap_microusd), void)
+        spent, metered = last_report(self._logs(launch))
+        return Attempt(True, spent, charge(None, spent, launch.cap_microusd), void, metered=metered)
 
     def settle_crash(self) -> list[str]:
         """Void the tries that a crash left in flight, and return what to tell the user."""

@@ -134,7 +134,7 @@ def settle_crash(ledger: Ledger, local: LocalFiles, listener: Listener, *, pause
     ledger.recover()
     for job_id, launch in list(ledger.progress.in_flight.items()):
         spent = last_report(local.attempt_folder(job_id, launch.attempt))
-        ledger.lose(job_id, "runner_died", "the runner died during the job", spent)
+        ledger.lose(job_id, "runner_died", "the runner died during the job", *spent)
         listener.note(f"{job_id} is void: an earlier run died during it. It is charged at least its cap.")
     for note in Judges(ledger, local).settle_crash():
         listener.note(note)

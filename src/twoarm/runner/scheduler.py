@@ -199,8 +199,8 @@ class Scheduler:
         if lost := event.exception():
             spent = last_report(self._work.local.attempt_folder(job.id, launch.attempt))
             void = Void("worker_lost", str(lost))
-            self._watch_cap(spent, launch.cap_microusd)
-            self._write(job, lambda: self._ledger.lose(job.id, void.cause, void.message, spent))
+            self._watch_cap(spent.reported, launch.cap_microusd)
+            self._write(job, lambda: self._ledger.lose(job.id, void.cause, void.message, *spent))
             self._after_void(job, void)
         else:
             self._enter(job, launch, event.result())
@@ -208,8 +208,8 @@ class Scheduler:
     def _enter(self, job: Job, launch: Launch, attempt: Attempt) -> None:
         self._watch_cap(attempt.dearest_session, self._work.specs.rules.cap_microusd)
         if void := attempt.void:
-            cost = attempt.reported, attempt.charged
-            voided = Voided(job.id, launch.attempt, void.cause, void.message, attempt.started, *cost, attempt.unbounded)
+            cost = attempt.reported, attempt.charged, attempt.unbounded, attempt.metered
+            voided = Voided(job.id, launch.attempt, void.cause, void.message, attempt.started, *cost)
             self._write(job, lambda: self._ledger.enter(voided))
             self._after_void(job, void)
             return

@@ -1,4 +1,7 @@
-"""The events of a journal. Money is in micro-dollars, and `digest` is that of the entry once it is written."""
+"""The events of a journal, each with the `digest` of its entry once that is written.
+
+Money is in micro-dollars: what an attempt `reported`, the part of that which a gateway `metered`, and its `charged`.
+"""
 
 from typing import Literal
 
@@ -52,6 +55,7 @@ class Recorded(_Event, frozen=True, tag="record"):
     record: str
     reported_microusd: int
     charged_microusd: int
+    metered_microusd: int = 0
 
 
 class Voided(_Event, frozen=True, tag="void"):
@@ -65,6 +69,7 @@ class Voided(_Event, frozen=True, tag="void"):
     reported_microusd: int
     charged_microusd: int
     unbounded: bool = False
+    metered_microusd: int = 0
 
 
 class Skip(_Event, frozen=True, tag="skip"):
@@ -134,6 +139,7 @@ class Judged(_Event, frozen=True, tag="judged"):
     value: int | float | None = None
     void: str | None = None
     message: str = ""
+    metered_microusd: int = 0
 
 
 OfJob = Launch | Recorded | Voided | Skip

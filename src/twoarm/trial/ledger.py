@@ -217,11 +217,11 @@ class Ledger:
         write_json(Path(path), document := {"schema": record.schema, "id": record.id} | to_builtins(record))
         self._note(record, document)
 
-    def lose(self, job_id: str, cause: str, message: str, last_report: int) -> None:
+    def lose(self, job_id: str, cause: str, message: str, reported: int, metered: int = 0) -> None:
         """Nobody saw the attempt end."""
         launch = self.progress.in_flight[job_id]
-        charged = charge(None, last_report, launch.cap_microusd)
-        self.enter(Voided(job_id, launch.attempt, cause, message, True, last_report, charged, not launch.cap_microusd))
+        cost = reported, charge(None, reported, launch.cap_microusd), not launch.cap_microusd, metered
+        self.enter(Voided(job_id, launch.attempt, cause, message, True, *cost))
 
     def recover(self) -> None:
         """Finish the writes that a crash cut short. Attempts with no record stay in flight."""
@@ -233,6 +233,7 @@ class Ledger:
                 self._note(record, read_json(self.record_path(job_id)))
 
     def _note(self, record: Record, document: object) -> None:
-        attempt, charged = self.progress.in_flight[record.id].attempt, record.charged_microusd or 0
+        attempt = self.progress.in_flight[record.id].attempt
+        cost = record.reported_microusd, record.charged_microusd or 0, record.metered_microusd
         # Not synced: the record is on disk already, and `recover` notes it again if this line is lost.
-        self.enter(Recorded(record.id, attempt, digest(document), record.reported_microusd, charged), durable=False)
+        self.enter(Recorded(record.id, attempt, digest(document), *cost), durable=False)

@@ -133,6 +133,10 @@ class JobResults(Struct, frozen=True, kw_only=True):
         return sum([session.reported_cost_microusd or 0 for session in self.sessions])
 
     @property
+    def metered_microusd(self) -> int:
+        return sum([each.reported_cost_microusd or 0 for each in self.sessions if each.metered_by == "gateway"])
+
+    @property
     def had_open_network(self) -> bool:
         return self.blocked_hosts is None
 

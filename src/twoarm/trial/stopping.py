@@ -122,7 +122,7 @@ class Progress:
         self.plan, self.order, self.ceiling = plan, plan.order, plan.ceiling
         self.position = {job.id: index for index, job in enumerate(plan.order)}
         self.charged = 0
-        self.reported = 0
+        self.reported = self.metered = 0
         self.attempts: Counter[str] = Counter()
         self.in_flight: dict[str, Launch] = {}
         self.recorded: dict[str, str | None] = {}
@@ -148,6 +148,10 @@ class Progress:
         return self.order[self.position[name]]
 
     def apply(self, event: Event) -> None:
+        if isinstance(event, Recorded | Voided | Judged):
+            self.charged += event.charged_microusd
+            self.reported += event.reported_microusd
+            self.metered += event.metered_microusd
         if isinstance(event, Launch):
             self.attempts[event.job] += 1
             self.in_flight[event.job] = event
@@ -174,14 +178,9 @@ class Progress:
             self.halts.add(event.code)
         elif isinstance(event, JudgeLaunch | Judged):
             self.judging.apply(event)
-            if isinstance(event, Judged):
-                self.charged += event.charged_microusd
-                self.reported += event.reported_microusd
         else:
             del self.in_flight[event.job]
             self.dearest = max(self.dearest, event.charged_microusd)
-            self.charged += event.charged_microusd
-            self.reported += event.reported_microusd
             if isinstance(event, Recorded):
                 self.recorded[event.job] = event.record
                 self.judging.owe(event.job)

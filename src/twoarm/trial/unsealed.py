@@ -91,6 +91,7 @@ def open_unsealed(resolved: ResolvedSuite, records: dict[str, Record], ceiling: 
     for name, record in done.items():
         if name not in progress.recorded:
             progress.reported += record.reported_microusd
+            progress.metered += record.metered_microusd
             progress.charged += charge(record.cost_microusd, record.reported_microusd, plan.caps.get(record.task, 0))
     progress.recorded = dict.fromkeys(done)
     progress.judging.keep_to(done.keys() & progress.position.keys())

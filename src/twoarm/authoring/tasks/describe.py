@@ -210,7 +210,7 @@ def _work(prepared: PreparedRun, rewrites: list[Rewrite], ceiling: int, result: 
         try:
             attempt = prepared.pool.attempt(rewrite.job(prepared, cap), str(logs))
         except (KeyboardInterrupt, Lost):
-            result.charged_usd = to_usd(charged + charge(None, last_report(str(logs)), cap))
+            result.charged_usd = to_usd(charged + charge(None, last_report(str(logs)).reported, cap))
             raise
         charged += attempt.charged
         result.charged_usd = to_usd(charged)

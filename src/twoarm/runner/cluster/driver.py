@@ -23,7 +23,7 @@ from twoarm.core import trees
 from twoarm.core.errors import Finding, Refused, refuse_any
 from twoarm.job.attempt import Attempt
 from twoarm.job.spec import JobSpec, Void
-from twoarm.job.spending import note_spend
+from twoarm.job.spending import SpendNote, note_spend
 from twoarm.job.worker.pool import Lost, Result
 from twoarm.runner.cluster.connect import join, knock
 from twoarm.runner.cluster.node_actor import Bundle, NodeActor, Returned
@@ -115,7 +115,7 @@ class NodeClient:
 
     def _follow(self, actor: Any, job: JobSpec, logs: str) -> Returned:
         """The spend is fetched as the job runs, so that it is known here if the node dies."""
-        key, highest = uuid4().hex, 0
+        key, highest = uuid4().hex, SpendNote()
         result = actor.attempt.remote(job, key)
         while not ray.wait([result], timeout=_REPORT_EVERY_S)[0]:
             with suppress(Lost):

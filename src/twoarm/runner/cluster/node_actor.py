@@ -15,7 +15,7 @@ from twoarm.core import trees
 from twoarm.core.digests import digest
 from twoarm.job.attempt import Attempt
 from twoarm.job.spec import JobSpec, Void
-from twoarm.job.spending import last_report
+from twoarm.job.spending import SpendNote, last_report
 from twoarm.job.worker.pool import Lost, Result, WorkerPool
 from twoarm.runner.options import MAX_AT_ONCE
 from twoarm.sandbox.base import SandboxConfig
@@ -100,8 +100,8 @@ class NodeActor:
         del self._logs[key]
         return ending, files
 
-    def spent(self, key: str) -> int:
-        return last_report(logs) if (logs := self._logs.get(key)) else 0
+    def spent(self, key: str) -> SpendNote:
+        return last_report(logs) if (logs := self._logs.get(key)) else SpendNote()
 
     def interrupt(self) -> None:
         self._pool.interrupt()
