@@ -203,13 +203,17 @@ class Trial(Served):
         write(self.study / "hidden", {"check.sh": "grep -qx 42 answer\n"})
         write(self.study / "guided", files or {})
 
-    def declare_command(self, agent, **more):
-        """By its lines in the manual."""
+    def install(self, agent):
+        """Puts an agent that is not built in on PATH, and returns its lines in the manual."""
         if not (program := HERE / f".{agent}/bin/{agent}").exists():
             pytest.skip(f"needs {agent}: make agents")
         (self.bin / agent).symlink_to(program)
         blocks = re.findall(r"```yaml\n(.*?)```", (HERE.parents[1] / "docs/agents.md").read_text(), re.DOTALL)
         (suite,) = (each for each in map(yaml.safe_load, blocks) if agent in each.get("command", ()))
+        return suite
+
+    def declare_command(self, agent, **more):
+        suite = self.install(agent)
         prices = {"house-model": {"input": 1, "cached_input": 0.5, "output": 2}}
         self.declare(CODEX, **suite | {"model": "openai/house-model", "prices": prices} | more)
 

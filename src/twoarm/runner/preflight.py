@@ -42,9 +42,12 @@ def before_sealing(prepared: PreparedRun, jobs: int, listener: Listener) -> Pref
 
 
 def before_spending(prepared: PreparedRun, listener: Listener) -> None:
-    """Refuse all that would stop these tasks from being sealed and run here."""
+    """Refuse all that would stop these tasks from being sealed and run here, and show what reaches the model."""
     refuse_unready(prepared, prepared.pool, next(iter(prepared.specs.tasks.values())), prepared.specs.agents)
-    refuse_any(soundness.prove_suite(prepared, EachTask.of(prepared, prepared.pool, every_core(), listener)).findings)
+    proofs = soundness.prove_suite(prepared, EachTask.of(prepared, prepared.pool, every_core(), listener))
+    refuse_any(proofs.findings)
+    for warning in _compare_first_requests(prepared, prepared.pool, prepared.specs.tasks[proofs.smoke_task], listener):
+        listener.note(f"Warning: {warning}")
 
 
 def _compare_first_requests(prepared: PreparedRun, executor: Executor, task: TaskSpec, listener: Listener) -> list[str]:
