@@ -3,6 +3,7 @@
 import doctest
 import json
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,6 @@ import yaml
 from support.studies import TWOARM, Study, in_process
 
 from twoarm.authoring.demo import place_demo
-from twoarm.cli.main import main
 from twoarm.study.methodology import Methodology
 from twoarm.study.protocols import Protocols
 from twoarm.study.suite import Suite
@@ -75,13 +75,16 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-def test_every_page_command_and_package_is_listed():
+def test_the_reference_is_that_of_todays_commands_and_models():
+    written = runpy.run_path(str(TOP / "docs/write_reference.py"))["reference"]()
+    assert (TOP / "docs/reference.md").read_text() == written, "Run `make reference`."
+
+
+def test_every_page_and_package_is_listed():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
-    commands = (TOP / "docs/commands.md").read_text()
-    assert [name for name in main.commands if f"| `{name}" not in commands] == []
-    rows = re.findall(r"^\| (`\w+`(?:, `\w+`)*) \|", (TOP / "docs/architecture.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `(\w+)` \|", (TOP / "docs/contributing.md").read_text(), re.MULTILINE)
     layers = tomllib.loads((TOP / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]["layers"]
-    assert [row.replace("`", "").replace(", ", " | ") for row in rows] == layers[::-1]
+    assert rows == layers[::-1]
 
 
 AGENT_LIBRARY = """\
@@ -110,7 +113,7 @@ def test_the_wrapper_for_other_agents_works(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
 def test_the_workflow_passes_actionlint():
-    (workflow,) = blocks(TOP / "docs/pull-requests.md", "yaml")
+    (workflow,) = blocks(TOP / "docs/tutorial.md", "yaml")
     done = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
@@ -122,4 +125,4 @@ def test_the_readmes_figures_are_the_demos(demo_folder):
 
 
 def test_the_manual_stays_short():
-    assert sum(len(page.read_text().split()) for page in PAGES) <= 24_000
+    assert sum(len(page.read_text().split()) for page in PAGES) <= 16_000

@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from agents.trials import AIDER, write
+from agents.trials import AIDER, CLAUDE, write
 from authoring.histories import SHELL_TESTS, Repository
 
 ADVICE = "Every page is to say that it works."
@@ -30,6 +30,8 @@ def test_one_command_decides(trial, agent):
     if agent == AIDER:
         line = trial.install(agent)
         flags += ["--command", shlex.join(line["command"]), "--gateway", line["gateway"], "--model", line["model"]]
+    else:
+        flags += ["--model", CLAUDE.model]
 
     summary = trial.twoarm("try", "draft.md", "--verify", SHELL_TESTS, *flags)
 
