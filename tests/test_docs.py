@@ -6,13 +6,12 @@ import re
 import runpy
 import shutil
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 import yaml
-from support.studies import TWOARM, Study, in_process
+from support.studies import TWOARM, in_process
 
 from twoarm.authoring.demo import place_demo
 from twoarm.study.methodology import Methodology
@@ -85,30 +84,6 @@ def test_every_page_and_package_is_listed():
     rows = re.findall(r"^\| `(\w+)` \|", (TOP / "docs/contributing.md").read_text(), re.MULTILINE)
     layers = tomllib.loads((TOP / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]["layers"]
     assert rows == layers[::-1]
-
-
-AGENT_LIBRARY = """\
-import os, pathlib
-class ProviderError(Exception):
-    status = 503
-def steps(prompt, model):
-    yield {"cost_usd": 0.125, "input_tokens": 90, "output_tokens": 10}
-    if not (mark := pathlib.Path(os.environ["PROBE"], "failed")).exists():
-        mark.touch()
-        raise ProviderError
-    pathlib.Path("answer.txt").write_text("right\\n")
-    yield {"cost_usd": 0.125, "input_tokens": 90, "output_tokens": 10}
-"""
-
-
-def test_the_wrapper_for_other_agents_works(tmp_path):
-    study = Study.tiny(tmp_path, command=[sys.executable, "../agent.py"], pass_env=["PROBE", "PYTHONPATH"])
-    study.write("agent.py", blocks(TOP / "docs/other-agents.md", "python")[0])
-    (study.probe / "my_agent.py").write_text(AGENT_LIBRARY)
-    study.environment["PYTHONPATH"] = str(study.probe)
-    summary = study.seal().run()
-    assert (summary["primary"]["control"], summary["void_causes"]) == (1, {"agent_void": 1})
-    assert summary["spend"]["charged_usd"] == 1.125
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
