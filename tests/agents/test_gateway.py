@@ -75,7 +75,7 @@ def test_other_routes(trial, program, args, variables):
     assert the_session(trial)["ended"] == "success" and "hit=no hit=yes" in trial.requests()[-1]["text"]
 
 
-ADVICE = "The answer is always forty-two."
+ADVICE = "It is always forty-two."
 SUBMIT = {"shell": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}
 STEPS = {AIDER: [{"say": "answer\n```\n42\n```\n"}], MINI: [SOLVE, SUBMIT]}
 others = pytest.mark.parametrize("agent", [AIDER, MINI], ids=str)
@@ -86,7 +86,7 @@ def test_another_agent_runs_a_trial_from_its_line_in_the_manual(trial, agent):
     trial.declare_command(agent, guided={"prompt_prefix": ADVICE})
     trial.script = [{"when": [ADVICE, PROMPT], "steps": STEPS[agent]}, {"when": ["bash"], "steps": [SUBMIT]}]
     summary, records = trial.twoarm("run", "main"), {each["variant"]: each for each in trial.records()}
-    assert "in guided, against plain: " in trial.notes and f"{ADVICE}" in trial.notes
+    assert f"in guided, against plain: 1 line added, 0 removed.\n    + {ADVICE}" in trial.notes
     assert {arm: record["outcome"]["completed"] for arm, record in records.items()} == {"plain": False, "guided": True}
     assert sum(record["charged_microusd"] for record in records.values()) == trial.served(bool)[0] > 0
     assert sum(record["counts"]["turns"] for record in records.values()) == len(trial.requests())
@@ -104,8 +104,10 @@ def test_another_agent_stops_at_its_cap(trial, agent):
 
 @others
 def test_another_agents_provider_fault_is_a_free_void(trial, agent):
-    trial.declare_command(agent, identical_arms=True)
-    trial.script = [{"steps": [{"status": 401 if agent is MINI else 402}]}]
+    # mini-swe-agent would retry for minutes.
+    arm = {"env": {"MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "1"}}
+    trial.declare_command(agent, plain=arm, guided=arm, identical_arms=True)
+    trial.script = [{"steps": [{"status": 400, "error": {"message": "Your credit balance is too low"}}]}]
     trial.twoarm("run", "main", "--max-wait", "0", exits=3)
-    causes = {(void["cause"], void["charged_microusd"]) for void in trial.journal("void")}
-    assert (causes, trial.records()) == ({("agent_void" if agent is MINI else "rate_limited", 0)}, [])
+    voids = {(void["message"], void["charged_microusd"]) for void in trial.journal("void")}
+    assert (voids, trial.records()) == ({("session 1: the account's quota or credit is spent", 0)}, [])

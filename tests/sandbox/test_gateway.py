@@ -23,8 +23,7 @@ class Modelled(Enclosed):
 
 @pytest.mark.parametrize("network", ["provider", "open"])
 def test_a_container_reaches_its_gateway_and_has_no_real_key(tmp_path, engine, network):
-    study = Modelled(tmp_path, AGENT, engine, gateway="openai", network=network, identical_arms=True)
-    study.methodology["variants"][1]["env"]["ARM"] = "baseline"
+    study = Modelled(tmp_path, AGENT, engine, gateway="openai", network=network, pass_env=[])
     (tmp_path / "script.json").write_text("[]")
     study.environment |= {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": "http://127.0.0.1:8400/v1"}
     summary = study.piloted()

@@ -40,7 +40,8 @@ def needed(path: str, programs: Iterable[str], private: Collection[str], secret:
         searched.add(folder)
         shown.add(folder)
         for target in _link_targets(folder):
-            if is_within(target, hidden):
+            # A virtual environment that is in plain view may have its interpreter in the home.
+            if is_within(target, hidden) or os.path.exists(f"{os.path.dirname(target)}/../pyvenv.cfg"):
                 shown.add(target)
                 folders += filter(_holds_programs, [os.path.dirname(target)])
     whole = {part for each in shown for part in _installation(each, secret)}
