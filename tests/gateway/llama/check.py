@@ -29,7 +29,7 @@ class Local(Enclosed):
 
     def check_against_the_servers_log(self):
         """Its timings count the tokens that it computed, and are no part of what the gateway reads."""
-        counts = re.findall(r"\| +(prompt )?eval time =.*?/ +(\d+) tokens", self.requests_log.read_text())
+        counts = re.findall(r"(prompt )?eval time =.*?/ +(\d+) tokens", self.requests_log.read_text())
         served = [[int(count) for kind, count in counts if kind == wanted] for wanted in ("prompt ", "")]
         records = [self.records()[entry["job"]] for entry in self.events("record")]
         used = [record["sessions"][0]["models"][0] for record in records]
