@@ -14,11 +14,15 @@ SUITE = "main"
 _BUNDLED = Path(__file__).with_name("demo_study")
 _DEFAULT = "twoarm-demo"
 _NO_SANDBOX = b"sandbox: none # bubblewrap does not work on this machine, and the demo's agent is harmless\n"
-_FIRST_RELEASE = "24fa47cf5fc459c41d31bbf9e77905548abba03b4cfb0830df2780cbae5b295a"
+# The demos of earlier releases, whose runs can still be resumed.
+_EARLIER = (
+    "24fa47cf5fc459c41d31bbf9e77905548abba03b4cfb0830df2780cbae5b295a",
+    "af51c4c6ea88bfb2ed693d257e74dee46b32010426f4e810cce88d4d663d9991",
+)
 
 
 def place_demo(folder: Path | None) -> Path:
-    """A named folder that holds the demo already is left as it is, so that its run can be resumed."""
+    """Copy the demo into a folder. One that holds it already is left as it is, so that its run can be resumed."""
     if folder is None:
         names = (Path(_DEFAULT if number == 1 else f"{_DEFAULT}-{number}") for number in count(1))
         folder = next(name for name in names if not os.path.lexists(name))
@@ -39,8 +43,8 @@ def place_demo(folder: Path | None) -> Path:
 
 
 def _is_demo(folder: Path) -> bool:
-    """Anything else could have a real agent, and spend real money."""
-    return _digest(folder) in (_digest(_BUNDLED), _FIRST_RELEASE)
+    """Whether the agent and the suite are the demo's. Any others could spend real money."""
+    return _digest(folder) in (_digest(_BUNDLED), *_EARLIER)
 
 
 def _digest(folder: Path) -> str:
@@ -50,5 +54,5 @@ def _digest(folder: Path) -> str:
 
 
 def use_this_python() -> None:
-    """The demo calls `python3`, which on PATH may be absent, too old, or a shim that is slow to start."""
+    """Put this Python first on PATH, whose own `python3` may be absent, too old, or a shim that is slow to start."""
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])

@@ -2,7 +2,7 @@
 schema: economics-methodology/v1
 version: 1
 title: Fault localisation for a program-repair agent, at nominal costs
-question: Does an AGENTS.md that asks for fault localisation make the agent fix more bugs?
+question: Does an AGENTS.md that asks for fault localisation make the agent fix more bugs, or as many for less?
 
 variants:
   # The control: each task's fixture as it is.

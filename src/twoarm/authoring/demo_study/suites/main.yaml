@@ -1,4 +1,4 @@
-# One trial: 20 tasks x 3 repetitions x 2 arms = 120 jobs. `twoarm register main` seals it before the first one runs.
+# One trial, of 20 tasks. `twoarm register main` seals it before the first job runs.
 schema: economics-suite/v1
 id: main
 version: 1 # once a job has run, any change to the plan needs a new version
@@ -36,7 +36,7 @@ registration:
 
   # A job is accepted when all of these pass. An edit that only satisfies the visible tests is not enough.
   acceptance:
-    gates: [visible_tests, acceptance_tests, tests_kept]
+    gates: [acceptance_tests, tests_kept]
 
   # The question is about these twenty bugs, which were written for the demo and stand for no others.
   analysis: {test: score, alpha: 0.05, about: these_tasks}
@@ -44,13 +44,14 @@ registration:
   # Adopt what is better, or cheaper and no more than 10 points worse. A saving under 20% is not worth a change.
   decision: {margin: 0.1, saving: 0.2}
 
-  # The gain that the trial must be able to detect: 30 points of acceptance. Twenty tasks can show only a large effect.
-  mde: {effect: 0.3}
+  # The gain that the trial must be able to detect: 10 points of acceptance.
+  mde: {effect: 0.1}
 
   # Fixes the order of the jobs. Choose it once, before any result is known.
-  run_order: {seed: 20261225}
+  run_order: {seed: 20270101}
 
+  # `twoarm power main` gives this size a chance of 94% to decide rightly.
   stopping:
-    repetitions: 3
-    budget_ceiling_usd: 75 # no job starts once this is spent; 120 jobs at their cap would cost $60
-    interim_analysis: none # outcomes stay hidden until the trial ends
+    repetitions: 12
+    budget_ceiling_usd: 250 # no job starts once this is spent; all 480 jobs at their cap would cost $240
+    interim_analysis: {looks: 4} # after each 120 jobs it stops if it can decide, and otherwise stays blinded
