@@ -7,7 +7,8 @@ import twoarm
 
 def test_an_installed_copy_runs_the_demo(demo_folder):
     summary = twoarm.summarise(demo_folder, "main")
-    assert (summary["pairs"], summary["deviations"]) == ({"planned": 60, "complete": 60}, [])
+    assert (summary["pairs"], summary["deviations"]) == ({"planned": 240, "complete": 120}, [])
+    assert (summary["decision"]["action"], summary["decision"]["reason"]) == ("adopt", "cheaper_and_no_worse")
     assert "nominal" in (demo_folder.parent / "stderr").read_text()
 
 

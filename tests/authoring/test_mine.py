@@ -4,8 +4,10 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 
 import jsonschema
+import psutil
 import pytest
 from authoring.histories import (
     ENVIRONMENT,
@@ -276,6 +278,27 @@ def test_an_interrupted_run_keeps_its_tasks_and_resumes(study, shop, stop):
     resumed = mine(study, shop.folder, verify="grep works lib/cart.txt")
     assert resumed["tasks"] == [kept, *resumed["added"]]
     assert len(resumed["added"]) == 1
+
+
+def test_ctrl_c_does_not_wait_for_a_workspace_that_is_being_copied(study, shop, tmp_path):
+    """A worker that is stopped stands for one that has a large node_modules to copy."""
+    shop.feature("cart", files={"tests/cart.sh": "sleep 100\n"})
+    command = [PROGRAMS / "twoarm", "mine", shop.folder, "--verify", SHELL_TESTS]
+    (scratch := tmp_path / "scratch").mkdir()
+    environment = ENVIRONMENT | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(command, cwd=study, env=environment, stderr=subprocess.PIPE) as process:
+        next(line for line in process.stderr if b"Running" in line)
+        while not any(scratch.glob("*/*/work/tests/cart.sh")):
+            time.sleep(0.1)
+        (server,) = psutil.Process(process.pid).children()
+        workers = server.children()
+        for worker in workers:
+            worker.suspend()
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+    assert (process.returncode, {worker.is_running() for worker in workers}) == (130, {False})
+    psutil.wait_procs([server], timeout=20)
+    assert list(scratch.iterdir()) == []
 
 
 def test_flags_are_shown_until_the_user_clears_them(study, shop):

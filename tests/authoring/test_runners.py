@@ -6,7 +6,7 @@ from authoring.histories import PROGRAMS, Repository
 
 from twoarm.authoring.test_commands import Tree, commands_for, working_tree
 
-JEST = 'npx jest --ci --coverage=false --json --outputFile="$TWOARM_RESULTS/jest.json" --runTestsByPath'
+JEST = 'node_modules/.bin/jest --ci --coverage=false --json --outputFile="$TWOARM_RESULTS/jest.json" --runTestsByPath'
 NPM_TEST, PNPM_INSTALL = "CI=1 npm test -- {tests}", "npx --yes pnpm@%s install --frozen-lockfile"
 PNPM = {"package.json": "{}", "pnpm-lock.yaml": "lockfileVersion: '6.0'"}
 UNITTEST = {"tests/test_a.py": "import unittest\n"}
@@ -68,18 +68,18 @@ def test_a_python_that_lacks_pytest_gets_an_environment_for_each_commit(tmp_path
         ),
         (
             {"pretest": "tsc", "test": "nyc -r lcov mocha --require=ts-node/register -R spec test/"},
-            "npm run pretest && npx mocha --reporter tap --require=ts-node/register",
+            "npm run pretest && node_modules/.bin/mocha --reporter tap --require=ts-node/register",
         ),
         (
             {"test": "pnpm build && c8 node --import tsx --test 'test/*.ts'", "build": "rollup -c"},
             "npm run build && node --test --test-reporter=tap --import tsx",
         ),
         ({"test": "jest -u -i"}, f"{JEST} -i"),
-        ({"test": "ava -u -c 2"}, "npx ava --tap"),
-        ({"test": "mocha -c -u tdd"}, "npx mocha --reporter tap -u tdd"),
+        ({"test": "ava -u -c 2"}, "node_modules/.bin/ava --tap"),
+        ({"test": "mocha -c -u tdd"}, "node_modules/.bin/mocha --reporter tap -u tdd"),
         ({"test": "c8 -r lcov node -r ./a.js --test"}, "node --test --test-reporter=tap -r ./a.js"),
         ({"test": 'NODE_OPTIONS="$NODE_OPTIONS -a" jest'}, f'NODE_OPTIONS="$NODE_OPTIONS -a" {JEST}'),
-        ({"test": "tsc --noEmit && ava"}, "npx ava --tap"),
+        ({"test": "tsc --noEmit && ava"}, "node_modules/.bin/ava --tap"),
         ({"test": "npm run again", "again": "npm test && echo '"}, "CI=1 npm test --"),
     ],
 )

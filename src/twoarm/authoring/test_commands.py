@@ -36,34 +36,36 @@ class _Runner(NamedTuple):
 _NODE_OPTIONS = "-r|--require|--import|--(experimental-)?loader|-C|--conditions"
 _NODE_SWITCHES = r"--experimental-(?!test-coverage)[\w-]+|--expose-gc"
 _NODE_TEST_OPTIONS = f"{_NODE_OPTIONS}|--env-file|--test-(concurrency|timeout)"
+# Not npx, which is slow to start and asks the registry for news of itself.
+_BIN = "node_modules/.bin"
 _JEST = _Runner(
-    'npx jest --ci --coverage=false --json --outputFile="$TWOARM_RESULTS/jest.json" --runTestsByPath',
+    f'{_BIN}/jest --ci --coverage=false --json --outputFile="$TWOARM_RESULTS/jest.json" --runTestsByPath',
     "-c|--(config|env|testEnvironment|rootDir|testTimeout|preset)",
     "-i|--runInBand|--forceExit",
 )
 _MOCHA = _Runner(
-    "npx mocha --reporter tap",
+    f"{_BIN}/mocha --reporter tap",
     "-[nprtu]|--(config|require|import|loader|node-option|project|ui|timeout|file)",
     f"--exit|{_NODE_SWITCHES}",
 )
 # Each runs once, names its tests, and leaves out coverage, whose thresholds a few files cannot meet.
 _NODE_RUNNERS = {
-    "react-scripts": _JEST._replace(command=_JEST.command.replace("npx jest", "CI=1 npx react-scripts test")),
+    "react-scripts": _JEST._replace(command=_JEST.command.replace(f"{_BIN}/jest", f"CI=1 {_BIN}/react-scripts test")),
     "jest": _JEST,
     "vitest": _Runner(
-        "npx vitest run --coverage.enabled=false --reporter=default --reporter=junit "
+        f"{_BIN}/vitest run --coverage.enabled=false --reporter=default --reporter=junit "
         '--outputFile.junit="$TWOARM_RESULTS/vitest.xml"',
         "-[cr]|--(config|root|dir|environment|project|pool|mode|testTimeout)",
         "--globals|--dom|--no-file-parallelism",
     ),
     "ts-mocha": _MOCHA._replace(command=_MOCHA.command.replace("mocha", "ts-mocha")),
     "mocha": _MOCHA,
-    "ava": _Runner("npx ava --tap", "-T|--(config|timeout|node-arguments)", "-s|--serial|--no-worker-threads"),
+    "ava": _Runner(f"{_BIN}/ava --tap", "-T|--(config|timeout|node-arguments)", "-s|--serial|--no-worker-threads"),
 }
 # These run tests only when given `--test`.
 _NODES = {
     "node": _Runner("node --test --test-reporter=tap", _NODE_TEST_OPTIONS, f"--test-force-exit|{_NODE_SWITCHES}"),
-    "tsx": _Runner("npx tsx --test --test-reporter=tap", f"--tsconfig|{_NODE_TEST_OPTIONS}", _NODE_SWITCHES),
+    "tsx": _Runner(f"{_BIN}/tsx --test --test-reporter=tap", f"--tsconfig|{_NODE_TEST_OPTIONS}", _NODE_SWITCHES),
 }
 _CALL = re.compile(r"\b(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -[\w-]+)* ([\w:.-]+)")
 _BUILD = re.compile(r"\b(build|compile|tsc(?!.*--noEmit))\b")

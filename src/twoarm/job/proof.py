@@ -1,5 +1,6 @@
 """Proving a task: its hidden tests fail at the start, and the gates pass with its reference."""
 
+import tempfile
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -61,18 +62,23 @@ def prove(
 ) -> Proof:
     """Runs each side `times` times, and at least twice before it blames or learns from one: a test may be flaky.
 
-    With `record`, tests that are broken or flaky are left out of a new list. The file `note` says the step in progress.
+    With `record`, tests that are broken or flaky are left out of a new list, and one run a side may be enough to
+    fail. The file `note` says the step in progress.
     """
     if not task.references:
         return NO_REFERENCE
     if record and len(task.parts) == 1:
         task = replace(task, parts=(replace(task.parts[0], expected=None),))
-    runs = ProofRuns(worker, task, treatment, rules, note)
+    # Hundreds of tasks are recorded at a time, and no job follows: their prepared workspaces would fill the disk.
+    templates = tempfile.mkdtemp(prefix="", dir=worker.scratch) if record else None
+    runs = ProofRuns(worker, task, treatment, rules, note, templates)
     try:
         runs.at_start(1)
         # The bug itself may be a hang. If the reference hangs too, waiting twice more would tell nothing.
         if runs.hidden(runs.starts)[0].timed_out and (hung := runs.with_reference(1)[0]).timed_out:
             return Proof("timeout", f"with the reference, the hidden tests failed ({hung.detail})", hung.output)
+        if record and not (first := runs.first_impression()).ok:
+            return first
         runs.at_start(times)
         runs.with_reference(times if runs.task.knows_its_tests else max(times, 2))
         listed = runs.learn(record=record)
@@ -83,6 +89,8 @@ def prove(
         # What stops the reference from applying may be the fix itself, as when an arm's files hold it.
         fixed = void.cause == "does_not_apply" and {start.passed for start in runs.hidden(runs.starts)} == {True}
         return runs.conclusion() if fixed else failure_of(void)
+    finally:
+        worker.used_folders.extend(filter(None, [templates]))
     return replace(proof, listed=listed) if proof.ok else proof
 
 
@@ -117,8 +125,15 @@ class ProofRuns:
     """Every run has a workspace of its own, as a job would."""
 
     def __init__(
-        self, worker: WorkerContext, task: TaskSpec, treatment: Treatment, rules: Rules, note: str | None
+        self,
+        worker: WorkerContext,
+        task: TaskSpec,
+        treatment: Treatment,
+        rules: Rules,
+        note: str | None,
+        templates: str | None = None,
     ) -> None:
+        self._templates = templates
         self._worker, self.task, self._treatment, self._note = worker, task, treatment, note
         self._rules = replace(rules, gates=(*(gate for gate in rules.gates if gate != _HIDDEN), _HIDDEN))
         self.starts: list[Judgement] = []
@@ -135,10 +150,18 @@ class ProofRuns:
             self.solved.append(self._run(self._rules, solve=True))
         return self.hidden(self.solved)
 
+    def first_impression(self) -> Proof:
+        """The conclusion from one run a side. More runs can only take tests off a list, so they mend no failure."""
+        self.with_reference(1)
+        unlearnt = self.task
+        self.learn(record=True)
+        proof, self.task = self.conclusion(), unlearnt
+        return proof
+
     def _run(self, rules: Rules, *, solve: bool) -> Judgement:
         with Workspace(self._worker, self.task) as workspace:
             self._note_step("prepare")
-            start = workspace.build(self._treatment)
+            start = workspace.build(self._treatment, self._templates)
             if solve:
                 apply_reference(workspace)
             self._note_step("tests with the reference" if solve else "tests at the start")
@@ -180,7 +203,7 @@ class ProofRuns:
 
     def conclusion(self) -> Proof:
         proof = replace(self._conclusion(), refused=tuple(sorted(self._refused)))
-        if self.task.reach and proof.refused and not proof.ok:
+        if self.task.reach and proof.refused and proof.code not in ("ok", "already_passes"):
             return replace(proof, reason=f"{proof.reason}, and {self.task.reach.refusal(proof.refused)}")
         return proof
 

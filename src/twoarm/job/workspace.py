@@ -56,8 +56,9 @@ class Workspace(JobContext):
     prepare_ms: int | None = None
     _start_home: str | None = None
 
-    def build(self, treatment: Treatment) -> Snapshot:
-        template = path_of(self.worker.scratch, self.task.fixture, treatment)
+    def build(self, treatment: Treatment, templates: str | None = None) -> Snapshot:
+        """Build it, or copy its template. That is kept for the whole run, or else in the folder `templates`."""
+        template = path_of(templates or self.worker.scratch, self.task.fixture, treatment)
         commands = bool(self.task.fixture.prepare or treatment.setup)
         if not commands and not self.instance.image_files:
             return self._build_plain(treatment, template)

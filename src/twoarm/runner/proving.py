@@ -6,7 +6,7 @@ import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -197,15 +197,11 @@ class Prover:
     def close(self) -> None:
         with self._turn:
             self._closed = True
-        self._stack.close()
 
 
 @contextmanager
 def prover(
     location: Location, isolation: Isolation, expose: Sequence[str] = (), image: str | None = None
 ) -> Iterator[Prover]:
-    proving = Prover(location, isolation, expose, image, ExitStack())
-    try:
+    with ExitStack() as stack, closing(Prover(location, isolation, expose, image, stack)) as proving:
         yield proving
-    finally:
-        proving.close()

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,8 @@ from twoarm.core import trees
 from twoarm.sandbox import host
 
 _MARK = ".scratch-of-a-run"
-_TIMEOUT_S = 10
+_TIMEOUT_S, _REMOVAL_TIMEOUT_S = 10, 1
+ABANDON = b"!"
 
 
 def new_scratch() -> tuple[str, int]:
@@ -70,6 +72,7 @@ class ForkServer:
         _fill_standard_descriptors()
         self.scratch, lock = new_scratch()
         self._control, theirs = socket.socketpair()
+        self._is_abandoned = False
         self._process = subprocess.Popen(
             python_calling("twoarm.job.worker.fork_server", self.scratch, str(theirs.fileno())),
             cwd="/",
@@ -97,7 +100,22 @@ class ForkServer:
         socket.send_fds(self._control, [b"+"], [line.fileno()])
         self._control.recv(1)
 
+    def abandon(self) -> None:
+        """Kill all that runs, and leave the scratch folder to be removed behind the caller's back: that can be slow."""
+        with suppress(OSError):
+            self._control.send(ABANDON)
+            # The server closes its end once nothing runs.
+            while self._control.recv(1):
+                pass
+        self._control.close()
+        reaper = threading.Thread(target=self._process.wait, daemon=True)
+        reaper.start()
+        reaper.join(_REMOVAL_TIMEOUT_S)
+        self._is_abandoned = True
+
     def close(self) -> None:
+        if self._is_abandoned:
+            return
         self._control.close()
         if self._process.stdin:
             with suppress(OSError):

@@ -26,6 +26,7 @@ from twoarm.harnesses.registry import HARNESSES
 from twoarm.job import attempt, variables  # noqa: F401 - imported once, for all workers
 from twoarm.job.context import WorkerContext
 from twoarm.job.supervisor import Supervisor, wake_on
+from twoarm.job.worker import ABANDON
 from twoarm.sandbox import host
 from twoarm.sandbox.base import Environment, SandboxConfig
 from twoarm.sandbox.host import Host
@@ -39,6 +40,7 @@ def main(scratch: str, control_descriptor: str) -> None:
     host.adopt_orphans()
     signals = wake_on(signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     sandbox: Environment = Host()
+    control = socket.socket(fileno=int(control_descriptor))
     try:
         with suppress(EOFError, pickle.UnpicklingError):
             sandbox_config: SandboxConfig = pickle.load(sys.stdin.buffer)
@@ -53,15 +55,13 @@ def main(scratch: str, control_descriptor: str) -> None:
                 preload()
             # Otherwise the collector would touch, and so copy, every page in every worker.
             gc.freeze()
-            _serve(
-                scratch,
-                partial(WorkerContext, scratch, sandbox_config, sandbox, fault),
-                socket.socket(fileno=int(control_descriptor)),
-                signals,
-            )
+            _serve(scratch, partial(WorkerContext, scratch, sandbox_config, sandbox, fault), control, signals)
     finally:
         host.kill_children()
         sandbox.close()
+        # Neither the runner nor a reader of its output need wait for the rest.
+        control.close()
+        os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
         trees.remove(scratch)
 
 
@@ -77,7 +77,9 @@ def _serve(scratch: str, context_with: _ContextMaker, control: socket.socket, si
                 if listening:
                     host.kill_children(spared=workers)
         if control.fileno() in ready:
-            descriptors = _received(control)
+            message, descriptors = _received(control)
+            if message == ABANDON:
+                return
             if not descriptors:
                 listening = []
             elif worker := os.fork():
@@ -88,13 +90,14 @@ def _serve(scratch: str, context_with: _ContextMaker, control: socket.socket, si
                 _be_worker(scratch, context_with, Connection(descriptors[0]))
 
 
-def _received(control: socket.socket) -> list[int]:
-    """A worker's line, of which the runner is told. Empty if the runner has gone."""
-    descriptors: list[int] = []
+def _received(control: socket.socket) -> tuple[bytes, list[int]]:
+    """The runner's message, with a worker's line if it sent one. Both are empty if the runner has gone."""
+    message, descriptors = b"", list[int]()
     with suppress(ConnectionError):
-        if descriptors := socket.recv_fds(control, 1, 1)[1]:
+        message, descriptors, *_ = socket.recv_fds(control, 1, 1)
+        if descriptors:
             control.send(b"+")
-    return descriptors
+    return message, descriptors
 
 
 def _be_worker(scratch: str, context_with: _ContextMaker, runner: Connection) -> None:

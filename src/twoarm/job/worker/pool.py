@@ -51,10 +51,11 @@ class WorkerPool:
     def __enter__(self) -> "WorkerPool":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.close(at_once=kind is KeyboardInterrupt)
 
-    def close(self) -> None:
+    def close(self, *, at_once: bool = False) -> None:
+        """`at_once` does not wait for a worker that is copying or removing a large workspace."""
         with self._turn:
             self._interrupted = True
             for worker in self._lines:
@@ -62,6 +63,8 @@ class WorkerPool:
                 with suppress(OSError), socket.socket(fileno=os.dup(worker.fileno())) as line:
                     line.shutdown(socket.SHUT_RDWR)
             self._idle.clear()
+        if at_once:
+            self._fork_server.abandon()
         self._fork_server.close()
 
     def call(self, work: Callable[..., Result], *arguments: object) -> Result:
