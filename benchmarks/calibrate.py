@@ -9,15 +9,15 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import calibration_decisions
-import calibration_exact
-import calibration_intervals
-import calibration_sign_flip
+import calibration_forecasts
+import calibration_tests
 
 PARTS = {
-    "decisions": calibration_decisions,
-    "exact": calibration_exact,
-    "intervals": calibration_intervals,
-    "sign_flip": calibration_sign_flip,
+    "decisions": calibration_decisions.calibrate,
+    "forecasts": calibration_forecasts.calibrate,
+    "exact": calibration_tests.exact,
+    "score": calibration_tests.score,
+    "sign_flip": calibration_tests.sign_flip,
 }
 
 
@@ -25,12 +25,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="may be repeated; default: all")
     parser.add_argument("--trials", type=int, default=2000, help="for each design; some get fewer")
-    parser.add_argument("--each", action="store_true", help="also print a row for every design")
+    parser.add_argument("--each", action="store_true", help="print a row for every design")
     parser.add_argument("--processes", type=int, help="default: one for each core")
     options, missed = parser.parse_args(), []
     with ProcessPoolExecutor(options.processes) as pool:
         for name in options.part or PARTS:
-            missed += PARTS[name].calibrate(options.trials, pool.map, options.each)
+            missed += PARTS[name](options.trials, pool.map, options.each)
     print(f"{sum(os.times()[:4]):.0f} s of CPU")
     print("\n".join(missed) or "Every target is met.")
     return 1 if missed else 0

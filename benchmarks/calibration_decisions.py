@@ -5,8 +5,7 @@ import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
-from calibration_trial import MARGIN, SAVING, Trial
-from calibration_world import ALIKE, DEFAULT, FewCostMuch, FewLoseMuch, FewRunAway, World
+from calibration_trials import ALIKE, DEFAULT, MARGIN, SAVING, FewCostMuch, FewLoseMuch, FewRunAway, Trial, World
 from scipy import stats
 
 from twoarm.stats.decision_table import UNDECIDED
@@ -104,9 +103,9 @@ def measure(world, trial, count):
         rows.append((len(wrong) < len(made), bool(wrong), "adopt" in wrong, jobs))
     right = np.array(rows)[:, 0]
     error = np.sqrt(((np.diff(right) ** 2).mean() / 2 * (1 - 1 / THINNING) + right.var() / THINNING) / count)
-    found = Measured(float(error), *np.mean(rows, axis=0).tolist())
-    print(f"{world.name}; {world.model}; {trial.label}: {found}", file=sys.stderr)
-    return found
+    measured = Measured(float(error), *np.mean(rows, axis=0).tolist())
+    print(f"{world.name}; {world.model}; {trial.label}: {measured}", file=sys.stderr)
+    return measured
 
 
 def calibrate(trials, spread, each):

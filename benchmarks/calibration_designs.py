@@ -1,4 +1,4 @@
-"""The simulated trials of the calibration benchmark. Most follow other models than the one that power assumes."""
+"""The designs on which the tests are calibrated. Most follow other models than the one that power assumes."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ OTHER_RATES = [(0.05, 0.25), (0.5, 0.7), (0.75, 0.95), (0.85, 0.95)]
 
 
 @dataclass(frozen=True)
-class ResolvedSuite:
+class Design:
     """`draw(generator, tasks, repetitions)` gives values by arm, task and repetition; NaN is a job that never ran."""
 
     family: str
@@ -118,7 +118,7 @@ def one_control_run(generator, tasks, repetitions, draw):
     return values
 
 
-def acceptance_designs() -> Iterator[ResolvedSuite]:
+def acceptance_designs() -> Iterator[Design]:
     for family, model, outcome, sizes in [
         ("Beta rates (the power model)", beta_rates, accepted, [(7, 3), (10, 5), (20, 3), (20, 5), (100, 3), (500, 1)]),
         ("Logistic difficulty", logistic_rates, accepted, [(7, 3), (10, 4), (20, 1), (20, 3), (50, 2), (100, 3)]),
@@ -129,25 +129,21 @@ def acceptance_designs() -> Iterator[ResolvedSuite]:
             draw = partial(outcome, task_rates=partial(model, rates=rates))
             truth = rates[1] - rates[0]
             for size in sizes:
-                yield ResolvedSuite(family, f"{rates[0]} to {rates[1]}", *size, draw, truth, exchangeable=truth == 0)
+                yield Design(family, f"{rates[0]} to {rates[1]}", *size, draw, truth, exchangeable=truth == 0)
     for tasks in (10, 20, 100):
         draw = partial(accepted, task_rates=few_lose_much)
-        yield ResolvedSuite(
-            f"Limit: a few lose much, {tasks} x 5", "no net change", tasks, 5, draw, 0, known_limit=True
-        )
+        yield Design(f"Limit: a few lose much, {tasks} x 5", "no net change", tasks, 5, draw, 0, known_limit=True)
     for tasks in (7, 10, 20):
         # Nearly every task is always or never solved, so about one in five carries the whole gain.
         draw = partial(accepted, task_rates=partial(beta_rates, rates=(0.75, 0.95), repeatability=0.9))
-        yield ResolvedSuite(
-            f"Limit: a few gain much, {tasks} x 5", "0.75 to 0.95", tasks, 5, draw, 0.2, known_limit=True
-        )
+        yield Design(f"Limit: a few gain much, {tasks} x 5", "0.75 to 0.95", tasks, 5, draw, 0.2, known_limit=True)
 
 
-def cost_designs() -> Iterator[ResolvedSuite]:
+def cost_designs() -> Iterator[Design]:
     mean_cost = math.exp((1 + 0.5**2) / 2)
     for factor in (1, 0.7):
         draw, detail = partial(costs, factor=factor), f"x {factor}"
-        design = partial(ResolvedSuite, draw=draw, binary=False, exchangeable=factor == 1)
+        design = partial(Design, draw=draw, binary=False, exchangeable=factor == 1)
         for size in [(7, 3), (20, 1), (20, 5), (100, 3), (500, 1)]:
             yield design("Skewed cost, ratio", detail, *size, truth=factor - 1, ratio=True)
             family = "Skewed cost, dollars, " + ("no effect" if factor == 1 else "30% saved")
@@ -159,8 +155,8 @@ def cost_designs() -> Iterator[ResolvedSuite]:
             )
 
 
-def unchanged_bill_designs() -> Iterator[ResolvedSuite]:
-    design = partial(ResolvedSuite, truth=0, binary=False)
+def unchanged_bill_designs() -> Iterator[Design]:
+    design = partial(Design, truth=0, binary=False)
     draw = partial(costs_until_ceiling, factor=1)
     for size in [(7, 5), (20, 3), (50, 1)]:
         yield design("Skewed cost, dollars, no effect", "cut by the ceiling", *size, draw, exchangeable=True)
@@ -169,7 +165,7 @@ def unchanged_bill_designs() -> Iterator[ResolvedSuite]:
         yield design(family, "no net change", tasks, 3, few_cost_much)
 
 
-def unequal_designs() -> Iterator[ResolvedSuite]:
+def unequal_designs() -> Iterator[Design]:
     for name, draw, ratio in [
         ("acceptance", partial(accepted, task_rates=partial(logistic_rates, rates=(0.9, 0.9))), False),
         ("cost ratio", partial(costs, factor=1), True),
@@ -178,8 +174,16 @@ def unequal_designs() -> Iterator[ResolvedSuite]:
             f"{'' if ratio else 'Limit: '}1 run against 5, {name}, 50 tasks",
             partial(one_control_run, draw=draw),
         )
-        yield ResolvedSuite(family, "no effect", 50, 5, uneven, 0, binary=not ratio, ratio=ratio, known_limit=not ratio)
+        yield Design(family, "no effect", 50, 5, uneven, 0, binary=not ratio, ratio=ratio, known_limit=not ratio)
 
 
-def designs() -> list[ResolvedSuite]:
-    return [*acceptance_designs(), *cost_designs(), *unchanged_bill_designs(), *unequal_designs()]
+def score_designs() -> Iterator[Design]:
+    """Those for the score test and the bill alone."""
+    draw = partial(accepted, task_rates=partial(beta_rates, rates=(0.5, 0.5)))
+    family = "Limit: these_tasks, read as similar_tasks, 40 x 3"
+    yield Design(family, "no effect", 40, 3, draw, 0, known_limit=True, about="these_tasks")
+    for tasks in (7, 20, 40, 100):
+        yield Design("The bill, skewed costs", "x 0.7", tasks, 3, partial(costs, factor=0.7), -0.3, binary=False)
+        yield Design(
+            f"A few cost much, the bill, {tasks} x 3", "no net change", tasks, 3, few_cost_much, 0, binary=False
+        )

@@ -1,12 +1,10 @@
-from collections import Counter
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import stats
 
-from twoarm.stats.decision_table import BETTER, DEFAULT_RULE, UNDECIDED
+from twoarm.stats.decision_table import BETTER, DEFAULT_RULE
 from twoarm.stats.fitting import fit_costs
 from twoarm.stats.looks import Boundary, Size, look_sizes
 from twoarm.stats.methods import method_for
@@ -46,40 +44,6 @@ def test_right_decisions_and_jobs_match_a_separate_prototype(about, size, looks,
 def drawn_costs(generator, model, tasks, repetitions):
     shapes = [(model.task_sd, (tasks, 1, 1)), (model.arm_sd, (tasks, 2, 1)), (model.run_sd, (tasks, 2, repetitions))]
     return np.exp(sum(generator.normal(0, sd, shape) for sd, shape in shapes))
-
-
-def analysed_trial(generator, truth, size, boundary):
-    model, method = truth.model, method_for("score")
-    scores = generator.multivariate_normal([0, 0], [[1, model.arm_correlation], [model.arm_correlation, 1]], size.tasks)
-    means, weight = model.control_rate + np.array([0, truth.effect]), 1 / model.repeatability - 1
-    rates = special.betaincinv(means * weight, (1 - means) * weight, special.ndtr(scores))
-    passed = generator.random((size.tasks, 2, size.repetitions)) < rates[..., None]
-    costs = drawn_costs(generator, truth.costs, *size) * [[1], [1 + truth.bill]]
-    for look, (tasks, runs) in enumerate(look_sizes(*size, boundary.looks, "similar_tasks"), 1):
-        level = {"scale": "total_ratio", "alpha": boundary.alpha_at(look)}
-        bill = method.estimate(costs[:tasks, :, :runs].tolist(), binary=False, **level).interval
-        accepted = method.estimate(passed[:tasks, :, :runs].tolist(), binary=True, **level)
-        basis = method.basis(accepted.control, tasks * runs)
-        if (decision := DEFAULT_RULE.decide(accepted.interval, bill, bill, basis)) != UNDECIDED:
-            break
-    return decision, tasks * runs
-
-
-@pytest.mark.parametrize(
-    ("truth", "size", "boundary"),
-    [
-        (Truth(AcceptanceModel(), 0.2, bill=-0.3), Size(24, 1), Boundary(0.1, 2)),
-        (Truth(AcceptanceModel(0.22, 0.85, 0.98), 0, bill=-0.4), Size(120, 1), Boundary(0.05, 2)),
-        (Truth(AcceptanceModel(0.55, 0.85, 0.98), 0.02, bill=-0.1), Size(160, 2), Boundary(0.05, 2, 3)),
-    ],
-)
-def test_a_forecast_is_how_analysed_trials_end(truth, size, boundary):
-    generator = np.random.default_rng(1)
-    decisions, jobs = zip(*(analysed_trial(generator, truth, size, boundary) for _ in range(500)), strict=True)
-    found, counts = forecast(truth, size, "similar_tasks", boundary, DEFAULT_RULE), Counter(decisions)
-    assert found.chances == pytest.approx({each: counts[each] / 500 for each in found.chances}, abs=0.06)
-    assert found.treatment_jobs == pytest.approx(np.mean(jobs), rel=0.04)
-    assert found.treatment_jobs <= found.control_jobs <= size.tasks * size.repetitions
 
 
 @pytest.mark.parametrize(("tasks", "effect"), [(12, 0.4), (60, 0.2), (150, 0.1), (151, 0.1), (1_500, 0.04)])

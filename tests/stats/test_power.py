@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from twoarm.stats.compare import compare
 from twoarm.stats.looks import Boundary
 from twoarm.stats.methods import SignFlip
 from twoarm.stats.models import AcceptanceModel, MeasuredModel
@@ -45,22 +44,6 @@ def drawn_passes(model, shape, repetitions, effect):
     size = 1 / model.repeatability - 1
     rates = stats.beta.ppf(stats.norm.cdf(scores), means * size, (1 - means) * size)
     return generator.random((*shape, 2, repetitions)) < rates[..., None]
-
-
-@pytest.mark.parametrize(
-    ("model", "tasks", "repetitions", "effect", "alpha"),
-    [
-        (AcceptanceModel(), 20, 3, 0.2, 0.05),
-        (AcceptanceModel(0.8, 0.3, 0.2), 12, 40, 0.15, 0.05),
-        (AcceptanceModel(0.2, 0.2, 0.9), 60, 4, 0.12, 0.005),
-    ],
-)
-def test_power_is_how_often_the_real_analysis_is_favourable(model, tasks, repetitions, effect, alpha):
-    trials = drawn_passes(model, (1_000, tasks), repetitions, effect).tolist()
-    wins = np.mean([compare(trial, binary=True, ratio=False, alpha=alpha).interval[0] > 0 for trial in trials])
-    assert power(model, tasks=tasks, repetitions=repetitions, effect=effect, alpha=alpha) == pytest.approx(
-        wins, abs=0.04
-    )
 
 
 def test_one_tasks_difference_matches_direct_sampling():
