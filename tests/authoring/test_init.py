@@ -264,6 +264,8 @@ def test_an_agent_with_no_known_provider_is_told_so_until_a_host_is_allowed(tmp_
     allowed = twoarm(tmp_path, "init", "two", "--command", "true", "--allow-host", "api.example.org")
     assert "reach nothing" not in " ".join(allowed.stdout.split())
     assert declared(tmp_path / "two/suites/main.yaml")["network"] == ["api.example.org"]
+    assert document(tmp_path, "init", "three", "--command", "true", "--gateway", "openai")["notes"] == []
+    assert [declared(suite)["gateway"] for suite in tmp_path.glob("three/suites/*")] == ["openai"] * 2
 
 
 def test_an_empty_folder_is_a_control_with_no_instructions(tmp_path, shop):

@@ -1,7 +1,9 @@
 """From a repository to a decision, by the step-by-step commands."""
 
+import json
 import shlex
 
+import pytest
 from authoring.histories import SHELL_TESTS, Repository, add_task, document, refusal, twoarm, write
 
 STEPS = """\
@@ -64,6 +66,10 @@ def test_each_step_names_the_next_from_a_repository_to_a_decision(tmp_path):
         else:
             assert not following or f"twoarm {following[0]}" in printed.strip().split("\n\n")[-1], printed
 
+    sealed = json.loads((study / "runs/main/v1/seal.json").read_text())["power"]
+    (stratified,) = document(study, "stratify", "--into", "main")["suites"]
+    assert (stratified["power"], sealed["pilot"]) == (sealed, "pilot")
+    assert document(study, "power", "main")["power"] == pytest.approx(sealed["power"], abs=1e-5)
     summary = document(study, "summary", "main")
     assert summary["pairs"] == {"planned": 36, "complete": 36}
     assert [summary["primary"][key] for key in ("control", "treatment", "verdict")] == [0, 1, "favourable"]

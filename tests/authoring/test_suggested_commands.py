@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 from authoring.histories import Repository, document, twoarm
@@ -92,3 +93,13 @@ def test_the_suggested_command_names_the_mended_test(tmp_path, runner):
 def test_jest_gets_patterns_that_match_the_files(tmp_path):
     verify = 'npx jest --json --outputFile="$TWOARM_RESULTS/jest.json" {tests}'
     assert mined(tmp_path, PROJECTS["jest"], verify)["fail_to_pass"] == [f"{PAGE}.js::adds"]
+
+
+@pytest.mark.parametrize("command", ["jest", "vitest run --globals"])
+def test_a_study_inside_the_repository_adds_nothing_to_its_tests(tmp_path, command):
+    mined(tmp_path, PROJECTS[command.split()[0]])
+    (tmp_path / "study").rename(tmp_path / "calc/study")
+    (tmp_path / "calc/node_modules").symlink_to(NODE_PROGRAMS.parent)
+    argv = [*f"node_modules/.bin/{command}".split(), "--json" if command == "jest" else "--reporter=json"]
+    report = json.loads(subprocess.run(argv, cwd=tmp_path / "calc", capture_output=True, check=True).stdout)
+    assert (len(report["testResults"]), report["numPassedTests"]) == (1, 1)

@@ -129,7 +129,7 @@ def test_a_pilot_in_which_everything_passes_says_that_it_is_too_rough():
 
 
 def test_a_budget_lists_what_it_buys_best_first():
-    plan = planned("--budget 60 --job-cost 0.1")
+    plan = planned("--budget 60 --job-cost 0.1 --test sign_flip")
     sizes = {(design["tasks"], design["repetitions"]) for design in plan["designs"]}
     assert sizes == {(300, 1), (150, 2), (100, 3), (60, 5), (30, 10)}
     effects = [design["mde"] for design in plan["designs"]]
@@ -153,7 +153,7 @@ def test_too_few_tasks_for_any_verdict_are_told_how_many_it_takes(alpha, fewest)
 
 
 def test_with_few_tasks_a_budget_buys_repetitions():
-    best = planned("--from pilot.csv --budget 200 --tasks 40 --effect 0.2")["designs"][0]
+    best = planned("--from pilot.csv --budget 200 --tasks 40 --effect 0.2 --test sign_flip")["designs"][0]
     assert (best["tasks"], best["repetitions"], best["cost_usd"]) == (40, 5, 200)
 
 

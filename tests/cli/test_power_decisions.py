@@ -175,7 +175,7 @@ def test_the_advice_comes_first_and_the_design_that_it_names_is_one_to_go_on_wit
 
 
 def test_a_budget_for_300_tasks_decides_85_percent_of_trials_of_no_effect_in_450_jobs(planned):
-    plan = planned("--budget 600 --job-cost 1 --tasks 300 --test score")
+    plan = planned("--budget 600 --job-cost 1 --tasks 300")
     assert (plan["tasks"], plan["repetitions"], plan["looks"]) == (300, 1, 5)
     assert plan["prospects"][0]["right"] >= 0.85
     assert plan["prospects"][0]["jobs"] <= 450

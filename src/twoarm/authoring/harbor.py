@@ -5,7 +5,6 @@ import re
 import shutil
 import tempfile
 import tomllib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +14,7 @@ import msgspec
 import yaml
 from pathspec import GitIgnoreSpec
 
-from twoarm.core.errors import Finding, Refused, counted, listing
+from twoarm.core.errors import Finding, Refused
 from twoarm.core.files import text_of
 from twoarm.study.load import Study
 from twoarm.study.location import Location
@@ -82,14 +81,14 @@ class _Config(msgspec.Struct):
 
 
 def prompt_of(folder: Path) -> str:
-    """Without the comments that mark it for those who filter training data."""
+    """A task's instruction, without the comments that mark it for those who filter training data."""
     if not (prompt := _CANARY.sub("", _text(folder, "instruction.md"))).strip():
         raise UnusableTask("its instruction.md is empty")
     return prompt
 
 
 def keys_of(folder: Path) -> dict[str, object]:
-    """Paths are those of its copy."""
+    """The keys of a task's declaration, from its task.toml. Paths are those of its copy."""
     try:
         config = msgspec.convert(tomllib.loads(_text(folder, "task.toml")), _Config, strict=False)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
@@ -184,7 +183,7 @@ def _user(phase: _Phase) -> str | None:
 
 
 def _network(config: _Config, phase: _Phase) -> str | list[str] | None:
-    """The agent runs inside the container, so with no network it still reaches its provider."""
+    """A phase's `network`. The agent runs inside the container, so with none it still reaches its provider."""
     policy = phase if phase.network_mode else config.environment
     mode = policy.network_mode or ("no-network" if config.environment.allow_internet is False else "public")
     if mode not in ("public", "no-network", "allowlist"):
@@ -193,7 +192,7 @@ def _network(config: _Config, phase: _Phase) -> str | list[str] | None:
 
 
 def _variables(section: _Networked) -> dict[str, str]:
-    """A study holds no secret, so a variable that Harbor takes from the machine gets its default."""
+    """A section's variables. A study holds no secret, so one that Harbor takes from the machine gets its default."""
     variables = {}
     for name, value in section.env.items():
         if (taken := _FROM_HOST.fullmatch(str(value))) and taken[2] is None:
@@ -205,9 +204,9 @@ def _variables(section: _Networked) -> dict[str, str]:
 def _megabytes(size: str | None) -> int | None:
     if size is None:
         return None
-    if not (found := _SIZE.fullmatch(size.strip().upper())):
+    if not (parsed := _SIZE.fullmatch(size.strip().upper())):
         raise UnusableTask(f"its memory '{size}' is no size, such as 2G")
-    return int(float(found[1]) * _MEGABYTES[found[2]])
+    return int(float(parsed[1]) * _MEGABYTES[parsed[2]])
 
 
 @dataclass(frozen=True)
@@ -223,7 +222,7 @@ class Imported:
 
 
 def import_harbor(study: Study, paths: Sequence[Path]) -> Imported:
-    """A task arrives whole or not at all. One that the study already has, unchanged, counts as imported."""
+    """Copy tasks into the study, each whole or not at all. One that it already has, unchanged, counts as imported."""
     imported, tasks = Imported([], []), study.location.folder / "tasks"
     folders = {folder.resolve(): folder for path in paths for folder in _task_folders(path, tasks)}
     for real, folder in folders.items():
@@ -247,9 +246,9 @@ def _task_folders(path: Path, own: Path) -> list[Path]:
 
     if not path.is_dir():
         raise Refused(Finding("missing_file", f"'{path}' is no folder. Give a task's folder, or a folder of them."))
-    if not (found := list(within(path, frozenset({own, path.resolve()})))):
+    if not (folders := list(within(path, frozenset({own, path.resolve()})))):
         raise Refused(Finding("no_tasks", f"There is no Harbor task in '{path}': no folder holds a task.toml."))
-    return found
+    return folders
 
 
 def _import(source: Path, name: str, tasks: Path) -> None:
@@ -294,15 +293,3 @@ def _write(source: Path, name: str, draft: Path) -> None:
 
 def _digests(folder: Path) -> dict[str, str]:
     return file_digests(Location(folder, folder), ["."])
-
-
-def imported_text(imported: Imported, program: str) -> str:
-    lines = [
-        f"Imported {counted(len(imported.tasks), 'task')}" + f": {listing(imported.tasks)}" * bool(imported.tasks) + "."
-    ]
-    for reason, count in Counter(each.reason for each in imported.rejected).most_common():
-        paths = listing((each.path for each in imported.rejected if each.reason == reason), 3)
-        lines.append(f"Rejected {count}, as {reason}: {paths}")
-    if imported.tasks:
-        lines.append(f"Next: set `sandbox: docker` in the suites, and prove the tasks: {program} references")
-    return "\n".join(lines)

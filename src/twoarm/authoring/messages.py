@@ -4,6 +4,7 @@ import shlex
 import textwrap
 from collections import Counter, defaultdict
 
+from twoarm.authoring.harbor import Imported
 from twoarm.authoring.init import LaidArm, Started
 from twoarm.authoring.mining.mine import MAX_FAILURES_IN_A_ROW
 from twoarm.authoring.mining.request import Mined
@@ -66,7 +67,7 @@ def init_text(study: Started, program: str) -> str:
         ["first removed", f"each commit's own {listing(study.removed, 3)}"],
         ["network", str(Reach.of(settings.network) or "open")],
         ["pilot", "suites/pilot.yaml: a sample of the tasks, twice in each arm"],
-        ["trial", f"suites/main.yaml: to detect a gain of {gain}, for at most {dollars(settings.ceiling)}"],
+        ["trial", f"suites/main.yaml: to detect a gain of {gain}, with a ceiling of {dollars(settings.ceiling)}"],
     ]
     notes = list(study.notes)
     notes += [
@@ -205,6 +206,17 @@ def review_text(review: Review, program: str) -> str:
         paragraph(advice) if unsolved else "",
         ending,
     )
+
+
+def imported_text(imported: Imported, program: str) -> str:
+    names = f": {listing(imported.tasks)}" if imported.tasks else ""
+    lines = [f"Imported {counted(len(imported.tasks), 'task')}{names}."]
+    for reason, count in Counter(each.reason for each in imported.rejected).most_common():
+        paths = listing((each.path for each in imported.rejected if each.reason == reason), 3)
+        lines.append(f"Rejected {count}, as {reason}: {paths}")
+    if imported.tasks:
+        lines.append(f"Next: set `sandbox: docker` in the suites, and prove the tasks: {program} references")
+    return "\n".join(lines)
 
 
 def _unsolved(task: Reviewed) -> str:

@@ -33,7 +33,9 @@ from twoarm.cli.parameters import table_layout, table_options
 @click.option("--control", metavar="ARM", help="The pilot's control arm.")
 @click.option("--treatment", metavar="ARM", help="The pilot's treatment arm.")
 @table_options
-@click.option("--test", type=click.Choice(["sign_flip", "score"]), help="Default: the study's, or else sign_flip.")
+@click.option(
+    "--test", type=click.Choice(["sign_flip", "score"]), help="Default: the study's; else score for --budget."
+)
 @click.option("--about", type=click.Choice(["similar_tasks", "these_tasks"]), help="What the result is to speak of.")
 @click.option("--looks", type=int, metavar="K", help="Looks at which the trial may stop, the last included.")
 @click.option("--treatments", type=int, metavar="N", help="Treatments against the one control. Default: 1.")

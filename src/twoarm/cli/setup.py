@@ -149,8 +149,9 @@ def harbor(folder: Path, /, paths: tuple[Path, ...]) -> Answer:
     \b
     twoarm import harbor ../terminal-bench
     """
-    from twoarm.authoring.harbor import import_harbor, imported_text
-    from twoarm.study.load import Study, command_line
+    from twoarm.authoring.harbor import import_harbor
+    from twoarm.authoring.messages import imported_text
+    from twoarm.study.load import Study
 
-    imported = import_harbor(study := Study(folder), paths)
-    return Answer(imported, lambda: imported_text(imported, command_line(study)), 0 if imported.tasks else 1)
+    imported = import_harbor(Study(folder), paths)
+    return answer_in(imported, imported_text, folder, 0 if imported.tasks else 1)

@@ -20,6 +20,11 @@ _ENDINGS = {
     "worse": "reject: worse",
     "undecided": "undecided",
 }
+_ASSUMED = (
+    "that the control solves {control_rate:.0%}, with a repeatability of {repeatability:g} and a correlation of "
+    "{arm_correlation:g} between the arms",
+    "that a task's difference has a standard deviation of {sd:g}",
+)
 _OPENINGS = {"go_on": "Go on", "change_this": "Change this", "do_not_run": "Do not run this"}
 
 
@@ -40,7 +45,7 @@ def remedies_text(proposals: Proposals) -> list[str]:
     return [f"With {change}, the chance of a decision is {chance_text(each.chance)}." for each, change in changes]
 
 
-def endings(plan: PowerAnswer) -> str:
+def _endings(plan: PowerAnswer) -> str:
     if not plan.prospects:
         return ""
     rows = [["if the truth is", *map(_truth, plan.prospects)]]
@@ -59,11 +64,7 @@ def endings(plan: PowerAnswer) -> str:
     return f"{paragraph(f'{lead}, with {terms}:')}\n{table(rows)}"
 
 
-def expected_cost(design: Design) -> str:
-    return dollars(fmean(each.cost_usd or 0 for each in design.prospects))
-
-
-def more_tasks(plan: PowerAnswer) -> str:
+def _more_tasks(plan: PowerAnswer) -> str:
     if (more := plan.with_more_tasks) is None or more.cost_usd is None:
         return ""
     if plan.advice.instead and more.cost_usd > (plan.budget_usd or 0):
@@ -76,7 +77,7 @@ def more_tasks(plan: PowerAnswer) -> str:
     return f"{lead} would decide rightly {chance_text(more.right)} of the time, against {chance_text(plan.right)}."
 
 
-def cautions(plan: PowerAnswer) -> str:
+def _cautions(plan: PowerAnswer) -> str:
     """Where the score test behaves against a planner's intuition."""
     if plan.test != "score" or plan.tasks is None:
         return ""
@@ -117,9 +118,9 @@ def planning_text(plan: PowerAnswer) -> str:
         paragraph(_cost(plan)),
         _designs(plan),
         paragraph(_bounds(plan)),
-        endings(plan),
-        paragraph(cautions(plan)),
-        paragraph(more_tasks(plan)),
+        _endings(plan),
+        paragraph(_cautions(plan)),
+        paragraph(_more_tasks(plan)),
         paragraph(_assumptions(plan)),
         paragraph(_roughness(plan)),
         _next_step(plan),
@@ -128,7 +129,7 @@ def planning_text(plan: PowerAnswer) -> str:
 
 def _size(plan: PowerAnswer, effect: float) -> str:
     if plan.outcome == "acceptance":
-        return f"{effect * 100:.3g} points"
+        return _points(effect)
     if plan.scale == "ratio":
         return f"{_plain(float(f'{effect * 100:.3g}'))}%"
     if plan.unit == "usd":
@@ -178,6 +179,11 @@ def _remedy(plan: PowerAnswer) -> str:
     return " ".join(sentences)
 
 
+def _subject(plan: PowerAnswer) -> str:
+    """The design, by its size unless the advice has just given that."""
+    return shape(plan) if shape(plan) not in _why(plan) else "The best design" if plan.budget_usd else "Your design"
+
+
 def _answer(plan: PowerAnswer) -> str:
     wanted = f"{plan.wanted_power * 100:g}% power"
     alpha = f"alpha {plan.alpha:g}" + (f", split among {plan.treatments} treatments" if plan.treatments > 1 else "")
@@ -187,16 +193,17 @@ def _answer(plan: PowerAnswer) -> str:
     if plan.tasks is None or plan.tasks == plan.tasks_needed:
         return f"Detecting {_change(plan, plan.effect or 0)} {terms} needs {needed}."
     if plan.tasks < plan.fewest_tasks:
-        text = f"{shape(plan)} can give no verdict at {alpha}, which takes {plan.fewest_tasks} tasks or more."
+        text = f"{_subject(plan)} can give no verdict at {alpha}, which takes {plan.fewest_tasks} tasks or more."
     elif plan.mde is None:
         largest = "a rise to 100%" if plan.outcome == "acceptance" else "the largest improvement"
-        text = f"{shape(plan)} cannot detect even {largest} {terms}."
+        text = f"{_subject(plan)} cannot detect even {largest} {terms}."
     else:
-        text = f"{shape(plan)} can detect {_change(plan, plan.mde)} or more {terms}."
+        text = f"{_subject(plan)} can detect {_change(plan, plan.mde)} or more {terms}."
     if plan.effect is None or plan.power is None:
         return text
     chance = chance_text(plan.power)
-    return f"{text} If the truth is {_change(plan, plan.effect)}, the power is {chance}; {wanted} needs {needed}."
+    short = f"; {wanted} needs {needed}" if plan.power < plan.wanted_power else ""
+    return f"{text} If the truth is {_change(plan, plan.effect)}, the power is {chance}{short}."
 
 
 def _passed_over(plan: PowerAnswer) -> str:
@@ -208,11 +215,11 @@ def _passed_over(plan: PowerAnswer) -> str:
 def _cost(plan: PowerAnswer) -> str:
     if plan.cost_usd is None or plan.job_cost_usd is None:
         return ""
-    text = f"At {dollars(plan.job_cost_usd)} a job, {shape(plan)} would cost about {dollars(plan.cost_usd)}"
+    text = f"At {dollars(plan.job_cost_usd)} a job, {_subject(plan).lower()} would cost about {dollars(plan.cost_usd)}"
     text += " if every job runs." if plan.looks > 1 else "."
     if plan.registered and (ceiling := plan.registered.ceiling_usd) < plan.cost_usd:
         return f"{text} The ceiling of {dollars(ceiling)} in the suite {plan.suite} would stop it early."
-    return f"{text} Costs vary, so leave room between that and the ceiling."
+    return f"{text} Costs vary, so set the ceiling higher."
 
 
 def _designs(plan: PowerAnswer) -> str:
@@ -229,7 +236,8 @@ def _columns(plan: PowerAnswer, design: Design) -> dict[str, str]:
     row, cost = {"tasks": f"{design.tasks:,}", "repetitions": str(design.repetitions)}, dollars(design.cost_usd or 0)
     if plan.test == "score":
         row["looks"] = str(design.looks) if design.looks > 1 else "none"
-        row |= {"full cost": cost, "expected": expected_cost(design), "decides rightly": chance_text(design.right)}
+        expected = dollars(fmean(each.cost_usd or 0 for each in design.prospects))
+        row |= {"full cost": cost, "expected": expected, "decides rightly": chance_text(design.right)}
     else:
         row["cost"] = cost
     row["detects"] = "nothing" if design.mde is None else _size(plan, design.mde)
@@ -250,7 +258,7 @@ def _bounds(plan: PowerAnswer) -> str:
 
 
 def _assumptions(plan: PowerAnswer) -> str:
-    assumed = ", ".join(f"{key} {_plain(value)}" for key, value in plan.assumptions.items())
+    assumed = _ASSUMED["sd" in plan.assumptions].format(**plan.assumptions)
     text = f"Power is the chance that the trial shows the treatment to be better. This assumes {assumed}."
     if plan.test == "score" and (costs := plan.cost_spread):
         text += (
@@ -301,6 +309,8 @@ def _next_step(plan: PowerAnswer) -> str:
     suite, registered, instead = plan.suite, plan.registered, plan.advice.instead
     if plan.mde_block is None and plan.pilot and plan.pilot.roughness is None:
         return "Next: a better pilot or, to keep the usual assumptions, `twoarm power --tasks N`."
+    if registered and registered.unchanged and registered.tasks and plan.advice.action == "go_on":
+        return f"Next: twoarm register {suite}"
     again = "Next: change that, and run `twoarm power` again."
     if instead:
         looks = f" --looks {instead.looks}" if plan.test == "score" or plan.advice.effect is None else ""
@@ -316,7 +326,7 @@ def _next_step(plan: PowerAnswer) -> str:
     place = f"the registration of the suite {suite}" if suite else "the suite's registration"
     ratio = " (scale: ratio)" if plan.scale == "ratio" else ""
     purpose = "For" if plan.advice.action == "go_on" else "If you still choose"
-    lead = f"{purpose} {shape(plan)}, with {plan.outcome}{ratio} as primary outcome, put this in {place}:"
+    lead = f"{purpose} {_subject(plan).lower()}, with {plan.outcome}{ratio} as primary outcome, put this in {place}:"
     if plan.outcome == "acceptance" and (offered := plan.mde_block["effect"]) > max(plan.effect or 0, RARE_EFFECT):
         lead = (
             f"Few changes gain anything like {_size(plan, offered)}. Registering that satisfies `register`, but the "

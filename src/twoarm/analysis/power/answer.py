@@ -67,9 +67,12 @@ class PilotFacts:
 
 @dataclass(frozen=True)
 class Registered:
+    """The planned suite's own size. It is `unchanged` if no flag supposes anything else of it."""
+
     tasks: int
     repetitions: int
     ceiling_usd: float
+    unchanged: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,6 +41,7 @@ from twoarm.study.resolved import resolved_suite
 def plan(question: Question, folder: Path, layout: Layout | None = None) -> PowerAnswer:
     """Answer `power`'s question, in the study at that folder if there is one."""
     refuse_any(value_findings(question))
+    unchanged = replace(question, suite=None, job_cost=None) == Question()
     study = Study(folder) if question.suite else study_at(folder)
     results = read_results(question.pilot, study, layout) if question.pilot else None
     suite = _planned_suite(question, study, results)
@@ -107,7 +108,7 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Powe
         with_more_tasks=more,
         pilot=facts,
         suite=suite.id if suite else None,
-        registered=_registered(suite) if suite else None,
+        registered=_registered(suite, unchanged) if suite else None,
         faulty_suites=_faulty(study) if study and not suite else [],
         mde_block=None if effect is None else {"effect": effect, "power": question.power, **assumptions},
     )
@@ -172,6 +173,6 @@ def _needed(sizing: Sizing, repetitions: int, looks: int) -> int | None:
     return None if effect is None else sizing.curve(repetitions, looks).tasks_needed(effect, sizing.question.power)
 
 
-def _registered(suite: SuiteTerms) -> Registered:
+def _registered(suite: SuiteTerms, unchanged: bool) -> Registered:
     stopping = suite.registration.stopping
-    return Registered(suite.tasks, stopping.repetitions, stopping.budget_ceiling_usd)
+    return Registered(suite.tasks, stopping.repetitions, stopping.budget_ceiling_usd, unchanged)

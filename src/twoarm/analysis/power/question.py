@@ -190,7 +190,8 @@ def terms_of(question: Question, outcome: Outcome, registered: Sequence[SuiteTer
     if question.margin or question.saving or question.cheaper:
         usual = terms.rule or DEFAULT_RULE
         terms = replace(terms, rule=Rule(question.margin or usual.margin, question.saving or usual.saving))
-    test = "score" if question.score_flags else terms.test
+    # A budget is for a trial that is yet to be written, and only the score test can give that looks and a decision.
+    test = "score" if question.score_flags or (question.budget and not registered) else terms.test
     return replace(terms, test=test, about=question.about or terms.about, looks=question.looks or terms.looks)
 
 

@@ -22,7 +22,7 @@ from twoarm.trial.power_check import measured_model
 # Looks may cost this much of the chance of a right decision, where they save a larger share of the jobs.
 _PRICE_OF_LOOKS = 0.05
 _REPETITIONS = {"sign_flip": (1, 2, 3, 5, 10), "score": (1, 2, 3, 4, 5, 6, 10)}
-# Designs whose chances of a right decision are this close are told apart by their expected cost.
+# Designs whose chances of a right decision are this close count as equally good.
 _AS_GOOD = 0.02
 # Chances of a right decision: from the first a design is good, and under the second it is likely to stay undecided.
 GOOD_CHANCE, MIN_CHANCE = 0.8, 0.5

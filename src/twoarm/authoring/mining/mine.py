@@ -233,7 +233,9 @@ class _Search:
         ]
         if self.request.verify is None:
             commands = self.splitter.commands_at(self.commits[0].id)
-            lines.append("Each commit is tested as its own settings say; --verify and --prepare override that. Today:")
+            lines.append(
+                "Each commit is tested as its own settings say; --verify and --prepare override that. The newest:"
+            )
             lines += [f"  {command}" for command in (*commands.prepare, commands.verify)]
         self.listener.note("\n".join(lines))
 
