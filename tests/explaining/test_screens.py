@@ -68,6 +68,7 @@ def test_a_phones_targets_fit_a_finger(browser, pages):
 def test_a_phone_shows_the_failed_job_at_once(browser, pages):
     browser.screen(*PHONE)
     assert browser.open(pages[1], "#a0").each(".panel.failed h3", "getBoundingClientRect().bottom")[0] < PHONE[1]
+    assert len(set(browser.each(".repetitions a", "offsetTop"))) == 1
     for tab in (1, 3):
         browser.click(f".repetitions a:nth-child({tab})")
         assert browser.each(".panel.failed h3", "getBoundingClientRect().bottom")[0] < PHONE[1]

@@ -74,7 +74,8 @@ function neighbour(step) {
 }
 
 function repetitionsView(jobs) {
-  const numbers = [...new Set(jobs.map((job) => job.repetition))];
+  const shown = jobs.filter((job) => job.result !== "not run" || job.repetition === current.repetition);
+  const numbers = [...new Set(shown.map((job) => job.repetition))];
   return make("nav", "repetitions", numbers.map((number) => {
     const block = jobs.filter((job) => job.repetition === number);
     const target = block.find((job) => job.accepted === false) ?? block[0];
@@ -130,6 +131,7 @@ function showTask(chosen) {
     failures.length && failuresView(failures)));
   filterSteps();
   panels.find((each) => each.dataset.job === chosen)?.classList.add("chosen");
+  page.querySelector("[aria-current]").scrollIntoView({ block: "nearest", inline: "center" });
 }
 
 function route() {
