@@ -1,3 +1,5 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -5,7 +7,7 @@ import httpx2
 import pytest
 from gateway.provider import KEY, MODEL, Provider
 
-from twoarm.gateway.meter import Meter
+from twoarm.gateway.process import GatewaySpec
 from twoarm.gateway.server import Gateway
 from twoarm.harnesses.protocol import PROVIDERS, Agent, Ending, Report, Session, Usage
 
@@ -19,9 +21,11 @@ class Client:
         environment = {"ANTHROPIC_API_KEY": KEY} if environment is None else environment
         session = Session("", cap, 0, folder, folder, folder, True, environment, None, open_network)
         self.noted, self._stack = [], stack
-        self.gateway = Gateway(route, session, Meter(agent, session, "", self.noted.append))
+        self.gateway, self.drain_s = Gateway(GatewaySpec(route, agent, session, "127.0.0.1", self.noted.append)), 30
         self.meter, self.environment = self.gateway.meter, self.gateway.session.environment
-        stack.enter_context(self.gateway)
+        serving = stack.enter_context(ThreadPoolExecutor(1)).submit(asyncio.run, self.gateway.serve())
+        stack.callback(serving.result)
+        stack.callback(lambda: self.gateway.end(self.drain_s))
         self.key, self.url = self.environment["ANTHROPIC_API_KEY"], self.environment["ANTHROPIC_BASE_URL"]
         self.http = stack.enter_context(
             httpx2.Client(base_url=self.url, headers={"x-api-key": self.key}, trust_env=False, verify=False, timeout=60)

@@ -121,7 +121,7 @@ def test_an_answer_is_read_to_its_end_though_its_agent_has_hung_up_and_ended(pro
 @pytest.mark.parametrize(("exit_code", "ending"), [(None, Ending.FAILED), (1, Ending.VOID)], ids=["stopped", "gave up"])
 def test_a_session_does_not_wait_for_ever_for_its_last_answer(provider, session, exit_code, ending):
     provider.answers, client = [message(), stream([START, provider.stall])], session()
-    client.gateway.drain_s = 0.05
+    client.drain_s = 0.05
     client.ask()
     with client.streaming() as response:
         next(response.iter_lines())

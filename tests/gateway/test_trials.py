@@ -170,6 +170,21 @@ def test_after_the_runner_is_killed_the_answer_under_way_is_charged_once(study, 
     assert (summary["spend"]["self_reported_usd"], study.processes()) == (0, [])
 
 
+def test_if_the_gateway_dies_its_session_is_void_and_charged_its_cap(study, provider):
+    provider.answers = [message(), provider.stall, message()]
+    asks(study, 2)
+    with sealed(study).start("run", "main") as runner:
+        wait_until(lambda: len(provider.requests) == 2)
+        started = psutil.Process(runner.pid).children(recursive=True)
+        (gateway,) = (each for each in started if any(c.status == "LISTEN" for c in each.net_connections("tcp")))
+        gateway.kill()
+        assert runner.wait(60) == 3
+    voids = [entry for entry in study.journal() if entry["event"] == "void"]
+    charges = [(void["cause"], void["reported_microusd"], void["charged_microusd"]) for void in voids]
+    assert charges == [("gateway_lost", COST, 1_000_000), *[("not_started", 0, 0)] * 2]
+    assert study.run()["spend"]["charged_usd"] == (1_000_000 + 8 * COST) / 1e6
+
+
 def test_a_suite_without_the_gateway_never_imports_it(tmp_path):
     study = Study(tmp_path, strata=(1,), alpha=0.5).unregistered()
     study.environment["PYTHONPROFILEIMPORTTIME"] = "1"

@@ -26,6 +26,10 @@ _FREE = {
 }
 _PROVIDER_TOOL = re.compile(r"web_?(search|fetch)|google_?search|url_?context|^mcp(_toolset)?$", re.IGNORECASE)
 _PROVIDERS = {provider.id: provider for provider in providers}
+# Most of a stream's lines, which need not be read.
+MERE_TEXT = re.compile(
+    rb'data: ?\{"type": ?"(response\.\w+\.delta"|content_block_delta".{0,40}"(text|thinking)_delta")'
+)
 
 
 class _Call(Shape):

@@ -1,17 +1,17 @@
 """What one session has spent through the gateway, whether it may spend more, and how its requests ended."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 
 from twoarm.core.errors import listing
 from twoarm.core.money import to_micro
 from twoarm.gateway.formats import Answer, Asked
+from twoarm.gateway.process import GatewaySpec
 from twoarm.harnesses import endings, prices
 from twoarm.harnesses.endings import Cause
 from twoarm.harnesses.logs import Steps
 from twoarm.harnesses.prices import Bill, Request, same_model
-from twoarm.harnesses.protocol import Agent, Ending, Report, Session, StepKind, Tokens
+from twoarm.harnesses.protocol import Ending, Report, StepKind, Tokens
 from twoarm.harnesses.shapes import parse
 
 # The names under which agents commonly offer a shell.
@@ -23,11 +23,12 @@ _UNSEEN = "its logs show more tokens than the gateway saw, so it may have spent 
 
 
 class Meter:
-    """One session's requests. `on_spend` is given each new total, in micro-dollars, before the agent can act on it."""
+    """One session's requests. Money is in micro-dollars."""
 
-    def __init__(self, agent: Agent, session: Session, prefix: str, on_spend: Callable[[int | None], object]) -> None:
-        self._agent, self._cap, self._prefix, self._on_spend = agent, session.cap_microusd, prefix, on_spend
-        self._prices = dict(agent.prices)
+    def __init__(self, spec: GatewaySpec) -> None:
+        agent, session = spec.agent, spec.session
+        self._agent, self._cap, self._prefix = agent, session.cap_microusd, spec.route.model_prefix
+        self._prices, self._on_spend = dict(agent.prices), spec.on_spend
         self._bill, self._steps = Bill(self._prices, agent.model or ""), Steps(session, _TOOLS)
         self._priced: set[str] = set()
         self._spent = self._estimated = self._cut = self._turns = 0
@@ -70,7 +71,8 @@ class Meter:
         if request := answer.request(model):
             self._bill.add(number, request)
             self._spent = self._bill.so_far().cost_microusd or 0
-            self._on_spend(self._spent)
+            if self._on_spend:
+                self._on_spend(self._spent)
         return request
 
     def settle(self, number: int, asked: Asked, answer: Answer, *, outlived_session: bool) -> None:
@@ -108,7 +110,7 @@ class Meter:
         report = replace(own, ending=cause.ending, usage=usage, detail=endings.detail(cause.detail, unknown))
         if self._agent.gateway:
             main = tuple(answered for (_, answered), _ in self._input_tokens.most_common(1))
-            steps = self._steps.in_order() if own.steps is None else own.steps
+            steps = self._steps.in_order()
             return replace(report, turns=self._turns, answered_by=main, steps=steps, warnings=tuple(sorted(warnings)))
         if not self._cut and sum(map(prices.total, own.usage.tokens_by_model.values())) > self._bill.tokens:
             warnings.add(_UNSEEN)

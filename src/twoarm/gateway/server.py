@@ -1,7 +1,4 @@
-"""One session's gateway: a server on loopback, in a thread of the worker that runs the session.
-
-So it lives exactly as long as that session's spend can be noted. It outlasts a killed runner, as the worker does.
-"""
+"""One session's gateway: a server on loopback that swaps the key, forwards to one place, and meters the answers."""
 
 import asyncio
 import json
@@ -9,24 +6,23 @@ import os
 import secrets
 import socket
 import ssl
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from concurrent.futures import Future
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import cache
-from typing import Any, Self
+from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-import anyio
 import httpx2
 import uvicorn
 
 from twoarm.gateway import formats
 from twoarm.gateway.formats import Answer, Asked
 from twoarm.gateway.meter import Meter
+from twoarm.gateway.process import GatewaySpec, Metered, Status
 from twoarm.harnesses import endings
-from twoarm.harnesses.protocol import Route, Session
+from twoarm.harnesses.protocol import Report
 from twoarm.harnesses.shapes import parse
 from twoarm.sandbox.base import Unavailable
 from twoarm.sandbox.network.upstream import CONNECT_TIMEOUT_S, UnusableProxy, proxy_for
@@ -36,8 +32,6 @@ MAX_REQUEST_BYTES = 32 << 20
 MAX_EVENT_BYTES = 16 << 20
 MAX_ANSWER_BYTES = 64 << 20
 SILENCE_TIMEOUT_S = 600
-# How long answers that are under way are read after their session has ended, since usage comes last.
-DRAIN_S = 30.0
 
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 _HOP_HEADERS = {
@@ -71,21 +65,12 @@ class _Refused(Exception):
 
 
 class Gateway:
-    """Serves a session within a `with` block. `session` is that session as the agent is to have it, with no real key.
+    """It listens from the start, and answers while `serve` runs. Other threads may call only `status` and `end`."""
 
-    With `intercept`, nothing is behind it: that is given each request's body, and the agent is refused.
-    """
-
-    def __init__(
-        self,
-        route: Route,
-        session: Session,
-        meter: Meter,
-        host: str = "127.0.0.1",
-        intercept: Callable[[bytes], None] | None = None,
-    ) -> None:
-        self.meter, self.drain_s = meter, DRAIN_S
-        self._open_network, self._intercept = session.open_network, intercept
+    def __init__(self, spec: GatewaySpec) -> None:
+        route, session, host = spec.route, spec.session, spec.host
+        self.meter, self._open_network, self._sought = Meter(spec), session.open_network, spec.sought
+        self._first_request: bytes | None = None
         self._upstream, self._client = _upstream(route.url)
         self._base = self._upstream.raw_path.decode().partition("?")[0].rstrip("/")
         given = session.environment
@@ -106,30 +91,33 @@ class Gateway:
         direct = ",".join(filter(None, [given.get("no_proxy") or given.get("NO_PROXY"), host]))
         own = dict.fromkeys(route.url_variables, url) | stand_ins | dict.fromkeys(("no_proxy", "NO_PROXY"), direct)
         self.session = replace(session, environment=kept | own, gateway_url=url)
-        self._ended: Future[None] = Future()
+        self._ended: Future[float] = Future()
         self._turns = asyncio.Semaphore(MAX_AT_ONCE)
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
 
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
+    @property
+    def status(self) -> Status:
+        return Status(self.meter.requests > 0, self.meter.stopped or self._first_request is not None)
 
-    def __exit__(self, *_: object) -> None:
-        self._ended.set_result(None)
-        self._thread.join()
+    def end(self, drain_s: float) -> None:
+        """Make `serve` return, once it has read the answers that are under way, for so long at most."""
+        self._ended.set_result(drain_s)
 
-    async def _serve(self) -> None:
+    def metered(self, own: Report, exit_code: int | None) -> Metered:
+        report, refused = self.meter.report(own, exit_code), dict(sorted(self.meter.refused.items()))
+        return Metered(report, self.status.used, refused, self.meter.unpriced_model, self._first_request)
+
+    async def serve(self) -> None:
         server = uvicorn.Server(config := _config(self._handle))
         # `Server.serve` would take a fifth of a second to stop, and would not let answers be read to their end.
         server.lifespan = config.lifespan_class(config)
         async with self._client:
             await server.startup([self._listener])
-            await asyncio.wrap_future(self._ended)
+            drain_s = await asyncio.wrap_future(self._ended)
             server.servers[0].close()
             for connection in list(server.server_state.connections):
                 connection.transport.abort()
             if tasks := set(server.server_state.tasks):
-                for task in (await asyncio.wait(tasks, timeout=self.drain_s))[1]:
+                for task in (await asyncio.wait(tasks, timeout=drain_s))[1]:
                     task.cancel()
                 await asyncio.wait(tasks)
 
@@ -148,8 +136,8 @@ class Gateway:
             async with self._turns:
                 if (body := await _body(receive)) is None or self._ended.done():
                     return None
-                if self._intercept:
-                    self._intercept(body)
+                if self._sought:
+                    self._first_request = self._first_request or (body if self._sought in body else None)
                     return await _reply_error(send, 400, "Nothing is behind this gateway.")
                 asked = self._admit(*api, body) if api else None
                 if self.meter.stopped:
@@ -239,7 +227,8 @@ class Gateway:
 
     def _metered(self, number: int, asked: Asked, answer: Answer, line: bytes) -> bytes:
         """Read one line of a stream, and return what the agent gets of it."""
-        if line.startswith(b"data:") and (event := parse(line[5:])) and answer.take(event):
+        wanted = line.startswith(b"data:") and not (answer.begun and formats.MERE_TEXT.match(line))
+        if wanted and (event := parse(line[5:])) and answer.take(event):
             self.meter.book(number, asked, answer)
             # An agent that did not ask for this event may not survive its empty `choices`.
             if asked.adds_usage and not event.get("choices"):
@@ -256,15 +245,6 @@ class Gateway:
         for secret in (*self._keys.values(), *tokens):
             content = content.replace(os.fsencode(secret), b"[masked]") if len(secret) >= 8 else content
         return content
-
-
-def preload() -> None:
-    """Import and load what every gateway needs, so that the workers, which are forked later, share it."""
-    _config(Gateway._handle)
-    # A session will say what is wrong with this machine's settings.
-    with suppress(Unavailable):
-        _upstream("https://localhost")
-    asyncio.run(anyio.sleep(0))
 
 
 def _config(application: Callable[..., Awaitable[None]]) -> uvicorn.Config:

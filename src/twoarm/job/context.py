@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import socket
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -44,6 +45,8 @@ class WorkerContext:
     sandbox_fault: str | None
     supervisor: Supervisor
     environment: dict[str, str]
+    # The way to the gateway's process, if any arm may need it.
+    gateways: socket.socket | None = None
     used_folders: list[str] = field(default_factory=list)
 
     def sweep(self) -> None:

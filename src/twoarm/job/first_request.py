@@ -8,6 +8,7 @@ from twoarm.core import trees
 from twoarm.core.errors import listing
 from twoarm.harnesses.ignored_files import text_of
 from twoarm.harnesses.program import Program
+from twoarm.harnesses.protocol import Ending, Report, Usage
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.harnesses.request_diff import FirstRequest, absent_files, difference, first_request, printable
 from twoarm.job.context import WorkerContext
@@ -69,12 +70,7 @@ def first_requests(worker: WorkerContext, task: TaskSpec, arms: Sequence[Arm]) -
 def _first_request(
     worker: WorkerContext, task: TaskSpec, arm: Arm, laid: Sequence[str], warnings: list[str]
 ) -> FirstRequest:
-    harness, bodies = HARNESSES[arm.harness], list[bytes]()
-    program = harness if isinstance(harness, Program) else None
-
-    def intercept(body: bytes) -> None:
-        if PROMPT.encode() in body and not bodies:
-            bodies.append(body)
+    program = harness if isinstance(harness := HARNESSES[arm.harness], Program) else None
 
     with Workspace(worker, task, hosts=()) as workspace, Transcript(None, Secrets()) as errors:
         try:
@@ -85,9 +81,10 @@ def _first_request(
                 reading = program.reading(run.agent, place, laid)
                 files = {name: (kind, text_of(place / name)) for name in laid if (kind := reading.kind(name))}
                 run.agent = replace(run.agent, args=(*run.agent.args, *program.complaining_args(folder)))
-            with run.gateway(lambda _: None, intercept) as gateway:
+            with run.gateway(sought=PROMPT.encode()) as gateway:
                 run.begin(gateway)
-                ended = run.run(TIMEOUT_S, lambda _: None, errors.write, lambda: bool(bodies))
+                ended = run.run(TIMEOUT_S, lambda _: None, errors.write, lambda: gateway.status().stopped)
+                metered = gateway.end(Report(Ending.VOID, Usage()), None, hurry=True)
         except NotStarted:
             raise _Skipped(f"{arm.harness} is not installed here") from None
         except Void as void:
@@ -95,7 +92,7 @@ def _first_request(
         for complaint in program.complaints(folder) if program else ():
             complaint = printable(complaint.replace(f"{workspace.seen_at}/", ""), 300)
             warnings.append(f"In the arm {arm.id}, {arm.harness} says: {complaint}.")
-        if not bodies:
+        if not (metered and metered.first_request):
             ending = ": ".join(filter(None, (str(ended), printable(errors.ending(1), 200))))
             raise _Skipped(f"with the network closed, {arm.harness} sent none in the arm {arm.id} ({ending})")
-        return first_request(bodies[0], (os.fspath(folder), workspace.top), files)
+        return first_request(metered.first_request, (os.fspath(folder), workspace.top), files)

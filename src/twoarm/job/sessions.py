@@ -27,7 +27,7 @@ from twoarm.trial.events import UNPRICED_MODEL
 from twoarm.trial.records import Counts, SessionRecord, Used, prompt_name, steps_name
 
 if TYPE_CHECKING:
-    from twoarm.gateway.server import Gateway
+    from twoarm.gateway.process import GatewayClient, Metered
 
 STATUS_REQUEST = "End your last message with a line that reads either `STATUS: done` or `STATUS: not done`."
 # Models like to set such a line in bold, or as code.
@@ -39,8 +39,6 @@ _RUNS_TESTS = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _MAX_MODELS = 50
-# The next run waits 10 s for a killed run's workers, and then reads what they have noted.
-_INTERRUPTED_DRAIN_S = 5
 
 
 def keep_steps(workspace: Workspace, index: int, steps: Sequence[Step]) -> None:
@@ -126,20 +124,18 @@ class SessionRun:
         )
         self.route = HARNESSES[arm.harness].route(self.agent, self.session.environment)
 
-    def gateway(
-        self, on_spend: Callable[[int | None], object], intercept: Callable[[bytes], None] | None = None
-    ) -> "Gateway":
-        from twoarm.gateway.meter import Meter
-        from twoarm.gateway.server import Gateway
+    def gateway(self, on_spend: Callable[[int], None] | None = None, sought: bytes | None = None) -> "GatewayClient":
+        from twoarm.gateway.process import GatewayClient, GatewaySpec
 
-        assert self.route
-        meter = Meter(self.agent, self.session, self.route.model_prefix, on_spend)
+        worker = self._workspace.worker
+        assert self.route and worker.gateways
+        spec = GatewaySpec(self.route, self.agent, self.session, worker.sandbox.loopback, on_spend, sought)
         try:
-            return Gateway(self.route, self.session, meter, self._workspace.worker.sandbox.loopback, intercept)
+            return GatewayClient(worker.gateways, spec)
         except Unavailable as fault:
             raise Void("not_started", f"the agent could not be started: {fault}") from None
 
-    def begin(self, gateway: "Gateway | None") -> Conversation:
+    def begin(self, gateway: "GatewayClient | None") -> Conversation:
         harness, workspace = HARNESSES[self._arm.harness], self._workspace
         session = gateway.session if gateway else self.session
         self._conversation = harness.begin(self.agent, session)
@@ -168,31 +164,26 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         kept.write(prompt.encode())
     if run.route and job.task.reach and not job.task.reach.provider:
         raise Void("network_blocked", f"session {index}: with `network: none`, the agent could reach no model")
-    with run.gateway(spending.meter) if run.route else nullcontext() as gateway:
-        conversation, meter = run.begin(gateway), gateway.meter if gateway else None
+    with run.gateway(spending.noter()) if run.route else nullcontext() as gateway:
+        conversation = run.begin(gateway)
         output = _Output(workspace.transcript(f"session-{index}.log"), Lines(conversation.hear, arm.uptake))
         error = _Output(workspace.transcript(f"session-{index}.err.log"), Lines(None, arm.uptake))
 
         def must_stop() -> bool:
-            if meter and (meter.requests or arm.gateway):
-                return meter.stopped
+            if gateway and ((status := gateway.status()).used or arm.gateway):
+                return status.stopped
             return spending.reaches_cap(conversation.usage().cost_microusd)
 
         ended = _supervise(run, job, output, error, must_stop, spending)
-        if gateway and ended.stopped == "interrupted":
-            gateway.drain_s = _INTERRUPTED_DRAIN_S
-    exit_code, complaints = None if ended.stopped else ended.code, error.transcript.ending(10)
-    report = conversation.report(exit_code)
-    # An arm's own settings can send its agent past the gateway. Then only the agent knows what it spent.
-    if meter and not meter.requests and report.usage.cost_microusd != (None if arm.gateway else 0):
-        meter = None
-    report = meter.report(report, exit_code) if meter else report
-    at_cap = spending.reaches_cap(report.usage.cost_microusd) or bool(meter and meter.at_cap)
-    cost = spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap" and not meter)
+        report = conversation.report(None if ended.stopped else ended.code)
+        metered = _metered(gateway, arm, report, ended, spending) if gateway else None
+    report, complaints = metered.report if metered else report, error.transcript.ending(10)
+    at_cap = spending.reaches_cap(report.usage.cost_microusd)
+    cost = spending.close_session(report.usage.cost_microusd, stopped_at_cap=ended.stopped == "cap" and not metered)
     keep_steps(workspace, index, report.steps or ())
     ended.raise_if_void()
-    if meter and meter.unpriced_model:
-        raise Void(UNPRICED_MODEL, f"session {index}: the model {mask(meter.unpriced_model)} has no price")
+    if metered and metered.unpriced_model:
+        raise Void(UNPRICED_MODEL, f"session {index}: the model {mask(metered.unpriced_model)} has no price")
     # An agent that reached no host and used no model was shut off from its provider, however it then ended.
     unfinished = ended.stopped or report.ending is not Ending.FINISHED
     if (hosts := workspace.shut_in_from) and job.task.reach and not cost and unfinished:
@@ -215,13 +206,11 @@ def run_session(workspace: Workspace, job: JobSpec, index: int, spending: Spendi
         answered_by=tuple(map(mask, report.answered_by)),
         models=_models(report, workspace.secrets),
         reported_cost_microusd=cost,
-        metered_by="gateway" if meter else "agent",
-        refused_requests=dict(sorted(meter.refused.items())) if meter else None,
+        metered_by="gateway" if metered else "agent",
+        refused_requests=metered.refused if metered else None,
     )
-    last_words, uptake = (
-        (report.last_message or "", output.transcript.ending()),
-        output.lines.found or error.lines.found,
-    )
+    last_words = report.last_message or "", output.transcript.ending()
+    uptake = output.lines.found or error.lines.found
     return Finished(entry, report.version and mask(report.version), uptake, report.steps, last_words, ended.killed)
 
 
@@ -266,6 +255,18 @@ def _supervise(
     output.lines.flush()
     error.lines.flush()
     return ended
+
+
+def _metered(gateway: "GatewayClient", arm: Arm, own: Report, ended: Exit, spending: Spending) -> "Metered | None":
+    """What the gateway saw. None if the agent passed it by, as an arm's own settings can make it do."""
+    metered = gateway.end(own, None if ended.stopped else ended.code, hurry=ended.stopped == "interrupted")
+    if metered and not metered.used and own.usage.cost_microusd != (None if arm.gateway else 0):
+        return None
+    spending.meter(metered.report.usage.cost_microusd if metered else None)
+    if metered is None:
+        spending.close_session(None, stopped_at_cap=False)
+        raise Void("gateway_lost", "the gateway's process died during the session")
+    return metered
 
 
 def _models(report: Report, secrets: Secrets) -> tuple[Used, ...]:

@@ -1,5 +1,7 @@
 """What an attempt has spent so far, noted on disk so that it is known even if the runner dies."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from twoarm.core.files import read_small
@@ -20,6 +22,10 @@ class SpendNote(NamedTuple):
 def note_spend(logs: str, note: SpendNote) -> None:
     # Without the note, a lost attempt is charged its cap.
     overwrite_note(f"{logs}/{_NOTE}", b"%*d%*d" % (_WIDTH, note.reported, _WIDTH, note.metered))
+
+
+def _note_metered(logs: str, before: SpendNote, cost: int) -> None:
+    note_spend(logs, SpendNote(before.reported + cost, before.metered + cost))
 
 
 def last_report(logs: str) -> SpendNote:
@@ -50,6 +56,10 @@ class Spending:
         """Whether a session's cost is unknown, with no cap to stand for it."""
         return not self._cap and (self._closed_unknown or self._highest is not None)
 
+    def noter(self) -> Callable[[int], None]:
+        """The function with which a gateway's process notes the next session's cost so far."""
+        return partial(_note_metered, self._logs, SpendNote(self._closed_reported, self._closed_metered))
+
     def open_session(self) -> None:
         self._highest = 0
 
@@ -58,9 +68,10 @@ class Spending:
         self._highest = None
 
     def meter(self, cost: int | None) -> None:
-        """Take note of what a gateway has metered of the open session so far."""
-        self.metered = max(self.metered, self._closed_metered + (cost or 0))
-        self.reaches_cap(cost)
+        """Take a gateway's figure for the open session in place of any other: its `cost`, or else what it noted."""
+        known = max(0, last_report(self._logs).metered - self._closed_metered) if cost is None else cost
+        self.metered, self._highest = self._closed_metered + known, 0
+        self.reaches_cap(known)
 
     def reaches_cap(self, cost: int | None) -> bool:
         """Take note of the open session's cost so far."""

@@ -48,7 +48,9 @@ def config_of_sandbox(resolved: ResolvedSuite) -> SandboxConfig:
         agents=tuple(sorted(agents)),
         commands=tuple(sorted(commands - agents)),
         harnesses=tuple(sorted({arm.harness for arm in runners})),
-        gateway=any(route_of(arm, resolved.suite.pass_env) for arm in runners),
+        # Without the user's variables, as when first requests are compared.
+        gateway=any(HARNESSES[arm.harness].route(arm.agent(), {}) for arm in runners)
+        or any(route_of(arm, resolved.suite.pass_env) for arm in runners),
     )
 
 

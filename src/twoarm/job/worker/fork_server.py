@@ -49,13 +49,16 @@ def main(scratch: str, control_descriptor: str) -> None:
                 # On a node that lacks it, the worker that is asked will say so.
                 with suppress(KeyError, Refused):
                     HARNESSES[name].preload()
+            gateways, spared = None, set()
             if sandbox_config.gateway:
-                from twoarm.gateway.server import preload
+                from twoarm.gateway import process
 
-                preload()
+                gateway_process, gateways = process.start(closing=[control.fileno()])
+                spared.add(gateway_process)
             # Otherwise the collector would touch, and so copy, every page in every worker.
             gc.freeze()
-            _serve(scratch, partial(WorkerContext, scratch, sandbox_config, sandbox, fault), control, signals)
+            context_with = partial(WorkerContext, scratch, sandbox_config, sandbox, fault, gateways=gateways)
+            _serve(scratch, context_with, control, signals, spared)
     finally:
         host.kill_children()
         sandbox.close()
@@ -65,7 +68,7 @@ def main(scratch: str, control_descriptor: str) -> None:
         trees.remove(scratch)
 
 
-def _serve(scratch: str, context_with: _ContextMaker, control: socket.socket, signals: int) -> None:
+def _serve(scratch: str, context_with: _ContextMaker, control: socket.socket, signals: int, spared: set[int]) -> None:
     workers: set[int] = set()
     listening = [control.fileno()]
     while listening or workers:
@@ -75,7 +78,7 @@ def _serve(scratch: str, context_with: _ContextMaker, control: socket.socket, si
             if ended := {worker for worker in workers if os.waitpid(worker, os.WNOHANG)[0]}:
                 workers -= ended
                 if listening:
-                    host.kill_children(spared=workers)
+                    host.kill_children(workers | spared)
         if control.fileno() in ready:
             message, descriptors = _received(control)
             if message == ABANDON:
