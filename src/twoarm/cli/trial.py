@@ -1,6 +1,5 @@
 """A trial from its declaration to its end: `demo`, `check`, `register`, `run`, `skip`, `amend`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,14 +17,17 @@ if TYPE_CHECKING:
 NOMINAL = "The demo's costs are nominal: $0.01 a test run, which nobody pays."
 
 
-def _ended(ran: "RunResult", closing: str) -> Answer:
+def _ended(ran: "RunResult", next_step: str | None) -> Answer:
     from twoarm.render.summary import summary_text
     from twoarm.render.summary_json import summary_json
     from twoarm.render.text import blocks
 
     summary, halt = ran
-    code = exit_code_of(halt)
-    return Answer(summary_json(*ran), lambda: blocks(summary_text(summary), halt.message if halt else closing), code)
+
+    def text() -> str:
+        return blocks(summary_text(summary, next_step="" if halt else next_step), halt.message if halt else "")
+
+    return Answer(summary_json(*ran), text, exit_code_of(halt))
 
 
 @click.command()
@@ -41,10 +43,10 @@ def demo(folder: Path | None) -> Answer:
     from twoarm.cli.output import Display
     from twoarm.render.commands import seal_text
     from twoarm.runner import register as registering
-    from twoarm.runner.options import Options
+    from twoarm.runner.options import Options, every_core
     from twoarm.study.load import Study, command_line
 
-    folder, jobs = place_demo(folder), min(os.cpu_count() or 1, 8)
+    folder, jobs = place_demo(folder), min(every_core(), 8)
     use_this_python()
     study = Study(folder)
     tell(f"The demo study is in {folder}. {NOMINAL}")
@@ -189,4 +191,4 @@ def _changed(study: "Study", suite: str, summary: "Summary", progress: "Progress
 
     resume = command_line(study, "run", suite, *["--pause-at-ceiling"] * progress.pausing)
     going_on = paused_words(progress) if progress.paused else f"Resume with: {resume}"
-    return _ended(RunResult(summary), "" if progress.finished else going_on)
+    return _ended(RunResult(summary), None if progress.finished else going_on)
