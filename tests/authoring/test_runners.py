@@ -24,7 +24,7 @@ UNITTEST = {"tests/test_a.py": "import unittest\n"}
             ["python -m pytest {tests}"],
         ),
         ({"package.json": "[", "package-lock.json": ""}, ["npm ci", NPM_TEST]),
-        (PNPM | {"pnpm-lock.yaml": "lockfileVersion: 5.3"}, [PNPM_INSTALL % "6", NPM_TEST]),
+        (PNPM | {"pnpm-lock.yaml": "lockfileVersion: 5.3"}, [PNPM_INSTALL % "7", NPM_TEST]),
         (PNPM | {"pnpm-lock.yaml": "lockfileVersion: 5.4"}, [PNPM_INSTALL % "7", NPM_TEST]),
         (PNPM | {"package.json": '{"packageManager": "pnpm@8.4.0"}'}, [PNPM_INSTALL % "8", NPM_TEST]),
         (PNPM | {"package.json": '{"packageManager": "pnpm@9.0.5+sha512.a"}'}, [PNPM_INSTALL % "9.0.5", NPM_TEST]),

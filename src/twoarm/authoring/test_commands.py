@@ -17,7 +17,8 @@ from twoarm.core.git import user_git
 
 _PYTHON_PACKAGING = ("pyproject.toml", "setup.py")
 _PYTHON_SETTINGS = (*_PYTHON_PACKAGING, "setup.cfg", "tox.ini", "pytest.ini", "*requirements*.txt")
-_PNPM_BY_LOCK = {"5.4": "7", "5": "6", "6": "8"}
+# pnpm 7 reads the lock files of 6, which cannot download anything on Node.js 20.
+_PNPM_BY_LOCK = {"5": "7", "6": "8"}
 # What `prepare` leaves in the home folder is copied for every run of the tests, and the temporary folder is not.
 _TEMPORARY_CACHES = 'npm_config_cache="$TMPDIR/npm" XDG_CACHE_HOME="$TMPDIR" XDG_DATA_HOME="$TMPDIR"'
 
