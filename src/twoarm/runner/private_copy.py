@@ -16,7 +16,6 @@ from twoarm.core.network import NetworkSetting, Reach
 from twoarm.job import repository
 from twoarm.job.spec import Fixture, GitTree, HarborSpec, Part, TaskSpec
 from twoarm.sandbox.base import Container, Unavailable
-from twoarm.sandbox.docker import engine
 from twoarm.study.arms import StudyFile
 from twoarm.study.location import STUDY_PARTS, Location
 from twoarm.study.placement import Placement
@@ -29,6 +28,8 @@ def image_ids(names: Iterable[str]) -> dict[str, str]:
     """Refuses if the engine, or one of the images, is not there."""
     if not (names := sorted(names)):
         return {}
+    from twoarm.sandbox.docker import engine
+
     try:
         engine.reach()
     except Unavailable as fault:
