@@ -50,8 +50,8 @@ def test_a_commit_becomes_a_task_and_the_repository_is_untouched(study, shop):
     task, files = declared(folder / "task.yaml"), contents(folder)
     assert task["fixture"] == {"git": "../../../shop", "rev": shop.root}
     assert set(files) - {"task.yaml", "prompt.md", "reference.patch"} == {
-        "hidden/tests/cart.sh.twoarm",
-        "hidden/vitest.setup.ts.twoarm",
+        "hidden/tests/cart.sh",
+        "hidden/vitest.setup.ts",
     }
     assert files["prompt.md"].decode().endswith("\n\nMake the café's cart say whether it works\n\nIt was silent.\n")
     assert [line for line in files["reference.patch"].splitlines() if line.startswith(b"+")] == [
@@ -182,15 +182,17 @@ def test_only_unflagged_prompts_count_when_that_is_asked(study, shop):
     assert [fates(study, mined)[commit] for commit in commits] == ["kept", "flagged", "kept", "kept"]
 
 
-def test_with_no_flag_it_finds_the_tests_and_a_study_in_the_repository_does_not_break_them(shop):
+@pytest.mark.parametrize("place", ["trial", "../trial"])
+def test_with_no_flag_it_finds_the_tests_and_a_study_in_the_repository_does_not_break_them(shop, place):
     shop.commit("Begin", {"pyproject.toml": "", "shop.py": "RATE = 0\n"})
     for rate in (1, 2):
         test = f"import shop\ndef test_rate(): assert shop.RATE == {rate}\n"
         shop.commit(
             f"Set {rate}", {"shop.py": f"RATE = {rate}\n", "tests/test_a.py": test, "tests/conftest.py": f"#{rate}"}
         )
-    twoarm(shop.folder, "init", "trial")
-    ran = twoarm(shop.folder, "-C", "trial", "mine")
+    twoarm(shop.folder, "init", place)
+    ran = twoarm(shop.folder, "-C", place, "mine")
+    (shop.folder / place).rename(shop.folder / "trial")
     assert "\n  python -m pytest {tests}\n" in ran.stderr
     assert ran.stdout.startswith("Kept 2 tasks")
     own = subprocess.run([PROGRAMS / "python", "-m", "pytest"], cwd=shop.folder, capture_output=True, text=True)

@@ -5,7 +5,7 @@ from decimal import Decimal
 from statistics import fmean
 
 from twoarm.analysis.power.answer import Design, OperatingCharacteristics, PowerAnswer, Registered
-from twoarm.analysis.power.proposal import Proposal, Proposals
+from twoarm.analysis.power.proposal import Proposal
 from twoarm.analysis.power.sizing import RARE_EFFECT
 from twoarm.core.errors import counted, listing
 from twoarm.core.money import dollars
@@ -32,17 +32,6 @@ def shape(design: Design | Registered | Proposal) -> str:
     tasks = f"more than {counted(MAX_TASKS, 'task')}" if design.tasks is None else counted(design.tasks, "task")
     text = f"{tasks} x {counted(design.repetitions, 'repetition')}"
     return f"{text} with {design.looks} looks" if not isinstance(design, Registered) and design.looks > 1 else text
-
-
-def remedies_text(proposals: Proposals) -> list[str]:
-    """A sentence for each change that would make a decision likely."""
-    budget, tasks, margin = proposals.with_budget, proposals.with_tasks, proposals.with_margin
-    changes = [
-        *([(budget, f"{dollars(budget.most_usd)} for the trial")] if budget else []),
-        *([(tasks, f"{counted(tasks.tasks, 'task')} and up to {dollars(tasks.most_usd)}")] if tasks else []),
-        *([(margin, f"--margin {margin.margin:g}")] if margin else []),
-    ]
-    return [f"With {change}, the chance of a decision is {chance_text(each.chance)}." for each, change in changes]
 
 
 def _endings(plan: PowerAnswer) -> str:

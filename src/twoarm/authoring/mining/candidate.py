@@ -17,6 +17,7 @@ from pathspec import GitIgnoreSpec
 
 from twoarm.authoring.arms import is_for_agents
 from twoarm.authoring.declarations import MODELS, declaration, schema_file
+from twoarm.authoring.drafts import top_of
 from twoarm.authoring.mining import prompts
 from twoarm.authoring.mining.history import (
     ABSENT,
@@ -63,6 +64,10 @@ _TAKES_PATTERNS = re.compile(
 # Beyond this a commit is an import or a reformatting, and its paths would not fit on git's command line.
 MAX_FILES = 500
 SOURCE = re.compile(r"commit ([0-9a-f]{40,64})")
+_NO_COLLECTION = """\
+# Should this study move into a repository, its tasks' tests are not that repository's.
+collect_ignore = ["tasks", "arms"]
+"""
 _STUDY_AT_TOP = (*STUDY_PARTS, *map(schema_file, MODELS))
 
 
@@ -159,6 +164,7 @@ class Splitter:
     def __init__(self, history: History, location: Location, request: MineRequest) -> None:
         self.history, self.location, self.request = history, location, request
         self.test_paths = TestPaths(request.tests)
+        self._in_repository = top_of(location.folder) is not None
         within = os.path.relpath(location.folder, history.repository)
         self._study = tuple(f"{part}/" for part in _STUDY_AT_TOP) if within == "." else (f"{within}/",)
 
@@ -218,7 +224,7 @@ class Splitter:
         """Write all that a proof needs into a folder. The task that it returns has its files there."""
         self.history.check_out(candidate.commit, candidate.hidden, folder / "checkout")
         # The longest first, so that no file takes the name of another.
-        for path in sorted(candidate.hidden, key=len, reverse=True):
+        for path in sorted(candidate.hidden, key=len, reverse=True) if self._in_repository else ():
             (folder / "checkout" / path).rename(folder / "checkout" / f"{path}{STORED_SUFFIX}")
         (folder / "checkout" / common_folder(candidate.hidden)).rename(folder / "hidden")
         shutil.rmtree(folder / "checkout", ignore_errors=True)
@@ -243,6 +249,8 @@ class Splitter:
             (folder / "tests.json").write_bytes(listed.as_bytes())
         self._declare(candidate, folder, prompt.flags)
         self._home(candidate).parent.mkdir(exist_ok=True)
+        if not (self._in_repository or (guard := self.location.folder / "conftest.py").exists()):
+            guard.write_text(_NO_COLLECTION)
         folder.rename(self._home(candidate))
 
     def _home(self, candidate: Candidate) -> Path:
