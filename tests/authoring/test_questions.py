@@ -7,7 +7,8 @@ import pytest
 from authoring.histories import add_task, contents, declared, document, twoarm, write
 
 from twoarm.analysis.power.proposal import propose
-from twoarm.authoring.init import Choices, add_question
+from twoarm.authoring.init import Choices
+from twoarm.authoring.questions import add_question
 from twoarm.authoring.tasks.stratify import write_design
 from twoarm.study.load import Study
 from twoarm.study.resolved import resolved_suite

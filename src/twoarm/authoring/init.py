@@ -1,6 +1,5 @@
-"""Starting a study, and adding a question to one: its arms, and a registration that waits for its tasks."""
+"""Starting a study: its arms, a pilot, and a registration that waits for its tasks."""
 
-import filecmp
 import hashlib
 import os
 import re
@@ -10,11 +9,10 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
-from twoarm.authoring.arms import INSTRUCTION_FILES, DraftArm, arms_of, model_arms, removed_by_all
-from twoarm.authoring.declarations import declaration, edit_declaration, schema_files
+from twoarm.authoring.arms import DraftArm, arms_of, model_arms, removed_by_all
+from twoarm.authoring.declarations import declaration, schema_files
 from twoarm.authoring.drafts import repository_at, top_of
 from twoarm.authoring.test_commands import commands_for, toolchains, working_tree
 from twoarm.core.digests import digest
@@ -27,12 +25,9 @@ from twoarm.job.variables import inherited
 from twoarm.sandbox.registry import bubblewrap_fault
 from twoarm.study.load import Study
 from twoarm.study.location import STUDY_PARTS, SUFFIXES
-from twoarm.trial.sealed import has_begun
 
 DEFAULT_CEILING = 200.0
 _DECLARATIONS = {"methodology": "methodology", "pilot": "suites/pilot", "main": "suites/main"}
-# A seal takes its question from the methodology, so one that has several must fit them all.
-_ANY_QUESTION = "Should the treatment take the control's place?"
 _OPERATOR = re.compile(r"\|\|?|&&?|;|<|[12]?>>?(&[12])?")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SCRIPT = re.compile(r"[\w./-]+\.(py|sh|[cm]?js|ts|rb)")
@@ -111,71 +106,13 @@ class Started:
 
 def init(folder: Path, choices: Choices) -> Started:
     """Write a new study, with a pilot and the trial `main`."""
-    question = _question_of(folder, choices)
+    question = question_of(folder, choices)
     refuse_existing_study(folder)
     written = {f"{stem}.yaml": question.declared(name) for name, stem in _DECLARATIONS.items()} | schema_files()
     _refuse_taken(folder, [*written, *question.copied])
-    _refuse_repositorys_folders(folder)
-    _write(folder, written, question.copied, question.arms)
+    refuse_repositorys_folders(folder)
+    write_study(folder, written, question.copied, question.arms)
     return question.started([*written, *question.copied])
-
-
-def add_question(folder: Path, choices: Choices) -> Started:
-    """Find the suite that compares these arms with this agent, or else add one, starting the study if need be.
-
-    A new question gets variants of its own, so nothing changes that a seal covers. A suite that is found, and has
-    not begun, is written afresh from the choices.
-    """
-    question = _question_of(folder, choices)
-    _refuse_copy_of_today(question)
-    mark, suites = f"# Question {question.digest}".encode(), sorted(folder.glob("suites/*.yaml"))
-    if path := next((path for path in suites if mark in path.read_bytes()), None):
-        written = Study(folder).suite(path.stem).written or {}
-        names = [written.get("control"), *(written.get("treatments") or [written.get("treatment")])]
-        question = question.named(path.stem, map(str, names))
-        version = written.get("version", 1)
-        if has_begun(folder / "runs" / path.stem / f"v{version}"):
-            return question.started([])
-        replace_whole({path: question.declared("main", mark.decode(), version)})
-        return question.started([f"suites/{path.name}"])
-
-    study = Study(folder) if any((folder / f"methodology{suffix}").exists() for suffix in SUFFIXES) else None
-    if study is None:
-        _refuse_repositorys_folders(folder)
-    variants = study.methodology.sound().variants if study else ()
-    taken = {*(each.id for each in variants), *(path.name for path in folder.glob("arms/*"))}
-    suite = "main" if study is None or not study.suite_ids else _slug(choices)
-    suite += _free_suffix(
-        [suite], {*(study.suite_ids if study else ()), *(path.name for path in folder.glob("runs/*"))}
-    )
-    suffix = _free_suffix([arm.id for arm in question.arms], taken)
-    question = question.named(suite, (arm.id + suffix for arm in question.arms))
-    # Each step leaves a study that loads, and the same call then starts again.
-    first = {} if study else schema_files() | {"methodology.yaml": question.declared("methodology")}
-    _write(folder, first, question.copied, question.arms)
-    if study:
-        values: dict[tuple[str, ...], object] = {
-            ("variants",): [*question.variants, *study.methodology.written["variants"]],
-            ("question",): _ANY_QUESTION,
-        }
-        edit_declaration(study.location.root / study.methodology.file, study.methodology.file, values)
-    _write(folder, {f"suites/{suite}.yaml": question.declared("main", mark=mark.decode())}, {}, [])
-    return question.started([*first, *question.copied, f"suites/{suite}.yaml"])
-
-
-def _refuse_copy_of_today(question: "_Question") -> None:
-    """A draft that was adopted must not be paid for again, against nothing. The repository's own file may be."""
-    repository, (control, treatment, *_) = question.repository, question.arms
-    drafts = {name: path for name, path in treatment.files.items() if control.files.get(name) != path}
-
-    def is_copy(name: str, draft: Path) -> bool:
-        names = INSTRUCTION_FILES if name in INSTRUCTION_FILES else [name]
-        todays = [path for each in names if repository and (path := repository / each).is_file()]
-        return not any(map(draft.samefile, todays)) and any(filecmp.cmp(draft, path, False) for path in todays)
-
-    if question.choices.treatment and drafts and all(is_copy(*each) for each in drafts.items()):
-        message = "The draft is what the repository has today. To try that against nothing, name the repository's own."
-        raise Refused(Finding("identical_arms", message))
 
 
 def refuse_existing_study(folder: Path) -> None:
@@ -183,7 +120,7 @@ def refuse_existing_study(folder: Path) -> None:
 
 
 @dataclass(frozen=True)
-class _Question:
+class QuestionDraft:
     """The arms and settings that some choices come to."""
 
     folder: Path
@@ -193,7 +130,7 @@ class _Question:
     settings: InitSettings
     suite: str = "main"
 
-    def named(self, suite: str, arm_ids: Iterable[str]) -> "_Question":
+    def named(self, suite: str, arm_ids: Iterable[str]) -> "QuestionDraft":
         pairs = zip(self.arms, arm_ids, strict=False)
         arms = [replace(arm, id=name, folder=arm.folder and f"arms/{name}") for arm, name in pairs]
         return replace(self, suite=suite, arms=arms)
@@ -250,7 +187,7 @@ class _Question:
         )
 
 
-def _question_of(folder: Path, choices: Choices) -> _Question:
+def question_of(folder: Path, choices: Choices) -> QuestionDraft:
     """Refuses whatever is wrong with the choices, and writes nothing."""
     harness = _harness(choices)
     repository = repository_at(choices.repo) if choices.repo else top_of(folder) or top_of(Path.cwd())
@@ -285,20 +222,9 @@ def _question_of(folder: Path, choices: Choices) -> _Question:
         expose=list(dict.fromkeys(map(_from_home, exposed))),
         pass_env=list(choices.pass_env),
     )
-    question = _Question(folder, choices, repository, arms, settings)
+    question = QuestionDraft(folder, choices, repository, arms, settings)
     _refuse_bad_values({f"{stem}.yaml": question.declared(name) for name, stem in _DECLARATIONS.items()})
     return question
-
-
-def _slug(choices: Choices) -> str:
-    """A suite's name, after what it tries."""
-    name = choices.other_model or "-".join(path.resolve().stem for path in choices.treatment)
-    return "-".join(re.findall("[a-z0-9]+", name.lower()[:40])) or "instructions"
-
-
-def _free_suffix(names: list[str], taken: set[str]) -> str:
-    suffixes = (f"-{number}" if number > 1 else "" for number in count(1))
-    return next(suffix for suffix in suffixes if taken.isdisjoint(name + suffix for name in names))
 
 
 def _argv_of(command: str, suites: Path, exposed: list[Path]) -> list[str]:
@@ -379,7 +305,7 @@ def _in_words(control: DraftArm, treatment: DraftArm, *others: DraftArm) -> str:
 def _refuse_bad_values(written: dict[str, bytes]) -> None:
     """The loader judges the flags' values, in a scratch study that has neither tasks nor the files that it names."""
     with tempfile.TemporaryDirectory() as scratch:
-        _write(Path(scratch), written, {}, [])
+        write_study(Path(scratch), written, {}, [])
         findings = Study(scratch).all_findings()
     refuse_any(
         Finding(finding.code, f"A flag gives a value that a study cannot have. {finding.message}")
@@ -399,7 +325,7 @@ def _refuse_taken(folder: Path, names: list[str]) -> None:
     )
 
 
-def _refuse_repositorys_folders(folder: Path) -> None:
+def refuse_repositorys_folders(folder: Path) -> None:
     """A study's folders are kept from every workspace, so the code's own must not become them."""
     if top_of(folder) == folder.resolve() and not any(folder.glob("tasks/*/task.y*ml")):
         message = "The repository uses this folder, which a study needs for itself. Try: twoarm init trial"
@@ -407,7 +333,7 @@ def _refuse_repositorys_folders(folder: Path) -> None:
         refuse_any(Finding("file_exists", message, str(path)) for path in used)
 
 
-def _write(folder: Path, written: dict[str, bytes], copied: dict[str, Path], arms: list[DraftArm]) -> None:
+def write_study(folder: Path, written: dict[str, bytes], copied: dict[str, Path], arms: list[DraftArm]) -> None:
     folders = ["tasks", *(arm.folder for arm in arms if arm.folder), *map(os.path.dirname, (*written, *copied))]
     for name in folders:
         (folder / name).mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,14 @@ from twoarm.core.version import __version__
 
 # Each command's place in this package, under its heading in --help.
 GROUPS = {
-    "Start here": ("trying:try_", "trial:demo", "results:summary", "results:report", "results:view", "verify:verify"),
+    "Start here": (
+        "try_command:try_",
+        "trial:demo",
+        "results:summary",
+        "results:report",
+        "results:view",
+        "results:verify",
+    ),
     "A trial step by step": (
         *("setup:init", "tasks:mine", "tasks:stratify", "power:power"),
         *("trial:check", "trial:register", "trial:run", "trial:skip", "trial:amend"),

@@ -1,7 +1,8 @@
-"""The commands that read a trial: `summary`, `report`, `cite`, `explain`, `view` and `show`."""
+"""The commands that read a trial: `summary`, `verify`, `report`, `cite`, `explain`, `view` and `show`."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,13 +10,15 @@ from twoarm.cli.output import Answer, answers, tell
 from twoarm.cli.parameters import complete_suite, complete_task_or_job, suite_argument, suite_version_option
 from twoarm.core.errors import Finding, Refused, counted, listing
 
+_RESULTS = ["adopt", "reject", "undecided", "favourable", "unfavourable", "inconclusive"]
+
 
 @click.command()
 @click.argument("suite", required=False, shell_complete=complete_suite)
 @suite_version_option
 @click.option(
     "--require",
-    type=click.Choice(["favourable", "unfavourable", "inconclusive", "adopt", "reject", "undecided"], False),
+    type=click.Choice(_RESULTS, False),
     multiple=True,
     help="Exit with 1 unless this is the verdict or the decision. If repeated, any one passes.",
 )
@@ -166,4 +169,33 @@ def show(folder: Path, suite: str, job: str | None, raw: bool, suite_version: in
     return Answer(shown, lambda: job_text(shown, raw=raw))
 
 
-COMMANDS = (explain, view, show)
+@click.command()
+@suite_argument
+@suite_version_option
+@click.option("--head", metavar="DIGEST", help="A published journal head; shows a cut or redone journal.")
+@click.option(
+    "--tried",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A file or folder that must be the treatment's.",
+)
+@click.option("--base", metavar="REF", help="A commit at which --tried must be the control's.")
+@click.option("--require", type=click.Choice(_RESULTS, False), multiple=True, help="The result to insist on.")
+@click.option("--treatment", metavar="ID", help="Which of several.")
+@answers
+@click.pass_obj
+def verify(folder: Path, /, suite: str, suite_version: int | None, head: str | None, **wanted: Any) -> Answer:
+    """Audit a trial, or gate a pull request on it.
+
+    \b
+    twoarm verify main --tried AGENTS.md --base origin/main --require adopt
+    """
+    from twoarm.analysis.pull_request import Requirements
+    from twoarm.api import operations
+    from twoarm.render.commands import audit_text
+    from twoarm.study.load import Study
+
+    requirements = Requirements(**wanted)
+    audit = operations.verify(Study(folder), suite, suite_version, head, requirements)
+    return Answer(audit, lambda: audit_text(audit, requirements), int(bool(audit.findings)))

@@ -12,14 +12,9 @@ from twoarm.cli.output import Answer, answers
 from twoarm.cli.tasks import (
     PATH,
     answer_in,
-    describe,
     given,
     image_option,
-    mine,
-    references,
     repo_option,
-    review,
-    stratify,
     together,
 )
 from twoarm.harnesses.registry import BUILT_IN, DEFAULT_HARNESS, HARNESSES
@@ -126,9 +121,6 @@ def completion(context: click.Context, shell: str) -> None:
     from click.shell_completion import shell_complete
 
     shell_complete(context.find_root().command, {}, "twoarm", "_TWOARM_COMPLETE", f"{shell}_source")
-
-
-COMMANDS = (init, mine, references, stratify, review, describe)
 
 
 @click.group("import")

@@ -132,10 +132,6 @@ class JobContext:
         return self.instance.work
 
     @property
-    def home_seen_at(self) -> str:
-        return self.instance.home
-
-    @property
     def has_users_home(self) -> bool:
         """A container has its image's tools instead."""
         return not self.instance.image_files

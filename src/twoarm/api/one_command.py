@@ -17,10 +17,11 @@ from twoarm.analysis.registered import Results
 from twoarm.analysis.suites import Summary, read_suite
 from twoarm.api import operations
 from twoarm.authoring.drafts import repository_at, working_alone
-from twoarm.authoring.init import Choices, Started, add_question
+from twoarm.authoring.init import Choices, Started
 from twoarm.authoring.messages import why_none_kept
 from twoarm.authoring.mining.mine import mine
 from twoarm.authoring.mining.request import Mined, MineRequest
+from twoarm.authoring.questions import add_question
 from twoarm.authoring.tasks.stratify import write_design
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.money import MAX_USD, dollars, to_micro, to_usd

@@ -41,7 +41,7 @@ def try_(folder: Path, /, draft: Path | None, yes: bool, **flags: Any) -> Answer
     twoarm try draft.md --budget 150         a draft, skill or folder against today's
     twoarm try --other-model NAME --budget 150
     """
-    from twoarm.api.trying import TryRequest, try_change
+    from twoarm.api.one_command import TryRequest, try_change
     from twoarm.authoring.init import Choices
     from twoarm.render.summary import summary_text
     from twoarm.render.summary_json import summary_json
