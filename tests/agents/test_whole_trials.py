@@ -51,11 +51,12 @@ def test_another_model_or_version_in_mid_trial_is_a_deviation(trial):
     (trial.bin / "claude").rename(trial.bin / "old-claude")
     (trial.bin / "claude").write_text(f"#!/bin/sh\nold-claude \"$@\" | sed -u 's/{CLAUDE.version}/9.0.0/'\n")
     (trial.bin / "claude").chmod(0o755)
+    other = "newer-model answered 1 job, so its figures are not those of the model that it names"
     assert run_one_pair(model="newer-model", headers={"openai-model": "newer-model"}) == [
         {"code": code, "message": f"The {message}."}
         for code, message in [
-            ("wrong_model", f"arm plain asked for {CLAUDE.model}, but newer-model answered 1 job"),
-            ("wrong_model", f"arm guided asked for {CODEX.model}, but newer-model answered 1 job"),
+            ("wrong_model", f"arm plain asked for {CLAUDE.model}, but {other}"),
+            ("wrong_model", f"arm guided asked for {CODEX.model}, but {other}"),
             ("harness_changed", f"agent of plain ran as {CLAUDE.version} (1 job), 9.0.0 (1 job)"),
             ("model_changed", f"agent of plain was answered by {CLAUDE.model} (1 job), newer-model (1 job)"),
             ("model_changed", f"agent of guided was answered by {CODEX.model} (1 job), newer-model (1 job)"),

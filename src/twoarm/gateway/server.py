@@ -6,7 +6,7 @@ import os
 import secrets
 import socket
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -22,7 +22,7 @@ from twoarm.gateway.formats import Answer, Asked
 from twoarm.gateway.meter import Meter
 from twoarm.gateway.process import GatewaySpec, Metered, Status
 from twoarm.harnesses import endings
-from twoarm.harnesses.protocol import Report
+from twoarm.harnesses.protocol import Report, Session
 from twoarm.harnesses.shapes import parse
 from twoarm.sandbox.base import Unavailable
 from twoarm.sandbox.network.upstream import CONNECT_TIMEOUT_S, UnusableProxy, proxy_for
@@ -68,31 +68,36 @@ class Gateway:
     """It listens from the start, and answers while `serve` runs. Other threads may call only `status` and `end`."""
 
     def __init__(self, spec: GatewaySpec) -> None:
-        route, session, host = spec.route, spec.session, spec.host
-        self.meter, self._open_network, self._sought = Meter(spec), session.open_network, spec.sought
-        self._first_request: bytes | None = None
+        route, given = spec.route, spec.session.environment
+        self.meter, self._open_network, self._sought = Meter(spec), spec.session.open_network, spec.sought
         self._upstream, self._client = _upstream(route.url)
         self._base = self._upstream.raw_path.decode().partition("?")[0].rstrip("/")
-        given = session.environment
-        lines = (line.partition(":") for line in given.get(route.headers_variable, "").splitlines())
-        self._headers = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.port: int = self._listener.getsockname()[1]
+
         # Each key has its own stand-in, so that the agent chooses among them as it would among the real ones.
         names = [name for name in route.key_variables if given.get(name)] or route.key_variables[:1]
         stand_ins = {name: f"twoarm-{secrets.token_hex(20)}" for name in names}
         self._keys = {stand_in: given.get(name, "").strip() for name, stand_in in stand_ins.items()}
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.port: int = self._listener.getsockname()[1]
-        url = f"http://{host}:{self.port}{self._base}"
-        copies = {key: stand_in for stand_in, key in self._keys.items() if key}
-        kept = {
-            name: copies.get(value.strip(), value) for name, value in given.items() if name != route.headers_variable
-        }
-        direct = ",".join(filter(None, [given.get("no_proxy") or given.get("NO_PROXY"), host]))
-        own = dict.fromkeys(route.url_variables, url) | stand_ins | dict.fromkeys(("no_proxy", "NO_PROXY"), direct)
-        self.session = replace(session, environment=kept | own, gateway_url=url)
+        lines = (line.partition(":") for line in given.get(route.headers_variable, "").splitlines())
+        self._headers = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+        self.session = self._as_the_agent_has_it(spec, stand_ins)
+
+        self._first_request: bytes | None = None
         self._ended: Future[float] = Future()
         self._turns = asyncio.Semaphore(MAX_AT_ONCE)
+
+    def _as_the_agent_has_it(self, spec: GatewaySpec, stand_ins: Mapping[str, str]) -> Session:
+        """The session, with the gateway's URL, and with no real key under any name."""
+        given, url = spec.session.environment, f"http://{spec.host}:{self.port}{self._base}"
+        copies = {key: stand_in for stand_in, key in self._keys.items() if key}
+        environment = {name: copies.get(value.strip(), value) for name, value in given.items()}
+        environment.pop(spec.route.headers_variable, None)
+        environment |= {**stand_ins, **dict.fromkeys(spec.route.url_variables, url)}
+        unproxied = ",".join(filter(None, [given.get("no_proxy") or given.get("NO_PROXY"), spec.host]))
+        environment |= dict.fromkeys(("no_proxy", "NO_PROXY"), unproxied)
+        return replace(spec.session, environment=environment, gateway_url=url)
 
     @property
     def status(self) -> Status:
@@ -116,10 +121,11 @@ class Gateway:
             server.servers[0].close()
             for connection in list(server.server_state.connections):
                 connection.transport.abort()
-            if tasks := set(server.server_state.tasks):
-                for task in (await asyncio.wait(tasks, timeout=drain_s))[1]:
+            pending = set(server.server_state.tasks)
+            while pending:
+                pending, drain_s = (await asyncio.wait(pending, timeout=drain_s))[1], 1
+                for task in pending:
                     task.cancel()
-                await asyncio.wait(tasks)
 
     async def _handle(self, scope: _Message, receive: _Receive, send: _Send) -> None:
         # Codex asks for a WebSocket first, and on this status at once does without.
@@ -168,9 +174,8 @@ class Gateway:
         own |= self._headers | {"accept-encoding": "identity"}
         kept = [(name, value) for name, value in headers if name not in (*_HOP_HEADERS, *_KEY_HEADERS, *own)]
         query = [*self._upstream.params.multi_items(), *(each for each in query if each[0] != "key")]
-        return [(name.encode(), value.encode(errors="replace")) for name, value in (*kept, *own.items())], urlencode(
-            query
-        )
+        encoded = [(name.encode(), value.encode(errors="replace")) for name, value in (*kept, *own.items())]
+        return encoded, urlencode(query)
 
     def _admit(self, api: type[Answer], model_in_path: str, body: bytes) -> Asked:
         if (asked := formats.read_request(api, model_in_path, body)) is None:
