@@ -4,6 +4,7 @@ The fork server starts it, so it outlasts a killed runner as the workers do. It 
 session, and workers never do: a copy in each would take several times the memory.
 """
 
+import gc
 import os
 import resource
 import socket
@@ -132,6 +133,8 @@ def _started_loop() -> "AbstractEventLoop":
 
     # Before any thread, since one that imports can be given a module that another has half run.
     import_module("twoarm.gateway.server")
+    # Otherwise each full collection would walk the price list, and hold up every stream meanwhile.
+    gc.freeze()
     # Each session takes several descriptors.
     with suppress(ValueError, OSError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

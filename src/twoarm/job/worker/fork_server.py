@@ -49,14 +49,14 @@ def main(scratch: str, control_descriptor: str) -> None:
                 # On a node that lacks it, the worker that is asked will say so.
                 with suppress(KeyError, Refused):
                     HARNESSES[name].preload()
+            # Otherwise the collector would touch, and so copy, every page in every worker.
+            gc.freeze()
             gateways, spared = None, set()
             if sandbox_config.gateway:
                 from twoarm.gateway import process
 
                 gateway_process, gateways = process.start(closing=[control.fileno()])
                 spared.add(gateway_process)
-            # Otherwise the collector would touch, and so copy, every page in every worker.
-            gc.freeze()
             context_with = partial(WorkerContext, scratch, sandbox_config, sandbox, fault, gateways=gateways)
             _serve(scratch, context_with, control, signals, spared)
     finally:
