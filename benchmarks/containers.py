@@ -31,7 +31,7 @@ one() {{
     docker exec "$name" sh -c 'mkdir -p /logs/verifier; sh /tests/test.sh; cat /logs/verifier/reward.txt'
     docker rm --force "$name" >/dev/null
 }}
-for slot in $(seq {AT_ONCE}); do
+for worker in $(seq {AT_ONCE}); do
     for job in $(seq $(($2 / {AT_ONCE}))); do one; done &
 done
 wait

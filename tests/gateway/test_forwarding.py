@@ -41,6 +41,12 @@ def test_the_agent_has_no_real_key_and_the_provider_gets_it_where_the_agent_put_
     assert (third.headers["x-goog-api-key"], third.path) == (KEY, "/v1/messages?alt=sse")
 
 
+def test_a_login_in_the_base_url_stays_with_the_gateway(provider, session):
+    (client := session(provider.url.replace("//", "//user:password@"))).ask()
+    assert provider.requests[0].headers["authorization"] == "Basic dXNlcjpwYXNzd29yZA=="
+    assert "password" not in str(client.environment) + provider.requests[0].headers["host"]
+
+
 def test_a_server_that_needs_no_key_gets_none(provider, session):
     assert session(environment={}).ask().status_code == 200
     assert "x-api-key" not in provider.requests[0].headers

@@ -27,6 +27,8 @@ DRAIN_S = 30.0
 # After an interrupt. The next run waits 10 s for a killed run's processes, and then reads what they have noted.
 SHORT_DRAIN_S = 5.0
 _POLL_S, _HANDOVER_S = 0.1, 5
+# The first gateway loads the trusted certificates for all. Others that opened meanwhile would each load their own.
+_opening = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -151,8 +153,10 @@ def _serve(worker: Connection, loop: "AbstractEventLoop") -> None:
 
     with worker, suppress(EOFError, OSError):
         worker.send(None)
+        spec = worker.recv()
         try:
-            gateway = Gateway(worker.recv())
+            with _opening:
+                gateway = Gateway(spec)
         except Unavailable as fault:
             worker.send(fault)
             return

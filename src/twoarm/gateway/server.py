@@ -1,6 +1,7 @@
 """One session's gateway: a server on loopback that swaps the key, forwards to one place, and meters the answers."""
 
 import asyncio
+import base64
 import json
 import os
 import secrets
@@ -70,7 +71,7 @@ class Gateway:
     def __init__(self, spec: GatewaySpec) -> None:
         route, given = spec.route, spec.session.environment
         self.meter, self._open_network, self._sought = Meter(spec), spec.session.open_network, spec.sought
-        self._upstream, self._client = _upstream(route.url)
+        self._upstream, self._transport = _upstream(route.url)
         self._base = self._upstream.raw_path.decode().partition("?")[0].rstrip("/")
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -82,6 +83,9 @@ class Gateway:
         self._keys = {stand_in: given.get(name, "").strip() for name, stand_in in stand_ins.items()}
         lines = (line.partition(":") for line in given.get(route.headers_variable, "").splitlines())
         self._headers = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+        if self._upstream.userinfo:
+            login = base64.b64encode(f"{self._upstream.username}:{self._upstream.password}".encode())
+            self._headers.setdefault("authorization", f"Basic {login.decode()}")
         self.session = self._as_the_agent_has_it(spec, stand_ins)
 
         self._first_request: bytes | None = None
@@ -115,7 +119,7 @@ class Gateway:
         server = uvicorn.Server(config := _config(self._handle))
         # `Server.serve` would take a fifth of a second to stop, and would not let answers be read to their end.
         server.lifespan = config.lifespan_class(config)
-        async with self._client:
+        async with self._transport:
             await server.startup([self._listener])
             drain_s = await asyncio.wrap_future(self._ended)
             server.servers[0].close()
@@ -148,9 +152,8 @@ class Gateway:
                 asked = self._admit(*api, body) if api else None
                 if self.meter.stopped:
                     raise _Refused("cap" if self.meter.at_cap else "unpriced_model")
-                request = self._client.build_request(
-                    method, url, headers=headers, content=asked.body if asked else body
-                )
+                request = httpx2.Request(method, url, headers=headers, content=asked.body if asked else body)
+                request.extensions["timeout"] = httpx2.Timeout(SILENCE_TIMEOUT_S, connect=CONNECT_TIMEOUT_S).as_dict()
                 return await (self._forward(number, request, asked, send) if asked else self._pass(request, send))
         except _Refused as refusal:
             self.meter.refused[cause := refusal.args[0]] += 1
@@ -188,7 +191,7 @@ class Gateway:
     async def _pass(self, request: httpx2.Request, send: _Send) -> None:
         """Forward a request that costs nothing."""
         try:
-            async with aclosing(await self._client.send(request, stream=True)) as response:
+            async with aclosing(await self._transport.handle_async_request(request)) as response:
                 await self._return(response, self._masked(await _whole(response)), send)
         except _BROKEN:
             await _reply_error(send, *_NO_ANSWER)
@@ -197,7 +200,7 @@ class Gateway:
         """Forward a request that costs money. However that ends, it is settled before the agent has its end."""
         answer, streaming, whole = asked.api(), False, None
         try:
-            async with aclosing(await self._client.send(request, stream=True)) as response:
+            async with aclosing(await self._transport.handle_async_request(request)) as response:
                 if not response.is_success:
                     answer.error = endings.failed_request(response.status_code, "")
                     whole = await _whole(response)
@@ -273,23 +276,21 @@ def _config(application: Callable[..., Awaitable[None]]) -> uvicorn.Config:
     return config
 
 
-def _upstream(address: str) -> tuple[httpx2.URL, httpx2.AsyncClient]:
-    """The one place to which requests go, and a client that follows no redirect."""
+def _upstream(address: str) -> tuple[httpx2.URL, httpx2.AsyncHTTPTransport]:
+    """The one place to which requests go, and the way there. Unlike a client, that knows no redirect or cookie."""
     try:
         if (url := httpx2.URL(address.strip())).scheme not in ("http", "https") or not url.host:
             raise ValueError
         proxy = proxy_for(str(url))
         if proxy and proxy.url.scheme == "https":
             proxy.ssl_context = _trusted()
-        transport = httpx2.AsyncHTTPTransport(verify=_trusted(), proxy=proxy)
+        return url, httpx2.AsyncHTTPTransport(verify=_trusted(), proxy=proxy)
     except UnusableProxy as fault:
         raise Unavailable(str(fault)) from None
     except (ValueError, httpx2.InvalidURL):
         raise Unavailable("its provider's base URL is no http:// or https:// address") from None
     except OSError:
         raise Unavailable("the certificates that SSL_CERT_FILE names cannot be read") from None
-    timeout = httpx2.Timeout(SILENCE_TIMEOUT_S, connect=CONNECT_TIMEOUT_S)
-    return url, httpx2.AsyncClient(transport=transport, timeout=timeout, trust_env=False)
 
 
 @cache
