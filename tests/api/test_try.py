@@ -102,12 +102,25 @@ def test_one_command_decides_and_a_second_draft_mines_nothing(shop):
     assert subprocess.run(gate.replace("origin/", ""), shell=True, cwd=shop.repository, env=ENVIRONMENT).returncode == 0
 
 
-def test_with_no_terminal_and_no_yes_it_shows_the_plan_and_spends_nothing(shop):
+def test_with_no_terminal_and_no_yes_it_shows_the_plan_and_spends_nothing(shop, history):
     done = twoarm(shop.repository, *shop.flags("--margin", 0.2, "--json"), exit_code=2)
     assert (codes(json.loads(done.stdout)["findings"]), shop.launches) == (["not_confirmed"], [])
     for row in ("control", "treatment", "tasks", "cost", "time", "chance of a decision"):
         assert re.search(rf"^ +{row}  ", done.stderr, re.MULTILINE), done.stderr
-    assert len(list(shop.study.glob("tasks/*"))) == 3
+    assert document(shop.study, "check")["tasks"] == 3
+    for other in (
+        ["--verify", "false {tests}"],
+        ["--prepare", "true"],
+        ["--repo", shutil.copytree(history, shop.top / "b")],
+    ):
+        assert codes(shop.go(*other, "--study", shop.study, exit_code=2)["findings"]) == ["other_tasks"]
+
+
+def test_a_file_that_was_edited_in_place_is_tried_against_its_committed_version(shop):
+    shutil.copy(shop.top / "draft.md", shop.repository / "AGENTS.md")
+    twoarm(shop.repository, *shop.flags(draft="AGENTS.md"), exit_code=2)
+    laid = [(shop.study / f"arms/{arm}/AGENTS.md").read_text() for arm in ("baseline", "guided")]
+    assert laid == ["Be brief.\n", "Make sure that it works.\n"]
 
 
 def test_on_a_terminal_it_asks_before_the_rehearsal_and_again_before_the_trial(shop):
@@ -123,7 +136,7 @@ def test_a_hopeless_design_is_refused_with_what_would_do(shop):
     (shop.probe / "cost").write_text("0.03")
     (finding,) = shop.go(budget=0.6, exit_code=2)["findings"]
     assert finding["code"] == "undecidable"
-    assert 0.03 * len(shop.launches) <= 0.06
+    assert "That cost is a guess" in finding["message"] and 0.03 * len(shop.launches) <= 0.06
     budget = re.search(r"--budget (\d+): ", finding["message"])[1]
     assert shop.go(budget=budget)["spent_usd"] == pytest.approx(0.03 * len(shop.launches))
 
@@ -168,6 +181,10 @@ def test_at_its_budget_it_pauses_until_that_is_raised_or_the_trial_is_finished(s
     assert "higher --budget" in paused["halt"]["message"]
     assert codes(shop.go(budget=0.9, exit_code=2)["findings"]) == ["invalid_ceiling"]
     assert codes(shop.go("--cap", 0.04, budget=1, exit_code=2)["findings"]) == ["already_started"]
+    assert codes(shop.go("--cap", 2, budget=1, exit_code=2)["findings"]) == ["already_started"]
+    write(shop.repository, {"AGENTS.md": "As a pull left it.\n"})
+    assert codes(shop.go(budget=1, exit_code=2)["findings"]) == ["unfinished_trial"]
+    write(shop.repository, {"AGENTS.md": "Be brief.\n"})
     assert 1 < shop.go(budget=1.2, exit_code=3)["spent_usd"] <= 1.2
     launched, ended = len(shop.launches), shop.go("--finish", budget=1.2)
     assert (ended["status"], codes(ended["deviations"])) == ("stopped_at_ceiling", ["amended"])

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from authoring.histories import write
 from support.studies import Study, codes, commit_all, git
 
 OLD, NEW, OTHER = "Guess.\n", "Run the tests.\n", "Skip the tests.\n"
@@ -69,18 +70,22 @@ def test_the_file_its_base_and_the_result_must_all_fit(edited, tmp_path, before,
 def test_the_exit_code_is_1_on_any_fault(edited, tmp_path):
     file = pull_request(tmp_path, OLD, NEW)
     printed = edited.command("verify", "main", "--tried", file, "--base", "base", "--require", "favourable").stdout
-    assert "the control had the version at base" in printed
+    assert "the control had the version at base" in printed and "Note: 18 jobs ran with no sandbox" in printed
     edited.command("verify", "main", "--tried", file, "--treatment", "other", exits=1)
     edited.command("verify", "main", "--tried", file, "--require", "adopt", exits=1)
 
 
 @pytest.mark.parametrize(("before", "faults"), [(None, []), (OLD, ["other_control"])])
 def test_a_new_file_matches_a_control_that_has_none(added, tmp_path, before, faults):
-    assert gate(added, pull_request(tmp_path, before, NEW)) == faults
+    file = pull_request(tmp_path, before, NEW)
+    assert gate(added, file) == (faults or ["not_tried"]), "the skill that was tried with it is missing"
+    write(file.parent, {"skills/a/SKILL.md": OTHER})
+    assert gate(added, file) == faults
 
 
 def test_every_file_of_a_folder_must_have_been_tried(added, tmp_path):
     skill = pull_request(tmp_path, None, OTHER, ".claude/skills/a/SKILL.md").parent
+    (tmp_path / "repository/AGENTS.md").write_text(NEW)
     assert gate(added, skill) == []
     (skill / "run.sh").write_text("true\n")
     assert gate(added, skill) == ["not_tried"]

@@ -26,6 +26,8 @@ class Audit:
     head: str | None = None
     entries: int = 0
     entries_after_head: int | None = None
+    # For whoever reviews a gated pull request: the trial's deviations and caveats, its earlier tries among them.
+    notes: tuple[str, ...] = ()
 
 
 def audit(location: Location, suite_id: str, version: int, head: str | None) -> Audit:

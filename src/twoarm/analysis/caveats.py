@@ -75,7 +75,8 @@ def _try_sentence(tried: Try) -> str:
     conclusions = [f"{treatment} {' and '.join(words)}" for treatment, words in tried.conclusions.items()]
     endings = {"unregistered": "no registration", "unknown": "its result is gone", "running": "left unfinished"}
     summary = listing([counted(tried.jobs, "job"), *(conclusions or [endings.get(tried.status, "no result")])])
-    return f"These arms were tried on some of these tasks before, as {name}: {summary}.{known_from[tried.found_in]}"
+    before = f"These arms, or other drafts of them, were tried on some of these tasks before, as {name}"
+    return f"{before}: {summary}.{known_from[tried.found_in]}"
 
 
 def run_caveats(progress: Progress, isolation: Isolation, tallies: Mapping[str, ArmTally]) -> list[Note]:

@@ -3,11 +3,13 @@
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from twoarm.analysis.suites import conclusions, read_suite
+from twoarm.analysis.audit import Audit
+from twoarm.analysis.registered import sealed_trial
+from twoarm.analysis.suites import conclusions
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.git import user_git
 from twoarm.study.load import Study
@@ -29,6 +31,10 @@ class Requirements:
     require: Sequence[str] = ()
     treatment: str | None = None
 
+    @property
+    def is_gate(self) -> bool:
+        return bool(self.tried or self.require or self.treatment)
+
     def __post_init__(self) -> None:
         if self.base is not None and not self.tried:
             raise Refused(Finding("usage", "--base says where the earlier version of a file is. Name it with --tried."))
@@ -43,21 +49,42 @@ class _Change:
     after: set[Content]
 
 
-def gate_findings(study: Study, suite_id: str, version: int, wanted: Requirements) -> list[Finding]:
-    """Of several treatments, the gate is about the one that is named, or else the one that holds the files."""
-    seal, _ = read_seal(study.location, suite_id, version)
+def gated(audit: Audit, study: Study, wanted: Requirements) -> Audit:
+    """A clean audit, with the gate's findings. Of several treatments, the one that holds the files is meant."""
+    seal, trial = (
+        read_seal(study.location, audit.suite, audit.version)[0],
+        sealed_trial(study, audit.suite, audit.version),
+    )
     changes = [change for path in wanted.tried for change in _changes(path, wanted.base)]
     control, *treatments = seal.arms
     faults = {arm.id: list(_mismatches(changes, _edits(study, seal, control, arm), arm)) for arm in treatments}
     fitting = [name for name, found in faults.items() if not found]
     closest = min(faults, key=lambda name: [each.code == "not_tried" for each in faults[name]])
     treatment = wanted.treatment or (closest if changes and len(fitting) < 2 else None)
-    reached = conclusions(read_suite(study, suite_id, version), treatment) if wanted.require or treatment else []
-    findings = faults.get(treatment or "", [])
+    reached, findings = conclusions(trial, treatment), faults[treatment or treatments[0].id]
+    if changes and not findings:
+        arms = control, next(arm for arm in treatments if arm.id == (treatment or arm.id))
+        findings += _left_out(changes, *(_files(study, seal, arm) for arm in arms))
     if wanted.require and set(wanted.require).isdisjoint(reached):
         result = f"The result is {reached[-1]}" if reached else "The trial has not ended"
         findings.append(Finding("other_result", f"{result}, and {' or '.join(wanted.require)} is required."))
-    return findings
+    notes = tuple(note.message for note in (*trial.deviations, *trial.caveats))
+    return replace(audit, findings=findings, notes=notes)
+
+
+def _left_out(changes: Sequence[_Change], control: dict[str, str], treatment: dict[str, str]) -> list[Finding]:
+    """The result is that of the whole treatment, so the repository must have the rest of it too."""
+    top = Path(user_git(changes[0].path.parent, "rev-parse", "--show-toplevel").text or changes[0].path.parent)
+    tried = {content for change in changes for content in change.after}
+    return [
+        Finding("not_tried", "The trial tried these files together with this one, which is missing or differs.", name)
+        for name, content in sorted(treatment.items())
+        if content not in (control.get(name), *tried, *_now(top / name))
+    ]
+
+
+def _now(path: Path) -> set[Content]:
+    return _contents(path.read_bytes() if path.is_file() else None)
 
 
 def _mismatches(changes: Sequence[_Change], edits: set[tuple[Content, Content]], arm: SealedArm) -> Iterator[Finding]:
@@ -114,7 +141,7 @@ def _changes(tried: Path, base: str | None) -> list[_Change]:
         _Change(
             path,
             None if base is None else _contents(_at(inside, base, path)),
-            _contents(path.read_bytes() if path.is_file() else None),
+            _now(path),
         )
         for path in sorted(paths)
     ]

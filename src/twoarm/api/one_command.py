@@ -6,7 +6,7 @@ It keeps no state of its own. Each step finds in the study what is done, so the 
 import math
 import os
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,7 +21,15 @@ from twoarm.authoring.init import Choices, Started
 from twoarm.authoring.messages import why_none_kept
 from twoarm.authoring.mining.mine import mine
 from twoarm.authoring.mining.request import Mined, MineRequest
-from twoarm.authoring.questions import add_question
+from twoarm.authoring.questions import (
+    add_question,
+    add_registration,
+    committed_version,
+    is_study,
+    list_tasks,
+    other_settings,
+    refuse_other_tasks,
+)
 from twoarm.authoring.tasks.stratify import write_design
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.money import MAX_USD, dollars, to_micro, to_usd
@@ -29,7 +37,7 @@ from twoarm.render import try_text
 from twoarm.render.output_files import write_report
 from twoarm.render.viewer.page import write_viewer
 from twoarm.runner import rehearsal
-from twoarm.runner.options import Listener, Options, check_jobs
+from twoarm.runner.options import Advice, Listener, Options, check_jobs
 from twoarm.runner.register import register
 from twoarm.stats.decision_table import DEFAULT_RULE
 from twoarm.study.load import Study
@@ -39,7 +47,12 @@ from twoarm.trial.sealed import has_begun, open_trial, version_folder
 _MAX_TASKS = 500
 # Mining goes on only for so much more chance of a decision, so that a second question seldom waits for it.
 _WORTH_MINING = 0.03
-_AGAIN = "The same command goes on."
+_ADVICE = Advice(
+    resume="The same command goes on.",
+    raising="The trial will pause there, still blinded, and a higher --budget takes it on.",
+    paused="One more job might pass it, so the trial is paused, still blinded. To go on, give a higher --budget. To "
+    "end it here, for good, and see its result, add --finish.",
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,8 @@ class TryRequest:
     jobs: int = 4
     accept_underpowered: bool = False
     finish: bool = False
+    # The names of the flags that were given. One that is left out stays as the question's suite has it.
+    stated: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         check_jobs(self.jobs)
@@ -80,13 +95,19 @@ def try_change(choices: Choices, request: TryRequest, listener: Listener, confir
     repository = repository_at(choices.repo or Path())
     folder = (request.study or repository.with_name(f"{repository.name}.twoarm")).resolve()
     choices = replace(choices, repo=repository)
-    with working_alone(folder / ".twoarm/.try", "trying a change in") if folder.is_dir() else nullcontext():
-        question = add_question(folder, choices)
-        trial = _Try(Study(folder), question, choices, request, _NoRepeats(listener), confirm)
+    with ExitStack() as stack:
+        if is_study(folder):
+            stack.enter_context(working_alone(folder / ".twoarm/.try", "trying a change in"))
+            refuse_other_tasks(Study(folder), MineRequest(repository, request.verify, request.prepare))
+        for draft in choices.treatment:
+            if draft.exists() and draft.resolve().is_relative_to(repository):
+                choices = replace(choices, control=stack.enter_context(committed_version(draft)))
+        question = add_question(folder, choices, request.stated)
+        trial = _Try(Study(folder), question, choices, request, _Notes(listener), confirm)
         return trial.resume() if trial.has_begun else trial.begin()
 
 
-class _NoRepeats(Listener):
+class _Notes(Listener):
     """Passes each note on once: the rehearsal, the seal and the run would each say the same of the arms."""
 
     def __init__(self, listener: Listener) -> None:
@@ -126,14 +147,26 @@ class _Try:
         """By the rehearsals and by earlier trials of this question, and perhaps by this one."""
         trials = spent_by(self.study.location, self.suite)
         counted = (each for each in trials if by_trial or (each.sealed, each.version) != (True, self.version))
-        return rehearsal.charged_by_rehearsals(self.study, self.suite) + sum(each.charged for each in counted)
+        return rehearsal.charged_by_rehearsals(self.study, self.suite) + sum(
+            each.charged + each.in_flight for each in counted
+        )
 
     @property
     def _set_aside(self) -> int:
         """What of the budget is not the trial's. The last job may start just below the ceiling, and spend its cap."""
-        return self._spent(by_trial=False) + to_micro(
-            self.study.suite(self.suite).written["max_budget_usd_per_session"]
-        )
+        return self._spent(by_trial=False) + to_micro(self._cap)
+
+    @property
+    def _cap(self) -> float:
+        if cap := self.study.suite(self.suite).written.get("max_budget_usd_per_session"):
+            return float(cap)
+        raise Refused(Finding("no_limit", "The suite has no `max_budget_usd_per_session`. Give --cap USD."))
+
+    @property
+    def _margin(self) -> float:
+        suite = self.study.suite(self.suite).value
+        rule = suite.registration.decision if suite and suite.registration else None
+        return self.request.margin or (rule or DEFAULT_RULE).margin
 
     @property
     def _ceiling(self) -> int:
@@ -146,27 +179,31 @@ class _Try:
         for note in (f"The study is in {os.path.relpath(self.study.location.folder)}.", *notes):
             self.listener.note(note)
         if self._ceiling <= 0:
-            least = dollars(to_usd(self._set_aside))
-            message = f"The budget pays for no job: {least} is spent, or kept for the last job's cap. Raise --budget."
+            message = (
+                f"A budget of {try_text.budget_text(self._money)} pays for no job, since one may cost "
+                f"{dollars(self._cap)}. Raise --budget, or lower --cap."
+            )
             raise Refused(Finding("undecidable", message))
         mined = self._mine(rehearsal.MAX_TASKS)
         at_most = min(len(mined.unflagged) + mined.untried * (not mined.gave_up), _MAX_TASKS)
-        self._design((0, 0), at_most)
+        list_tasks(self.study, self.suite, mined.unflagged[: rehearsal.MAX_TASKS])
+        self._design(None, at_most)
 
         rehearsing = rehearsal.Rehearsal(self.study, self.suite, mined.unflagged, self.request.budget)
         rehearsing.check(self.listener)
         if not rehearsing.is_done:
             self._confirm_rehearsal(rehearsing, at_most)
             if halt := rehearsing.run(self.request.jobs, self.listener):
-                return self._result(None, Note(halt.code, f"{halt.message}\n{_AGAIN}"))
+                return self._result(None, Note(halt.code, f"{halt.message}\n{_ADVICE.resume}"))
         measured = rehearsing.measured()
 
-        wanted, now = self._design(measured.job_usd, at_most), self._propose(measured.job_usd, len(mined.unflagged))
+        wanted, now = self._design(measured, at_most), self._propose(measured.job_usd, len(mined.unflagged))
         if not (now.best and now.is_decidable and now.best.chance + _WORTH_MINING >= wanted.chance):
             mined = self._mine(wanted.tasks)
-        design = self._design(measured.job_usd, min(len(mined.unflagged), _MAX_TASKS))
+        design = self._design(measured, min(len(mined.unflagged), _MAX_TASKS))
         self.confirm(try_text.trial_plan(self._arms, design, self._money, measured, self.request.jobs))
         folder = self.study.location.folder
+        add_registration(folder, self.suite)
         write_design(folder, self.suite, mined.unflagged[: design.tasks], design, to_usd(self._ceiling))
         self.study = Study(folder)
         underpowered = self.request.accept_underpowered or design.effect is None
@@ -174,7 +211,7 @@ class _Try:
         for warning in sealed.warnings:
             self.listener.note(f"Warning: {warning}")
         self.listener.note(f"Sealed the plan, with the digest {sealed.plan_digest}")
-        return self._run(Options(self.request.jobs, pause_at_ceiling=True))
+        return self._run()
 
     def _mine(self, tasks: int) -> Mined:
         request = MineRequest(self.choices.repo or Path(), self.request.verify, self.request.prepare)
@@ -188,15 +225,15 @@ class _Try:
         return mined
 
     def _propose(self, job_usd: tuple[float, float], tasks: int, usd: float | None = None) -> Proposals:
-        margin, other_model = self.request.margin or DEFAULT_RULE.margin, bool(self.choices.other_model)
+        margin, other_model = self._margin, bool(self.choices.other_model)
         return propose(to_usd(self._ceiling) if usd is None else usd, job_usd, tasks, margin, other_model=other_model)
 
-    def _design(self, job_usd: tuple[float, float], tasks: int) -> Proposal:
+    def _design(self, measured: rehearsal.Measured | None, tasks: int) -> Proposal:
         """The best with at most these tasks. Refuses if it is unlikely to decide."""
-        proposals = self._propose(job_usd, tasks)
+        proposals = self._propose(measured.job_usd if measured else (0, 0), tasks)
         if proposals.best and (proposals.is_decidable or self.request.accept_underpowered):
             return proposals.best
-        raise Refused(Finding("undecidable", try_text.undecidable(proposals, tasks, job_usd, self._money)))
+        raise Refused(Finding("undecidable", try_text.undecidable(proposals, tasks, measured, self._money)))
 
     @property
     def _arms(self) -> list[tuple[str, str]]:
@@ -209,61 +246,40 @@ class _Try:
         return try_text.Money(self.request.budget, to_usd(self._spent(by_trial=True)), to_usd(self._set_aside))
 
     def _confirm_rehearsal(self, rehearsing: rehearsal.Rehearsal, tasks: int) -> None:
-        cap, jobs = self.question.settings.cap, 2 * len(rehearsing.tasks)
+        cap, jobs = self._cap, 2 * len(rehearsing.tasks)
         most = min(to_usd(rehearsing.most), jobs * cap)
         left = to_usd(self._ceiling)
         guesses = {
             usd: self._propose((usd, usd), tasks, left - min(most, jobs * usd)).best for usd in (cap / 8, cap / 2)
         }
-        timeout_s = 1800 * math.ceil(jobs / self.request.jobs)
+        timeout_s = jobs * self.study.suite(self.suite).written.get("session_timeout_s", 1800)
         self.confirm(try_text.rehearsal_plan(self._arms, len(rehearsing.tasks), most, timeout_s, guesses, self._money))
 
     def resume(self) -> TryResult:
         trial = open_trial(self.study.location, self.suite, self.version)
-        progress, options = trial.ledger.progress, Options(self.request.jobs, pause_at_ceiling=True)
-        self._refuse_other_settings(trial.plan.rule.margin if trial.plan.rule else None)
+        progress, ceiling = trial.ledger.progress, trial.ledger.progress.ceiling or 0
+        if trial.plan.rule and self._margin != trial.plan.rule.margin and self.request.margin:
+            raise other_settings(self.study, self.suite, ["--margin"])
         if progress.finished:
             return self._result(read_suite(self.study, self.suite, self.version))
-        if self.request.finish:
-            return self._run(Options(finish=True))
-        if self._ceiling < (ceiling := progress.ceiling or 0):
-            least = math.ceil((ceiling + self._set_aside) / 10_000) / 100
-            message = f"This trial has begun with a budget of {dollars(least)}, which can only rise. Give that or more."
+        if self.request.finish or (progress.paused and self._ceiling == ceiling):
+            return self._run()
+        if self._ceiling < (least := max(ceiling, progress.charged + 1 if progress.paused else 0)):
+            budget = math.ceil((least + self._set_aside) / 10_000) / 100
+            message = f"This trial has begun, and can go on only with a --budget of {budget:g} or more."
             raise Refused(Finding("invalid_ceiling", message))
-        if self._ceiling > ceiling or not progress.paused:
-            self.confirm(try_text.resume_plan(self._arms, progress, self._money))
+        self.confirm(try_text.resume_plan(self._arms, progress, self._money))
         if self._ceiling > ceiling:
             why = f"The budget was raised to {dollars(self.request.budget)}."
             operations.amend(self.study, self.suite, why, to_usd(self._ceiling), None)
-        return self._run(options)
+        return self._run()
 
-    def _refuse_other_settings(self, margin: float | None) -> None:
-        """A flag that is left out is as it was sealed. One that differs must not be passed over in silence."""
-        written, given, settings = self.study.suite(self.suite).written, self.choices, self.question.settings
-        sealed = {
-            "margin": (self.request.margin, margin),
-            "cap": (given.cap != Choices.cap and given.cap, written.get("max_budget_usd_per_session")),
-            "gateway": (given.gateway, written.get("gateway")),
-            "sandbox": (given.sandbox != Choices.sandbox and given.sandbox, written.get("sandbox")),
-            "image": (given.image, written.get("image")),
-            "expose": (given.expose and settings.expose, written.get("expose")),
-            "pass-env": (list(given.pass_env), written.get("pass_env")),
-            "allow-host": (list(given.allow_host), written.get("network")),
-        }
-        if other := [f"--{flag}" for flag, (asked, was) in sealed.items() if asked and asked != was]:
-            file = self.study.location.root / self.study.suite(self.suite).file
-            message = (
-                f"This question's trial has begun with another {' and '.join(other)}. Give what it was sealed with or, "
-                f"for a new trial that will name this one, set `version: {self.version + 1}` here first."
-            )
-            raise Refused(Finding("already_started", message, os.path.relpath(file)))
-
-    def _run(self, options: Options) -> TryResult:
-        paused = (
-            "The budget is used up, and the trial is paused, still blinded. To go on, give a higher --budget. To end "
-            "it here, for good, and see its result, add --finish."
-        )
-        summary, halt = operations.run(self.study, self.suite, options, self.listener, wording=(_AGAIN, paused))
+    def _run(self) -> TryResult:
+        finish = self.request.finish
+        options = Options(self.request.jobs, pause_at_ceiling=not finish, finish=finish, advice=_ADVICE)
+        summary, halt = operations.run(self.study, self.suite, options, self.listener)
+        if halt:
+            halt = Note(halt.code, f"The budget is {try_text.budget_text(self._money)}.\n{halt.message}")
         return self._result(summary, halt)
 
     def _result(self, summary: Summary | None, halt: Note | None = None) -> TryResult:
@@ -278,13 +294,14 @@ class _Try:
         return replace(result, next_step=self._next_step(summary, report))
 
     def _next_step(self, results: Results, report: Path) -> str:
-        conclusions, folder = results.contrasts[0].conclusions, self.study.location.folder
-        if "undecided" in conclusions:
+        (result, *_), folder, top = results.contrasts, self.study.location.folder, self.choices.repo or Path()
+        if result.decision and result.decision.new_trial:
             file = os.path.relpath(folder / self.study.suite(self.suite).file)
-            return f"Next: for a new trial, set `version: {self.version + 1}` in {file}, and give a higher --budget."
-        if "adopt" not in conclusions or not self.choices.treatment:
+            return f"Next: for that trial, set `version: {self.version + 1}` in {file}, and give a higher --budget."
+        if "adopt" not in result.conclusions or not self.choices.treatment:
             return f"Next: read {report}"
-        return try_text.what_to_commit(self._adopted_paths(), os.path.relpath(folder / "runs" / self.suite), self.suite)
+        runs = os.path.relpath(folder / "runs" / self.suite, top)
+        return try_text.what_to_commit(os.path.relpath(top), self._adopted_paths(), runs, self.suite)
 
     def _adopted_paths(self) -> dict[str, str]:
         """Each file that the treatment changed, by the path that it is to have in the repository."""
@@ -301,5 +318,5 @@ class _Try:
             if before != path.read_bytes():
                 # An arm has the instructions under the name that its agent reads, which the repository may not use.
                 place = repository / name if (repository / name).exists() else todays.get(before, repository / name)
-                paths[os.path.relpath(place)] = os.path.relpath(path)
+                paths[os.path.relpath(place, repository)] = os.path.relpath(path, repository)
         return paths

@@ -32,15 +32,10 @@ class RunResult(NamedTuple):
 
 
 def run(
-    study: Study,
-    suite_id: str,
-    options: Options,
-    listener: Listener,
-    fork_server: ForkServer | None = None,
-    *,
-    wording: tuple[str, str] | None = None,
+    study: Study, suite_id: str, options: Options, listener: Listener, fork_server: ForkServer | None = None
 ) -> RunResult:
-    """Run or resume a suite. `wording` says how to go on after a halt, and after a pause, if not by `run`."""
+    """Run or resume a suite, and read its summary."""
+    advice = options.advice
     resolved = resolved_suite(study, suite_id)
     halt = running.run(resolved, options, listener, fork_server)
     version = resolved.suite.version if resolved.suite.registration else None
@@ -54,7 +49,7 @@ def run(
         keep_trace(study.location, summary)
     if halt is None:
         return RunResult(summary)
-    resume = wording[0] if wording else f"Resume with: {command_line(study, 'run', suite_id, *options.flags())}"
+    resume = advice.resume if advice else f"Resume with: {command_line(study, 'run', suite_id, *options.flags())}"
     message = halt.message
     if halt.job:
         show, give_up = command_line(study, "show", suite_id, halt.job), command_line(study, "skip", suite_id, halt.job)
@@ -68,7 +63,7 @@ def run(
         otherwise = f"withdraw the task: {withdraw} --why TEXT" if version else "take the task out of the suite."
         message += f"\nMend what it needs on this machine, and resume. Or {otherwise}"
     if isinstance(summary, Blinded) and summary.progress.paused:
-        paused = wording[1] if wording else paused_words(summary.progress)
+        paused = advice.paused if advice else paused_words(summary.progress)
         return RunResult(summary, Note(halt.code, paused if halt.code == "ceiling_reached" else f"{message}\n{paused}"))
     return RunResult(summary, Note(halt.code, f"{message}\n{resume}"))
 
@@ -97,7 +92,7 @@ def amend(
 
 def verify(study: Study, suite_id: str, version: int | None, head: str | None, wanted: "Requirements") -> "Audit":
     from twoarm.analysis.audit import audit
-    from twoarm.analysis.pull_request import gate_findings
+    from twoarm.analysis.pull_request import gated
 
     if head is not None and (head := whole_digest(head)) is None:
         raise Refused(Finding("invalid_head", "--head is no digest. Give all of it: sha256: and 64 hex digits."))
@@ -107,4 +102,6 @@ def verify(study: Study, suite_id: str, version: int | None, head: str | None, w
     # The summary vouches for the earlier versions too.
     earlier = sealed_versions(study.location, suite_id)[:-1] if version is None else []
     more = (finding for each in earlier for finding in audit(study.location, suite_id, each, None).findings)
-    return replace(newest, findings=[*newest.findings, *more] or gate_findings(study, suite_id, chosen, wanted))
+    if (findings := [*newest.findings, *more]) or not wanted.is_gate:
+        return replace(newest, findings=findings)
+    return gated(newest, study, wanted)

@@ -3,12 +3,14 @@
 import filecmp
 import glob
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from twoarm.core.errors import Finding, Refused, listing
+from twoarm.core.files import is_within
 from twoarm.core.git import user_git
 from twoarm.harnesses.ignored_files import imports
 from twoarm.harnesses.protocol import Harness
@@ -105,7 +107,7 @@ def arms_of(
     for path in treatments:
         namesake = [path.name] if repository and (repository / path.name).is_file() else []
         offered.append(
-            _given(path, harness, "--treatment", [*reversed(given)] if control else [*namesake, *reversed(own)])
+            _given(path, harness, "The treatment", [*reversed(given)] if control else [*namesake, *reversed(own)])
         )
     if not treatments:
         # Beside a control of other instructions, the instructions alone are to differ.
@@ -120,6 +122,11 @@ def arms_of(
     shared = (
         own if treatments and all(files.keys().isdisjoint(INSTRUCTION_FILES) for files in (given, *offered)) else {}
     )
+    # So it is with skills and settings, on which a draft may rely, unless the control is a whole set-up of its own.
+    if repository and treatments and not (control and control.is_dir() and not _skill_folders(given)):
+        on_trial = [name for files in (given, *offered) for name in (*files, *_skill_folders(files))]
+        settings = settings_in(repository, harness)
+        shared = shared | {name: path for name, path in settings.items() if not is_within(name, on_trial)}
     titles = _titles([*filter(None, [control]), *treatments])
     is_new = repository and not any((repository / name).exists() for laid in offered for name in laid)
     title = titles.pop(0) if control else "As it is today" if todays or (shared and is_new) else "Without it"
@@ -131,6 +138,10 @@ def arms_of(
         files = shared | {each: path for each, path in todays.items() if each not in outdated} | laid
         arms.append(DraftArm(name, title, f"arms/{name}", files, _notes(laid), _uptake(laid, arms[0].files, harness)))
     return arms
+
+
+def _skill_folders(files: Files) -> list[str]:
+    return [posixpath.dirname(name) for name in files if posixpath.basename(name) == _SKILL]
 
 
 def _titles(sources: Sequence[Path]) -> list[str]:
@@ -158,8 +169,10 @@ def _todays(laid: Files, repository: Path | None, harness: Harness, *, instructi
     """What a treatment takes the place of. All arms delete that, and a control without it would be another trial."""
     if not repository:
         return {}
-    own = {name: repository / name for name in laid if (repository / name).is_file()}
-    if all(name in own and filecmp.cmp(own[name], path, False) for name, path in laid.items()):
+    # A skill takes the place of the whole of today's.
+    skills = [name for name in settings_in(repository, harness) if is_within(name, _skill_folders(laid))]
+    own = {name: repository / name for name in (*laid, *skills) if (repository / name).is_file()}
+    if own.keys() == laid.keys() and all(filecmp.cmp(own[name], path, False) for name, path in laid.items()):
         return {}
     todays = {name: path for name, path in own.items() if name not in INSTRUCTION_FILES}
     if instructions and not laid.keys().isdisjoint(INSTRUCTION_FILES):
@@ -197,11 +210,11 @@ def removed_by_all(arms: Sequence[DraftArm]) -> list[str]:
 def _given(path: Path, harness: Harness, flag: str, compared_with: Sequence[str]) -> Files:
     """A file of instructions, a skill, a folder of skills, or a folder as it is to lie in the workspace."""
     if path.is_file() and path.name == _SKILL:
-        raise Refused(Finding("invalid_value", f"'{path}' belongs to a skill's folder. To {flag}, give that folder."))
+        raise Refused(Finding("invalid_value", f"'{path}' belongs to a skill's folder, so give that folder."))
     if path.is_file():
         if path.suffix.lower() not in _PROSE or path.name.casefold() == _SKILL.casefold():
             message = (
-                f"{flag} takes one file as the agent's instructions, and '{path.name}' is something else. Put it in a "
+                f"{flag}, if one file, is the agent's instructions, and '{path.name}' is something else. Put it in a "
                 "folder, at the path that it has in the workspace, and give that folder."
             )
             raise Refused(Finding("invalid_value", message))

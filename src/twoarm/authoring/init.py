@@ -149,6 +149,10 @@ class QuestionDraft:
         return digest(ascii([agent, arms]))[-16:]
 
     @property
+    def title(self) -> str:
+        return _in_words(*self.arms)
+
+    @property
     def copied(self) -> dict[str, Path]:
         return {f"{arm.folder}/{name}": source for arm in self.arms for name, source in arm.files.items()}
 
@@ -162,10 +166,10 @@ class QuestionDraft:
         )
         return [{key: value for key, value in each.items() if value} for each in variants]
 
-    def declared(self, template: str, mark: str | None = None, version: int = 1) -> bytes:
-        values = {"arms": self.arms, "removed": removed_by_all(self.arms), "question": _in_words(*self.arms)}
+    def declared(self, template: str, mark: str | None = None) -> bytes:
+        values = {"arms": self.arms, "removed": removed_by_all(self.arms), "question": self.title}
         chosen = {"suite": self.suite, "mark": mark, "open_repetitions": self.choices.repetitions is None}
-        return declaration(template, known=HARNESSES, **vars(self.settings), **values, **chosen, version=version)
+        return declaration(template, known=HARNESSES, **vars(self.settings), **values, **chosen, open_looks=True)
 
     def started(self, files: list[str]) -> Started:
         repository = self.repository

@@ -1,44 +1,57 @@
 """Finding a question in a study, or adding it: a suite, and variants of its own."""
 
 import filecmp
+import os
 import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from twoarm.authoring.arms import INSTRUCTION_FILES
-from twoarm.authoring.declarations import edit_declaration, schema_files
+from twoarm.authoring.declarations import declaration, edit_declaration, schema_files
 from twoarm.authoring.init import Choices, QuestionDraft, Started, question_of, refuse_repositorys_folders, write_study
-from twoarm.core.errors import Finding, Refused
-from twoarm.core.files import replace_whole
-from twoarm.study.load import Study
+from twoarm.authoring.mining.request import MineRequest
+from twoarm.core.documents import as_json
+from twoarm.core.errors import Finding, Refused, refuse_any
+from twoarm.core.files import replace_whole, text_of
+from twoarm.core.git import user_git
+from twoarm.core.money import dollars, to_usd
+from twoarm.study.load import Study, command_line
 from twoarm.study.location import SUFFIXES
-from twoarm.trial.sealed import has_begun
+from twoarm.study.resolved import placed
+from twoarm.trial.sealed import has_begun, open_trial, version_folder
 
 # A seal takes its question from the methodology, so one that has several must fit them all.
 _ANY_QUESTION = "Should the treatment take the control's place?"
+# The suite's key for each choice that says how a question is run, and not which it is.
+_KEYS = {"cap": "max_budget_usd_per_session", "allow_host": "network"} | {
+    key: key for key in ("gateway", "sandbox", "image", "expose", "pass_env")
+}
 
 
-def add_question(folder: Path, choices: Choices) -> Started:
+def add_question(folder: Path, choices: Choices, stated: Collection[str] = ()) -> Started:
     """Find the suite that compares these arms with this agent, or else add one, starting the study if need be.
 
-    A new question gets variants of its own, so nothing changes that a seal covers. A suite that is found, and has
-    not begun, is written afresh from the choices.
+    A new question gets variants of its own, so nothing changes that a seal covers. A suite that is found stays as it
+    is, but for the choices that were `stated`.
     """
     question = question_of(folder, choices)
     _refuse_copy_of_today(question)
     mark, suites = f"# Question {question.digest}".encode(), sorted(folder.glob("suites/*.yaml"))
-    if path := next((path for path in suites if mark in path.read_bytes()), None):
-        written = Study(folder).suite(path.stem).written or {}
-        names = [written.get("control"), *(written.get("treatments") or [written.get("treatment")])]
-        question = question.named(path.stem, map(str, names))
-        version = written.get("version", 1)
-        if has_begun(folder / "runs" / path.stem / f"v{version}"):
-            return question.started([])
-        replace_whole({path: question.declared("main", mark.decode(), version)})
-        return question.started([f"suites/{path.name}"])
-
-    study = Study(folder) if any((folder / f"methodology{suffix}").exists() for suffix in SUFFIXES) else None
-    if study is None:
+    study = Study(folder) if is_study(folder) else None
+    if study and (path := next((path for path in suites if mark in path.read_bytes()), None)):
+        refuse_any(each for each in study.suite_findings(path.stem) if not _is_still_open(each))
+        written = study.suite(path.stem).written
+        question = question.named(path.stem, map(str, (written["control"], written.get("treatment"))))
+        _apply_settings(study, question, stated)
+        return question.started([])
+    if study:
+        _refuse_beside_unfinished(study, question)
+    else:
         refuse_repositorys_folders(folder)
     variants = study.methodology.sound().variants if study else ()
     taken = {*(each.id for each in variants), *(path.name for path in folder.glob("arms/*"))}
@@ -59,6 +72,109 @@ def add_question(folder: Path, choices: Choices) -> Started:
         edit_declaration(study.location.root / study.methodology.file, study.methodology.file, values)
     write_study(folder, {f"suites/{suite}.yaml": question.declared("main", mark=mark.decode())}, {}, [])
     return question.started([*first, *question.copied, f"suites/{suite}.yaml"])
+
+
+def is_study(folder: Path) -> bool:
+    return any((folder / f"methodology{suffix}").exists() for suffix in SUFFIXES)
+
+
+def _is_still_open(finding: Finding) -> bool:
+    """Whether it is a fault of the tasks and the design, which are about to be written."""
+    about_tasks = finding.code in ("invalid_tasks", "invalid_strata", "cannot_reject")
+    return about_tasks or finding.message.startswith("tasks is missing")
+
+
+def _apply_settings(study: Study, question: QuestionDraft, stated: Collection[str]) -> None:
+    loaded, settings = study.suite(question.suite), as_json(question.settings)
+    wanted = {flag: settings["network" if flag == "allow_host" else flag] for flag in _KEYS}
+    changed = [flag for flag in _KEYS if flag in stated and loaded.written.get(_KEYS[flag]) != wanted[flag]]
+    if changed and has_begun(version_folder(study.location, question.suite, loaded.written["version"])):
+        raise other_settings(study, question.suite, [f"--{flag.replace('_', '-')}" for flag in changed])
+    # An image needs Docker, and each sandbox has its own default network.
+    changed += ["sandbox"] * ("image" in changed)
+    changed += ["allow_host"] * ("sandbox" in changed)
+    if changed:
+        values: dict[tuple[str, ...], object] = {(_KEYS[flag],): wanted[flag] for flag in changed}
+        edit_declaration(study.location.root / loaded.file, loaded.file, values)
+
+
+def other_settings(study: Study, suite_id: str, flags: Sequence[str]) -> Refused:
+    loaded = study.suite(suite_id)
+    message = (
+        f"This question's trial has begun with another {' and '.join(flags)}. Give what it was sealed with or, for a "
+        f"new trial that will name this one, set `version: {loaded.written['version'] + 1}` here first."
+    )
+    return Refused(Finding("already_started", message, os.path.relpath(study.location.root / loaded.file)))
+
+
+def _refuse_beside_unfinished(study: Study, question: QuestionDraft) -> None:
+    """After a `git pull` or an edit, the command that should resume a trial would start to pay for another."""
+    for name in study.suite_ids:
+        suite = study.suite(name).value
+        if suite and suite.title == question.title and has_begun(version_folder(study.location, name, suite.version)):
+            progress = open_trial(study.location, name, suite.version).ledger.progress
+            if not progress.finished:
+                message = (
+                    f"The trial '{name}' asks this too, and is unfinished after {dollars(to_usd(progress.charged))}. "
+                    "The draft, today's files or the agent have changed since. Undo that to go on with it, or go on "
+                    f"by `{command_line(study, 'run', name, '--pause-at-ceiling')}`. To pay for a second trial all "
+                    "the same, rename the draft, or give another --study."
+                )
+                raise Refused(Finding("unfinished_trial", message))
+
+
+def list_tasks(study: Study, suite_id: str, tasks: Sequence[str]) -> None:
+    """Give a suite that has no registration yet its tasks, so that the study loads meanwhile."""
+    loaded = study.suite(suite_id)
+    if "registration" not in loaded.written and loaded.written.get("tasks") != list(tasks):
+        edit_declaration(study.location.root / loaded.file, loaded.file, {("tasks",): list(tasks)})
+
+
+def add_registration(folder: Path, suite_id: str) -> None:
+    """Put a registration whose design is open in the place of a suite's tasks, unless it has one."""
+    loaded = (study := Study(folder)).suite(suite_id)
+    if "registration" not in loaded.written:
+        list_tasks(study, suite_id, [])
+        path, seed = study.location.root / loaded.file, secrets.randbelow(10**12)
+        values = {"alpha": Choices.alpha, "effect": Choices.effect, "repetitions": 1, "ceiling": 1, "seed": seed}
+        block = declaration("registration", suite=suite_id, open_repetitions=False, open_looks=False, **values)
+        settings = re.sub(r"(?m)^tasks: \[\].*\n?", "", text_of(path.read_bytes()) or "")
+        replace_whole({path.resolve(): f"{settings.rstrip()}\n\n".encode() + block})
+
+
+def refuse_other_tasks(study: Study, request: MineRequest) -> None:
+    """A study's mined tasks are kept for every question, so they must be of this repository and these commands."""
+    pattern = re.sub(r"\\\{test(s|_dirs)\\\}", ".*", re.escape(request.verify)) if request.verify else ".*"
+    for name in study.task_ids:
+        if (task := study.task(name)).value and (task.value.source or "").startswith("commit "):
+            other = {
+                "repository": (study.location.root / placed(task).fixture).resolve() != request.repo,
+                "--verify": not re.fullmatch(f"(rm -f -- .*; )?{pattern}", task.value.verify, re.DOTALL),
+                "--prepare": bool(request.prepare) and task.value.prepare != request.prepare,
+            }
+            if what := " and ".join(key for key, differs in other.items() if differs):
+                message = (
+                    f"This study's tasks were mined with another {what}. Give another --study, or to mine afresh, "
+                    "delete this one's tasks/ folder; a trial that has not ended needs it."
+                )
+                raise Refused(Finding("other_tasks", message, os.path.relpath(study.location.folder)))
+
+
+@contextmanager
+def committed_version(draft: Path) -> Iterator[Path | None]:
+    """A copy of what git's HEAD has of a file or folder that was edited in place."""
+    folder, name = draft.resolve().parent, draft.resolve().name
+    names = user_git(folder, "--literal-pathspecs", "ls-tree", "-r", "-z", "--name-only", "HEAD", "--", name).names
+    if not names or not user_git(folder, "--literal-pathspecs", "status", "--porcelain", "--", name).output:
+        yield None
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        for each in names:
+            (copy := Path(scratch, "committed", each)).parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(user_git(folder, "cat-file", "blob", f"HEAD:./{each}").output)
+            if (folder / each).is_file():
+                shutil.copymode(folder / each, copy)
+        yield Path(scratch, "committed", name)
 
 
 def _refuse_copy_of_today(question: QuestionDraft) -> None:

@@ -60,6 +60,7 @@ def try_(folder: Path, /, draft: Path | None, yes: bool, **flags: Any) -> Answer
             raise Refused(Finding("not_confirmed", "Nothing more was spent. The same command asks again."))
 
     shared = given(flags)
+    shared["stated"] = frozenset(name for name, value in shared.items() if value != ())
     request = TryRequest(**{each.name: shared.pop(each.name) for each in fields(TryRequest) if each.name in shared})
     choices = Choices(**{"repo": folder, **shared}, treatment=(draft,) if draft else ())
     with Display() as display:

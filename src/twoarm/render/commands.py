@@ -64,7 +64,7 @@ def audit_text(audit: "Audit", met: "Requirements") -> str:
         "records agree, and every launch kept to the order, the looks and the ceiling."
     )
     if (later := audit.entries_after_head) is None:
-        proof = "A cut tail shows only against a head that was published elsewhere: give it as --head."
+        proof = "To show that no entry was dropped from its end, give the head that was published as --head."
     else:
         proof = (
             f"The given head is in the journal, with {later:,} entries after it." if later else "It is the given head."
@@ -73,4 +73,5 @@ def audit_text(audit: "Audit", met: "Requirements") -> str:
     if met.tried:
         control = "" if met.base is None else f", and the control had the version at {met.base}"
         lines.append(f"The trial tried {listing(met.tried)}{control}.")
+    lines += [paragraph(f"Note: {note}") for note in audit.notes]
     return "\n".join(lines + [f"Its result is the one required: {' or '.join(met.require)}."] * bool(met.require))

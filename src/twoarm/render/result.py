@@ -54,7 +54,7 @@ def trial_opening(trial: Trial) -> Opening:
     cut = notes("Missing pairs (a pair is one task, run once in each arm)", missing_notes(trial, reason="ceiling"))
     tones = {TONES.get(each.conclusions[-1], each.conclusions[-1]) for each in results}
     return Opening(
-        headlines=[_headline(each, plan.control) for each in results],
+        headlines=[_headline(each, _named(trial, plan.control), _named(trial, each.treatment)) for each in results],
         grounds=[*grounds, Paragraph(cost_sentence(trial)), *settling],
         next_step=_next_step(trial),
         notes=[*closing_notes(trial, qualifications), *cut],
@@ -77,11 +77,15 @@ def scope(primary: Primary) -> str:
     return f"on these {counted(primary.tasks, 'task')}" if primary.about == "these_tasks" else "on tasks like these"
 
 
-def _headline(result: ContrastResult, control: str) -> str:
+def _named(trial: Results, arm_id: str) -> str:
+    """An arm's id and, if it is short, its title: `try` chooses the ids, and only the title names the draft."""
+    title = next((arm.title for arm in trial.seal.arms if arm.id == arm_id), None) if trial.seal else None
+    return f"{arm_id} ({' '.join(title.split())})" if title and len(title) <= 40 else arm_id
+
+
+def _headline(result: ContrastResult, control: str, treatment: str) -> str:
     primary = result.primary
-    headline = _HEADLINES[result.conclusions[-1]].format(
-        treatment=result.treatment, control=control, outcome=primary.outcome
-    )
+    headline = _HEADLINES[result.conclusions[-1]].format(treatment=treatment, control=control, outcome=primary.outcome)
     if primary.about == "these_tasks":
         return f"{headline} This holds for these {counted(primary.tasks, 'task')} alone."
     return headline
@@ -127,7 +131,7 @@ def _shortfall(unmet: UnmetCondition) -> str:
         return f"{unmet.required:,.0f} jobs in each arm, not {unmet.found:,.0f}"
     # Rounded down, so that it never seems to reach what is required.
     solved = math.floor(unmet.found * 1000 + 1e-9) / 10
-    return f"the control to solve {unmet.required * 100:g}%, not {solved:g}%"
+    return f"the control to solve {unmet.required * 100:g}% of tasks, and it solved {solved:g}%"
 
 
 def _worst_rise(decision: Decided) -> str:

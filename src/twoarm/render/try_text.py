@@ -41,7 +41,7 @@ def _size(design: Proposal) -> str:
     return f"{counted(design.tasks, 'task')}, {times} in each arm"
 
 
-def _budget(money: Money) -> str:
+def budget_text(money: Money) -> str:
     return f"{dollars(money.budget)}" + (f", of which {dollars(money.spent)} is spent" if money.spent else "")
 
 
@@ -54,7 +54,7 @@ def rehearsal_plan(
     )
     rows = {
         "tasks": f"{tasks}, once in each arm, and not graded",
-        "cost": f"at most {dollars(most_usd)}; the budget is {_budget(money)}",
+        "cost": f"at most {dollars(most_usd)}; the budget is {budget_text(money)}",
         "time": f"as long as the agent takes, and at most {duration(most_s)}",
         "chance of a decision": f"later, if the history has the tasks: {', or '.join(chances)}",
     }
@@ -67,8 +67,8 @@ def trial_plan(arms: Arms, design: Proposal, money: Money, measured: Measured, j
     whole = f", or {dollars(design.most_usd)} if it runs to its end" * (design.looks > 1)
     rows = {
         "tasks": f"{_size(design)}{early}",
-        "cost": f"about {dollars(design.expected_usd)}{whole}; the budget is {_budget(money)}",
-        "time": f"about {duration(design.expected_jobs * measured.job_s / jobs)} for the agent, with --jobs {jobs}",
+        "cost": f"about {dollars(design.expected_usd)}{whole}; the budget is {budget_text(money)}",
+        "time": f"at least {duration(design.expected_jobs * measured.job_s / jobs)}, with --jobs {jobs}",
         "chance of a decision": f"{chance_text(design.chance)}, about {scope}",
         "margin": f"a change of under {design.margin * 100:g} points in tasks solved counts as none",
     }
@@ -80,17 +80,23 @@ def resume_plan(arms: Arms, progress: Progress, money: Money) -> str:
     rest = f"about {dollars(to_usd(projected - progress.charged))} more if it runs to its end; " if projected else ""
     rows = {
         "jobs": f"{progress.settled:,} of {len(progress.order):,} are done",
-        "cost": f"{rest}the budget is {_budget(money)}",
+        "cost": f"{rest}the budget is {budget_text(money)}",
     }
     return _screen("The trial will go on.", arms, rows)
 
 
-def undecidable(proposals: Proposals, tasks: int, job_usd: Sequence[float], money: Money) -> str:
-    """A job's cost is zero where it is not known yet."""
-    cost = f"at {dollars(sum(job_usd) / 2)} a job" if any(job_usd) else "whatever a job costs"
+def undecidable(proposals: Proposals, tasks: int, measured: Measured | None, money: Money) -> str:
+    """Why a design is refused, and what would do. Before the rehearsal nothing is `measured`."""
+    cost = f"at {dollars(sum(measured.job_usd) / 2)} a job" if measured else "whatever a job costs"
     best = proposals.best
     chance = f"The chance of a decision is {chance_text(best.chance)}" if best else "No trial could reach a decision"
     lines = [f"{chance}, with {dollars(money.budget)} and at most {counted(tasks, 'task')}, {cost}."]
+
+    if measured and measured.guessed:
+        lines.append(
+            "That cost is a guess, so a smaller budget may do: a job counts as --cap if the agent gave no cost, or if "
+            "the rehearsal's small share of this budget cut it short."
+        )
 
     def budget(design: Proposal) -> str:
         needed = math.ceil(design.most_usd + money.set_aside)
@@ -111,11 +117,16 @@ def undecidable(proposals: Proposals, tasks: int, job_usd: Sequence[float], mone
     return "\n".join(lines + ["--accept-underpowered goes on all the same."] * bool(best))
 
 
-def what_to_commit(paths: Mapping[str, str], runs: str, suite: str) -> str:
-    """`paths` has each changed file's place in the repository, and its copy in the study."""
+def what_to_commit(top: str, paths: Mapping[str, str], runs: str, suite: str) -> str:
+    """`paths` has each changed file's place and its copy in the study. All are from the repository's `top`."""
     folders = sorted({f"{COMMITTED}/runs", *filter(None, map(os.path.dirname, paths))})
     copies = [["cp", copy, place] for place, copy in paths.items()]
-    commands = [["mkdir", "-p", *folders], *copies, ["cp", "-R", runs, f"{COMMITTED}/runs/"]]
+    commands = [
+        *[["cd", top]] * (top != "."),
+        ["mkdir", "-p", *folders],
+        *copies,
+        ["cp", "-R", runs, f"{COMMITTED}/runs/"],
+    ]
     tried = [word for place in paths for word in ("--tried", place)]
     gate = shlex.join(
         ["twoarm", "-C", COMMITTED, "verify", suite, *tried, "--base", "origin/main", "--require", "adopt"]

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from twoarm.core.errors import Finding, Refused
 from twoarm.core.money import MAX_USD
@@ -31,6 +32,14 @@ def check_ceiling(usd: float | None) -> None:
         raise Refused(Finding("invalid_ceiling", f"--ceiling is {usd:g}. Give dollars, above zero."))
 
 
+class Advice(NamedTuple):
+    """What a caller other than `run` has its user do: to resume, to raise the ceiling, and at a pause."""
+
+    resume: str
+    raising: str
+    paused: str
+
+
 @dataclass(frozen=True)
 class Options:
     """The flags of `run`."""
@@ -41,6 +50,7 @@ class Options:
     cluster: str | None = None
     pause_at_ceiling: bool = False
     finish: bool = False
+    advice: Advice | None = None
 
     def __post_init__(self) -> None:
         check_jobs(self.jobs)

@@ -3,11 +3,13 @@
 Nothing is graded, and the records lie apart from `runs/`, so it is neither a pilot nor an earlier try.
 """
 
+import math
 from dataclasses import dataclass, replace
+from itertools import chain
 from statistics import fmean
 
 from twoarm.analysis.overview import spent_by
-from twoarm.core.errors import Finding, Refused, refuse_any
+from twoarm.core.errors import Finding, Refused
 from twoarm.core.money import dollars, to_micro, to_usd
 from twoarm.harnesses.protocol import Ending
 from twoarm.runner.faults import failed_at_once, last_words
@@ -25,14 +27,19 @@ from twoarm.trial.records import Record
 from twoarm.trial.unsealed import is_current, open_unsealed, run_records
 
 MAX_TASKS, SHARE_OF_BUDGET = 3, 0.1
+_CAP = "max_budget_usd_per_session"
 
 
 @dataclass(frozen=True)
 class Measured:
-    """A job's mean dollars in the control and in the treatment, and its mean seconds."""
+    """A job's mean dollars in the control and in the treatment, and its mean seconds.
+
+    Some jobs were `guessed` to cost the cap, if their cost is unknown or the rehearsal's lower cap stopped them.
+    """
 
     job_usd: tuple[float, float]
     job_s: float
+    guessed: bool
 
 
 def charged_by_rehearsals(study: Study, suite_id: str) -> int:
@@ -45,24 +52,37 @@ class Rehearsal:
     def __init__(self, study: Study, suite_id: str, tasks: list[str], budget_usd: float) -> None:
         self._study, self._loaded = study, study.suite(suite_id)
         spent = spent_by(study.location.for_rehearsals, suite_id)
+        share, self._full_cap = to_micro(SHARE_OF_BUDGET * budget_usd), to_micro(self._loaded.written[_CAP])
         self._version = max((each.version for each in spent), default=1)
-        self._version += bool(self._failure(self._resolved(tasks[:1])))
+        last, left = self._resolved(tasks[:1]), share - sum(each.charged + each.in_flight for each in spent)
+        # Jobs that a lower cap stopped say little, once the budget allows twice as much.
+        stopped = [each.reported_microusd for each in chain(*self._records(last).values()) if _hit_cap(each)]
+        self._version += bool(self._failure(last)) or any(2 * cost <= self._cap_within(left) for cost in stopped)
         begun = [name.partition("--")[0] for name in self._ledger(self._resolved(tasks[:1])).progress.attempts]
         self.tasks = [name for name in dict.fromkeys([*begun, *tasks]) if name in study.task_ids][:MAX_TASKS]
-        earlier = sum(each.charged for each in spent if each.version != self._version)
-        self.most = to_micro(SHARE_OF_BUDGET * budget_usd) - earlier
-        self._full_cap = to_micro(self._loaded.written["max_budget_usd_per_session"])
-        # Low enough that each arm gets a job.
-        self._cap = min(self._full_cap, self.most // 3)
+        self.most = share - sum(each.charged for each in spent if each.version != self._version)
+        self._cap = self._cap_within(self.most)
         if self._cap <= 0:
-            message = f"Rehearsals have had their tenth of the budget, {dollars(to_usd(earlier))}. Raise --budget."
-            raise Refused(Finding("ceiling_reached", message))
+            raise self._used_up()
+
+    def _cap_within(self, amount: int) -> int:
+        """Low enough that each arm gets a job."""
+        return min(self._full_cap, amount // 3)
+
+    def _used_up(self) -> Refused:
+        spent = charged_by_rehearsals(self._study, self._loaded.written["id"])
+        budget = math.ceil(to_usd(spent + 3 * min(self._full_cap, max(spent // 2, 1))) / SHARE_OF_BUDGET)
+        message = (
+            f"Rehearsing has had its tenth of the budget, {dollars(to_usd(spent))}, and has not yet seen the agent "
+            f"work. --budget {budget} would let it go on."
+        )
+        return Refused(Finding("undecidable", message))
 
     def _resolved(self, tasks: list[str], cap: int | None = None) -> ResolvedSuite:
         """The suite without its registration, with no gate that runs a command."""
         written = {key: value for key, value in self._loaded.written.items() if key != "registration"}
         written |= {"tasks": tasks, "version": self._version}
-        written |= {"max_budget_usd_per_session": to_usd(cap)} if cap else {}
+        written |= {_CAP: to_usd(cap)} if cap else {}
         resolved = resolve(self._study, Loaded(self._loaded.file, Suite.model_validate(written), (), written))
         location = resolved.location.for_rehearsals
         return replace(
@@ -83,16 +103,15 @@ class Rehearsal:
 
     def check(self, listener: Listener) -> None:
         """Refuse whatever would stop the rehearsal or the trial, and can be known for nothing."""
-        refuse_any(
-            each for each in self._study.suite_findings(self._loaded.written["id"]) if each.code == "missing_file"
-        )
         resolved = replace(self._resolved(self.tasks), location=self._study.location)
         with prepared_run(replace(resolved, gates=(Gate.model_construct(id="acceptance_tests"),))) as prepared:
             before_spending(prepared, listener)
 
     def run(self, jobs: int, listener: Listener) -> Halt | None:
         resolved = self._resolved(self.tasks, self._cap)
-        halt = run(resolved, Options(jobs, to_usd(self._ceiling)), listener, None)
+        # A crash charges each job in flight its cap, and must leave room to go on.
+        at_once = max(1, min(jobs, self.most // self._cap - 3))
+        halt = run(resolved, Options(at_once, to_usd(self._ceiling)), listener, None)
         if halt and halt.job:
             logs = LocalFiles(resolved.location, resolved.suite.id, self._version).attempt_folder(halt.job, 1)
             return Halt(halt.code, f"{halt.message}\nIts output is in {logs}")
@@ -115,16 +134,19 @@ class Rehearsal:
         resolved = self._resolved(self.tasks)
         control, treatment = self._records(resolved).values()
         every, one_model = [*control, *treatment], resolved.arms[0].model == resolved.arms[1].model
+        if not every:
+            raise self._used_up()
         costs = [self._mean_usd(every if one_model else records) for records in (control, treatment)]
         seconds = [(each.values["wall_time"] or 0) + (each.prepare_ms or 0) / 1000 for each in every]
-        return Measured((costs[0], costs[1]), fmean(seconds or [0]))
+        return Measured((costs[0], costs[1]), fmean(seconds), any(map(self._is_guessed, every)))
+
+    def _is_guessed(self, record: Record) -> bool:
+        return record.cost_microusd is None or (_hit_cap(record) and record.reported_microusd < self._full_cap)
 
     def _mean_usd(self, records: list[Record]) -> float:
-        """A job whose cost is unknown, or that the rehearsal's cap stopped, may cost the trial's cap."""
-        costs = [
-            self._full_cap
-            if each.cost_microusd is None or any(session.ended == Ending.CAP for session in each.sessions)
-            else each.cost_microusd
-            for each in records
-        ]
+        costs = [self._full_cap if self._is_guessed(each) else each.reported_microusd for each in records]
         return to_usd(round(fmean(costs or [self._full_cap])))
+
+
+def _hit_cap(record: Record) -> bool:
+    return any(session.ended == Ending.CAP for session in record.sessions)

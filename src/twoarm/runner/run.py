@@ -175,7 +175,7 @@ def _launch(
             {model: price for each in ledger.progress.amendments for model, price in each.prices.items()}
         )
         work = Work(specs, Provenance(prepared, versions), ledger, local, take_look)
-        halt = Scheduler(work, executor, options.jobs, options.max_wait_s, listener).run()
+        halt = Scheduler(work, executor, options, listener).run()
     if halt and halt.broken_task:
         forget_proofs(resolved.location)
     return halt

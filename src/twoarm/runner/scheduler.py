@@ -18,7 +18,7 @@ from twoarm.job.spec import Void
 from twoarm.job.spending import last_report
 from twoarm.job.worker.pool import Executor
 from twoarm.runner.faults import FIRST_JOBS, Backoff, is_broken, last_words
-from twoarm.runner.options import Listener, on_stop_signals
+from twoarm.runner.options import Listener, Options, on_stop_signals
 from twoarm.runner.prepared import Specs
 from twoarm.runner.recording import Judges, Provenance
 from twoarm.trial.cost_projection import ceiling_warning, paused_words, project_cost, spend_words
@@ -78,10 +78,11 @@ class Work:
 class Scheduler:
     """Runs a suite's jobs until its stopping rule is met, or something halts it."""
 
-    def __init__(self, work: Work, executor: Executor, jobs: int, max_wait_s: float, listener: Listener) -> None:
-        self._work, self._executor, self._jobs, self._listener = work, executor, jobs, listener
+    def __init__(self, work: Work, executor: Executor, options: Options, listener: Listener) -> None:
+        self._work, self._executor, self._jobs, self._listener = work, executor, options.jobs, listener
         self._ledger, self._progress = work.ledger, work.ledger.progress
-        self._backoff = Backoff(max_wait_s)
+        self._backoff = Backoff(options.max_wait_s)
+        self._raising = options.advice and options.advice.raising
         self._events: SimpleQueue[Future[Attempt] | int] = SimpleQueue()
         self._running: dict[Future[Attempt], tuple[str, Launch | JudgeLaunch, float]] = {}
         self._judges = Judges(work.ledger, work.local)
@@ -316,7 +317,7 @@ class Scheduler:
         progress, projection, now = self._progress, project_cost(self._progress), time.monotonic()
         if projection.is_cut and projection.left and not self._warned_of_ceiling:
             self._warned_of_ceiling = True
-            self._listener.note(ceiling_warning(progress, projection))
+            self._listener.note(ceiling_warning(progress, projection, self._raising))
         flying = {name: now - since for name, _, since in self._running.values()}
         spend = spend_words(progress, projection)
         done = min(len(progress.recorded), progress.settled)

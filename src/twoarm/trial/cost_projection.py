@@ -27,7 +27,9 @@ def project_cost(progress: Progress) -> CostProjection:
     unsettled = len(progress.order) - progress.settled
     if len(progress.recorded) < _MIN_JOBS or not progress.charged or not unsettled:
         return CostProjection(unsettled, unsettled)
-    each = progress.charged / len(progress.recorded)
+    # A crash charges each job in flight its cap, which says nothing of what the others will cost.
+    lost = sum(void.charged_microusd for void in progress.voids if void.cause in ("runner_died", "interrupted"))
+    each = max(1, progress.charged - lost) / len(progress.recorded)
     affordable = unsettled if progress.ceiling is None else max(0, -int((progress.charged - progress.ceiling) // each))
     return CostProjection(unsettled, min(unsettled, affordable), progress.charged + round(each * unsettled))
 
@@ -38,7 +40,7 @@ def spend_words(progress: Progress, projection: CostProjection) -> str:
     return f"{dollars(to_usd(progress.charged))}{limit}{projected}"
 
 
-def ceiling_warning(progress: Progress, projection: CostProjection) -> str:
+def ceiling_warning(progress: Progress, projection: CostProjection, how_to_raise: str | None) -> str:
     plan, unless = progress.plan, ", unless a look ends it first" * (progress.look < len(progress.barriers))
     whole, ceiling = (dollars(to_usd(micro or 0)) for micro in (projection.projected, progress.ceiling))
     message = (
@@ -47,7 +49,7 @@ def ceiling_warning(progress: Progress, projection: CostProjection) -> str:
     )
     if not isinstance(plan, RegisteredPlan):
         return f"{message}."
-    return f"{message}{unless}. {_how_to_raise(progress)}"
+    return f"{message}{unless}. {how_to_raise or _how_to_raise(progress)}"
 
 
 def paused_words(progress: Progress) -> str:
