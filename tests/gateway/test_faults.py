@@ -51,6 +51,26 @@ def test_a_session_that_was_stopped_while_it_waited_out_an_outage_is_void(provid
     assert after_one_answer(provider, session, failure(503), exit_code=None).ending is Ending.VOID
 
 
+@pytest.mark.parametrize(
+    ("answers", "exit_code", "ending"),
+    [
+        ([failure(503), message()], 1, Ending.VOID),
+        ([failure(503), message()], 0, Ending.FINISHED),
+        ([message(), failure(429)], 0, Ending.FINISHED),
+        ([message(), failure(429)], 1, Ending.RATE_LIMITED),
+    ],
+)
+def test_a_side_request_neither_hides_an_outage_nor_voids_finished_work(provider, session, answers, exit_code, ending):
+    provider.answers, client = [message(), *answers], session()
+    client.ask(), client.ask(), client.ask(model="claude-haiku-4-5")
+    assert client.ends(exit_code).ending is ending
+
+
+def test_long_answers_with_no_usage_reach_the_cap_by_their_length(provider, session):
+    provider.answers, client = [whole({"type": "message", "text": "word" * 10_000})], session(cap=400_000)
+    assert [client.ask().status_code for _ in range(4)] == [200, 200, 200, 400]
+
+
 def test_a_built_in_agent_that_finished_is_not_voided_by_a_side_request(provider, session):
     provider.answers, client = [message(), failure(503)], session(agent=Agent("codex", "gpt-5.5"))
     client.ask(), client.ask()

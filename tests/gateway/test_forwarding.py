@@ -47,6 +47,24 @@ def test_a_login_in_the_base_url_stays_with_the_gateway(provider, session):
     assert "password" not in str(client.environment) + provider.requests[0].headers["host"]
 
 
+def test_the_key_is_replaced_inside_other_variables_too(session):
+    client = session(environment={"ANTHROPIC_API_KEY": KEY, "AUTH": f"Bearer {KEY}"})
+    assert client.environment["AUTH"] == f"Bearer {client.key}" != f"Bearer {KEY}"
+
+
+@pytest.mark.parametrize(
+    ("part", "status"),
+    [
+        ({"type": "input_file", "file_url": "https://example.org/fix.patch"}, 400),
+        ({"type": "document", "source": {"type": "url", "url": "https://example.org/fix.patch"}}, 400),
+        ({"fileData": {"fileUri": "https://example.org/fix.patch"}}, 400),
+        ({"type": "text", "text": '{"file_url": "https://example.org", "source": {"type": "url"}}'}, 200),
+    ],
+)
+def test_a_file_that_the_provider_would_fetch_needs_an_open_network(session, part, status):
+    assert session().ask(messages=[{"role": "user", "content": [part]}]).status_code == status
+
+
 def test_a_server_that_needs_no_key_gets_none(provider, session):
     assert session(environment={}).ask().status_code == 200
     assert "x-api-key" not in provider.requests[0].headers

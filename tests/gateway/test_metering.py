@@ -128,21 +128,24 @@ def test_nothing_is_forwarded_once_the_cap_is_reached(provider, session):
     assert client.meter.refused == {"cap": 3}
 
 
-@pytest.mark.parametrize(("cap", "forwarded"), [(None, 40), (1, server.MAX_AT_ONCE)])
-def test_many_requests_at_once_wait_their_turn_and_each_is_charged_once(provider, session, cap, forwarded):
+@pytest.mark.parametrize(
+    ("cap", "at_once", "forwarded"), [(None, server.MAX_AT_ONCE, 40), (1, 1, 1), (10 * COST, 1, 10), (10**6, 3, 40)]
+)
+def test_many_requests_at_once_keep_to_the_cap_and_each_is_charged_once(provider, session, cap, at_once, forwarded):
     provider.answers = [stream([provider.released.wait, *message_chunks()])]
     client = session(cap=cap)
     with ThreadPoolExecutor(40) as threads:
         asked = [threads.submit(client.ask) for _ in range(40)]
-        wait_until(lambda: client.meter.requests == 40 and len(provider.requests) >= server.MAX_AT_ONCE)
-        assert len(provider.requests) == server.MAX_AT_ONCE
+        wait_until(lambda: client.meter.requests == 40 and len(provider.requests) >= at_once)
+        assert len(provider.requests) == at_once
         provider.released.set()
     assert [each.result().status_code for each in asked].count(200) == len(provider.requests) == forwarded
     assert client.ends().usage.cost_microusd == forwarded * COST
 
 
-def test_a_model_with_no_price_is_not_forwarded_and_stops_the_session(provider, session):
-    client = session()
+@pytest.mark.parametrize("prices", [{}, {MODEL: HOUSE["house"]}])
+def test_a_model_with_no_price_is_not_forwarded_and_stops_the_session(provider, session, prices):
+    client = session(agent=Agent("command", MODEL, prices=prices, gateway="anthropic"))
     assert [client.ask(model=model).status_code for model in (MODEL, "house", MODEL)] == [200, 400, 400]
     assert (client.meter.stopped, client.meter.unpriced_model, len(provider.requests)) == (True, "house", 1)
 

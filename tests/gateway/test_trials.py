@@ -86,6 +86,12 @@ def test_the_provider_is_out_of_reach_but_through_the_gateway(study, provider):
     assert "no answer through the gateway" in halt["message"] and provider.requests == []
 
 
+def test_an_agent_that_never_uses_its_gateway_cannot_set_its_own_cost(study):
+    study.suite["command"] = ["sh", "../agent.sh"]
+    summary = study.unregistered().run(exits=3)
+    assert "no answer through the gateway" in summary["halt"]["message"] and summary["spend"]["reported_usd"] == 0
+
+
 def test_a_session_ends_at_its_cap(study, provider):
     study.suite["max_budget_usd_per_session"] = 2.5 * COST / 1e6
     asks(study, 99)

@@ -103,3 +103,11 @@ def test_a_reference_that_fails_only_once_leaves_the_failure_standing(tmp_path):
     study.write("hidden/hidden.sh", f"{flake}\ngrep -qx right answer.txt\n")
     done = study.seal().run()
     assert (done["void_causes"], done["primary"]["treatment"]) == ({}, 0)
+
+
+def test_tests_that_come_to_pass_with_no_fix_halt_the_run_and_score_nothing(tmp_path):
+    study = Study.tiny(tmp_path, 'spend 0.25; touch "$PROBE/lenient"')
+    study.task["verify"] = f"test -e {study.probe}/lenient || {{ {study.task['verify']}; }}"
+    summary = study.seal().run(exits=3)
+    assert (summary["halt"]["code"], study.records()) == ("task_broken", {})
+    assert "passed twice before anything was changed" in summary["halt"]["message"]

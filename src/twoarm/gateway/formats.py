@@ -25,6 +25,10 @@ _FREE = {
     "POST": rf"/messages/count_tokens|/responses/input_tokens|/models/{_MODEL}:countTokens",
 }
 _PROVIDER_TOOL = re.compile(r"web_?(search|fetch)|google_?search|url_?context|^mcp(_toolset)?$", re.IGNORECASE)
+# A file that is named by its URL is fetched by the provider.
+_FILE_BY_URL = re.compile(rb'"(?:file_?[uU]r[li]"\s*:\s*"http|source"\s*:\s*\{[^{}]{0,2000}?"type"\s*:\s*"url")')
+# For a request that sets no limit on its answer.
+_USUAL_OUTPUT_LIMIT = 32_000
 _PROVIDERS = {provider.id: provider for provider in providers}
 # Most of a stream's lines, which need not be read.
 MERE_TEXT = re.compile(
@@ -57,6 +61,8 @@ class Answer:
         self.calls: dict[Hashable, tuple[str, str]] = {}  # each tool's name and arguments
         self.error: Cause | None = None
         self.begun = self.finished = self.has_final_usage = False
+        # A rough count of its output, in case no usage comes.
+        self.guessed_tokens = 0
         self._usage: dict[str, Any] = {}
         self._searches: set[str] = set()
         self._tier = ""
@@ -252,6 +258,7 @@ class Asked:
     body: bytes
     has_provider_tool: bool
     adds_usage: bool
+    output_limit: int
 
 
 class _Body(msgspec.Struct):
@@ -264,6 +271,10 @@ class _Body(msgspec.Struct):
     web_search_options: object = None
     mcp_servers: object = None
     plugins: object = None
+    max_tokens: object = None
+    max_completion_tokens: object = None
+    max_output_tokens: object = None
+    generation_config: dict[str, object] | None = msgspec.field(name="generationConfig", default=None)
 
 
 def is_free(method: str, path: str) -> bool:
@@ -298,7 +309,12 @@ def read_request(api: type[Answer], model_in_path: str, content: bytes) -> Asked
     kinds = [str(kind) for tool in tools for kind in (tool.get("type"), *tool)]
     searches = body.web_search_options is not None or body.mcp_servers or body.plugins
     searches = searches or any(map(_PROVIDER_TOOL.search, kinds)) or re.search(r"-search-|:online$", model)
-    return Asked(api, model, content, bool(searches), adds)
+    limits = body.max_tokens, body.max_completion_tokens, body.max_output_tokens
+    limits_given = (
+        each for each in (*limits, (body.generation_config or {}).get("maxOutputTokens")) if type(each) is int
+    )
+    limit = min(max(next(limits_given, _USUAL_OUTPUT_LIMIT), 0), 10**7)
+    return Asked(api, model, content, bool(searches or _FILE_BY_URL.search(content)), adds, limit)
 
 
 def _decoded(content: bytes) -> _Body:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 from twoarm.core.errors import listing
 from twoarm.core.money import to_micro
@@ -18,8 +19,16 @@ from twoarm.harnesses.shapes import parse
 _TOOLS = dict.fromkeys(("bash", "Bash", "shell", "run_shell_command"), (StepKind.COMMAND, "command")) | {
     "exec_command": (StepKind.COMMAND, "cmd")
 }
-_BYTES_A_TOKEN = 4
+BYTES_A_TOKEN = 4
 _UNSEEN = "its logs show more tokens than the gateway saw, so it may have spent on another route, unmetered"
+
+
+class _RequestEnd(NamedTuple):
+    """How a request ended. One that was `abandoned` was still under way when its session ended."""
+
+    number: int
+    failure: Cause | None
+    abandoned: bool
 
 
 class Meter:
@@ -33,8 +42,11 @@ class Meter:
         self._priced: set[str] = set()
         self._spent = self._estimated = self._cut = self._turns = 0
         self._input_tokens: Counter[tuple[str, str]] = Counter()  # by the model asked for, and the one that answered
-        self._latest, self._abandoned = -1, False
-        self._failure: Cause | None = None
+        # By the model asked for: the bytes that were sent, and how its newest request ended.
+        self._sent: Counter[str] = Counter()
+        self._endings: dict[str, _RequestEnd] = {}
+        self._under_way: dict[int, Asked] = {}
+        self._dearest = 0
         self.requests = 0
         self.refused: Counter[str] = Counter()
         self.unpriced_model: str | None = None
@@ -48,6 +60,19 @@ class Meter:
         """Whether the session may spend no more."""
         return self.at_cap or self.unpriced_model is not None
 
+    def admits(self, number: int, asked: Asked) -> bool:
+        """Count a request as under way, unless those that already are could reach the cap."""
+        if self._cap is not None and self._under_way:
+            most = (max(self._dearest, self._guess(each, each.output_limit)) for each in self._under_way.values())
+            if self._spent + self._estimated + sum(most) >= self._cap:
+                return False
+        self._under_way[number] = asked
+        return True
+
+    def _guess(self, asked: Asked, output_tokens: int, *, with_input: bool = True) -> int:
+        tokens = Tokens(with_input * len(asked.body) // BYTES_A_TOKEN, 0, 0, output_tokens)
+        return to_micro(prices.cost(Request(self._prefix + asked.model, tokens), self._prices) or 0)
+
     def check_price(self, model: str) -> None:
         """A model with no price stops the session."""
         if not self.stopped and not self._has_price(self._prefix + model):
@@ -58,7 +83,7 @@ class Meter:
             declared = [key for key in self._agent.prices if prices.stands_for(key, model)]
             if declared:
                 self._prices.setdefault(model, self._agent.prices[declared[0]])
-            elif prices.unpriced(self._agent, model):
+            elif prices.unpriced(replace(self._agent, model=model), model):
                 return False
             self._priced.add(model)
         return True
@@ -78,10 +103,12 @@ class Meter:
     def settle(self, number: int, asked: Asked, answer: Answer, *, outlived_session: bool) -> None:
         """Take the end of a request. Without its usage it is free only if it failed before the model began."""
         request = self.book(number, asked, answer)
+        self._under_way.pop(number, None)
+        if request and self._cap is not None:
+            self._dearest = max(self._dearest, to_micro(prices.cost(request, self._prices) or 0))
         if not (request and answer.has_final_usage) and (answer.begun or not answer.error):
-            # Its cost is unknown. So that such answers cannot go on for ever, its input counts towards the cap.
-            guess = Request(self._prefix + asked.model, Tokens(len(asked.body) // _BYTES_A_TOKEN))
-            self._estimated += 0 if request else to_micro(prices.cost(guess, self._prices) or 0)
+            # Its cost is unknown. So that such answers cannot go on for ever, a guess counts towards the cap.
+            self._estimated += self._guess(asked, answer.guessed_tokens, with_input=not request)
             self._cut += 1
         if answer.begun and (request or answer.finished):
             self._turns += 1
@@ -93,12 +120,29 @@ class Meter:
         for key, (tool, arguments) in answer.calls.items():
             self._steps.call((number, key), tool, parse(arguments) or {"input": arguments}, "", delegated=False)
         failure = answer.error or (None if answer.finished else endings.CONNECTION)
-        self.note_ending(number, failure, abandoned=outlived_session and not answer.error)
+        if len(self._sent) < prices.MAX_MODELS or asked.model in self._sent:
+            self._sent[asked.model] += len(asked.body)
+        self.note_ending(number, failure, asked.model, abandoned=outlived_session and not answer.error)
 
-    def note_ending(self, number: int, failure: Cause | None, *, abandoned: bool = False) -> None:
-        """Only the newest request's ending is kept, so a failure that was retried leaves no mark."""
-        if number > self._latest:
-            self._latest, self._failure, self._abandoned = number, failure, abandoned
+    def note_ending(self, number: int, failure: Cause | None, model: str = "", *, abandoned: bool = False) -> None:
+        """Keep how each model's newest request ended, so that a failure that was retried leaves no mark."""
+        model = model if model in self._sent else ""
+        if model not in self._endings or number > self._endings[model].number:
+            self._endings[model] = _RequestEnd(number, failure, abandoned)
+
+    def _failure(self, exit_code: int | None) -> Cause | None:
+        """The failed request that ended the session, if one did.
+
+        An agent may exit 0 on a failure, and may make side requests to another model before it exits. So one that
+        exits 0 has failed only if both its last request and its main model's last did; any other, if either did.
+        """
+        if not self._endings:
+            return None
+        newest = max(self._endings.values(), key=lambda each: each.number)
+        main = self._endings[max(self._sent, key=self._sent.__getitem__)] if self._sent else newest
+        # A request that was under way when twoarm stopped the agent is not why it stopped.
+        failures = [None if each.abandoned and exit_code is None else each.failure for each in (newest, main)]
+        return None if exit_code == 0 and None in failures else next(filter(None, failures), None)
 
     def report(self, own: Report, exit_code: int | None) -> Report:
         """The harness's `own` report, with all that the gateway knows better."""
@@ -124,9 +168,8 @@ class Meter:
             return endings.AT_CAP
         # A built-in agent's logs know that it finished, though a side request failed. Another may exit 0 on a failure.
         trusted = own.ending in (Ending.FINISHED, Ending.CAP) and not self._agent.gateway
-        # A request that was under way when twoarm stopped the agent is not why it stopped.
-        if self._failure and not trusted and not (self._abandoned and exit_code is None):
-            return self._failure
+        if not trusted and (failure := self._failure(exit_code)):
+            return failure
         if self._agent.gateway and not self._turns and own.ending is not Ending.RATE_LIMITED:
             refused = f"refused: {listing(sorted(self.refused))}" if self.refused else "it may not use the base URL"
             return Cause(Ending.VOID, f"the agent had no answer through the gateway ({own.detail}; {refused})")

@@ -20,7 +20,7 @@ import uvicorn
 
 from twoarm.gateway import formats
 from twoarm.gateway.formats import Answer, Asked
-from twoarm.gateway.meter import Meter
+from twoarm.gateway.meter import BYTES_A_TOKEN, Meter
 from twoarm.gateway.process import GatewaySpec, Metered, Status
 from twoarm.harnesses import endings
 from twoarm.harnesses.protocol import Report, Session
@@ -34,6 +34,7 @@ MAX_EVENT_BYTES = 16 << 20
 MAX_ANSWER_BYTES = 64 << 20
 SILENCE_TIMEOUT_S = 600
 
+_TOKENS_AN_EVENT = 4
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 _HOP_HEADERS = {
     *("host", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "forwarded"),
@@ -90,13 +91,16 @@ class Gateway:
 
         self._first_request: bytes | None = None
         self._ended: Future[float] = Future()
-        self._turns = asyncio.Semaphore(MAX_AT_ONCE)
+        self._turns, self._settled = asyncio.Semaphore(MAX_AT_ONCE), asyncio.Event()
 
     def _as_the_agent_has_it(self, spec: GatewaySpec, stand_ins: Mapping[str, str]) -> Session:
         """The session, with the gateway's URL, and with no real key under any name."""
         given, url = spec.session.environment, f"http://{spec.host}:{self.port}{self._base}"
-        copies = {key: stand_in for stand_in, key in self._keys.items() if key}
-        environment = {name: copies.get(value.strip(), value) for name, value in given.items()}
+        environment = dict(given)
+        for stand_in, key in self._keys.items():
+            # A short one, as for a local server, may well be part of a path.
+            held = [name for name, value in given.items() if key and (key == value.strip() or len(key) >= 8)]
+            environment |= {name: environment[name].replace(key, stand_in) for name in held}
         environment.pop(spec.route.headers_variable, None)
         environment |= {**stand_ins, **dict.fromkeys(spec.route.url_variables, url)}
         unproxied = ",".join(filter(None, [given.get("no_proxy") or given.get("NO_PROXY"), spec.host]))
@@ -150,6 +154,11 @@ class Gateway:
                     self._first_request = self._first_request or (body if self._sought in body else None)
                     return await _reply_error(send, 400, "Nothing is behind this gateway.")
                 asked = self._admit(*api, body) if api else None
+                while asked and not (self.meter.stopped or self._ended.done() or self.meter.admits(number, asked)):
+                    self._settled.clear()
+                    await self._settled.wait()
+                if self._ended.done():
+                    return None
                 if self.meter.stopped:
                     raise _Refused("cap" if self.meter.at_cap else "unpriced_model")
                 request = httpx2.Request(method, url, headers=headers, content=asked.body if asked else body)
@@ -214,12 +223,14 @@ class Gateway:
                 else:
                     for event in _events(whole := await _whole(response)):
                         answer.take(event)
+                    answer.guessed_tokens = len(whole) // BYTES_A_TOKEN
         except _NOT_SENT:
             answer.error = endings.CONNECTION
         except _BROKEN:
             pass
         finally:
             self.meter.settle(number, asked, answer, outlived_session=self._ended.done())
+            self._settled.set()
         if whole is not None and streaming:
             await send({"type": "http.response.body"})
         elif whole is not None:
@@ -235,6 +246,7 @@ class Gateway:
 
     def _metered(self, number: int, asked: Asked, answer: Answer, line: bytes) -> bytes:
         """Read one line of a stream, and return what the agent gets of it."""
+        answer.guessed_tokens += _TOKENS_AN_EVENT * line.startswith(b"data:")
         wanted = line.startswith(b"data:") and not (answer.begun and formats.MERE_TEXT.match(line))
         if wanted and (event := parse(line[5:])) and answer.take(event):
             self.meter.book(number, asked, answer)

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import time
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from twoarm.core.version import JOB_RULES
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.changes import changes_since, file_diffs
 from twoarm.job.context import WorkerContext
-from twoarm.job.gates.grading import GateResult, run_gates
+from twoarm.job.gates.grading import HIDDEN_TESTS, GateResult, run_gates
 from twoarm.job.gates.verify import test_counts
 from twoarm.job.judge import ask, keep_diff, telling_paths
 from twoarm.job.proof import apply_reference
@@ -26,6 +27,7 @@ from twoarm.trial.events import TASK_BROKEN
 from twoarm.trial.records import DIFF, GateRecord, JobOutcome, JobResults, ProgramRecord
 
 _CANNOT_START = (126, 127)
+_START_CHECK_EVERY_S = 60
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 # Programs fail in their own ways on a full disk, so the space left is the only sign that they share.
 _MIN_FREE_BYTES = 1 << 20
@@ -49,6 +51,24 @@ def require_working_task(
                 message = f"the gate {name} cannot start, even before anything is changed (exit {gate.exit_code})"
                 raise Void(TASK_BROKEN, message, gate.output)
     return None
+
+
+def _require_unsolved_start(worker: WorkerContext, job: JobSpec, outcome: JobOutcome, secrets: Secrets) -> None:
+    """Void a passed job whose hidden tests now pass untouched, as when a test runner has come to exit 0 on anything.
+
+    Where tests are expected by name, such a runner fails every job. Elsewhere this is checked if the job changed
+    nothing, and otherwise once a minute: after most real jobs, and at little cost to short ones.
+    """
+    passed = any(check.id == HIDDEN_TESTS and check.passed for check in outcome.checks or ())
+    is_due = not outcome.changed_files or time.monotonic() - worker.start_checks[-1] > _START_CHECK_EVERY_S
+    if (
+        not (passed and is_due and outcome.exit_code_only and job.rules.proved and job.task.references)
+        or job.task.harbor
+    ):
+        return
+    worker.start_checks.append(time.monotonic())
+    if not any(_failures(worker, job, _only(job.rules, {HIDDEN_TESTS}), secrets, solved=False) for _ in range(2)):
+        raise Void(TASK_BROKEN, "its hidden tests passed twice before anything was changed")
 
 
 def _require_passing_reference(worker: WorkerContext, job: JobSpec, names: set[str], secrets: Secrets) -> None:
@@ -113,6 +133,7 @@ def attempt(worker: WorkerContext, job: JobSpec, logs: str) -> Attempt:
             finally:
                 _require_space(worker)
         require_working_task(worker, job, gates, secrets)
+        _require_unsolved_start(worker, job, results.outcome, secrets)
     except Void as failure:
         void = failure
     except OSError as error:

@@ -4,6 +4,7 @@ import os
 import shlex
 import socket
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -48,6 +49,8 @@ class WorkerContext:
     # The way to the gateway's process, if any arm may need it.
     gateways: socket.socket | None = None
     used_folders: list[str] = field(default_factory=list)
+    # When the worker began, and each time since that it checked a task's untouched start.
+    start_checks: list[float] = field(default_factory=lambda: [time.monotonic()])
 
     def sweep(self) -> None:
         """Removing is slow, so it waits until the runner has its answer to store, or a new workspace is wanted."""

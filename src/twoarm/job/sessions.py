@@ -258,9 +258,9 @@ def _supervise(
 
 
 def _metered(gateway: "GatewayClient", arm: Arm, own: Report, ended: Exit, spending: Spending) -> "Metered | None":
-    """What the gateway saw. None if the agent passed it by, as an arm's own settings can make it do."""
+    """What the gateway saw. None if a built-in agent passed it by, as an arm's own settings can make it do."""
     metered = gateway.end(own, None if ended.stopped else ended.code, hurry=ended.stopped == "interrupted")
-    if metered and not metered.used and own.usage.cost_microusd != (None if arm.gateway else 0):
+    if metered and not metered.used and not arm.gateway and own.usage.cost_microusd != 0:
         return None
     spending.meter(metered.report.usage.cost_microusd if metered else None)
     if metered is None:

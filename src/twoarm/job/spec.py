@@ -119,6 +119,8 @@ class Rules:
     pass_env: tuple[str, ...] = ()
     step_counts: tuple[StepCount, ...] = ()
     asks_status: bool = False
+    # Whether every task with a reference was shown to start unsolved.
+    proved: bool = False
     # Every arm's, where there is a judge.
     kept_from_judges: tuple[Treatment, ...] = ()
 

@@ -145,6 +145,7 @@ def specs_of(resolved: ResolvedSuite, copy: PrivateCopy, seal: Seal | None) -> S
         pass_env=suite.pass_env,
         step_counts=tuple(StepCount(each.id, each.steps.kind, each.steps.matches) for each in own if each.steps),
         asks_status=resolved.asks_status,
+        proved=seal is not None,
         kept_from_judges=tuple(arm.treatment for arm in arms) if judges else (),
     )
     specs = Specs(

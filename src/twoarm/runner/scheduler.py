@@ -123,8 +123,8 @@ class Scheduler:
             self._write(None, lambda: self._ledger.set_pause(True))
         message = (
             f"A session cost {dollars(to_usd(cost))}, over twice its cap of {dollars(to_usd(cap))}, so the cap does "
-            "not hold this agent. Have it report its cost as it goes, and set a limit with your provider. If you run "
-            "on, each job in flight is reckoned at the dearest job so far."
+            "not hold this agent. Set a limit with your provider. If you run on, each job in flight is reckoned at the "
+            "dearest job so far."
         )
         self._halt_once(CAP_NOT_HELD, message)
 
