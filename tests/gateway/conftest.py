@@ -7,7 +7,7 @@ import httpx2
 import pytest
 from gateway.provider import KEY, MODEL, Provider
 
-from twoarm.gateway.process import GatewaySpec
+from twoarm.gateway import GatewaySpec
 from twoarm.gateway.server import Gateway
 from twoarm.harnesses.protocol import PROVIDERS, Agent, Ending, Report, Session, Usage
 

@@ -2,8 +2,10 @@
 
 import http.client
 import json
+import socket
 import ssl
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import urlsplit
 
@@ -171,6 +173,19 @@ def test_the_users_proxy_is_used_for_the_provider_and_not_for_the_gateway(provid
     monkeypatch.setenv("http_proxy", "ftp://user:password@127.0.0.1:1")
     with pytest.raises(Unavailable, match=r"proxy for model\.invalid cannot be used"):
         session("http://model.invalid")
+
+
+def test_a_socks_proxy_is_asked_for_the_provider_and_its_refusal_is_free(session, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
+        monkeypatch.setenv("https_proxy", f"socks5://127.0.0.1:{listener.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        asked = thread.submit((client := session("https://model.invalid")).ask)
+        with listener.accept()[0] as connection:
+            connection.recv(99)
+            connection.sendall(b"\x05\x00")
+            assert b"model.invalid" in connection.recv(99)
+            connection.sendall(b"\x05\x02\x00\x01" + bytes(6))
+    assert (asked.result().status_code, client.ends().usage.cost_microusd) == (502, 0)
 
 
 @pytest.mark.parametrize("url", ["localhost:8080", "file:///etc", "http://", "http://host:port"])

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from twoarm.core.errors import listing
 from twoarm.core.money import to_micro
+from twoarm.gateway import GatewaySpec
 from twoarm.gateway.formats import Answer, Asked
-from twoarm.gateway.process import GatewaySpec
 from twoarm.harnesses import endings, prices
 from twoarm.harnesses.endings import Cause
 from twoarm.harnesses.logs import Steps

@@ -9,14 +9,15 @@ import os
 import resource
 import socket
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
-from twoarm.harnesses.protocol import Agent, Report, Route, Session
+from twoarm.gateway import GatewaySpec, Metered, Status
+from twoarm.harnesses.protocol import Report, Session
 from twoarm.sandbox.base import Unavailable
 
 if TYPE_CHECKING:
@@ -29,40 +30,6 @@ SHORT_DRAIN_S = 5.0
 _POLL_S, _HANDOVER_S = 0.1, 5
 # The first gateway loads the trusted certificates for all. Others that opened meanwhile would each load their own.
 _opening = threading.Lock()
-
-
-@dataclass(frozen=True)
-class GatewaySpec:
-    """What a session's gateway needs. `host` is the name by which the agent reaches this machine's loopback.
-
-    `on_spend` is given each new total in micro-dollars, before the agent can act on it. With `sought`, nothing is
-    behind the gateway: every request is refused, and the first that holds those bytes is kept.
-    """
-
-    route: Route
-    agent: Agent
-    session: Session
-    host: str
-    on_spend: Callable[[int], object] | None = None
-    sought: bytes | None = None
-
-
-class Status(NamedTuple):
-    """Whether the agent has sent any request, and whether it should now be stopped."""
-
-    used: bool = False
-    stopped: bool = False
-
-
-@dataclass(frozen=True)
-class Metered:
-    """What a gateway saw of a whole session."""
-
-    report: Report
-    used: bool
-    refused: Mapping[str, int]
-    unpriced_model: str | None
-    first_request: bytes | None
 
 
 class GatewayClient:

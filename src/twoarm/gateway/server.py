@@ -18,10 +18,9 @@ from urllib.parse import parse_qsl, urlencode
 import httpx2
 import uvicorn
 
-from twoarm.gateway import formats
+from twoarm.gateway import GatewaySpec, Metered, Status, formats
 from twoarm.gateway.formats import Answer, Asked
 from twoarm.gateway.meter import BYTES_A_TOKEN, Meter
-from twoarm.gateway.process import GatewaySpec, Metered, Status
 from twoarm.harnesses import endings
 from twoarm.harnesses.protocol import Report, Session
 from twoarm.harnesses.shapes import parse

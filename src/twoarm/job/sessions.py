@@ -27,7 +27,8 @@ from twoarm.trial.events import UNPRICED_MODEL
 from twoarm.trial.records import Counts, SessionRecord, Used, prompt_name, steps_name
 
 if TYPE_CHECKING:
-    from twoarm.gateway.process import GatewayClient, Metered
+    from twoarm.gateway import Metered
+    from twoarm.gateway.process import GatewayClient
 
 STATUS_REQUEST = "End your last message with a line that reads either `STATUS: done` or `STATUS: not done`."
 # Models like to set such a line in bold, or as code.
@@ -125,7 +126,8 @@ class SessionRun:
         self.route = HARNESSES[arm.harness].route(self.agent, self.session.environment)
 
     def gateway(self, on_spend: Callable[[int], None] | None = None, sought: bytes | None = None) -> "GatewayClient":
-        from twoarm.gateway.process import GatewayClient, GatewaySpec
+        from twoarm.gateway import GatewaySpec
+        from twoarm.gateway.process import GatewayClient
 
         worker = self._workspace.worker
         assert self.route and worker.gateways
