@@ -77,6 +77,17 @@ def test_other_routes(trial, program, args, variables):
     assert the_session(trial)["ended"] == "success" and "hit=no hit=yes" in trial.requests()[-1]["text"]
 
 
+@pytest.mark.parametrize("program", [CLAUDE], ids=str)
+def test_an_arm_whose_settings_name_a_base_url_goes_direct(trial, program):
+    settings = {".claude/settings.json": {"env": {"ANTHROPIC_BASE_URL": URL}}}
+    trial.declare(program, files=settings, plain={"files": "guided"}, identical_arms=True)
+    trial.script = [{"steps": [SOLVE]}]
+    summary, (record,) = trial.run_first_attempt(), trial.records()
+    assert (record["outcome"]["completed"], record["sessions"][0]["metered_by"]) == (True, "agent")
+    assert summary["spend"]["self_reported_usd"] == summary["spend"]["reported_usd"] > 0
+    assert all(KEY in str(request["headers"]) for request in trial.requests())
+
+
 ADVICE = "It is always forty-two."
 SUBMIT = {"shell": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}
 STEPS = {AIDER: [{"say": "answer\n```\n42\n```\n"}], MINI: [SOLVE, SUBMIT]}

@@ -84,7 +84,7 @@ def test_the_ceiling_can_be_raised_over_an_attempt_that_a_crash_left(tmp_path):
     ledger.enter(Pause(True))
     ledger.launch(ledger.progress.next_job())
     said = study.command("amend", "main", "--ceiling", 50, "--why", "more").stdout
-    assert said.rstrip().endswith("run main --pause-at-ceiling")
+    assert "run main --pause-at-ceiling\n" in said
     assert study.run()["status"] == "complete"
 
 

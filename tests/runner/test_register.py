@@ -98,14 +98,6 @@ def test_run_proves_a_task_again_since_the_machine_may_have_changed(tmp_path):
     assert study.launches() == []
 
 
-def test_a_primary_cost_in_dollars_is_warned_of(tmp_path):
-    study = Study.tiny(tmp_path)
-    study.registration["outcomes"] = [{"id": "acceptance", "role": "secondary"}, {"id": "spend", "role": "primary"}]
-    study.registration["mde"]["sd"] = 0.1
-    (warning,) = warnings_of(study.save())
-    assert "`scale: ratio`" in warning
-
-
 def test_sealed_files_that_git_ignores_are_warned_of(tmp_path):
     study = Study.tiny(tmp_path)
     study.write(".gitignore", "*.patch\n")

@@ -12,7 +12,7 @@ from twoarm.harnesses.protocol import Ending, Report, Usage
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.harnesses.request_diff import FirstRequest, absent_files, difference, first_request, printable
 from twoarm.job.context import WorkerContext
-from twoarm.job.sessions import SessionRun
+from twoarm.job.sessions import SessionRun, gateway_route
 from twoarm.job.spec import TaskSpec, Void
 from twoarm.job.supervisor import NotStarted, Transcript
 from twoarm.job.variables import Secrets
@@ -41,7 +41,7 @@ def first_requests(worker: WorkerContext, task: TaskSpec, arms: Sequence[Arm]) -
     result = FirstRequests()
     try:
         for arm in arms:
-            if not HARNESSES[arm.harness].route(arm.agent(), dict(arm.treatment.env)):
+            if not gateway_route(worker, arm, dict(arm.treatment.env)):
                 remedy = ", which `gateway` would turn on" * (arm.harness == "command")
                 raise _Skipped(f"the agent of {arm.id} does not use the gateway{remedy}")
         if not worker.sandbox.limits_network:
@@ -94,5 +94,5 @@ def _first_request(
             warnings.append(f"In the arm {arm.id}, {arm.harness} says: {complaint}.")
         if not (metered and metered.first_request):
             ending = ": ".join(filter(None, (str(ended), printable(errors.ending(1), 200))))
-            raise _Skipped(f"with the network closed, {arm.harness} sent none in the arm {arm.id} ({ending})")
+            raise _Skipped(f"with the network closed, no request of the arm {arm.id} held its prompt ({ending})")
         return first_request(metered.first_request, (os.fspath(folder), workspace.top), files)

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from twoarm.core.files import read_small
 from twoarm.core.network import Address
-from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Session, Step, StepKind
+from twoarm.harnesses.protocol import Agent, Conversation, Ending, Report, Route, Session, Step, StepKind
 from twoarm.harnesses.registry import HARNESSES
 from twoarm.job.context import WorkerContext
 from twoarm.job.spec import JobSpec, Rules, StepCount, Void
@@ -102,6 +103,17 @@ def secrets_of(worker: WorkerContext, arm: Arm, rules: Rules) -> Secrets:
     return Secrets(values, urls=[*worker.environment.values(), *variables.values()])
 
 
+def gateway_route(worker: WorkerContext, arm: Arm, environment: Mapping[str, str]) -> Route | None:
+    """The arm's route through the gateway. It has none if its own settings files send the agent elsewhere."""
+    harness, files = HARNESSES[arm.harness], arm.treatment.files
+    if (route := harness.route(agent_of(worker, arm), environment)) and files:
+        names = "|".join((*route.url_variables, "baseURL", "base_url"))
+        settings = (read_small(f"{worker.path(files)}/{name}", 1 << 20) for name in harness.settings_files)
+        if any(re.search(rf'\b({names})"? *[:=]'.encode(), each) for each in settings if each):
+            return None
+    return route
+
+
 class SessionRun:
     """An agent about to run once in a workspace, behind a gateway if it has a route. `variables` are its own."""
 
@@ -123,7 +135,7 @@ class SessionRun:
             seen_workspace=None if workspace.seen_at == workspace.folder else Path(workspace.seen_at),
             open_network=workspace.task.reach is None,
         )
-        self.route = HARNESSES[arm.harness].route(self.agent, self.session.environment)
+        self.route = gateway_route(workspace.worker, arm, self.session.environment)
 
     def gateway(self, on_spend: Callable[[int], None] | None = None, sought: bytes | None = None) -> "GatewayClient":
         from twoarm.gateway import GatewaySpec
