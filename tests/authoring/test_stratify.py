@@ -26,6 +26,11 @@ def strata_in(study):
     return declared(study / "suites/main.yaml")["registration"]["strata"]
 
 
+def test_one_stratum_is_not_called_thirds(study):
+    add_task(study, "only", lines=3)
+    assert "by the lines that their known fixes change:" in twoarm("-C", study, "stratify").stdout
+
+
 def test_thirds_and_given_cut_offs(twelve):
     before = contents(twelve)
     result = document(twelve, "stratify")

@@ -24,7 +24,7 @@ def clear_win(header="task,arm,stratum,accepted,cost_usd"):
 
 
 def test_even_a_clear_win_is_exploratory_and_gets_no_verdict(analyse):
-    done = analyse(clear_win(), *ARMS)
+    done = analyse(clear_win(), *ARMS, "--test", "sign_flip")
     assert done.returncode == 0
     assert done.stdout.startswith("Exploratory")
     assert re.search(r"acceptance +8 +0.0% +100.0% +\+100.0 points .* 0.00781", done.stdout)
@@ -32,10 +32,21 @@ def test_even_a_clear_win_is_exploratory_and_gets_no_verdict(analyse):
     assert not re.search("favourable|inconclusive|significant", done.stdout)
 
 
+def test_by_default_unequal_repetitions_are_not_taken_for_an_effect(analyse):
+    """At a true rate of 10% in both arms, one run seldom shows a pass and five often do."""
+    rows = [f"t{n},old,0\n" + f"t{n},new,0\n" * 4 + f"t{n},new,{int(n < 8)}\n" for n in range(20)]
+    flags = ([], ["--test", "sign_flip"])
+    default, flipped = (
+        json.loads(analyse("task,arm,accepted\n" + "".join(rows), *ARMS, "--json", *f).stdout) for f in flags
+    )
+    assert default["test"] == "score"
+    assert flipped["outcomes"][0]["p_value"] < 0.05 < default["outcomes"][0]["p_value"]
+
+
 def test_flags_reach_the_json_and_notes_stay_out_of_it(analyse):
     text = clear_win("id,arm,stratum,accepted,price,who").replace("\n", ",\n").replace("who,", "who")
     flags = ["--column", "task=id", "--column", "cost_usd = Price", "--alpha", "0.1", "--scale", "ratio", "--json"]
-    done = analyse(text, *ARMS, *flags)
+    done = analyse(text, *ARMS, *flags, "--test", "sign_flip")
     document = json.loads(done.stdout)
     acceptance, spend = document["outcomes"]
     assert (document["schema"], document["control"], document["treatment"]) == ("twoarm-analysis/v1", "old", "new")
@@ -86,7 +97,7 @@ def test_an_export_gives_the_summarys_figures_and_plans_like_its_suite(tmp_path,
     assert study.json("export", "main", "--out", table)["rows"] == (9 if flags else 12)
     assert study.refusal("export", "main", "--out", study.folder / "fixture/a.csv")[0]["code"] == "study_file"
     arms = ["--control", "baseline", "--treatment", "guided"]
-    found = study.json("analyse", table, *arms, "--alpha", "0.25", *flags)
+    found = study.json("analyse", table, *arms, "--alpha", "0.25", "--test", "sign_flip", *flags)
     analysed = [*found["outcomes"][:2], *found["strata"]]
     for ours, registered in zip(analysed, [summary["primary"], *summary["secondary"], *summary["strata"]], strict=True):
         keys = ["outcome", "tasks", "control", "treatment", "difference", "interval", "totals"]

@@ -13,6 +13,7 @@ from support.studies import Study, both_sandboxes, commit_all, git, needs_sandbo
 
 from twoarm.job.python_project import python_project
 from twoarm.runner.prepared import hidden_places
+from twoarm.sandbox.installations import Packages, installed_copies
 from twoarm.study.arms import StudyFile
 from twoarm.study.load import Study as Loaded
 
@@ -42,23 +43,26 @@ def write(top, files):
         (top / name).write_text(text)
 
 
-def study_with(top, source, install, sandbox):
+def study_with(top, source, install, sandbox, checkout="checkout"):
     """The environment is on PATH through a link, so the sandbox shows it at two places."""
     venv.create(top / "real", symlinks=True)
     (environment := top / "environment").symlink_to(top / "real")
     (packages,) = environment.glob("lib/*/site-packages")
     module, installed = source.removesuffix("/__init__.py"), source.removeprefix("src/")
-    write(top, {f"checkout/{source}": MENDED})
+    write(top, {f"{checkout}/{source}": MENDED})
     files = {
         "ordinary": {installed: MENDED, "renamed_later.py": MENDED},
-        "path": {"calc.pth": str((top / "checkout" / module).parent)},
-        "finder": {"calc.pth": "import __editable___c", "__editable___c.py": FINDER.format(f"{top}/checkout/{source}")},
+        "path": {"calc.pth": str((top / checkout / module).parent)},
+        "finder": {
+            "calc.pth": "import __editable___c",
+            "__editable___c.py": FINDER.format(f"{top}/{checkout}/{source}"),
+        },
     }[install]
     write(packages, files | {"my_calc-2.0.dist-info/RECORD": "".join(f"{name},,\n" for name in files)})
     write(packages, {"my_calc-2.0.dist-info/METADATA": "Name: my-calc\nVersion: 2.0\n"})
     if install == "ordinary":
         compileall.compile_dir(packages, quiet=1)
-    agent = AGENT.format(source=source, module=module, environment=f"{packages}/ {packages.resolve()}/")
+    agent = AGENT.format(source=source, module=module, environment=f"{environment}/ {environment.resolve()}/")
     study = Study.tiny(top, agent, sandbox=sandbox)
     write(study.folder / "fixture", {source: PYTHON, "pyproject.toml": '[project]\nname = "My.Calc"\n'})
     write(study.folder, {"hidden/test_calc.py": TEST, "fix.patch": patch(source, PYTHON, MENDED)})
@@ -141,3 +145,31 @@ def test_the_sources_of_a_clone_are_hidden_with_it(tmp_path):
     hidden = hidden_places(Loaded(Study.tiny(tmp_path).folder).location, (), [str(tmp_path / "fourth")])
     assert {str(tmp_path / name) for name in ("first", "sécond.git", "third", "fourth")} <= set(hidden)
     assert str(tmp_path) not in hidden
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"easy-install.pth": "# develop\n../../../src/my-calc/src\n"},
+        {
+            "c.pth": "import __editable___c; __editable___c.install()",
+            "__editable___c.py": "M = {'calc': 'TOP/src/calc'}",
+        },
+        {"c.pth": "import _impl_c", "_impl_c.py": "F.map_module('calc', 'TOP/src/calc/__init__.py')"},
+    ],
+)
+def test_a_checkout_in_the_environment_is_hidden_but_for_its_metadata(tmp_path, files):
+    top, other, packages = tmp_path / "src/my-calc", tmp_path / "src/other", tmp_path / "lib/python3/site-packages"
+    write(top, dict.fromkeys(["src/calc/__init__.py", "src/c.egg-info/PKG-INFO", "tests/test.py", ".git/HEAD"], ""))
+    (top / "link").symlink_to(packages)
+    write(other, {"other/__init__.py": "", "noxfile.py": ""})
+    write(packages, {name: text.replace("TOP", str(top)) for name, text in files.items()} | {"o.pth": str(other)})
+    hidden = installed_copies(Packages(frozenset({"calc", "noxfile"}), frozenset({"My.Calc"})), [str(packages)])
+    assert hidden == {f"{top}/src/calc", f"{top}/tests", f"{top}/.git", f"{other}/noxfile.py"}
+
+
+@needs_sandbox
+@pytest.mark.parametrize("install", ["path", "finder"])
+def test_an_editable_install_in_the_environment_cannot_be_copied(tmp_path, install):
+    study = study_with(tmp_path, "src/calc/__init__.py", install, "bubblewrap", "environment/src/my-calc")
+    assert accepted(study) == ["a0--guided--r1"]

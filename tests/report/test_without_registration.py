@@ -78,7 +78,7 @@ def test_an_analysis_opens_with_its_result_source_and_test_and_sorts_its_tasks(t
     headline, basis = page.texts("p")[1:3]
     assert headline.startswith("Exploratory: new had higher spend than old")
     assert basis.startswith("Read from june.csv: 9 tasks")
-    assert basis.endswith("by the sign-flip test.")
+    assert basis.endswith("by the score test.")
     assert [row[0] for row in page.rows[-9:]] == ["t4", "t3", "t8", "t2", "t7", "t1", "t6", "t0", "t5"]
 
 

@@ -60,6 +60,8 @@ def test_while_blinded_the_void_names_its_task_and_neither_its_job_nor_its_arm(t
     assert summary["void_attempts"] == {"baseline": 0, "guided": 0}
     assert {tuple(pair["lacks"]) for pairs in summary["missing"].values() for pair in pairs} == {("baseline", "guided")}
     assert task in next(each["message"] for each in summary["caveats"] if each["code"] == "task_broken")
+    text = study.command("summary", "main").stdout
+    assert ("for 0 of" in text, "1 job " in text) == (True, False)
     assert {job["status"] for job in study.json("show", "main", task)["jobs"]} == {"not_run"}
     for arm in ("baseline", "guided"):
         assert codes(study.refusal("show", "main", f"{task}--{arm}--r1")) == ["blinded"]

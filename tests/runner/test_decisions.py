@@ -70,7 +70,7 @@ def test_an_undecided_result_says_the_most_to_lose_and_what_would_settle_it(tmp_
     assert (new["tasks"], new["about"]) == (100, "these_tasks")
     assert new["usd"] == pytest.approx(new["repetitions"] * summary["spend"]["charged_usd"])
     assert f"loses {-100 * summary['primary']['interval'][0]:.1f} points of tasks solved" in text
-    assert f"the same 100 tasks, with {new['repetitions']} repetitions, is likely to settle it for those tasks" in text
+    assert f"with {new['repetitions']} repetitions and `about: these_tasks`, is likely to settle it for them" in text
     assert f"about ${new['usd']:,.2f} in all" in text
 
 
@@ -353,8 +353,20 @@ def test_the_plan_digest_covers_every_input_and_no_time_or_place(tmp_path):
     ("tasks", "solved", "cost", "unmet", "words"),
     [
         (99, 50, 0.2, [("pairs", "cheaper_and_no_worse", 100, 99)], "needs 100 jobs in each arm, not 99"),
-        (100, 19, 0.2, [("control_rate", "cheaper_and_no_worse", 0.2, 0.19)], "the control to solve 20%, not 19%"),
-        (100, 0, 0.4, [("control_rate", "not_worth_it", 0.2, 0)], "the control to solve 20%, not 0%"),
+        (
+            100,
+            19,
+            0.2,
+            [("control_rate", "cheaper_and_no_worse", 0.2, 0.19)],
+            "leans neither way: the margin needs the control to solve 20% of tasks, and it solved 19%",
+        ),
+        (
+            100,
+            0,
+            0.4,
+            [("control_rate", "not_worth_it", 0.2, 0)],
+            "leans neither way: the margin needs the control to solve 20% of tasks, and it solved 0%",
+        ),
         (100, 20, 0.2, [], "Adopt guided"),
     ],
 )

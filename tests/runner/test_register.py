@@ -232,7 +232,23 @@ def test_the_sealed_power_is_that_of_the_studys_own_pilot(tmp_path):
 
     del study.registration["mde"]["control_rate"]
     study.methodology["variants"][1]["prompt_prefix"] = "Another arm."
-    assert study.save().json("register", "main", "--accept-underpowered")["power_assumptions"] == "defaults"
+    aside = "The pilot 'pilot' was set aside for the default assumptions: its arms or settings have changed"
+    assert aside in study.save().refusal("register", "main")[0]["message"]
+    sealed = study.json("register", "main", "--accept-underpowered")
+    assert (sealed["power_assumptions"], sealed["warnings"][0][: len(aside)]) == ("defaults", aside)
+    assert aside in " ".join(study.command("power", "main").stdout.split())
+
+
+def test_power_goes_by_the_pilot_of_a_suite_with_too_few_tasks(tmp_path):
+    study = with_pilot(tmp_path)
+    study.registration["analysis"]["alpha"] = 0.01
+    assert codes(study.save().refusal("register", "main")) == ["cannot_reject"]
+    assert study.json("power", "main")["pilot"]["tasks"] == 6
+
+
+def test_power_asks_for_more_tasks_where_the_study_has_too_few(tmp_path):
+    study = Study(tmp_path, strata=(5,)).save()
+    assert "Next: add to the study's 5 tasks with `twoarm mine REPO`" in study.command("power", "main").stdout
 
 
 @pytest.mark.parametrize("code", ["underpowered", "identical_arms", "unpriced_model"])

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from twoarm.analysis.progress import Note
-from twoarm.analysis.tallies import ArmTally, Tallies
+from twoarm.analysis.tallies import ArmTally, Tallies, refusal_sentence
 from twoarm.core.errors import Refused, counted, listing
 from twoarm.core.network import Isolation
 from twoarm.harnesses.protocol import Ending
@@ -108,6 +108,12 @@ def _loose_gates(tallies: Mapping[str, ArmTally]) -> list[Note]:
     return [Note("exit_code_only", message)]
 
 
+def blinded_caveats(tallies: Mapping[str, ArmTally]) -> list[Note]:
+    """What is worth knowing before more is spent, with no word of the arm."""
+    refused = sum((tally.refused_requests for tally in tallies.values()), Counter[str]())
+    return [Note("refused_requests", refusal_sentence(refused))] if refused else []
+
+
 def outcome_caveats(tallies: Mapping[str, ArmTally]) -> list[Note]:
     """The caveats that tell how jobs went, which a blinded trial therefore lacks."""
     notes = _unfinished_sessions(tallies)
@@ -117,6 +123,8 @@ def outcome_caveats(tallies: Mapping[str, ArmTally]) -> list[Note]:
         if hosts := tally.blocked_hosts:
             named = listing(host for host, _ in hosts.most_common())
             notes.append(Note("blocked_hosts", f"{arm} was refused {counted(hosts.total(), 'connection')}: {named}."))
+        if refused := tally.refused_requests:
+            notes.append(Note("refused_requests", f"{refusal_sentence(refused, arm)} Jobs may have failed for that."))
         if jobs := tally.rewards_missing:
             notes.append(Note("reward_missing", f"In {arm}, {counted(jobs, 'job')} gave no reward, and so failed."))
     return notes

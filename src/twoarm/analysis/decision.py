@@ -149,6 +149,10 @@ def decided(evidence: Evidence, rule: Rule) -> Decided:
     at_worst = dict(zip((CHEAPER, NOT_WORTH_IT), reading.bills_at_worst, strict=True))
     is_open = decision == UNDECIDED and bool(reading.tasks)
     to_settle, leaning = _to_settle(reading) if is_open else (None, UNDECIDED)
+    unmet = _unmet(rule, reading) if is_open else []
+    # More jobs give the pairs that a row lacks, but no higher rate in the control.
+    if unmet and all(each.condition == "pairs" for each in unmet):
+        leaning = reading.by_intervals_alone
     return Decided(
         action=decision.action,
         reason=decision.reason,
@@ -159,8 +163,8 @@ def decided(evidence: Evidence, rule: Rule) -> Decided:
         unknown_costs=unknown,
         bill_at_worst=at_worst.get(decision) if unknown else None,
         sensitivity=_sensitivity(evidence, rule, decision),
-        unmet_conditions=_unmet(rule, reading) if is_open else [],
-        leans_to=(reading.by_intervals_alone.reason or leaning.reason) if is_open else None,
+        unmet_conditions=unmet,
+        leans_to=leaning.reason,
         to_settle=to_settle,
         new_trial=_new_trial(reading) if is_open else None,
     )

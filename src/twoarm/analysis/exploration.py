@@ -13,7 +13,7 @@ from twoarm.analysis.importers.layout import OUTCOME_COLUMNS
 from twoarm.analysis.importers.source import quoted
 from twoarm.analysis.observations import Observation, TaskJobs, by_task
 from twoarm.core.errors import Finding, Refused, listing
-from twoarm.stats.methods import Method, Score, SignFlip, only_0_or_1
+from twoarm.stats.methods import Method, Score, only_0_or_1
 from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, COST_PER_ACCEPTED, Outcome
 from twoarm.trial.order import Contrast
 
@@ -83,7 +83,7 @@ def explore(
     zeroed_by: str | None = None,
 ) -> tuple[Exploration, list[TaskJobs]]:
     """Compare two arms, and give the tasks that both have. `zeroed_by` is a tool that counts unknown results as 0."""
-    contrast, method = Contrast(*arms_named(rows, control, treatment)), method or SignFlip()
+    contrast, method = Contrast(*arms_named(rows, control, treatment)), method or Score()
     if partial := any(PARTIAL_SCORE in row.values for row in rows if row.arm in contrast):
         rows = _with_scores(rows)
     if pairs_only and any(row.repetition is None for row in rows if row.arm in contrast):

@@ -32,6 +32,9 @@ STATUSES = (
     *("valid", "missing", "excluded", "incomparable"),
     *("both_failed", "control_failed", "treatment_failed", "usage_unavailable"),
 )
+# Two jobs that differ in this alone were still paid for on the same terms.
+HELPER_MODEL = "a further model that one arm used"
+_MODELS = "the models that answered"
 _FAILURES = {(False, False): "both_failed", (False, True): "control_failed", (True, False): "treatment_failed"}
 
 
@@ -136,9 +139,19 @@ class Pilot:
     def contrasts(self) -> list[PilotContrast]:
         return [self._contrast(arm) for arm in self.resolved.treatments]
 
-    def comparable(self, contrast: PilotContrast) -> list[TaskJobs]:
+    def differences(self, contrast: PilotContrast) -> dict[Block, list[str]]:
+        """What the two jobs of each incomparable pair differ in."""
+        treatment = next(arm for arm in self.resolved.treatments if arm.id == contrast.treatment)
+        arms = self.plan.control, treatment.id
+        apart = [(each.task, each.repetition) for each in contrast.not_valid if each.status == "incomparable"]
+        return {
+            (task, number): self._differences(treatment, *(self._records[job_id(task, arm, number)] for arm in arms))
+            for task, number in apart
+        }
+
+    def comparable(self, contrast: PilotContrast, despite: Collection[str] = ()) -> list[TaskJobs]:
         """Every pair whose sides can be compared: among valid pairs alone, all jobs are accepted."""
-        apart = {(each.task, each.repetition) for each in contrast.not_valid if each.status == "incomparable"}
+        apart = {block for block, names in self.differences(contrast).items() if set(names).difference(despite)}
         kept = (each for each in self.observations.values() if (each.task, each.repetition) not in apart)
         return by_task(kept, Contrast(self.plan.control, contrast.treatment))
 
@@ -166,28 +179,33 @@ class Pilot:
         first, second = pair
         if {first.id, second.id} & self._excluded:
             return "excluded"
-        if self._conditions(treatment, first) != self._conditions(treatment, second):
+        if self._differences(treatment, first, second):
             return "incomparable"
         unmeasured = None in (first.tokens, second.tokens)
         failure = _FAILURES.get((first.outcome.completed, second.outcome.completed))
         return failure or ("usage_unavailable" if unmeasured else "valid")
 
-    def _conditions(self, treatment: Arm, record: Record) -> list[object]:
+    def _differences(self, treatment: Arm, first: Record, second: Record) -> list[str]:
+        ours, theirs = self._conditions(treatment, first), self._conditions(treatment, second)
+        fewer, more = sorted((set(each.models_reported or ()) for each in (first, second)), key=len)
+        helped = fewer and fewer < more
+        return [HELPER_MODEL if name == _MODELS and helped else name for name in ours if ours[name] != theirs[name]]
+
+    def _conditions(self, treatment: Arm, record: Record) -> dict[str, object]:
         """What the two sides must share: all but that in which the variants are declared to differ."""
         arms = self.resolved.control, treatment
         same_program = len({(arm.harness, arm.harness_version, arm.command) for arm in arms}) == 1
         same_model, same_args = arms[0].model == treatment.model, arms[0].args == treatment.args
         as_declared = record.twoarm_version and record.configuration_digest in self._configurations
-        return [
-            record.suite_version,
-            record.fixture_digest,
-            record.repository and record.repository.commit,
-            len(record.sessions),
-            same_program and record.harness_version,
-            same_model and record.model_requested,
-            same_model and same_program and sorted(record.models_reported or ()),
-            same_model and same_program and same_args and (as_declared or record.configuration_digest),
-        ]
+        return {
+            "the suite's version": record.suite_version,
+            "the fixture": (record.fixture_digest, record.repository and record.repository.commit),
+            "the number of sessions": len(record.sessions),
+            "the agent's version": same_program and record.harness_version,
+            "the model asked for": same_model and record.model_requested,
+            _MODELS: same_model and same_program and sorted(record.models_reported or ()),
+            "the settings": same_model and same_program and same_args and (as_declared or record.configuration_digest),
+        }
 
     def _reduction(self, valid: list[tuple[Record, Record]], amount: Callable[[Record], int | None]) -> Metric:
         shares, settings = defaultdict(list), self.resolved.methodology.statistics

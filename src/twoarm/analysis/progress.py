@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from twoarm.core.money import to_usd
 from twoarm.trial.events import JudgeLaunch, Launch
-from twoarm.trial.order import job_id
+from twoarm.trial.order import Block, job_id
 from twoarm.trial.plan import RegisteredPlan
 from twoarm.trial.stopping import Progress
 
@@ -75,12 +75,17 @@ def account_of(progress: Progress) -> Account:
     return Account(spend, {arm: by_arm[arm] for arm in progress.plan.arms}, dict(sorted(causes.items())))
 
 
+def concealed_blocks(progress: Progress) -> set[Block]:
+    """Those that nothing counts yet: which job of a broken task's block has a record would tell which had failed."""
+    return set() if progress.finished else progress.broken_blocks
+
+
 def missing_pairs(plan: RegisteredPlan, progress: Progress) -> dict[str | None, list[MissingPair]]:
     """The missing pairs by stratum, in the run order."""
     missing: dict[str | None, list[MissingPair]] = {stratum.id: [] for stratum in plan.registration.strata}
     unrun, contrasts = "ceiling" if progress.status == "stopped_at_ceiling" else "pending", plan.contrasts
     finished = progress.finished
-    concealed = set() if finished else progress.broken_blocks
+    concealed = concealed_blocks(progress)
     for block in plan.blocks:
         first = block[0]
         lacking = {job.variant for job in block if job.id not in progress.recorded or first.block in concealed}

@@ -1,15 +1,15 @@
 """A registered trial, read. Until its stopping rule is met it is `Blinded`, which holds no outcome to show."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from msgspec import Struct
 
-from twoarm.analysis.caveats import design_caveats, deviations, outcome_caveats, run_caveats
+from twoarm.analysis.caveats import blinded_caveats, design_caveats, deviations, outcome_caveats, run_caveats
 from twoarm.analysis.decision import ContrastResult, going_on, results_of
 from twoarm.analysis.observations import Observation
-from twoarm.analysis.progress import Account, MissingPair, Note, Pairs, account_of, missing_pairs
+from twoarm.analysis.progress import Account, MissingPair, Note, Pairs, account_of, concealed_blocks, missing_pairs
 from twoarm.analysis.tallies import Surroundings, Tallies, Uptake, surroundings_of, uptake_of
 from twoarm.analysis.verdict import Verdict
 from twoarm.core.errors import Refused
@@ -19,6 +19,7 @@ from twoarm.study.location import Location
 from twoarm.study.resolved import ResolvedSuite
 from twoarm.trial.events import Look
 from twoarm.trial.ledger import Ledger
+from twoarm.trial.order import Block
 from twoarm.trial.plan import RegisteredPlan
 from twoarm.trial.records import Record
 from twoarm.trial.seal import Seal
@@ -107,13 +108,15 @@ def unsealed_trial(resolved: ResolvedSuite, plan: RegisteredPlan) -> Blinded:
 
 def sealed_trial(study: Study, suite_id: str, version: int) -> Blinded | Results:
     trial, observations, tallies = observed(study.location, suite_id, version)
+    if concealed := concealed_blocks(trial.ledger.progress):
+        trial, observations, tallies = observed(study.location, suite_id, version, concealed)
     seal, ledger, progress = trial.seal, trial.ledger, trial.ledger.progress
     isolation, earlier = _isolation(study, seal, tallies), earlier_versions(study.location, suite_id, version)
     known = trial.plan, progress, seal, ledger, seal.title, seal.question, earlier, isolation
     deviated = deviations(study, trial, tallies)
     caveats = design_caveats(study.location, trial) + run_caveats(progress, isolation, tallies)
     if not progress.finished:
-        return Blinded(*known, deviated, caveats)
+        return Blinded(*known, deviated, caveats + blinded_caveats(tallies))
     endings = {arm: dict(sorted(tally.endings.items())) for arm, tally in tallies.items()}
     caveats += outcome_caveats(tallies)
     return Results(*known, deviated, caveats, observations, uptake_of(tallies), endings, surroundings_of(tallies))
@@ -131,14 +134,17 @@ def _isolation(study: Study, seal: Seal, tallies: Tallies) -> Isolation:
     return Isolation(sandbox, (suite and suite.network) or ("limited" if used else "open"))
 
 
-def observed(location: Location, suite_id: str, version: int) -> tuple[SealedTrial, dict[str, Observation], Tallies]:
+def observed(
+    location: Location, suite_id: str, version: int, untallied: Collection[Block] = ()
+) -> tuple[SealedTrial, dict[str, Observation], Tallies]:
     observations: dict[str, Observation] = {}
     tallies = Tallies()
 
     def take(record: Record) -> None:
         job = record.task, record.variant, record.repetition, record.stratum
         observations[record.id] = Observation(*job, record.values, record.reported_microusd)
-        tallies.add(record)
+        if (record.task, record.repetition) not in untallied:
+            tallies.add(record)
 
     trial = open_trial(location, suite_id, version, take)
     for name, judged in trial.ledger.progress.judging.values.items():

@@ -6,7 +6,28 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Self
 
+from twoarm.core.errors import counted, listing
 from twoarm.trial.records import Record
+
+# Why the gateway refuses a request. The cap and a model with no price end the session, and are told as that.
+_REFUSALS = {
+    "other_path": "for a path that it does not carry",
+    "wrong_key": "with a wrong key",
+    "unreadable": "that it could not read",
+    "too_large": "too large",
+    "provider_tool": "for a search or fetch at the provider",
+}
+
+
+def refused_requests(record: Record) -> Counter[str]:
+    """A job's requests that the gateway refused, by their cause in words."""
+    refused = sum((Counter(session.refused_requests) for session in record.sessions), Counter[str]())
+    return Counter({words: refused[cause] for cause, words in _REFUSALS.items() if refused[cause]})
+
+
+def refusal_sentence(refused: Counter[str], whose: str = "") -> str:
+    causes = listing(f"{number:,} {words}" for words, number in sorted(refused.items()))
+    return f"The gateway refused {counted(refused.total(), 'request')}{whose and f' of {whose}'}: {causes}."
 
 
 @dataclass(frozen=True)
@@ -35,6 +56,7 @@ class ArmTally:
     endings: Counter[str] = field(default_factory=Counter)
     revisions: Counter[int] = field(default_factory=Counter)
     blocked_hosts: Counter[str] = field(default_factory=Counter)
+    refused_requests: Counter[str] = field(default_factory=Counter)
     prepare_ms: dict[str, int] = field(default_factory=dict)
     rewards_missing: int = 0
     exit_code_only: int = 0
@@ -58,6 +80,8 @@ class ArmTally:
         self.revisions[record.harness.revision if record.harness else 0] += 1
         if record.blocked_hosts:
             self.blocked_hosts.update(record.blocked_hosts)
+        if any(session.refused_requests for session in record.sessions):
+            self.refused_requests.update(refused_requests(record))
         if record.prepare_ms is not None:
             self.prepare_ms[record.task] = record.prepare_ms
         self.rewards_missing += bool(record.reward_missing)

@@ -94,7 +94,8 @@ def tail(output: str, lines: int = 25) -> str:
 
 def stratify_text(result: Stratified, program: str) -> str:
     sizes = bands(result.cuts) | {UNSIZED: "unknown"}
-    origin = {"flag": "", "thirds": ", in thirds", "suite": ", cut as the suite has it"}[result.cuts_from]
+    thirds = ", in thirds" * (sum(stratum.id != UNSIZED for stratum in result.strata) == 3)
+    origin = {"flag": "", "thirds": thirds, "suite": ", cut as the suite has it"}[result.cuts_from]
     rows = [[stratum.id, sizes[stratum.id], f"{len(stratum.tasks):,}"] for stratum in result.strata]
     lists = [paragraph(listing(stratum.tasks, 30), f"{stratum.id}: ") for stratum in result.strata]
     review = result.to_review

@@ -19,7 +19,7 @@ from twoarm.core.errors import Finding, Refused, counted
 @click.option(
     "--test",
     type=click.Choice(["sign_flip", "score"]),
-    default="sign_flip",
+    default="score",
     show_default=True,
     help="The test and interval of acceptance.",
 )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from twoarm.analysis.pilot import Pilot
-from twoarm.analysis.progress import Account, Spend
+from twoarm.analysis.progress import Account, Spend, concealed_blocks
 from twoarm.analysis.registered import EarlierVersion, Results, Trial
 from twoarm.core.errors import counted, listing
 from twoarm.core.money import dollars
@@ -24,8 +24,7 @@ def cost_sentence(suite: Trial | Pilot) -> str:
     """What the suite cost, and how many jobs that paid for."""
     progress, spend, plan = suite.progress, suite.account.spend, suite.plan
     cost, planned = dollars(spend.charged_usd), len(plan.order)
-    # While blinded, which job of a broken task's block has a record would tell that the other had failed.
-    concealed = () if progress.finished else progress.broken_blocks
+    concealed = concealed_blocks(progress) if isinstance(suite, Trial) else ()
     ran = sum(job.id in progress.recorded and job.block not in concealed for job in plan.order)
     jobs = f"{ran:,} of {counted(planned, 'planned job')}"
     ceiling = "its ceiling" + (f" of {dollars(spend.ceiling_usd)}" if spend.ceiling_usd else "")

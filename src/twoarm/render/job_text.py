@@ -7,6 +7,7 @@ from itertools import groupby
 from msgspec import structs
 
 from twoarm.analysis.jobs import JobList, JobRow, JobView, SessionSteps
+from twoarm.analysis.tallies import refusal_sentence, refused_requests
 from twoarm.core.documents import typed
 from twoarm.core.errors import counted
 from twoarm.core.money import dollars, to_usd
@@ -182,6 +183,7 @@ def _recorded(view: JobView, record: Record) -> str:
     tests, failed = failed_tests(record)
     lines = [heading, *map(paragraph, count_sentences(record)), table(rows, left=3), tests]
     lines += [f"  {name}" for name in failed] + [f"Warning: {warning}." for warning in record.warnings]
+    lines += [paragraph(refusal_sentence(refused))] if (refused := refused_requests(record)) else []
     return "\n".join(filter(None, lines))
 
 

@@ -1,9 +1,10 @@
 """The outline of a suite with no registration, which has figures and no verdict."""
 
 import math
+from collections import Counter
 
 from twoarm.analysis.observations import task_results
-from twoarm.analysis.pilot import Context, Metric, Pilot, PilotContrast, unmet_thresholds
+from twoarm.analysis.pilot import HELPER_MODEL, Context, Metric, Pilot, PilotContrast, unmet_thresholds
 from twoarm.core.errors import counted, listing
 from twoarm.core.money import dollars
 from twoarm.render import numbers
@@ -62,8 +63,7 @@ def context_outline(context: Context) -> Outline:
 
 def pilot_opening(pilot: Pilot) -> Opening:
     suite, shares = pilot.plan.suite, pilot.accepted.items()
-    # Freshness knows only `freshness_inputs`, so it must not vouch for records whose arms have changed.
-    sentences = [] if any(each.code == "arms_changed" for each in pilot.caveats) else [_FRESHNESS[pilot.freshness]]
+    sentences = [] if pilot.freshness == "current" else [_FRESHNESS[pilot.freshness]]
     sentences.append(f"Jobs accepted: {listing(f'{of.accepted:,} of {of.jobs:,} in {arm}' for arm, of in shares)}.")
     sentences += [sentence for each in pilot.contrasts for sentence in _bill(pilot, each)]
     sentences.append(cost_sentence(pilot))
@@ -72,6 +72,7 @@ def pilot_opening(pilot: Pilot) -> Opening:
         sentences.append(f"Never solved: {counted(len(unsolved), 'task')}. See why with: twoarm review {suite}")
     unmet = len(_unmet_notes(pilot))
     limits = [f"It misses {unmet:,} of its study's thresholds for publishing."] if unmet else []
+    limits += [sentence for each in pilot.contrasts for sentence in _left_out(pilot, each)]
     return Opening(
         headlines=[_HEADLINE.format(suite, pilot.plan.version)],
         grounds=[Paragraph(each) for each in sentences],
@@ -80,9 +81,19 @@ def pilot_opening(pilot: Pilot) -> Opening:
     )
 
 
+def _left_out(pilot: Pilot, contrast: PilotContrast) -> list[str]:
+    """Which figures lack the incomparable pairs, and why."""
+    whose = f" of {contrast.treatment}" * bool(pilot.contrasts[1:])
+    return [
+        f"The medians and the table of tasks{'' if names == (HELPER_MODEL,) else ', like the bill,'} leave out "
+        f"{counted(pairs, 'pair')}{whose} whose jobs differ in {' and '.join(names)}."
+        for names, pairs in Counter(map(tuple, pilot.differences(contrast).values())).items()
+    ]
+
+
 def _bill(pilot: Pilot, contrast: PilotContrast) -> list[str]:
     """The arms' costs over all comparable pairs, since the median of the valid ones can point the other way."""
-    costs = [task.values(BILL.id) for task in pilot.comparable(contrast)]
+    costs = [task.values(BILL.id) for task in pilot.comparable(contrast, despite=[HELPER_MODEL])]
     if not (pairs := sum(len(control) for control, _ in costs)):
         return []
     control, treatment = (math.fsum(cost for task in costs for cost in task[side]) for side in (0, 1))

@@ -1,5 +1,6 @@
 """What `power` prints."""
 
+import math
 from dataclasses import replace
 from decimal import Decimal
 from statistics import fmean
@@ -21,10 +22,11 @@ _ENDINGS = {
     "undecided": "undecided",
 }
 _ASSUMED = (
-    "that the control solves {control_rate:.0%}, with a repeatability of {repeatability:g} and a correlation of "
-    "{arm_correlation:g} between the arms",
+    "that the control solves {control_rate:.0%}, a repeatability of {repeatability:g} (at 1, a task always passes or "
+    "always fails) and a correlation of {arm_correlation:g} between the arms (at 1, both find the same tasks hard)",
     "that a task's difference has a standard deviation of {sd:g}",
 )
+_POWER = "Power is the chance of showing the treatment to be better, and alpha the accepted chance of a false verdict."
 _OPENINGS = {"go_on": "Go on", "change_this": "Change this", "do_not_run": "Do not run this"}
 
 
@@ -102,7 +104,7 @@ def _percent(share: float) -> str:
 def planning_text(plan: PowerAnswer) -> str:
     return blocks(
         paragraph(f"{_OPENINGS[plan.advice.action]}: {_why(plan)} {_remedy(plan)}".rstrip()),
-        paragraph(_answer(plan)),
+        paragraph(f"{_POWER} {_answer(plan)}"),
         paragraph(_passed_over(plan)),
         paragraph(_cost(plan)),
         _designs(plan),
@@ -163,8 +165,10 @@ def _remedy(plan: PowerAnswer) -> str:
     if instead := advice.instead:
         cost = f", for up to {dollars(instead.cost_usd)} in all" if instead.cost_usd else ""
         decides = advice.effect is None and advice.reason == "chance"
-        chance = chance_text(instead.right) if decides else f"{plan.wanted_power * 100:g}%"
-        sentences.append(f"{shape(instead)} would reach {chance}{cost}.")
+        effect = (plan.effect if advice.reason == "power" else advice.effect) or 0
+        does = f"detect {_change(plan, effect)} in {plan.wanted_power * 100:g}% of trials"
+        does = f"decide rightly {chance_text(instead.right)} of the time" if decides else does
+        sentences.append(f"{shape(instead)} would {does}{cost}.")
     return " ".join(sentences)
 
 
@@ -191,13 +195,13 @@ def _answer(plan: PowerAnswer) -> str:
     if plan.effect is None or plan.power is None:
         return text
     chance = chance_text(plan.power)
-    short = f"; {wanted} needs {needed}" if plan.power < plan.wanted_power else ""
+    short = f"; {wanted} for that effect needs {needed}" if plan.power < plan.wanted_power else ""
     return f"{text} If the truth is {_change(plan, plan.effect)}, the power is {chance}{short}."
 
 
 def _passed_over(plan: PowerAnswer) -> str:
     if not (faulty := plan.faulty_suites):
-        return ""
+        return " ".join(plan.pilots_set_aside)
     return f"This plan takes nothing from {listing(faulty)}, which `twoarm check` finds faults in."
 
 
@@ -248,12 +252,10 @@ def _bounds(plan: PowerAnswer) -> str:
 
 def _assumptions(plan: PowerAnswer) -> str:
     assumed = _ASSUMED["sd" in plan.assumptions].format(**plan.assumptions)
-    text = f"Power is the chance that the trial shows the treatment to be better. This assumes {assumed}."
+    text = f"This assumes {assumed}."
     if plan.test == "score" and (costs := plan.cost_spread):
-        text += (
-            f" The logs of costs have standard deviations of {costs.task_sd:g} by task, {costs.arm_sd:g} by arm and "
-            f"{costs.run_sd:g} by run."
-        )
+        task, arm, run = (f"{math.exp(sd):.2g}" for sd in (costs.task_sd, costs.arm_sd, costs.run_sd))
+        text += f" Costs typically vary by a factor of {task} between tasks, {arm} between arms and {run} between runs."
     if (pilot := plan.pilot) is None:
         if "sd" in plan.assumptions:
             text += " That is used for any number of repetitions, though more of them would lower it."
@@ -294,6 +296,14 @@ def _plain(number: float) -> str:
     return f"{Decimal(repr(number)).normalize():f}"
 
 
+def _lacks_tasks(plan: PowerAnswer) -> bool:
+    """Whether the design has all of the study's tasks, and needs more."""
+    advice = plan.advice
+    if advice.action == "go_on" or not plan.tasks or plan.tasks != plan.tasks_in_study:
+        return False
+    return (advice.instead.tasks or 0) > plan.tasks if advice.instead else plan.tasks < plan.fewest_tasks
+
+
 def _next_step(plan: PowerAnswer) -> str:
     suite, registered, instead = plan.suite, plan.registered, plan.advice.instead
     if plan.mde_block is None and plan.pilot and plan.pilot.roughness is None:
@@ -310,6 +320,11 @@ def _next_step(plan: PowerAnswer) -> str:
         again += ", and no --budget." if plan.budget_usd else "."
     elif plan.advice.reason == "chance" and plan.advice.effect is not None:
         again = f"Next: run `twoarm power` again with {'a larger --effect' if plan.tasks is None else 'more --tasks'}."
+    if _lacks_tasks(plan):
+        again = (
+            f"Next: add to the study's {counted(plan.tasks or 0, 'task')} with `twoarm mine REPO`, "
+            f"then: twoarm stratify --into {suite or 'SUITE'}"
+        )
     if plan.mde_block is None:
         return again
     place = f"the registration of the suite {suite}" if suite else "the suite's registration"

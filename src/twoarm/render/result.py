@@ -55,7 +55,7 @@ def trial_opening(trial: Trial) -> Opening:
     tones = {TONES.get(each.conclusions[-1], each.conclusions[-1]) for each in results}
     return Opening(
         headlines=[_headline(each, _named(trial, plan.control), _named(trial, each.treatment)) for each in results],
-        grounds=[*grounds, Paragraph(cost_sentence(trial)), *settling],
+        grounds=[*grounds, *paragraph([*_stricter(trial), cost_sentence(trial)]), *settling],
         next_step=_next_step(trial),
         notes=[*closing_notes(trial, qualifications), *cut],
         tone=tones.pop() if len(tones) == 1 else None,
@@ -118,11 +118,14 @@ def _why(result: ContrastResult, rule: Rule | None) -> str:
 
 
 def _leaning(decision: Decided) -> str:
+    needs = ", and ".join(map(_shortfall, decision.unmet_conditions))
     if decision.leans_to is None:
-        return "It leans neither way."
+        return f"It leans neither way: the margin needs {needs}." if needs else "It leans neither way."
     leaning, doubt = _LEANINGS[decision.leans_to]
-    if decision.unmet_conditions:
-        doubt = f"that needs {', and '.join(map(_shortfall, decision.unmet_conditions))}"
+    if any(each.row == decision.leans_to for each in decision.unmet_conditions):
+        doubt = f"that needs {needs}"
+    elif needs:
+        doubt += f", and the margin needs {needs}"
     return f"It leans towards {leaning}, but {doubt}."
 
 
@@ -156,16 +159,25 @@ def _figures(result: ContrastResult, arms: Contrast) -> Table:
     return Table(rows)
 
 
+def _stricter(trial: Results) -> list[str]:
+    """Why the intervals' level is above 1 - alpha."""
+    boundary = trial.plan.boundary
+    causes = ["the trial could stop early"] * (boundary.looks > 1)
+    causes += [f"{boundary.treatments} treatments are compared"] * (boundary.treatments > 1)
+    usual = f"{100 - boundary.alpha * 100:g}%"
+    return [f"The intervals are stricter than {usual} because {' and '.join(causes)}."] if causes else []
+
+
 def _settling(result: ContrastResult) -> list[str]:
     """What would settle an undecided result."""
     decision, primary = result.decision, result.primary
     if decision is None or decision.action != "undecided" or primary.interval is None:
         return []
     if new := decision.new_trial:
-        alone = " for those tasks alone" if new.about != primary.about else ""
+        setting, alone = (f" and `about: {new.about}`", " for them alone") if new.about != primary.about else ("", "")
         return [
             f"If these figures hold, a new trial of the same {counted(new.tasks, 'task')}, with "
-            f"{counted(new.repetitions, 'repetition')}, is likely to settle it{alone}. It would cost about "
+            f"{counted(new.repetitions, 'repetition')}{setting}, is likely to settle it{alone}. It would cost about "
             f"{dollars(new.usd)} in all."
         ]
     if any(each.condition == "control_rate" for each in decision.unmet_conditions):

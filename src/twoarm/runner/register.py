@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from twoarm.analysis.caveats import try_notes
 from twoarm.analysis.earlier_tries import history_of
-from twoarm.analysis.power.assumptions import fitted_to_pilot
+from twoarm.analysis.power.assumptions import fitted_to_pilot, pilots_set_aside
 from twoarm.core.errors import Finding, Refused, counted, listing, refuse_any
 from twoarm.core.git import user_git
 from twoarm.core.money import to_usd
@@ -91,8 +91,9 @@ def register(
     if existing := _existing_seal(resolved):
         return _described(resolved, *existing, [], written=False)
     power = registered_power(resolved, registration, fitted_to_pilot(study, resolved))
+    set_aside = [] if power.pilot else pilots_set_aside(study, resolved)
     if power.underpowered and not accept_underpowered:
-        raise Refused(_underpowered(resolved, registration, power))
+        raise Refused(_underpowered(resolved, registration, power, set_aside))
     _refuse_running(resolved)
     with prepared_run(resolved, fork_server=fork_server) as prepared:
         preflight = before_sealing(prepared, jobs, listener)
@@ -104,7 +105,7 @@ def register(
             return _described(resolved, *existing, [], written=False)
         protect_line_ends(resolved)
         dropped = write_seal(location, seal)
-    warnings = preflight.warnings + ["Amendments to the seal that this one replaces are void."] * dropped
+    warnings = set_aside + preflight.warnings + ["Amendments to the seal that this one replaces are void."] * dropped
     warnings += clone_warnings(resolved, prepared.inputs.files, _seal_file(resolved))
     warnings += [note.message for note in try_notes(suite_id, seal.earlier_tries)]
     return _described(resolved, seal, plan, warnings, written=True)
@@ -135,20 +136,20 @@ def _existing_seal(resolved: ResolvedSuite) -> tuple[Seal, RegisteredPlan] | Non
     return seal, plan
 
 
-def _underpowered(resolved: ResolvedSuite, registration: Registration, power: Power) -> Finding:
+def _underpowered(resolved: ResolvedSuite, registration: Registration, power: Power, set_aside: list[str]) -> Finding:
     primary = resolved.outcome(registration.primary.id, registration.primary.scale)
     wanted, seen = (
         effect and effect_size(effect, primary.id, primary.scale, primary.unit) for effect in (power.effect, power.mde)
     )
     needed = f"needs about {counted(power.tasks_needed, 'task')}" if power.tasks_needed else "is out of reach"
+    reach = f"It can detect {seen}" if seen else "It is too small to detect even the largest gain"
     message = (
         f"{counted(len(resolved.tasks), 'task')} x {counted(registration.stopping.repetitions, 'repetition')} would "
         f"detect {wanted} with a chance of {power.shortfall}, {power_grounds(power.assumptions, power.pilot)}. "
-        "At the wanted power it can "
-        f"detect {seen or 'no effect at all'}, and {wanted} {needed}. Add tasks, raise mde.effect, or pass "
-        "--accept-underpowered, which every result will then disclose."
+        f"{reach} with a chance of {power.wanted * 100:g}%, and {wanted} {needed}. Add tasks, "
+        f"{'raise mde.effect, ' * bool(seen)}or pass --accept-underpowered, which every result will then disclose."
     )
-    return Finding("underpowered", message, resolved.suite_file)
+    return Finding("underpowered", " ".join([message, *set_aside]), resolved.suite_file)
 
 
 def _described(

@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from twoarm.core.files import is_within
 
@@ -22,6 +23,8 @@ _PACKAGE_FOLDERS = tuple(
     for inner in ("", "local/", "versions/*/", "installs/python/*/", "envs/*/", "pkgs/*/", "venvs/*/")
     for lib in ("", "py*/", "lib*/py*/")
 )
+# A path in an editable install's finder, after the name of the module that it maps there, if it gives one.
+_MAPPED = re.compile(r"""(?:["']([\w.]+)["']\s*[:,]\s*)?(["'])(/.+?)\2""")
 
 
 def needed(path: str, programs: Iterable[str], private: Collection[str], secret: Collection[str]) -> set[str]:
@@ -115,7 +118,53 @@ def installed_copies(packages: Packages, folders: Iterable[str]) -> set[str]:
                 if entry.endswith((".dist-info", ".egg")) and _normalised(entry.partition("-")[0]) in distributions:
                     stems.update([entry] if entry.endswith(".egg") else _recorded(folder, entry))
             copies.update(path for stem in stems for path in _forms(f"{folder}/{stem}"))
+            sources = {os.path.realpath(path) for stem in _linked(folder, packages.modules) for path in _forms(stem)}
+            names = distributions | set(map(_normalised, packages.modules))
+            copies.update(sources, *(_rest_of_checkout(Path(each), Path(folder), names, sources) for each in sources))
     return set(map(os.path.realpath, copies))
+
+
+def _linked(folder: str, modules: Collection[str]) -> Iterator[str]:
+    """Where a folder's .pth files, and the finders that they import, may keep these modules. It gives no suffix."""
+    places: list[tuple[str, str]] = []
+    for line in (line.strip() for file in Path(folder).glob("*.pth") for line in _text(file).splitlines()):
+        if line.startswith(("import ", "import\t")):
+            code = [line, *(_text(Path(folder, f"{name}.py")) for name in re.findall(r"\bimport\s+(\w+)", line))]
+            places += [(name, path) for text in code for name, _, path in _MAPPED.findall(text)]
+        elif line and not line.startswith("#"):
+            places.append(("", os.path.join(folder, line)))
+    for name, path in places:
+        place = path.removesuffix(".py").removesuffix("/__init__")
+        for module in modules:
+            stem = "/" + module.replace(".", "/")
+            if name and f"{module}.".startswith(f"{name}."):
+                yield place + stem[len(name) + 1 :]
+            elif not name:
+                yield place if place.endswith(stem) and not os.path.isdir(place + stem) else place + stem
+
+
+def _text(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_text(errors="replace")
+    return ""
+
+
+def _rest_of_checkout(source: Path, folder: Path, names: Collection[str], sources: Collection[str]) -> Iterator[str]:
+    """The history of an editable install and, if pip cloned it into the environment, its tests and all else."""
+    above = [each for each in source.parents if not folder.is_relative_to(each)]
+    yield from [f"{each}/.git" for each in above if (each / ".git").exists()][:1]
+    # Elsewhere, a checkout may hold programs or data that the suite exposes.
+    if above and (above[-1].parent / "lib") in folder.parents:
+        for checkout in [each for each in above if _normalised(each.name) in names][-1:]:
+            yield from _all_but_metadata(checkout, sources)
+
+
+def _all_but_metadata(folder: Path, sources: Collection[str]) -> Iterator[str]:
+    for entry in folder.iterdir():
+        if any(entry in Path(each).parents for each in sources):
+            yield from _all_but_metadata(entry, sources)
+        elif entry.suffix != ".egg-info" and not entry.is_symlink():
+            yield str(entry)
 
 
 def _normalised(name: str) -> str:

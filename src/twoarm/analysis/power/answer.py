@@ -103,6 +103,8 @@ class PowerAnswer(Design):
     tasks_available: int | None
     with_more_tasks: Design | None
     pilot: PilotFacts | None
+    pilots_set_aside: Sequence[str]
+    tasks_in_study: int | None
     suite: str | None
     registered: Registered | None
     faulty_suites: Sequence[str]

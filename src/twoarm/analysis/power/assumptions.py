@@ -1,7 +1,6 @@
 """What planning takes to be true of the tasks. A flag overrides a pilot, and a pilot the defaults."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
@@ -199,30 +198,51 @@ def fitted_to_pilot(study: Study, resolved: ResolvedSuite) -> Fitted | None:
 
 def own_pilot(study: Study, resolved: ResolvedSuite) -> tuple[str, PilotData] | None:
     """The study's largest pilot of this suite's arms, by name. None if the registration gives its own assumptions."""
+    usable = [(name, pilot) for name, pilot in _pilots(study, resolved) if isinstance(pilot, PilotData)]
+    return max(usable, key=lambda pilot: len(pilot[1].tasks), default=None)
+
+
+def pilots_set_aside(study: Study, resolved: ResolvedSuite) -> list[str]:
+    """Where the default assumptions stand in for a pilot of arms with these names, a sentence on why."""
+    pilots = dict(_pilots(study, resolved))
+    if any(isinstance(each, PilotData) for each in pilots.values()):
+        return []
+    return [f"The pilot '{name}' was set aside for the default assumptions: {why}." for name, why in pilots.items()]
+
+
+def _pilots(study: Study, resolved: ResolvedSuite) -> Iterator[tuple[str, PilotData | str]]:
+    """Each pilot that might give this suite's assumptions, with its data or why it cannot."""
     registration = resolved.suite.registration
     if not registration or registration.primary.id != ACCEPTANCE.id:
-        return None
+        return
     if registration.mde.model_fields_set.intersection(ACCEPTANCE_KEYS):
-        return None
-    return max(_pilots(study, resolved), key=lambda pilot: len(pilot[1].tasks), default=None)
-
-
-def _pilots(study: Study, resolved: ResolvedSuite) -> Iterator[tuple[str, PilotData]]:
+        return
+    control, *treatments = resolved.suite.arm_ids
     for name in study.suite_ids:
         suite = study.suite(name).value
-        if not suite or suite.registration or not (study.location.runs / name).is_dir():
+        if not suite or suite.kind != "live" or suite.registration or not (study.location.runs / name).is_dir():
             continue
-        with suppress(Refused):
-            other = resolved_suite(study, name)
-            ours, theirs = _contents(resolved), _contents(other)
-            control, *treatments = (next((arm for arm in theirs if theirs[arm] == each), "") for each in ours.values())
-            # Arms that are meant to be alike are told apart by their names.
-            if resolved.suite.identical_arms and ours == theirs:
-                control, *treatments = ours
-            ran = PilotResults(other)
-            if control and any(treatments) and all(note.code != "arms_changed" for note in ran.caveats):
-                results = EarlierResults(list(ran.observations.values()), (control, next(filter(None, treatments))))
-                yield name, pilot_of(results, ACCEPTANCE, None, None)
+        try:
+            pilot = _pilot(resolved, resolved_suite(study, name))
+        except Refused as refused:
+            pilot = refused.findings[0].message.rstrip(".")
+        if isinstance(pilot, PilotData) or (control in suite.arm_ids and set(treatments) & set(suite.arm_ids)):
+            yield name, pilot
+
+
+def _pilot(resolved: ResolvedSuite, other: ResolvedSuite) -> PilotData | str:
+    ours, theirs = _contents(resolved), _contents(other)
+    control, *treatments = (next((arm for arm in theirs if theirs[arm] == each), "") for each in ours.values())
+    # Arms that are meant to be alike are told apart by their names.
+    if resolved.suite.identical_arms and ours == theirs:
+        control, *treatments = ours
+    if not (control and any(treatments)):
+        return "it sets up its arms differently"
+    ran = PilotResults(other)
+    if any(note.code == "arms_changed" for note in ran.caveats):
+        return f"its arms or settings have changed since it ran. To go by it still, see `power --from {ran.plan.suite}`"
+    results = EarlierResults(list(ran.observations.values()), (control, next(filter(None, treatments))))
+    return pilot_of(results, ACCEPTANCE, None, None)
 
 
 def _contents(resolved: ResolvedSuite) -> dict[str, str | None]:

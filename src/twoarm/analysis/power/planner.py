@@ -15,6 +15,7 @@ from twoarm.analysis.power.assumptions import (
     outcome_of,
     own_pilot,
     pilot_of,
+    pilots_set_aside,
     read_results,
     study_at,
 )
@@ -26,6 +27,7 @@ from twoarm.analysis.power.question import (
     outcome_findings,
     registered_suite,
     registered_suites,
+    resolved_arms,
     terms_of,
     value_findings,
 )
@@ -35,7 +37,6 @@ from twoarm.stats.fitting import Spread
 from twoarm.stats.models import AcceptanceModel
 from twoarm.study.load import Study
 from twoarm.study.outcomes import ACCEPTANCE, Outcome
-from twoarm.study.resolved import resolved_suite
 
 
 def plan(question: Question, folder: Path, layout: Layout | None = None) -> PowerAnswer:
@@ -45,8 +46,9 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Powe
     study = Study(folder) if question.suite else study_at(folder)
     results = read_results(question.pilot, study, layout) if question.pilot else None
     suite = _planned_suite(question, study, results)
+    set_aside: list[str] = []
     if study and suite and not results and question.outcome in (None, ACCEPTANCE.id):
-        question = _with_own_pilot(question, study, suite.id)
+        question, set_aside = _with_own_pilot(question, study, suite.id)
         results = read_results(question.pilot, study, layout) if question.pilot else None
     question = completed(question, suite) if suite else question
     outcome = outcome_of(question, study)
@@ -107,6 +109,8 @@ def plan(question: Question, folder: Path, layout: Layout | None = None) -> Powe
         tasks_available=available,
         with_more_tasks=more,
         pilot=facts,
+        pilots_set_aside=set_aside,
+        tasks_in_study=len(study.task_ids) if study else None,
         suite=suite.id if suite else None,
         registered=_registered(suite, unchanged) if suite else None,
         faulty_suites=_faulty(study) if study and not suite else [],
@@ -127,12 +131,14 @@ def _planned_suite(question: Question, study: Study | None, results: EarlierResu
     return None
 
 
-def _with_own_pilot(question: Question, study: Study, suite_id: str) -> Question:
-    """The question with the pilot that `register` would go by, so that both state the same power."""
+def _with_own_pilot(question: Question, study: Study, suite_id: str) -> tuple[Question, list[str]]:
+    """The question with the pilot that `register` would go by, so that both state the same power; or why none."""
     with suppress(Refused):
-        if own := own_pilot(study, resolved_suite(study, suite_id)):
-            return replace(question, pilot=(own[0],), control=own[1].control, treatment=own[1].treatment)
-    return question
+        if resolved := resolved_arms(study, suite_id):
+            if own := own_pilot(study, resolved):
+                return replace(question, pilot=(own[0],), control=own[1].control, treatment=own[1].treatment), []
+            return question, pilots_set_aside(study, resolved)
+    return question, []
 
 
 def _faulty(study: Study) -> list[str]:

@@ -10,6 +10,7 @@ from twoarm.stats.looks import MAX_LOOKS
 from twoarm.study.fields import MAX_REPETITIONS, MAX_TASKS, MAX_TREATMENTS
 from twoarm.study.load import Study
 from twoarm.study.outcomes import ACCEPTANCE, Outcome
+from twoarm.study.resolved import ResolvedSuite, resolve
 from twoarm.study.suite import Registration, Suite
 
 ACCEPTANCE_KEYS = ("control_rate", "repeatability", "arm_correlation")
@@ -162,6 +163,14 @@ def _suite(study: Study, name: str) -> Suite | None:
     suite = Suite.model_validate(loaded.written)
     has_strata = suite.registration and suite.registration.strata
     return None if has_strata and any(each.code == "invalid_strata" for each in loaded.findings) else suite
+
+
+def resolved_arms(study: Study, suite_id: str) -> ResolvedSuite | None:
+    """A registered suite without its tasks, so that no fault in them or in their number matters."""
+    if not (suite := _suite(study, suite_id)) or not suite.registration or not study.methodology.value:
+        return None
+    bare = suite.model_copy(update={"registration": suite.registration.model_copy(update={"strata": ()})})
+    return resolve(study, replace(study.suite(suite_id), value=bare))
 
 
 def _registered_terms(suite: Suite, registration: Registration) -> Terms:
