@@ -28,7 +28,7 @@ def strata_in(study):
 
 def test_one_stratum_is_not_called_thirds(study):
     add_task(study, "only", lines=3)
-    assert "by the lines that their known fixes change:" in twoarm("-C", study, "stratify").stdout
+    assert "by the lines that their known fixes change:" in twoarm(study, "stratify").stdout
 
 
 def test_thirds_and_given_cut_offs(twelve):
