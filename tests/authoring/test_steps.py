@@ -60,7 +60,7 @@ def test_each_step_names_the_next_from_a_repository_to_a_decision(tmp_path):
     study.mkdir()
     commands = list(map(shlex.split, STEPS.splitlines()))
     for command, following in zip(commands, [*commands[1:], None], strict=True):
-        printed = twoarm(study, *command).stdout
+        printed = twoarm(study, *command).stdout.partition("Earlier tries:")[0]
         if command[0] == "power":
             assert "twoarm register" not in printed
         else:

@@ -24,7 +24,7 @@ def clear_win(header="task,arm,stratum,accepted,cost_usd"):
 
 
 def test_even_a_clear_win_is_exploratory_and_gets_no_verdict(analyse):
-    done = analyse(clear_win(), *ARMS, "--test", "sign_flip")
+    done = analyse(clear_win(), *ARMS)
     assert done.returncode == 0
     assert done.stdout.startswith("Exploratory")
     assert re.search(r"acceptance +8 +0.0% +100.0% +\+100.0 points .* 0.00781", done.stdout)
@@ -46,7 +46,7 @@ def test_by_default_unequal_repetitions_are_not_taken_for_an_effect(analyse):
 def test_flags_reach_the_json_and_notes_stay_out_of_it(analyse):
     text = clear_win("id,arm,stratum,accepted,price,who").replace("\n", ",\n").replace("who,", "who")
     flags = ["--column", "task=id", "--column", "cost_usd = Price", "--alpha", "0.1", "--scale", "ratio", "--json"]
-    done = analyse(text, *ARMS, *flags, "--test", "sign_flip")
+    done = analyse(text, *ARMS, *flags)
     document = json.loads(done.stdout)
     acceptance, spend = document["outcomes"]
     assert (document["schema"], document["control"], document["treatment"]) == ("twoarm-analysis/v1", "old", "new")
@@ -97,7 +97,7 @@ def test_an_export_gives_the_summarys_figures_and_plans_like_its_suite(tmp_path,
     assert study.json("export", "main", "--out", table)["rows"] == (9 if flags else 12)
     assert study.refusal("export", "main", "--out", study.folder / "fixture/a.csv")[0]["code"] == "study_file"
     arms = ["--control", "baseline", "--treatment", "guided"]
-    found = study.json("analyse", table, *arms, "--alpha", "0.25", "--test", "sign_flip", *flags)
+    found = study.json("analyse", table, *arms, "--alpha", "0.25", *flags)
     analysed = [*found["outcomes"][:2], *found["strata"]]
     for ours, registered in zip(analysed, [summary["primary"], *summary["secondary"], *summary["strata"]], strict=True):
         keys = ["outcome", "tasks", "control", "treatment", "difference", "interval", "totals"]

@@ -68,7 +68,4 @@ def test_the_score_test_and_the_bill(analyse):
     assert narrow["similar_tasks_interval"] == acceptance["interval"] != narrow["outcomes"][0]["interval"]
     text = analyse(*flags, "--about", "these_tasks", text=True)
     assert all(part in text for part in ("score test, on these tasks alone", "For other tasks like these"))
-    assert (
-        analyse(*flags[:3], "--test", "sign_flip", "--about", "these_tasks")["findings"][0]["code"]
-        == "invalid_analysis"
-    )
+    assert analyse(*flags[:3], "--about", "these_tasks")["findings"][0]["code"] == "invalid_analysis"

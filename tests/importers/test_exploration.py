@@ -127,9 +127,8 @@ def test_the_p_value_agrees_with_brute_force(tasks):
     differences = [Fraction(sum(new), len(new)) - Fraction(sum(old), len(old)) for old, new in tasks.values()]
     flips = itertools.product(*((each, -each) for each in differences))
     expected = statistics.mean(abs(sum(flipped)) >= abs(sum(differences)) for flipped in flips)
-    assert explored(rows_of(tasks), "old", "new", method=method_for("sign_flip"))["outcomes"][0][
-        "p_value"
-    ] == pytest.approx(expected)
+    found = explored(rows_of(tasks), "old", "new", method=method_for("sign_flip"))
+    assert found["outcomes"][0]["p_value"] == pytest.approx(expected)
 
 
 @given(tasks_of(st.floats(0.01, 100)), st.sampled_from(["difference", "ratio"]), st.randoms())
@@ -149,7 +148,7 @@ def test_row_order_changes_nothing(tasks, scale, random):
     ],
 )
 def test_public_results_give_their_known_figures(path, arms, tasks, rates, p_value):
-    found = explored(read_rows([PUBLIC / path]), *arms, method=method_for("sign_flip"))["outcomes"][0]
+    found = explored(read_rows([PUBLIC / path]), *arms)["outcomes"][0]
     assert (found["tasks"], found["method"]) == (tasks, "exact")
     assert (found["control"], found["treatment"], found["p_value"]) == pytest.approx((*rates, p_value), rel=1e-9)
 

@@ -65,7 +65,7 @@ def test_an_analysis_is_called_exploratory_and_row_order_changes_no_byte(tmp_pat
         assert json.loads(done.stdout)["counts"]["paired_tasks"] == 8
     assert contents(tmp_path / "one") == contents(tmp_path / "other")
     page = Page.of(tmp_path / "one/r.md")
-    assert [*page.rows[1][:5], page.rows[1][-1]] == ["acceptance", "8", "0.0%", "100.0%", "+100.0 points", "0.0133"]
+    assert [*page.rows[1][:5], page.rows[1][-1]] == ["acceptance", "8", "0.0%", "100.0%", "+100.0 points", "0.00781"]
     assert "This analysis is exploratory" in page.text
     assert "1 task missing from new (lone)" in page.text
     assert not any(VERDICT_WORDS.search(Page.of(file).text) for file in (tmp_path / "one").iterdir())

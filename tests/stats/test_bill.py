@@ -3,7 +3,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -82,6 +82,7 @@ ARM = st.lists(st.floats(0, 10) | st.floats(), max_size=3)
 
 
 @given(st.lists(st.tuples(ARM, ARM), max_size=8))
+@example([([0.0, 3.763344510430849e-95], [1.0])] * 2)
 def test_any_numbers_give_a_finite_interval_around_the_estimate_or_none(tasks):
     found = total_ratio(tasks, 0.05)
     assert found.tasks + found.left_out == len(tasks)

@@ -83,8 +83,8 @@ def test_unquoted_text_keeps_its_spelling(tmp_path):
     study = Study(tmp_path)
     path = study.folder / "methodology.yaml"
     path.write_text(path.read_text().replace("ARM: guided", "{A: no, B: 1.10, C: 007, D: 2026-10-19, E: True}"))
-    variant = resolved_suite(Loaded(study.folder), "main").arms[1].variant
-    assert variant.env == {"A": "no", "B": "1.10", "C": "007", "D": "2026-10-19", "E": "True"}
+    treatment = resolved_suite(Loaded(study.folder), "main").arms[1].treatment
+    assert dict(treatment.env) == {"A": "no", "B": "1.10", "C": "007", "D": "2026-10-19", "E": "True"}
 
 
 def test_accents_and_spaces_in_paths_run(tmp_path):

@@ -13,7 +13,7 @@ from twoarm.analysis.importers.layout import OUTCOME_COLUMNS
 from twoarm.analysis.importers.source import quoted
 from twoarm.analysis.observations import Observation, TaskJobs, by_task
 from twoarm.core.errors import Finding, Refused, listing
-from twoarm.stats.methods import Method, Score, only_0_or_1
+from twoarm.stats.methods import Method, Score, SignFlip, only_0_or_1
 from twoarm.study.outcomes import ACCEPTANCE, BUILT_IN_OUTCOMES, COST_PER_ACCEPTED, Outcome
 from twoarm.trial.order import Contrast
 
@@ -83,7 +83,7 @@ def explore(
     zeroed_by: str | None = None,
 ) -> tuple[Exploration, list[TaskJobs]]:
     """Compare two arms, and give the tasks that both have. `zeroed_by` is a tool that counts unknown results as 0."""
-    contrast, method = Contrast(*arms_named(rows, control, treatment)), method or Score()
+    contrast = Contrast(*arms_named(rows, control, treatment))
     if partial := any(PARTIAL_SCORE in row.values for row in rows if row.arm in contrast):
         rows = _with_scores(rows)
     if pairs_only and any(row.repetition is None for row in rows if row.arm in contrast):
@@ -92,6 +92,7 @@ def explore(
     tasks = by_task(rows, contrast, matched=pairs_only)
     if not (paired := [task for task in tasks if task.control and task.treatment]):
         raise Refused(_nothing_shared(tasks, *contrast))
+    method = method or _default_method(paired)
     compare, wanted = Comparer(method, alpha), _outcomes(scale)
     wanted[1:1] = [_SCORE] * partial
     measured = [_by_its_values(each, paired) for each in wanted if any(any(task.values(each.id)) for task in paired)]
@@ -129,6 +130,12 @@ def explore(
         counts=counts,
     )
     return exploration, paired
+
+
+def _default_method(tasks: Sequence[TaskJobs]) -> Method:
+    """The sign-flip test takes a task's arms to be exchangeable, which one run and five of a rare pass are not."""
+    fewer, more = sorted((sum(len(task.control) for task in tasks), sum(len(task.treatment) for task in tasks)))
+    return Score() if more >= 2 * fewer else SignFlip()
 
 
 def _outcomes(scale: str) -> list[Outcome]:

@@ -19,9 +19,7 @@ from twoarm.core.errors import Finding, Refused, counted
 @click.option(
     "--test",
     type=click.Choice(["sign_flip", "score"]),
-    default="score",
-    show_default=True,
-    help="The test and interval of acceptance.",
+    help="The test of acceptance. Default: sign_flip, or score where one arm has twice the other's runs.",
 )
 @click.option(
     "--about",
@@ -50,7 +48,7 @@ def analyse(
     sheets: Sequence[str],
     decimal: str | None,
     alpha: float,
-    test: str,
+    test: str | None,
     about: str,
     scale: str,
     pairs_only: bool,
@@ -69,7 +67,8 @@ def analyse(
 
     if not 0 < alpha <= 0.5:
         raise Refused(Finding("invalid_alpha", f"--alpha is {alpha:g}. It must be above 0 and at most 0.5."))
-    if (method := method_for(test, about=about)) is None:
+    method = method_for(test, about=about) if test else None
+    if about == "these_tasks" and method is None:
         raise Refused(Finding("invalid_analysis", f"--about {about} needs --test score."))
     if out:
         from twoarm.render import output_files

@@ -105,13 +105,21 @@ def secrets_of(worker: WorkerContext, arm: Arm, rules: Rules) -> Secrets:
 
 def gateway_route(worker: WorkerContext, arm: Arm, environment: Mapping[str, str]) -> Route | None:
     """The arm's route through the gateway. It has none if its own settings files send the agent elsewhere."""
+    if _urls_in_settings(worker, arm, environment):
+        return None
+    return HARNESSES[arm.harness].route(agent_of(worker, arm), environment)
+
+
+def _urls_in_settings(worker: WorkerContext, arm: Arm, environment: Mapping[str, str]) -> list[str]:
     harness, files = HARNESSES[arm.harness], arm.treatment.files
-    if (route := harness.route(agent_of(worker, arm), environment)) and files:
-        names = "|".join((*route.url_variables, "baseURL", "base_url"))
-        settings = (read_small(f"{worker.path(files)}/{name}", 1 << 20) for name in harness.settings_files)
-        if any(re.search(rf'\b({names})"? *[:=]'.encode(), each) for each in settings if each):
-            return None
-    return route
+    if not (files and (route := harness.route(agent_of(worker, arm), environment))):
+        return []
+    names = "|".join((*route.url_variables, "baseURL", "base_url"))
+    sought = re.compile(rf"""\b(?:{names})"? *[:=]\s*["'](https?://[!#-&(-~]+)""".encode())
+    # A URL that is given to an MCP server is not the agent's.
+    own = (name for name in harness.settings_files if "mcp" not in name)
+    settings = (read_small(f"{worker.path(files)}/{name}", 1 << 20) for name in own)
+    return [url.decode() for each in settings for url in sought.findall(each or b"")]
 
 
 class SessionRun:
@@ -156,11 +164,16 @@ class SessionRun:
         self._environment = {**session.environment, **self._conversation.environment}
         (session.folder / "prompt").write_bytes(self._conversation.stdin)
         # Behind a gateway it cannot reach its provider by any other way, and so cannot spend unseen.
-        provider = () if gateway else harness.provider_urls(self.agent, session.environment)
+        provider = [] if gateway else self._direct_urls()
         forwarded = [Address("127.0.0.1", gateway.port)] if gateway else []
         readable = study_files(workspace.worker, self._arm)
         self._launcher = workspace.launcher([os.fspath(session.folder)], readable, provider, forwarded=forwarded)
         return self._conversation
+
+    def _direct_urls(self) -> list[str]:
+        environment = self.session.environment
+        own = _urls_in_settings(self._workspace.worker, self._arm, environment)
+        return own or [*HARNESSES[self._arm.harness].provider_urls(self.agent, environment)]
 
     def run(self, timeout_s: float, output: Sink, error: Sink, must_stop: Callable[[], bool]) -> Exit:
         argv, stdin = self._conversation.argv, f"{self.session.folder}/prompt"

@@ -33,8 +33,8 @@ def total_ratio(tasks: Sequence[Task], alpha: float, ends: Ends, copies: float =
     if not _has_ratio(estimate):
         return estimate
     if ends == "these_tasks" and all(len(control) == len(treatment) > 1 for control, treatment in paired):
-        return replace(estimate, interval=_between_runs(paired, alpha, copies))
-    return replace(estimate, interval=_between_tasks(amounts, (jobs, jobs), alpha, ends, copies))
+        return _within(estimate, _between_runs(paired, alpha, copies))
+    return _within(estimate, _between_tasks(amounts, (jobs, jobs), alpha, ends, copies))
 
 
 def cost_per_accepted(spend: Sequence[Task], accepted: Sequence[Task], alpha: float, ends: Ends) -> Estimate:
@@ -44,9 +44,14 @@ def cost_per_accepted(spend: Sequence[Task], accepted: Sequence[Task], alpha: fl
         return Estimate(tasks=0, left_out=len(spend))
     amounts, counts = _sums([costs for costs, _ in kept]), _sums([passes for _, passes in kept])
     estimate = replace(_per_unit(amounts, counts, 1.0), left_out=len(spend) - len(kept))
-    return (
-        replace(estimate, interval=_between_tasks(amounts, counts, alpha, ends)) if _has_ratio(estimate) else estimate
-    )
+    return _within(estimate, _between_tasks(amounts, counts, alpha, ends)) if _has_ratio(estimate) else estimate
+
+
+def _within(estimate: Estimate, interval: Interval | None) -> Estimate:
+    """Rounding can leave an interval of no width just beside its estimate."""
+    if interval is None or estimate.difference is None:
+        return estimate
+    return replace(estimate, interval=(min(interval[0], estimate.difference), max(interval[1], estimate.difference)))
 
 
 def _sums(tasks: Sequence[Task]) -> tuple[_Parts, _Parts]:

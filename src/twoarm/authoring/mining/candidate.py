@@ -224,7 +224,7 @@ class Splitter:
         """Write all that a proof needs into a folder. The task that it returns has its files there."""
         self.history.check_out(candidate.commit, candidate.hidden, folder / "checkout")
         # The longest first, so that no file takes the name of another.
-        for path in sorted(candidate.hidden, key=len, reverse=True) if self._in_repository else ():
+        for path in sorted(filter(self._could_be_collected, candidate.hidden), key=len, reverse=True):
             (folder / "checkout" / path).rename(folder / "checkout" / f"{path}{STORED_SUFFIX}")
         (folder / "checkout" / common_folder(candidate.hidden)).rename(folder / "hidden")
         shutil.rmtree(folder / "checkout", ignore_errors=True)
@@ -252,6 +252,10 @@ class Splitter:
         if not (self._in_repository or (guard := self.location.folder / "conftest.py").exists()):
             guard.write_text(_NO_COLLECTION)
         folder.rename(self._home(candidate))
+
+    def _could_be_collected(self, path: str) -> bool:
+        """A study may yet move into a repository, and its conftest.py then keeps only pytest away."""
+        return self._in_repository or (_NAMED.match_file(path) and not path.endswith(".py"))
 
     def _home(self, candidate: Candidate) -> Path:
         return self.location.folder / "tasks" / candidate.id
