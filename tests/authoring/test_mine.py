@@ -400,3 +400,9 @@ def test_the_verify_command(template, touched, command):
 @pytest.mark.parametrize("typo", ["{test}", "{TESTS}", "{test-dirs}", "{test_files}"])
 def test_a_mistyped_placeholder_is_refused_at_once(study, shop, typo):
     assert typo in refusal(study, "mine", shop.folder, "--verify", f"pytest {typo}")["message"]
+
+
+def test_a_commit_whose_tests_hang_without_its_fix_is_not_waited_for(study, shop):
+    commit = shop.feature("cart", files={"tests/cart.sh": "grep -q works lib/cart.txt || sleep 3000\n"})
+    assert fates(study, mine(study, shop.folder, "--timeout", 2000))[commit] == "hangs"
+    assert fates(study, mine(study, shop.folder, "--timeout", 1))[commit] == "kept"

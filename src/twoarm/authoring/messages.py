@@ -24,6 +24,7 @@ from twoarm.trial.power_check import Power
 _DROPPED = {
     "reference_fails": "Its tests fail here, even with its own fix.",
     "timeout": "Its tests run past the timeout, even with its own fix.",
+    "hangs": "Its tests hang without its fix. A low --timeout keeps it.",
     "already_passes": "Its tests pass even without its fix.",
     "flaky": "Its tests passed once and failed once.",
     "setup_failed": "It could not be prepared for its tests.",

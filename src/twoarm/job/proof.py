@@ -19,6 +19,8 @@ from twoarm.study.arms import Treatment
 from twoarm.study.test_lists import Expectations, ListedTests
 
 _HIDDEN = Check(HIDDEN_TESTS)
+# Tests are taken to hang once they have run for so many seconds, and so many times as long as with the reference.
+_HANG_S, _HANG_TIMES = 15, 5
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,11 @@ def prove(
     templates = tempfile.mkdtemp(prefix="", dir=worker.scratch) if record else None
     runs = ProofRuns(worker, task, treatment, rules, note, templates)
     try:
-        runs.at_start(1)
-        # The bug itself may be a hang. If the reference hangs too, waiting twice more would tell nothing.
-        if runs.hidden(runs.starts)[0].timed_out and (hung := runs.with_reference(1)[0]).timed_out:
-            return Proof("timeout", f"with the reference, the hidden tests failed ({hung.detail})", hung.output)
         if record and not (first := runs.first_impression()).ok:
             return first
+        # The bug itself may be a hang. If the reference hangs too, waiting twice more would tell nothing.
+        if runs.at_start(1)[0].timed_out and (hung := runs.with_reference(1)[0]).timed_out:
+            return _timed_out(hung)
         runs.at_start(times)
         runs.with_reference(times if runs.task.knows_its_tests else max(times, 2))
         listed = runs.learn(record=record)
@@ -92,6 +93,11 @@ def prove(
     finally:
         worker.used_folders.extend(filter(None, [templates]))
     return replace(proof, listed=listed) if proof.ok else proof
+
+
+def _timed_out(with_reference: GateResult) -> Proof:
+    reason = f"with the reference, the hidden tests failed ({with_reference.detail})"
+    return Proof("timeout", reason, with_reference.output)
 
 
 def learn_tests(worker: WorkerContext, task: TaskSpec, treatment: Treatment) -> Proof:
@@ -152,19 +158,28 @@ class ProofRuns:
 
     def first_impression(self) -> Proof:
         """The conclusion from one run a side. More runs can only take tests off a list, so they mend no failure."""
-        self.with_reference(1)
-        unlearnt = self.task
+        if (solved := self.with_reference(1)[0]).timed_out:
+            return _timed_out(solved)
+        unlearnt, seconds = self.task, sum(each.run.exit.seconds for each in self.solved[0].hidden)
+        limit = min(max(_HANG_S, _HANG_TIMES * seconds), unlearnt.timeout_s)
+        start = self._run(Rules((_HIDDEN,)), solve=False, timeout_s=limit)
+        # Whether they would have passed in time is unknown, and each job that failed would wait as long.
+        if limit < unlearnt.timeout_s and (hung := start.gates[HIDDEN_TESTS]).timed_out:
+            reason = f"the hidden tests hang at the start. To keep it, lower its timeout to {int(limit)} s"
+            return Proof("hangs", reason, hung.output)
+        self.starts.append(start)
         self.learn(record=True)
         proof, self.task = self.conclusion(), unlearnt
         return proof
 
-    def _run(self, rules: Rules, *, solve: bool) -> Judgement:
+    def _run(self, rules: Rules, *, solve: bool, timeout_s: float | None = None) -> Judgement:
         with Workspace(self._worker, self.task) as workspace:
             self._note_step("prepare")
             start = workspace.build(self._treatment, self._templates)
             if solve:
                 apply_reference(workspace)
             self._note_step("tests with the reference" if solve else "tests at the start")
+            workspace.task = replace(self.task, timeout_s=timeout_s or self.task.timeout_s)
             judgement = run_gates(workspace, start, rules, None)
             self._refused.update(workspace.blocked_hosts or ())
             return judgement
