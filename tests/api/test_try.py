@@ -219,3 +219,34 @@ def test_another_model_is_tried_with_the_same_instructions_in_the_sandbox(shop):
     assert (done["decision"]["action"], done["isolation"]["sandbox"]) == ("reject", "bubblewrap")
     control, treatment = declared(shop.study / "methodology.yaml")["variants"]
     assert (control.get("model"), treatment["model"]) == (None, "small")
+
+
+def break_tests(shop, *numbers):
+    for number in numbers:
+        (test,) = shop.study.glob(f"tasks/make-page{number}-*/hidden/page{number}.sh")
+        test.write_text("exit 1\n")
+
+
+def test_a_task_that_fails_its_second_proof_is_left_out_but_many_are_refused(shop):
+    assert shop.go()["decision"]["action"] == "adopt"
+    break_tests(shop, 5, 6)
+    refused = shop.go(ANYWAY, draft="../other.md", exit_code=2)
+    assert codes(refused["findings"]) == ["preflight_failed"] * 2
+    shutil.rmtree(next(shop.study.glob("tasks/make-page6-*")))
+    done = twoarm(shop.repository, *shop.flags("--yes", "--margin", 0.2, ANYWAY, draft="../other.md"))
+    assert "Leaving out 1 task that failed a second proof: make-page5-" in done.stderr
+    assert document(shop.study, "summary", "other")["status"] in ("complete", "stopped_at_look")
+
+
+def test_a_withdrawn_task_is_left_out_of_the_next_question(shop):
+    (shop.probe / "hang").write_text("8")
+    with shop.start("--yes", "--jobs", 1, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
+        wait_until(lambda: len(shop.launches) > 8)
+        process.send_signal(signal.SIGKILL)
+    (shop.probe / "hang").unlink()
+    task = json.loads((shop.study / "runs/main/v1/seal.json").read_text())["order"][-1].partition("--")[0]
+    twoarm(shop.study, "amend", "main", "--withdraw", task, "--why", "Its test has a race.")
+    shop.go(ANYWAY)
+    shop.go(ANYWAY, draft="../other.md")
+    order = json.loads((shop.study / "runs/other/v1/seal.json").read_text())["order"]
+    assert order and not any(job.startswith(task) for job in order)

@@ -18,7 +18,7 @@ from twoarm.study.document import Document
 from twoarm.study.load import Study
 from twoarm.study.location import SUFFIXES, Location
 from twoarm.study.protocols import Protocol, Protocols, whole_digest
-from twoarm.trial.events import Judged, JudgeLaunch, Launch, Recorded, Voided
+from twoarm.trial.events import Amend, Judged, JudgeLaunch, Launch, Recorded, Voided
 from twoarm.trial.ledger import Journal
 from twoarm.trial.records import Record
 from twoarm.trial.sealed import JOURNAL, read_seal, sealed_versions, version_folder
@@ -93,12 +93,27 @@ def spent_by(location: Location, suite_id: str) -> list[VersionCharge]:
     return [*_unsealed(location, suite_id), *sealed]
 
 
-def _of_seal(location: Location, suite_id: str, version: int) -> VersionCharge:
+def withdrawn_tasks(study: Study) -> set[str]:
+    """The tasks that any of a study's trials withdrew."""
+    location = study.location
+    sealed = ((name, version) for name in suite_ids(study) for version in sealed_versions(location, name))
+    journals = filter(None, (_sealed_journal(location, *each) for each in sealed))
+    return {
+        entry.withdraw for each in journals for entry in each.entries if isinstance(entry, Amend) and entry.withdraw
+    }
+
+
+def _sealed_journal(location: Location, suite_id: str, version: int) -> Journal | None:
     try:
         seal, _ = read_seal(location, suite_id, version)
     except Refused:
+        return None
+    return Journal.read(version_folder(location, suite_id, version) / JOURNAL, JOURNAL, seal.digest)
+
+
+def _of_seal(location: Location, suite_id: str, version: int) -> VersionCharge:
+    if (journal := _sealed_journal(location, suite_id, version)) is None:
         return VersionCharge(suite_id, version, True, 0, damaged=True)
-    journal = Journal.read(version_folder(location, suite_id, version) / JOURNAL, JOURNAL, seal.digest)
     return _of_journal(journal, suite_id, version, sealed=True)
 
 

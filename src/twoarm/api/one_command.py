@@ -7,10 +7,10 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from twoarm.analysis.overview import spent_by
+from twoarm.analysis.overview import spent_by, withdrawn_tasks
 from twoarm.analysis.power.proposal import Proposal, Proposals, propose
 from twoarm.analysis.progress import Note
 from twoarm.analysis.registered import Results
@@ -31,14 +31,15 @@ from twoarm.authoring.questions import (
     refuse_other_tasks,
 )
 from twoarm.authoring.tasks.stratify import write_design
-from twoarm.core.errors import Finding, Refused
+from twoarm.core.errors import Finding, Refused, counted, listing
 from twoarm.core.money import MAX_USD, dollars, to_micro, to_usd
 from twoarm.render import try_text
 from twoarm.render.output_files import write_report
 from twoarm.render.viewer.page import write_viewer
 from twoarm.runner import rehearsal
 from twoarm.runner.options import Advice, Listener, Options, check_jobs
-from twoarm.runner.register import register
+from twoarm.runner.register import Sealed, register
+from twoarm.runner.scheduler import MAX_ATTEMPTS
 from twoarm.stats.decision_table import DEFAULT_RULE
 from twoarm.study.load import Study
 from twoarm.trial.sealed import has_begun, open_trial, version_folder
@@ -47,6 +48,8 @@ from twoarm.trial.sealed import has_begun, open_trial, version_folder
 _MAX_TASKS = 500
 # Mining goes on only for so much more chance of a decision, so that a second question seldom waits for it.
 _WORTH_MINING = 0.03
+# If more of the tasks than this fail a proof that they once passed, the fault is likely the machine's.
+_MOST_UNSOUND = 0.1
 _ADVICE = Advice(
     resume="The same command goes on.",
     raising="The trial will pause there, still blinded, and a higher --budget takes it on.",
@@ -130,6 +133,7 @@ class _Try:
     request: TryRequest
     listener: Listener
     confirm: Callable[[str], None]
+    left_out: set[str] = field(default_factory=set)
 
     @property
     def suite(self) -> str:
@@ -184,12 +188,13 @@ class _Try:
                 f"{dollars(self._cap)}. Raise --budget, or lower --cap."
             )
             raise Refused(Finding("undecidable", message))
-        mined = self._mine(rehearsal.MAX_TASKS)
-        at_most = min(len(mined.unflagged) + mined.untried * (not mined.gave_up), _MAX_TASKS)
-        list_tasks(self.study, self.suite, mined.unflagged[: rehearsal.MAX_TASKS])
+        self._leave_out(withdrawn_tasks(self.study), "that an earlier trial withdrew")
+        tasks, mined = self._mine(rehearsal.MAX_TASKS)
+        at_most = min(len(tasks) + mined.untried * (not mined.gave_up), _MAX_TASKS)
+        list_tasks(self.study, self.suite, tasks[: rehearsal.MAX_TASKS])
         self._design(None, at_most)
 
-        rehearsing = rehearsal.Rehearsal(self.study, self.suite, mined.unflagged, self.request.budget)
+        rehearsing = rehearsal.Rehearsal(self.study, self.suite, tasks, self.request.budget)
         rehearsing.check(self.listener)
         if not rehearsing.is_done:
             self._confirm_rehearsal(rehearsing, at_most)
@@ -197,32 +202,51 @@ class _Try:
                 return self._result(None, Note(halt.code, f"{halt.message}\n{_ADVICE.resume}"))
         measured = rehearsing.measured()
 
-        wanted, now = self._design(measured, at_most), self._propose(measured.job_usd, len(mined.unflagged))
+        wanted, now = self._design(measured, at_most), self._propose(measured.job_usd, len(tasks))
         if not (now.best and now.is_decidable and now.best.chance + _WORTH_MINING >= wanted.chance):
-            mined = self._mine(wanted.tasks)
-        design = self._design(measured, min(len(mined.unflagged), _MAX_TASKS))
-        self.confirm(try_text.trial_plan(self._arms, design, self._money, measured, self.request.jobs))
-        folder = self.study.location.folder
-        add_registration(folder, self.suite)
-        write_design(folder, self.suite, mined.unflagged[: design.tasks], design, to_usd(self._ceiling))
-        self.study = Study(folder)
-        underpowered = self.request.accept_underpowered or design.effect is None
-        sealed = register(self.study, self.suite, underpowered, None, self.listener)
+            tasks, _ = self._mine(wanted.tasks)
+        sealed = self._seal(measured, tasks, max(1, int(_MOST_UNSOUND * len(tasks))))
         for warning in sealed.warnings:
             self.listener.note(f"Warning: {warning}")
         self.listener.note(f"Sealed the plan, with the digest {sealed.plan_digest}")
         return self._run()
 
-    def _mine(self, tasks: int) -> Mined:
+    def _seal(self, measured: rehearsal.Measured, tasks: list[str], may_fail: int) -> Sealed:
+        """Design, ask and seal. Up to `may_fail` tasks that prove unsound, as flaky ones do, are done without."""
+        design = self._design(measured, min(len(tasks), _MAX_TASKS))
+        self.confirm(try_text.trial_plan(self._arms, design, self._money, measured, self.request.jobs))
+        folder = self.study.location.folder
+        add_registration(folder, self.suite)
+        write_design(folder, self.suite, tasks[: design.tasks], design, to_usd(self._ceiling))
+        self.study = Study(folder)
+        underpowered = self.request.accept_underpowered or design.effect is None
+        try:
+            return register(self.study, self.suite, underpowered, None, self.listener)
+        except Refused as refused:
+            files = {each.file if each.code == "preflight_failed" else None for each in refused.findings}
+            unsound = {name for name in tasks if self.study.task(name).file in files}
+            if not len(files) == len(unsound) <= may_fail:
+                raise
+        self._leave_out(unsound, "that failed a second proof")
+        return self._seal(measured, [name for name in tasks if name not in unsound], may_fail - len(unsound))
+
+    def _leave_out(self, tasks: set[str], which: str) -> None:
+        if tasks:
+            self.listener.note(f"Leaving out {counted(len(tasks), 'task')} {which}: {listing(sorted(tasks))}.")
+        self.left_out |= tasks
+
+    def _mine(self, wanted: int) -> tuple[list[str], Mined]:
+        """The tasks that a trial can use, and the whole of what mining found."""
         request = MineRequest(self.choices.repo or Path(), self.request.verify, self.request.prepare)
-        mined = mine(self.study.location.folder, replace(request, limit=tasks, unflagged=True), self.listener)
+        request = replace(request, limit=wanted + len(self.left_out), unflagged=True)
+        mined = mine(self.study.location.folder, request, self.listener)
         if mined.halt:
             raise KeyboardInterrupt
-        if not mined.unflagged:
+        if not (tasks := [name for name in mined.unflagged if name not in self.left_out]):
             why = why_none_kept(mined) or "None changed both code and tests, with a message that describes the change."
             raise Refused(Finding("no_tasks", f"No commit made a task; {mined.log} has each one's reason.\n{why}"))
         self.study = Study(self.study.location.folder)
-        return mined
+        return tasks, mined
 
     def _propose(self, job_usd: tuple[float, float], tasks: int, usd: float | None = None) -> Proposals:
         margin, other_model = self._margin, bool(self.choices.other_model)
@@ -247,7 +271,7 @@ class _Try:
 
     def _confirm_rehearsal(self, rehearsing: rehearsal.Rehearsal, tasks: int) -> None:
         cap, jobs = self._cap, 2 * len(rehearsing.tasks)
-        most = min(to_usd(rehearsing.most), jobs * cap)
+        most = min(to_usd(rehearsing.most), MAX_ATTEMPTS * jobs * cap)
         left = to_usd(self._ceiling)
         guesses = {
             usd: self._propose((usd, usd), tasks, left - min(most, jobs * usd)).best for usd in (cap / 8, cap / 2)
