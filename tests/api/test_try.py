@@ -231,7 +231,7 @@ def test_a_task_that_fails_its_second_proof_is_left_out_but_many_are_refused(sho
     assert shop.go()["decision"]["action"] == "adopt"
     break_tests(shop, 5, 6)
     refused = shop.go(ANYWAY, draft="../other.md", exit_code=2)
-    assert codes(refused["findings"]) == ["preflight_failed"] * 2
+    assert [each["code"] for each in refused["findings"]] == ["preflight_failed"] * 2
     shutil.rmtree(next(shop.study.glob("tasks/make-page6-*")))
     done = twoarm(shop.repository, *shop.flags("--yes", "--margin", 0.2, ANYWAY, draft="../other.md"))
     assert "Leaving out 1 task that failed a second proof: make-page5-" in done.stderr
