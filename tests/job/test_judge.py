@@ -126,3 +126,10 @@ def test_a_look_waits_for_the_judges_before_it(tmp_path):
     study.seal().run("--jobs", 4)
     events = [entry["event"] for entry in study.journal()]
     assert events[: events.index("look")].count("judged") == 6
+
+
+def test_a_trial_that_ended_on_a_judge_is_one_earlier_try(tmp_path):
+    study = judged(tmp_path).seal()
+    study.run()
+    study.suite["version"] = 2
+    assert [(each["version"], each["found_in"]) for each in study.seal().summary()["earlier_tries"]] == [(1, "runs")]

@@ -10,7 +10,10 @@ def assert_holds(now, then):
     """Keys and those caveats may be added, and messages reworded; nothing else may change."""
     if isinstance(then, dict):
         for key in then.keys() - {"message"}:
-            held = [each for each in now[key] if each["code"] not in NEW_CAVEATS] if key == "caveats" else now[key]
+            held = now[key]
+            if key == "caveats":
+                added = NEW_CAVEATS - {each["code"] for each in then[key]}
+                held = [each for each in held if each["code"] not in added]
             assert_holds(held, then[key])
     elif isinstance(then, list):
         for one, other in zip(now, then, strict=True):

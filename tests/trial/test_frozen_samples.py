@@ -34,7 +34,8 @@ def test_stored_results_read_as_they_did(study):
 
 def test_a_stored_trial_still_matches_its_seal_and_resumes(study):
     halted, summary = frozen(study, "halted"), study.run()
-    assert (summary["status"], codes(summary["deviations"])) == ("complete", ["rules_changed"])
+    is_older = json.loads((study.folder / "runs/main/v2/seal.json").read_text())["schema"] != "twoarm-seal/v3"
+    assert (summary["status"], codes(summary["deviations"])) == ("complete", ["rules_changed"] * is_older)
     assert summary["isolation"] == {"sandbox": "none", "network": "open"}
     assert len(study.launches()) == sum(len(pair["lacks"]) for pairs in halted["missing"].values() for pair in pairs)
     study.command("verify", "main", "--head", halted["journal_head"])

@@ -22,7 +22,7 @@ from twoarm.core.errors import Refused
 from twoarm.core.git import user_git
 from twoarm.study.location import Location
 from twoarm.study.resolved import ResolvedSuite
-from twoarm.trial.events import Launch, Try
+from twoarm.trial.events import JudgeLaunch, Launch, Try
 from twoarm.trial.inputs import Inputs
 from twoarm.trial.ledger import Ledger, LocalFiles
 from twoarm.trial.seal import Seal, SealedArm, SealHistory, sealed_arms
@@ -46,7 +46,7 @@ class TryTrace(Struct, frozen=True):
 
 def _of_trial(seal: Seal, ledger: Ledger, results: Iterable[ContrastResult], place: _Place) -> TryTrace:
     progress, conclusions = ledger.progress, {each.treatment: each.conclusions for each in results}
-    launches = [entry.digest for entry in ledger.journal.entries if isinstance(entry, Launch)]
+    launches = [entry.digest for entry in ledger.journal.entries if isinstance(entry, Launch | JudgeLaunch)]
     # A seal that git has with no journal may have run all the same.
     status = progress.status if launches or place == "runs" else "unknown"
     ends = (*launches[:1], *launches[-1:])
