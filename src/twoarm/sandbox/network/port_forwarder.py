@@ -5,6 +5,7 @@ forwarder is a copy of the least of this machine's Python that can do this.
 """
 
 import _socket
+import compileall
 import encodings
 import os
 import shutil
@@ -54,6 +55,8 @@ def _assemble(folder: str) -> None:
     for name, source in files.items():
         os.makedirs(os.path.dirname(f"{folder}/{name}"), exist_ok=True)
         shutil.copy(source, f"{folder}/{name}")
+    # Every command starts it, and compiling these would be a third of that start.
+    compileall.compile_dir(f"{folder}/{modules}/encodings", quiet=2)
 
 
 def argv(folder: str, meeting: str, ports: Sequence[int]) -> list[str]:
