@@ -30,14 +30,14 @@ SANDBOXES = {"twoarm, sandbox off": "none", "twoarm, sandbox on": "bubblewrap"}
 # Everything that only serves someone who watches is off. Its log of each sample stays, as twoarm's records do.
 INSPECT_SETTINGS = ("--display", "none", "--no-log-realtime", "--no-score-display", "--ctl-server", "false")
 SHELL_LOOP = """
-agent=$1 check=$2 walls=$3
+agent=$1 check=$2 sandbox=$3
 shift 3
 export TWOARM_USAGE_FILE=usage.json
 for list; do
     while read -r fixture; do
         cp -R "$fixture" "$list.work" && cd "$list.work" || exit
-        $walls sh -c "$agent" </dev/null
-        $walls sh -c "$check" </dev/null && echo passed
+        $sandbox sh -c "$agent" </dev/null
+        $sandbox sh -c "$check" </dev/null && echo passed
         cd .. && rm -r "$list.work"
     done <"$list" &
 done
@@ -98,7 +98,7 @@ def run_inspect(top, jobs, program, gauged):
 
 
 def bubblewrap_of(top):
-    """twoarm's walls, with the current folder as the only one of the job's."""
+    """twoarm's sandbox, with the current folder as the only one of the job's."""
     sandbox = Bubblewrap(SandboxConfig("bubblewrap", (), ()), str(top / "tmp"))
     return " ".join([*sandbox.opening, "--bind", ".", "/tmp/work", *sandbox.closing, "--chdir", "/tmp/work"])
 

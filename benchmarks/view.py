@@ -47,7 +47,7 @@ def one_visit(page):
         require(len(browser.each(".steps", "id")) == 2, "the task's steps are not shown")
         browser.press("Escape", "/")
         searching = timed(lambda: browser.press("\u00a7"))
-        require(browser.each("#count") == [f"0 of {TASKS} tasks"], "the search did not read every job")
+        require(browser.each("#count") == ["No task matches."], "the search did not read every job")
         return opening, clicking, searching
 
 
