@@ -31,12 +31,12 @@ def drawn(real, job):
 
 
 def fill(study, left):
-    design = resolved_suite(Study(study), SUITE)
-    ledger = open_trial(design.location, SUITE, 1).ledger
+    suite = resolved_suite(Study(study), SUITE)
+    ledger = open_trial(suite.location, SUITE, 1).ledger
     order = ledger.progress.order
-    with prepared_run(design) as stage:
-        real = stage.slots.attempt(stage.specs.job(order[0]), f"{stage.slots.scratch}/logs")
-        provenance = Provenance(stage, {arm.id: None for arm in design.arms})
+    with prepared_run(suite) as run:
+        real = run.pool.attempt(run.specs.job(order[0]), f"{run.pool.scratch}/logs")
+        provenance = Provenance(run, {arm.id: None for arm in suite.arms})
     for job in order[:-left]:
         ledger.record(provenance.record(job, ledger.launch(job), *drawn(real.results, job)))
 

@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 SLOW_TESTS = [
     *("agents", "cluster", "job", "api/test_try.py", "runner/test_crashes.py", "sandbox/test_network.py"),
     *("authoring/test_mine.py", "authoring/test_suggested_commands.py", "authoring/test_tutorial.py"),
-    "gateway/test_trials.py",
+    *("gateway/test_trials.py", "test_benchmarks.py"),
 ]
 SLOW_FIXTURES = {"demo_folder", "demo", "started_engine", "chromium"}
 
