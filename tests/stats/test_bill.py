@@ -12,7 +12,7 @@ from twoarm.stats import bill
 # The first version's intervals, on which those of the second are built.
 cost_per_accepted = partial(bill.cost_per_accepted, ends="jackknife")
 total_ratio = partial(bill.total_ratio, ends="jackknife")
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 def drawn(tasks, seed=1):

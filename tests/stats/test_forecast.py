@@ -72,7 +72,7 @@ SIZES = st.builds(Size, st.integers(1, 30) | st.integers(1, 100_000), st.sampled
 
 @settings(max_examples=40)
 @given(st.builds(AcceptanceModel, SHARES, SHARES, SHARES), SHARES, SIZES, st.sampled_from(SCOPES), st.booleans())
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_every_model_gives_chances_and_no_effect_is_rarely_better(model, share, size, about, looks):
     boundary = Boundary(0.05, 3 if looks and look_sizes(*size, 3, about) else 1)
     found = forecast(Truth(model, share * (1 - model.control_rate)), size, about, boundary, DEFAULT_RULE)

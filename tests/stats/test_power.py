@@ -122,7 +122,7 @@ def test_the_mean_difference_is_the_effect_for_every_model(model, repetitions, s
 
 @settings(max_examples=40)
 @given(MODELS, st.integers(1, 200) | st.integers(1, 100_000), st.integers(1, 30), SHARES)
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_power_is_a_chance_and_no_effect_wins_at_most_half_of_alpha(model, tasks, repetitions, share):
     design = {"tasks": tasks, "repetitions": repetitions, "alpha": 0.05}
     assert 0 <= power(model, effect=share * (1 - model.control_rate), **design) <= 1

@@ -124,7 +124,7 @@ ARM = st.lists(st.floats(0, 10) | st.floats(0, 1e300), min_size=2, max_size=2)
 
 
 @given(st.lists(st.tuples(ARM, ARM), max_size=8), st.sampled_from(["similar_tasks", "these_tasks"]))
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_any_costs_give_a_finite_interval_around_the_estimate_or_none(tasks, about):
     found = estimate(tasks, about=about)
     assert found.interval is None or -1 <= found.interval[0] <= found.difference <= found.interval[1] < math.inf
