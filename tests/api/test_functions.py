@@ -1,4 +1,5 @@
 import inspect
+import re
 import subprocess
 import sys
 
@@ -46,3 +47,10 @@ def test_help_imports_no_heavy_library():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"numpy", "scipy", "pydantic", "yaml", "rich", "jinja2", "ray", "psutil"}
+
+
+def test_help_leads_with_try_and_groups_the_other_commands():
+    done = subprocess.run([sys.executable, "-m", "twoarm", "--help"], capture_output=True, text=True, check=True)
+    groups = re.findall(r"^(\S.*):\n  ([a-z]+) ", done.stdout, re.MULTILINE)
+    assert groups[:2] == [("Start here", "try"), ("A trial step by step", "init")]
+    assert "Commands" not in dict(groups)
